@@ -3,6 +3,7 @@
 `dir(spec_impl)` lists them. They load on first use, so reading an RFC or the reference never imports torch.
 """
 
+import builtins as _builtins
 import importlib.util as _importlib_util
 import typing as _typing
 
@@ -15,7 +16,8 @@ def _operators() -> dict[str, _typing.Any]:
 
 def __getattr__(name: str) -> _typing.Any:
     if name == "__all__":
-        return sorted(_operators())
+        # `from spec_impl import *` must not replace Python's own `abs`, `round` and `sum`.
+        return sorted(name for name in _operators() if not hasattr(_builtins, name))
     # `from spec_impl import reference` asks here before it looks for the submodule.
     may_be_operator = name.isidentifier() and name[0] != "_" and not _importlib_util.find_spec(f"{__name__}.{name}")
     if may_be_operator and name in _operators():

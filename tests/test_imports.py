@@ -22,7 +22,7 @@ MAY_IMPORT = {
     "targets": {"formats", "spec"},
     "check": {"formats", "reference", "spec", "targets", "symbolic"},
     "sweep": {"formats", "spec", "targets", "check"},
-    "bench": {"kernels"},
+    "bench": {"kernels", "targets"},
     "explain": {"formats", "reference", "spec", "targets", "check"},
     "report": {"formats", "spec", "check", "explain"},
     "cli": {"formats", "spec", "targets", "check", "bench", "report", "symbolic", "explain", "sweep"},

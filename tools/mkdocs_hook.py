@@ -56,7 +56,7 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     elif uri == "commands.md":
         markdown = listings.filled(markdown, "the commands", listings.commands(typer.main.get_command(app)))
     elif uri == "python.md":
-        operators = [getattr(spec_impl, name) for name in spec_impl.__all__]
+        operators = [getattr(spec_impl, name) for name in dir(spec_impl) if not name.startswith("_")]
         markdown = listings.filled(markdown, "the operators", listings.operators(operators, _catalog))
         markdown = listings.filled(markdown, "the other functions", listings.functions([clause_tests, prove]))
     elif uri == "examples.md":

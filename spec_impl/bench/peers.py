@@ -12,11 +12,13 @@ from spec_impl.bench.cases import Case
 from spec_impl.bench.operands import arranged
 from spec_impl.kernels.dtypes import SIGNED_OF_SIZE, name_of
 from spec_impl.kernels.operators import OPERATORS
+from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.frameworks.numpy import NumPy
+from spec_impl.targets.frameworks.torch import Torch
 
 Call = Callable[[], Any]
 
 OURS, TORCH, COMPILED, NUMPY, COPY = "spec_impl", "torch", "torch.compile", "NumPy", "copy"
-_NUMPY_SPELLINGS = {"sgn": "sign"}
 
 
 def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str, Call]:
@@ -41,6 +43,10 @@ def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str
     return calls
 
 
+def _function(adapter: type[Adapter], case: Case) -> Any:
+    return eval(adapter.function(case.operator), {"np": np, "torch": torch})
+
+
 def _on_tensors(function: Callable[..., torch.Tensor], case: Case, operands: list[Any]) -> Call:
     if not case.backward:
         return partial(function, *operands, *case.arguments)
@@ -51,18 +57,18 @@ def _on_tensors(function: Callable[..., torch.Tensor], case: Case, operands: lis
 
 
 def _eager(case: Case, operands: list[Any]) -> Call:
-    return _on_tensors(getattr(torch, case.operator), case, operands)
+    return _on_tensors(_function(Torch, case), case, operands)
 
 
 def _compiled(case: Case, operands: list[Any]) -> Call:
     torch.compiler.reset()
-    return _on_tensors(torch.compile(getattr(torch, case.operator), fullgraph=True, dynamic=False), case, operands)
+    return _on_tensors(torch.compile(_function(Torch, case), fullgraph=True, dynamic=False), case, operands)
 
 
 def _numpy(case: Case, operands: list[Any]) -> Call:
     if case.backward:
         raise NotImplementedError("NumPy has no gradients")
-    function = getattr(np, _NUMPY_SPELLINGS.get(case.operator, case.operator))
+    function = _function(NumPy, case)
     return partial(function, *(_as_array(x) if isinstance(x, torch.Tensor) else x for x in operands), *case.arguments)
 
 

@@ -110,6 +110,7 @@ class Witness:
     ) -> Counterexample:
         inputs = {name: self._input(operand) for name, operand in self.call.operands.items()}
         arguments = [shown["text"] for name, shown in inputs.items() if name != "dout"]
+        arguments += [self.call.result.name] * self.call.is_cast
         arguments += [f"{keyword}={value}" for keyword, value in self.call.keywords.items()]
         call = f"{self.call.operator}({', '.join(arguments)})"
         if output != RESULT and "dout" in inputs:

@@ -22,17 +22,29 @@ _RELATIONS = {"=": builtin.eq, "≠": builtin.ne, "<": builtin.lt, "≤": builti
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """An operator in one dtype."""
+    """An operator in one dtype. A cast has a signature for each dtype that it casts to."""
 
     operator: Operator
     fmt: Format
+    to: Format | None = None
+
+    @staticmethod
+    def all_of(operator: Operator, fmt: Format) -> list["Signature"]:
+        return [Signature(operator, fmt, to if operator.is_cast else None) for to in operator.result_formats(fmt)]
 
     def __str__(self) -> str:
-        return f"{self.operator.name} {self.fmt.name}"
+        return f"{self.operator.name} {self.dtypes}"
+
+    @property
+    def dtypes(self) -> str:
+        return f"{self.fmt.name} to {self.to.name}" if self.to else self.fmt.name
 
     @property
     def result(self) -> Format:
-        return self.operator.result_format(self.fmt)
+        return self.to or self.operator.result_formats(self.fmt)[0]
+
+    def has(self, row: Row) -> bool:
+        return (self.fmt, self.to) in row.casts if self.to else self.fmt in row.dtypes
 
     def format_of(self, name: str) -> Format:
         """Of an operand, `dout`, or an output."""
@@ -79,8 +91,9 @@ class Inputs:
         done, values = self._values.setdefault(function, (np.zeros(len(self), bool), np.empty(len(self), object)))
         if count := int(np.count_nonzero(missing := where & ~done)):
             compute = reference.functions()[function]
+            formats = {"fmt": self.signature.fmt.part} | ({"to": self.signature.to} if self.signature.to else {})
             arguments = [
-                repeat(self.signature.fmt.part, count) if name == "fmt" else self._exact[name][missing]
+                repeat(formats[name], count) if name in formats else self._exact[name][missing]
                 for name in inspect.signature(compute).parameters
             ]
             values[missing] = np.fromiter(map(compute, *arguments) if arguments else repeat(compute()), object, count)

@@ -72,7 +72,7 @@ class Judge:
             Expectation(clause, row, inputs)
             for clause in clauses
             for row in clause.rows
-            if row.output == output and inputs.signature.fmt in row.dtypes
+            if row.output == output and inputs.signature.has(row)
         ]
         self.requirements = [item for item in self.expectations if item.clause.is_requirement]
         self._variants = [item for item in self.expectations if item.clause.level == "variant"]

@@ -36,8 +36,8 @@ class Case:
     def call(self) -> Call:
         signature = self.inputs.signature
         operands = {name: self._operand(name, form) for name, form in zip(self.inputs.columns, self.forms, strict=True)}
-        shape = self.index.shape[1:]
-        return Call(signature.operator.name, operands, signature.result, shape, {}, self.gradients, self.dirty_heap)
+        call = Call(signature.operator.name, operands, signature.result, self.index.shape[1:], {}, self.gradients)
+        return replace(call, dirty_heap=self.dirty_heap, is_cast=signature.operator.is_cast)
 
     def contiguous(self) -> "Case":
         return replace(self, forms=uniform_forms(self.inputs, "contiguous"))

@@ -40,6 +40,9 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[Row], r
     if len(special := values.special(part, rows)) ** slots > grids[0].size:  # the grid left some edges out
         tables.append(values.grid([special] * slots, rng, 2 * _GRID if slots <= 2 else _GRID))
     tables += values.varied(part, slots, rng, _PER_KIND)
+    if signature.to:
+        edges = values.near_edges_of(signature.to.part, part, rng, _PER_KIND // 2)
+        tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))
     if part.bits <= 16 and "dout" not in names:
         tables.append(values.every_pattern(part, slots, rng))
     lines = np.empty((0, 0), np.intp)

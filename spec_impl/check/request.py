@@ -17,6 +17,7 @@ def prepare(
     names: Sequence[str],
     dtypes: Sequence[str],
     *,
+    to: Sequence[str] = (),
     target: str | None = None,
     python: str | Path | None = None,
     impl: str | None = None,
@@ -30,14 +31,14 @@ def prepare(
     if cpp:
         if target or impl or device != "cpu" or mode != "eager":
             raise UsageError("--cpp is a target of its own", "leave out --target, --impl, --device and --mode")
-        tasks = plan(catalog, names, dtypes)
+        tasks = plan(catalog, names, dtypes, to)
         adapter = load_cpp(cpp, cxxflags, catalog.operators.values())
         # A function that the baseline has and the file has lost must show as unsupported.
         earlier = {(result.op, result.dtype) for result in baseline.results} if baseline else set()
         tasks = [
             task
             for task in tasks
-            if adapter.defines(operator := task.signature.operator, fmt := task.signature.fmt)
+            if adapter.defines(operator := task.signature.operator, fmt := task.signature.fmt, task.signature.result)
             or (operator.name, fmt.name) in earlier
         ]
         if not tasks:
@@ -50,13 +51,13 @@ def prepare(
 
     build = make_target(target, python=python, impl=impl, device=device, mode=mode, timeout=timeout)
     if not (function := build.adapter.impl):
-        return build, plan(catalog, names, dtypes)
+        return build, plan(catalog, names, dtypes, to)
     hint = f"name one, as in `opspec check sgn --impl {impl}`"
     try:
         names = names or [catalog.operator(function.name).name]
     except UsageError:
         raise UsageError(f"which operator does `{function.name}` implement?", hint) from None
-    tasks = plan(catalog, names, dtypes)
+    tasks = plan(catalog, names, dtypes, to)
     if len({task.signature.operator for task in tasks}) > 1:
         raise UsageError("--impl stands for one operator, and several were selected", hint)
     return build, tasks

@@ -1,6 +1,7 @@
 """What a check finds. docs/report.md describes these records as JSON."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 # From the worst. The last two say that nothing was judged.
@@ -53,7 +54,9 @@ class Result:
 
     def add(self, other: "Result") -> None:
         self.count(other.checked, other.failed)
-        self.worsen(other.verdict, other.counterexample)
+        if self.is_milder_than(other.verdict):
+            self.verdict, self.counterexample, self.reason = other.verdict, other.counterexample, other.reason
+        self.variants = sorted({*self.variants, *other.variants})
         self.undecided += other.undecided
 
     def refuse(self, reason: str) -> None:
@@ -64,6 +67,17 @@ class Result:
     def broken(self) -> str:
         """The verdict for a wrong value."""
         return "warn" if self.level == "SHOULD" else "fail"
+
+
+def merged(results: Iterable[Result]) -> list[Result]:
+    """One result for each clause and dtype. A cast has several, since its dtype is its source's."""
+    by_key: dict[tuple[str, str, str], Result] = {}
+    for result in results:
+        if result.key in by_key:
+            by_key[result.key].add(result)
+        else:
+            by_key[result.key] = replace(result)
+    return list(by_key.values())
 
 
 @dataclass
@@ -83,6 +97,7 @@ class Sweep:
     audit_failed: int = 0
     screen: str = ""
     reason: str = ""  # why there was no sweep
+    to: str = ""  # a cast's destination
 
     def add(self, other: "Sweep") -> None:
         self.screen = other.screen
@@ -110,6 +125,7 @@ class Report:
     seed: int = 0
     sweeps: list[Sweep] = field(default_factory=list)
     large: list[LargeCall] = field(default_factory=list)
+    by_task: dict[str, list[Result]] = field(default_factory=dict, compare=False)  # before merging; never written
 
     @property
     def checked(self) -> int:

@@ -9,14 +9,14 @@ from spec_impl.check.elementwise import check_tables
 from spec_impl.check.examination import Examination
 from spec_impl.check.inputs import Signature
 from spec_impl.check.jobs import spread
-from spec_impl.check.results import FAULTS, Report, Result
+from spec_impl.check.results import FAULTS, Report, Result, merged
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import Trials
 from spec_impl.check.symbolic import check_compiler
 from spec_impl.check.trials import run_trials
 from spec_impl.check.validate import require_names
 from spec_impl.errors import UsageError
-from spec_impl.formats import Format, dtypes_named
+from spec_impl.formats import DTYPES, Format, dtypes_named
 from spec_impl.reference import functions
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import RESULT, SHARED, Clause, Operator
@@ -31,17 +31,22 @@ class Task:
     wanted: list[Clause]
 
 
-def plan(catalog: Catalog, names: Sequence[str] = (), dtypes: Sequence[str] = ()) -> list[Task]:
-    """`names` are operators and clause IDs. Nothing stands for all."""
+def plan(catalog: Catalog, names: Sequence[str] = (), dtypes: Sequence[str] = (), to: Sequence[str] = ()) -> list[Task]:
+    """`names` are operators and clause IDs, and `to` the dtypes that a cast casts to. Nothing stands for all."""
     selection = _select(catalog, names or list(catalog.operators))
-    formats = {fmt for text in dtypes for name in text.split(",") for fmt in dtypes_named(name)}
+    formats, destinations = _formats(dtypes), _formats(to)
+    if to and not any(operator.is_cast for operator in selection):
+        raise UsageError("--to is about a cast, and none was selected", "leave it out")
     tasks = []
     for operator, chosen in selection.items():
         require_names(catalog.clauses_of(operator.name), operator)
-        for fmt in operator.dtypes:
-            clauses = _clauses_for(catalog, operator, fmt)
-            if (wanted := [clause for clause in clauses if clause in chosen]) and (fmt in formats or not formats):
-                tasks.append(Task(Signature(operator, fmt), clauses, wanted))
+        for signature in (
+            item for fmt in operator.dtypes if fmt in formats for item in Signature.all_of(operator, fmt)
+        ):
+            clauses = _clauses_for(catalog, signature)
+            wanted = [clause for clause in clauses if clause in chosen]
+            if wanted and (signature.to is None or signature.to in destinations):
+                tasks.append(Task(signature, clauses, wanted))
     if not tasks:
         declared = dict.fromkeys(task.signature.fmt.name for task in plan(catalog, names)) if dtypes else ()
         hint = f"choose from {', '.join(declared)}" if declared else "select other operators or clauses"
@@ -61,7 +66,8 @@ def check(
             if done:
                 done(tasks[number])
     about = {"name": "", "version": version} | target.adapter.describe()
-    return Report(about, [result for number in sorted(results) for result in results[number]], seed)
+    by_task = {str(tasks[number].signature): results[number] for number in sorted(results)}
+    return Report(about, merged(result for found in by_task.values() for result in found), seed, by_task=by_task)
 
 
 def _examine_in_job(seed: int, target: Target, task: Task) -> tuple[str, list[Result]]:
@@ -137,8 +143,14 @@ def _select(catalog: Catalog, names: Sequence[str]) -> dict[Operator, set[Clause
     return {operator: selection.get(operator, set()) | shared for operator in selection or catalog.operators.values()}
 
 
-def _clauses_for(catalog: Catalog, operator: Operator, fmt: Format) -> list[Clause]:
-    own = [clause for clause in catalog.clauses_of(operator.name) if clause.holds_for(fmt)]
+def _formats(names: Sequence[str]) -> set[Format]:
+    return {fmt for text in names for name in text.split(",") for fmt in dtypes_named(name)} or set(DTYPES.values())
+
+
+def _clauses_for(catalog: Catalog, signature: Signature) -> list[Clause]:
+    operator, fmt = signature.operator, signature.fmt
+    own = catalog.clauses_of(operator.name)
+    own = [clause for clause in own if fmt in clause.rule_dtypes or any(map(signature.has, clause.rows))]
     # The shared rules for gradients are about one operand beside another, and need the reference's gradients.
     has_pairs = len(operator.operands) > 1 and _gradients(own, fmt) == list(operator.operands)
     has_pairs &= all(operator.reference_name(name) in functions() for name in operator.operands)

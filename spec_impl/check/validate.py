@@ -62,13 +62,14 @@ def require_names(clauses: Iterable[Clause], operator: Operator | None) -> None:
             raise SpecError.at(clause.place, unknown("check", clause.check, checks()))
         for row in clause.rows if operator else ():
             assert operator
+            formats = ["fmt", *["to"] * operator.is_cast]
             for name in _functions_named(row):
                 if not name and operator.reference_name(row.output) not in functions():
                     message = f"the result needs a reference function `{operator.reference_name(row.output)}`"
                     raise SpecError(row.place, message, "add one, or give the result as a class or an operand")
                 if (name := name or operator.reference_name(row.output)) not in functions():
                     raise SpecError.at(row.place, unknown("function", name, functions()))
-                if extra := set(inspect.signature(functions()[name]).parameters) - {*row.inputs, "fmt"}:
+                if extra := set(inspect.signature(functions()[name]).parameters) - {*row.inputs, *formats}:
                     raise SpecError(row.place, f"`{name}` needs `{min(extra)}`, which this table does not have")
 
 
@@ -89,10 +90,10 @@ def _operator_faults(operator: Operator, clauses: list[Clause]) -> list[SpecErro
     rows = [row for clause in clauses for row in clause.rows]
     faults: dict[object, SpecError] = {}
     used: set[Row] = set()
-    for fmt in operator.dtypes:
-        held = [row for row in rows if fmt in row.dtypes]
+    for signature in (signature for fmt in operator.dtypes for signature in Signature.all_of(operator, fmt)):
+        held = [row for row in rows if signature.has(row)]
         for output in dict.fromkeys([RESULT, *(row.output for row in held)]):
-            inputs = _representatives(Signature(operator, fmt), output, [row for row in held if row.output == output])
+            inputs = _representatives(signature, output, [row for row in held if row.output == output])
             judge = Judge(clauses, inputs, output)
             for item in judge.expectations:
                 _evaluate(item)
@@ -107,6 +108,8 @@ def _representatives(signature: Signature, output: str, rows: list[Row]) -> Inpu
     names = [*signature.operator.operands, *["dout"] * (output != RESULT)]
     part, rng = signature.fmt.part, np.random.default_rng(0)
     axis = np.array(list(dict.fromkeys([*values.special(part, rows), *values.everyday(part)[:6]])))
+    if signature.to and signature.fmt.parts == 1:
+        axis = np.concatenate([axis, values.near_edges_of(signature.to.part, part, rng, 4)])
     choices = {name: np.array(list(product(axis, repeat=signature.format_of(name).parts))) for name in names}
 
     def inside(name: str, row: Row) -> Index:
@@ -126,7 +129,7 @@ def _evaluate(item: Expectation) -> None:
         item.accepted(np.flatnonzero(item.covered))
     except Exception as error:
         cause = "an input has no exact result" if isinstance(error, ZeroDivisionError) else repr(error)
-        message = f"the row cannot be evaluated in {item.inputs.signature.fmt.name}: {cause}"
+        message = f"the row cannot be evaluated in {item.inputs.signature.dtypes}: {cause}"
         raise SpecError(item.row.place, message, "check its dtypes, and the functions that it names") from None
 
 
@@ -172,7 +175,7 @@ def _reference(name: str, item: Expectation) -> Seen:
             except ZeroDivisionError:  # an integer dtype has no value for this
                 raised[position] = True
     except Exception as error:  # the RFC may have other operands or dtypes than the function
-        message = f"the reference `{name}` fails on this row in {item.inputs.signature.fmt.name}: {error!r}"
+        message = f"the reference `{name}` fails on this row in {item.inputs.signature.dtypes}: {error!r}"
         raise SpecError(item.row.place, message, "check the operator's operands and dtypes") from None
     return Seen(index, got, raised)
 
@@ -199,4 +202,4 @@ def _example(inputs: Inputs, where: Mask) -> str:
         f"{name} = {value_text(signature.format_of(name), column[number].tolist())}"
         for name, column in inputs.columns.items()
     ]
-    return f"{', '.join(shown)} in {signature.fmt.name}"
+    return f"{', '.join(shown)} in {signature.dtypes}"

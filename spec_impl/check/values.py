@@ -75,6 +75,19 @@ def near_powers_of_two(fmt: RealFormat) -> Ranks:
     return _distinct(ranks_of(fmt, numbers).tolist())
 
 
+def near_edges_of(other: RealFormat, fmt: RealFormat, rng: Generator, count: int) -> Ranks:
+    """Values of `fmt` that are hard to convert to `other`: its values, the ties beside them, and one step from each."""
+    ranks = np.concatenate([special(other), moderate(other, rng, count), any_bits(other, rng, count)]).tolist()
+    numbers = []
+    for rank in (rank for rank in ranks if other.min_rank < rank <= other.max_rank):
+        value, below = other.decode(rank), other.decode(rank - 1)
+        # The tie above the largest value is where overflow begins, so it is found from the step below.
+        numbers += [value, value + (value - below) / 2, value + (value - below)]
+    nearest = {fmt.round(number.with_sign(negative)) for number in numbers for negative in (False, True)}
+    first, last = fmt.ends
+    return np.array(sorted({min(max(rank + step, first), last) for rank in nearest for step in (-1, 0, 1)}), np.int64)
+
+
 def scaled(fmt: FloatFormat, numbers: Sequence[int], rng: Generator, limit: int) -> Ranks:
     """`numbers` times each power of two in the format's range, one power a row. A sample keeps both ends."""
     powers = np.arange(fmt.min_exponent - fmt.precision + 1, 3 - fmt.min_exponent).tolist()

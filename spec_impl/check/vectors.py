@@ -49,7 +49,7 @@ def vectors(task: Task, count: int, seed: int) -> Iterator[Vector]:
     """About `count` for each output of an elementwise operator. A prose clause gives all its calls."""
     signature, rng = task.signature, np.random.default_rng(seed)
     wanted = [clause for clause in task.wanted if clause.is_requirement and clause.operator != SHARED]
-    for output in dict.fromkeys(row.output for clause in wanted for row in clause.rows if signature.fmt in row.dtypes):
+    for output in dict.fromkeys(row.output for clause in wanted for row in clause.rows if signature.has(row)):
         yield from _from_tables(signature, task.clauses, wanted, output, count, rng)
     for clause in wanted:
         if isinstance(check := checks().get(clause.check), Trials):

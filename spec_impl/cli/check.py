@@ -24,6 +24,7 @@ def check(
     device: options.Device = "cpu",
     mode: options.Mode = "eager",
     dtype: Annotated[list[str] | None, Option(metavar="NAME", help="Only this dtype or group. Repeatable.")] = None,
+    to: options.To = None,
     seed: options.Seed = 0,
     exhaustive: Annotated[
         bool, Option("--exhaustive", help="Also try every input, where there are up to 2^32.")
@@ -65,6 +66,7 @@ def check(
         catalog,
         names or (),
         dtype or (),
+        to=to or (),
         target=target,
         python=python,
         impl=impl,

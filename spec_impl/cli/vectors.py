@@ -13,6 +13,7 @@ from spec_impl.errors import UsageError
 def vectors(
     names: Annotated[list[str], Argument(metavar="OP-OR-CLAUSE...")],
     dtype: Annotated[list[str] | None, Option(metavar="NAME", help="Only this dtype or group. Repeatable.")] = None,
+    to: options.To = None,
     count: Annotated[int, Option(min=1, metavar="N", help="Inputs for each dtype and output.")] = 2000,
     seed: options.Seed = 0,
     spec: options.Spec = None,
@@ -25,7 +26,7 @@ def vectors(
     from spec_impl.files import require_writable, write_atomically
     from spec_impl.report.vectors import to_line
 
-    tasks = run.plan(valid_catalog(spec or ()), names, dtype or ())
+    tasks = run.plan(valid_catalog(spec or ()), names, dtype or (), to or ())
     if output:
         require_writable(output)
     lines = (to_line(vector) for task in tasks for vector in vectors(task, count, seed))

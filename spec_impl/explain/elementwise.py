@@ -31,7 +31,7 @@ def answers(signature: Signature, clauses: Sequence[Clause], operands: Mapping[s
         raise UsageError(f"the shapes {' and '.join(map(str, shapes))} do not broadcast") from None
     if not 0 < np.prod(shape) <= _MOST_ELEMENTS:
         raise UsageError(f"each element is explained apart, so give between 1 and {_MOST_ELEMENTS}")
-    stated = {row.output for clause in clauses for row in clause.rows if signature.fmt in row.dtypes}
+    stated = {row.output for clause in clauses for row in clause.rows if signature.has(row)}
     outputs = [name for name in operands if name in stated] if "dout" in operands else [RESULT]
     if not outputs:
         raise UsageError(

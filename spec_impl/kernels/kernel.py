@@ -39,7 +39,8 @@ class Kernel(NamedTuple):
         if isinstance(element, Complex):
             real = self._read_real(element.real, stored.negated)
             return Complex(real, self._read_real(element.imag, stored.negated != stored.conjugated))
-        return self._read_real(element, stored.negated)
+        real = self._read_real(element, stored.negated)
+        return Complex(real, real.constant(0)) if self.dtype.is_complex else real
 
     def _read_real(self, value: Value, negated: bool) -> Value:
         return promote(negate(value) if negated else value, self.dtype.to_real())

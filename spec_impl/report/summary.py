@@ -118,10 +118,12 @@ def conclusion(report: Report) -> str:
 
 def coverage(report: Report, op: str) -> Iterator[str]:
     """A line for each of an operator's sweeps, and for its large call."""
-    skipped: dict[str, list[str]] = {}
+    skipped: dict[str, dict[str, None]] = {}
     for sweep in (sweep for sweep in report.sweeps if sweep.op == op):
+        dtypes = f"{sweep.dtype} to {sweep.to}" if sweep.to else sweep.dtype
         if sweep.reason:
-            skipped.setdefault(sweep.reason, []).append(sweep.dtype)
+            # A cast that is too wide is so for every destination.
+            skipped.setdefault(sweep.reason, {})[dtypes if sweep.reason == "unsupported" else sweep.dtype] = None
             continue
         counts = {
             "judged by the table": sweep.by_table,
@@ -133,9 +135,9 @@ def coverage(report: Report, op: str) -> Iterator[str]:
         }
         shares = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
         audit = f", of which the screen had passed {sweep.audit_failed:,}" * bool(sweep.audit_failed)
-        yield f"swept {sweep.dtype}, {sweep.inputs:,} inputs: {shares}; {sweep.failed:,} wrong{audit}"
-    for reason, dtypes in skipped.items():
-        yield f"not swept ({reason}): {', '.join(dtypes)}"
+        yield f"swept {dtypes}, {sweep.inputs:,} inputs: {shares}; {sweep.failed:,} wrong{audit}"
+    for reason, names in skipped.items():
+        yield f"not swept ({reason}): {', '.join(names)}"
     for call in (call for call in report.large if call.op == op):
         detail = call.reason or (f"{call.differing:,} differ from a short array's" if call.differing else "")
         size = f" of {call.elements:,} {call.dtype}" if call.elements else ""

@@ -117,12 +117,15 @@ def _operator(entry: _Entry) -> Operator:
             raise SpecError(place, f"`{word}` cannot name an operator or operand", "use another identifier")
     if len(set(operands)) != len(operands) or len(operands) > 3:
         raise SpecError(place, f"`{name}` needs one to three operands, with different names")
-    return Operator(
+    operator = Operator(
         name,
         place,
         operands,
         read_dtypes(fields["dtypes"].names(), fields["dtypes"].place),
-        result=fields["result"].choice("same", "bool", "real") if "result" in fields else "same",
+        result=fields["result"].choice("same", "bool", "real", "chosen") if "result" in fields else "same",
         elementwise="elementwise" not in fields or fields["elementwise"].choice("true", "false") == "true",
         aliases=fields["aliases"].names() if "aliases" in fields else (),
     )
+    if operator.is_cast and operands != ("x",):
+        raise SpecError(place, f"`{name}` chooses its result's dtype, so it is a cast", "give it one operand, `x`")
+    return operator

@@ -26,8 +26,13 @@ class Operator:
     elementwise: bool = True
     aliases: tuple[str, ...] = ()
 
-    def result_format(self, fmt: Format) -> Format:
-        return {"same": fmt, "bool": BOOL, "real": fmt.part}[self.result]
+    @property
+    def is_cast(self) -> bool:
+        """Whether the caller chooses the result's dtype, which is then one more argument."""
+        return self.result == "chosen"
+
+    def result_formats(self, fmt: Format) -> tuple[Format, ...]:
+        return self.dtypes if self.is_cast else ({"same": fmt, "bool": BOOL, "real": fmt.part}[self.result],)
 
     def reference_name(self, output: str) -> str:
         return self.name if output == RESULT else f"{self.name}_grad_{output}"
@@ -44,6 +49,7 @@ class Row:
     output: str
     results: tuple[Term, ...]
     text: str  # the row in words
+    casts: frozenset[tuple[Format, Format]] = frozenset()  # for a cast, the sources and destinations that it covers
 
     @property
     def may_raise(self) -> bool:

@@ -88,7 +88,9 @@ def _require_columns(place: Place, headings: list[str], required: list[str], opt
 def _require_row_columns(place: Place, headings: list[str], operator: Operator) -> None:
     if not operator.elementwise:
         raise SpecError(place, f"`{operator.name}` is not elementwise, so it can have only prose clauses")
-    if any(heading.startswith(_GRADIENT) for heading in headings):
+    if operator.is_cast:
+        _require_columns(place, headings, [*operator.operands, "to", "result"], ["where"])
+    elif any(heading.startswith(_GRADIENT) for heading in headings):
         gradients = [_GRADIENT + operand for operand in operator.operands]
         _require_columns(place, headings, [*operator.operands, "dout"], ["where", *gradients])
     else:
@@ -137,25 +139,36 @@ def _rows(
     try:
         inputs = {name: parse_inputs(cells[name]) for name in names}
         conditions = parse_conditions(cells.get("where", ""), names)
-        results = {output: parse_results(cell, names) for output, cell in outputs.items()}
+        results = {output: parse_results(cell, () if operator.is_cast else names) for output, cell in outputs.items()}
     except CellError as error:
         raise SpecError(place, str(error), "the page “Writing clauses” lists what a cell can hold") from None
 
+    pairs = [(fmt, to) for fmt in formats for to in _destinations(cells, operator, fmt, place)]
     covered = [f"{name} is {cells[name]}" for name in names if cells[name].lower() != "any"]
+    covered += [f"cast to {cells['to']}"] if operator.is_cast else []
     premise = "; ".join(filter(None, [*covered, cells.get("where")])) or "any input"
     for output, terms in results.items():
         if clause.level == "open" and terms != (Class(),):
             raise SpecError(place, "an open row's result is `any`")
-        dtypes = tuple(fmt for fmt in formats if _exists(inputs, terms, operator, output, fmt))
-        if not dtypes:
+        held = [(fmt, to) for fmt, to in pairs if _exists(inputs, terms, output, fmt, to)]
+        if not (dtypes := tuple(dict.fromkeys(fmt for fmt, _ in held))):
             raise SpecError(place, "the row holds for no dtype", "one of its cells is empty in each of them")
         subject = f"{'the result' if output == RESULT else f'the gradient for {output}'} is"
         conclusion = "it raises" if outputs[output].lower() == "raises" else f"{subject} {outputs[output]}"
-        yield Row(place, dtypes, inputs, conditions, output, terms, f"{premise} → {conclusion}")
+        casts = frozenset(held if operator.is_cast else ())
+        yield Row(place, dtypes, inputs, conditions, output, terms, f"{premise} → {conclusion}", casts)
+
+
+def _destinations(cells: dict[str, str], operator: Operator, fmt: Format, place: Place) -> tuple[Format, ...]:
+    if not operator.is_cast:
+        return operator.result_formats(fmt)
+    if not cells["to"]:
+        raise SpecError(place, "the row does not say which dtypes it casts to", "fill in `To`")
+    return _formats(cells["to"], operator, place)
 
 
 def _exists(
-    inputs: dict[str, tuple[Input, ...]], results: tuple[Term, ...], operator: Operator, output: str, fmt: Format
+    inputs: dict[str, tuple[Input, ...]], results: tuple[Term, ...], output: str, fmt: Format, result_format: Format
 ) -> bool:
     """Whether every cell of a row stands for something in this dtype."""
 
@@ -166,7 +179,6 @@ def _exists(
             return len(term) <= where.parts and all(has(part, where.part) for part in term)
         return not isinstance(term, Class) or bool(term.ranges(where.part))
 
-    result_format = operator.result_format(fmt)
     if output != RESULT and not isinstance(fmt.part, FloatFormat):
         return False
     return any(has(term, result_format if output == RESULT else fmt) for term in results) and all(

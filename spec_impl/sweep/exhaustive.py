@@ -55,10 +55,12 @@ def sweep(
     sweeps: dict[Signature, Sweep] = {}
     shares: list[Share] = []
     for task in tasks:
-        op, dtype = task.signature.operator.name, task.signature.fmt.name
-        known = [result for result in report.results if (result.op, result.dtype) == (op, dtype)]
+        op, dtype, to = task.signature.operator.name, task.signature.fmt.name, task.signature.to
+        known = report.by_task[str(task.signature)]
         own = [result for result in known if result.clause in _about_results(task.clauses)]
-        sweeps[task.signature] = record = Sweep(op, dtype, reason=obstacle(task) or _refusal(own))
+        sweeps[task.signature] = record = Sweep(
+            op, dtype, reason=obstacle(task) or _refusal(own), to=to.name if to else ""
+        )
         if not record.reason:
             shares += _shares(task, known, variants_taken(report, task.signature), limits, report.seed)
 

@@ -42,8 +42,7 @@ def case_of(signature: Signature, table: Ranks) -> Case:
 
 def variants_taken(report: Report, signature: Signature) -> Variants:
     """As the ordinary check found them. Gradients choose their own."""
-    key = (signature.operator.name, signature.fmt.name)
-    own = [result for result in report.results if (result.op, result.dtype) == key and ".grad" not in result.clause]
+    own = [result for result in report.by_task[str(signature)] if ".grad" not in result.clause]
     return frozenset(name for result in own for name in result.variants)
 
 

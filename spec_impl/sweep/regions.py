@@ -90,7 +90,7 @@ class Region:
 
 def regions(signature: Signature, clauses: Sequence[Clause], variants: Variants) -> list[Region]:
     fmt, names = signature.fmt.part, signature.operator.operands
-    rows = {row: clause for clause in clauses for row in clause.rows if row.output == RESULT and fmt in row.dtypes}
+    rows = {row: clause for clause in clauses for row in clause.rows if row.output == RESULT and signature.has(row)}
 
     def axes(name: str) -> list[range]:
         classes = [

@@ -74,7 +74,7 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
 
 @cache
 def _numpy_function(operator: str) -> Callable[..., Array]:
-    source = _SHORTCUTS.get(operator) or NumPy.spellings.get(operator, f"np.{operator}")
+    source = _SHORTCUTS.get(operator) or NumPy.function(operator)
     function: Callable[..., Array] = eval(source, {"np": np})
     return function
 

@@ -5,7 +5,7 @@ from the same lines, so the script does what the check did. Arrays enter and lea
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -48,7 +48,8 @@ class Adapter(ABC):
     name: ClassVar[str]
     package: ClassVar[str] = ""  # what to install, if that is not `name`
     module: ClassVar[str]  # how the code refers to the framework
-    spellings: ClassVar[Mapping[str, str]] = MappingProxyType({})  # operators that are not `module.operator`
+    # For operators that are not `module.operator`: a function, or a whole call with `{}` for each argument.
+    spellings: ClassVar[Mapping[str, str]] = MappingProxyType({})
     compiler: ClassVar[str] = ""  # the decorator for compiled mode
     count_gpus: ClassVar[str] = ""
     has_views: ClassVar[bool] = True  # if not, every array is contiguous
@@ -88,13 +89,28 @@ class Adapter(ABC):
     def transpose(self, tensor: str) -> str:
         return f"{tensor}.T"
 
+    def dtype(self, fmt: Format) -> str:
+        return f"{self.module}.{fmt.name}"
+
     def expression(self, call: Call) -> str:
-        function = "impl" if self.impl else self.spellings.get(call.operator, f"{self.module}.{call.operator}")
-        return f"{function}({', '.join(self.arguments(call))})"
+        arguments = self.arguments(call)
+        return f"impl({', '.join(arguments)})" if self.impl else self.spell(call.operator, arguments)
 
     def arguments(self, call: Call) -> list[str]:
-        operands = [name for name in call.operands if name != "dout"]
+        operands = [name for name in call.operands if name != "dout"] + [self.dtype(call.result)] * call.is_cast
         return [*operands, *(f"{keyword}={value!r}" for keyword, value in call.keywords.items())]
+
+    @classmethod
+    def spell(cls, operator: str, arguments: Sequence[str]) -> str:
+        spelling = cls.spellings.get(operator, f"{cls.module}.{operator}")
+        return spelling.format(*arguments) if "{}" in spelling else f"{spelling}({', '.join(arguments)})"
+
+    @classmethod
+    def function(cls, operator: str) -> str:
+        """The operator as a function, for code that calls it in its own process."""
+        spelling = cls.spellings.get(operator, f"{cls.module}.{operator}")
+        names = [f"a{number}" for number in range(spelling.count("{}"))]
+        return f"lambda {', '.join(names)}: {spelling.format(*names)}" if names else spelling
 
     @property
     def compiles_each_shape(self) -> bool:

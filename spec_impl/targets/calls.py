@@ -36,6 +36,7 @@ class Call:
     keywords: Mapping[str, object] = field(default_factory=dict)
     gradients: tuple[str, ...] = ()
     dirty_heap: bool = False
+    is_cast: bool = False  # whether the result's dtype is an argument, after the operands
 
     def __len__(self) -> int:
         return len(next(iter(self.operands.values())).ranks)

@@ -101,12 +101,12 @@ class Cpp(Adapter):
     def differentiate(self, expression: str, call: Call) -> list[str]:
         return [f"grad_{name} = {self._loop(call, name)}" for name in call.gradients]
 
-    def defines(self, operator: Operator, fmt: Format) -> bool:
-        return any(name in self.defined for name in _signatures(operator, fmt))
+    def defines(self, operator: Operator, fmt: Format, result: Format) -> bool:
+        return any(name in self.defined for name in _signatures(operator, fmt, result))
 
     def _loop(self, call: Call, output: str) -> str:
         fmt = next(iter(call.operands.values())).fmt
-        name = _function_name(call.operator, output, fmt)
+        name = _function_name(call.operator, output, fmt, call.result if call.is_cast else None)
         if name not in self.defined:
             return f"exec(\"raise NotImplementedError('{name} is not defined')\")"
         result = call.result if output == RESULT else fmt
@@ -152,7 +152,8 @@ def load_cpp(path: Path, flags: str, operators: Iterable[Operator]) -> Cpp:
         for operator in operators
         if operator.elementwise
         for fmt in operator.dtypes
-        for name, types in _signatures(operator, fmt).items()
+        for result in operator.result_formats(fmt)
+        for name, types in _signatures(operator, fmt, result).items()
     }
     found = {name: types for name, types in possible.items() if name in words}
     assertions = [
@@ -174,17 +175,16 @@ def _includes(path: Path) -> str:
     return f'{_HEADERS}#include "{path}"\n'
 
 
-def _function_name(operator: str, output: str, fmt: Format) -> str:
-    return f"{operator}{'' if output == RESULT else f'_grad_{output}'}_{fmt.name}"
+def _function_name(operator: str, output: str, fmt: Format, to: Format | None) -> str:
+    return f"{operator}{'' if output == RESULT else f'_grad_{output}'}_{fmt.name}{f'_{to.name}' if to else ''}"
 
 
-def _signatures(operator: Operator, fmt: Format) -> dict[str, list[str]]:
+def _signatures(operator: Operator, fmt: Format, result: Format) -> dict[str, list[str]]:
     """The result's type and then the parameters', for each function that a file may define."""
-    operands, result = [_cpp_type(fmt)] * len(operator.operands), _cpp_type(operator.result_format(fmt))
-    gradients = {
-        _function_name(operator.name, name, fmt): [operands[0], *operands, result] for name in operator.operands
-    }
-    return {_function_name(operator.name, RESULT, fmt): [result, *operands], **gradients}
+    operands, to = [_cpp_type(fmt)] * len(operator.operands), result if operator.is_cast else None
+    types = {name: [operands[0], *operands, _cpp_type(result)] for name in operator.operands}
+    types[RESULT] = [_cpp_type(result), *operands]
+    return {_function_name(operator.name, output, fmt, to): kinds for output, kinds in types.items()}
 
 
 def _cpp_type(fmt: Format) -> str:

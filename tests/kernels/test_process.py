@@ -1,5 +1,6 @@
 """The package among its neighbours: imports, threads, forks and floating-point modes."""
 
+import builtins
 import inspect
 import os
 import pickle
@@ -35,10 +36,11 @@ def test_the_package_and_the_reference_load_without_torch():
 
 
 def test_the_public_names_are_documented_functions():
-    assert [name for name in dir(spec_impl) if not name.startswith("_")] == spec_impl.__all__
+    names = [name for name in dir(spec_impl) if not name.startswith("_")]
+    assert [name for name in names if not hasattr(builtins, name)] == spec_impl.__all__
     assert {"sgn", "tensordot"} <= set(spec_impl.__all__)
     assert not hasattr(spec_impl, "no_such_operator")
-    for name in spec_impl.__all__:
+    for name in names:
         function = getattr(spec_impl, name)
         assert (function.__name__, inspect.signature(function).return_annotation) == (name, torch.Tensor)
         assert function.__doc__

@@ -89,4 +89,5 @@ def test_other_cpus_need_nothing_but_the_c_library(machine):
     code = "".join(assembly(machine, module) for module in modules)
     symbols = set(re.findall(r"\t(?:bl\t|callq\t|movabsq\t\$)([A-Za-z_]\w*)", code))
     assert "memcpy" in symbols
-    assert symbols <= {"copy", "fetch", "gather", "memcpy", "floor", "floorf", "fma", "fmaf"}
+    libm = {name + suffix for name in ("floor", "ceil", "trunc", "rint", "fma") for suffix in ("", "f")}
+    assert symbols <= {"copy", "fetch", "gather", "memcpy", *libm}

@@ -13,7 +13,7 @@ from spec_impl.check.inputs import Inputs, Signature
 from spec_impl.check.observations import Observations
 from spec_impl.check.rules.kinds import Blame, Breach, Comparison, Monitor, Trial, Trials
 from spec_impl.check.rules.sums import accepted_sums
-from spec_impl.formats import decode_array, encode
+from spec_impl.formats import Ranks, decode, decode_array, encode
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.calls import Call, Operand, Reply, Shape
 from spec_impl.targets.source import variable
@@ -80,10 +80,10 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[Trial]:
     def call(shapes: dict[str, Shape], gradient: str) -> Call:
         # Every term has the same factor, which is exact in any dtype, so only the sum can round.
         shape = np.broadcast_shapes(*shapes.values())
-        sent = {}
-        for position, (name, size) in enumerate((shapes | {"dout": shape}).items()):
+        sent, chosen = {}, _with_exact_slope(signature, gradient)
+        for name, size in (shapes | {"dout": shape}).items():
             fmt = signature.format_of(name)
-            ranks = np.tile(values.plain(fmt, position), (1, *size, 1))
+            ranks = np.tile(chosen[name], (1, *size, 1))
             is_varied = name == "dout" and len(shape) > 1
             sent[name] = Operand(fmt, values.moderate(fmt.part, rng, ranks.shape) if is_varied else ranks)
         return Call(signature.operator.name, sent, signature.result, shape, gradients=(gradient,))
@@ -94,6 +94,22 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[Trial]:
         probe = call(dict.fromkeys(operands, (1,)), single)
         for shapes in (crossed, long):
             yield Trial(call(shapes, single), partial(_sum_of_gradients, signature), probe)
+
+
+def _with_exact_slope(signature: Signature, operand: str) -> dict[str, Ranks]:
+    """Plain values at which the operand's gradient is representable and, where it can be, not zero."""
+    fmt, names = signature.fmt, signature.operator.operands
+    plain = [values.plain(fmt, position) for position in range(len(names) + 1)]
+    # Each value takes a turn as the first operand. The others stay in order, as a pair of bounds must.
+    tries = [[plain[first], *sorted(plain[:first] + plain[first + 1 : -1], key=sum)] for first in range(len(names))]
+    tries.append([plain[1] * (name == operand) for name in names])
+    choices = [dict(zip([*names, "dout"], [*ranks, plain[-1]], strict=True)) for ranks in tries]
+    for chosen in choices:
+        inputs = Inputs(signature, {name: ranks[None] for name, ranks in chosen.items()})
+        (slope,) = inputs.evaluate(signature.operator.reference_name(operand), np.ones(1, bool))
+        if abs(slope) > 0 and decode(fmt, encode(fmt, slope)) == slope:
+            return chosen
+    return choices[0]
 
 
 def _sum_of_gradients(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:

@@ -37,6 +37,18 @@ def floor(x: Value) -> Value:
     return _float_intrinsic("floor", x)
 
 
+def ceil(x: Value) -> Value:
+    return _float_intrinsic("ceil", x)
+
+
+def trunc(x: Value) -> Value:
+    return _float_intrinsic("trunc", x)
+
+
+def round_to_even(x: Value) -> Value:
+    return _float_intrinsic("rint", x)  # in the default rounding mode. Some C libraries have no roundeven to call.
+
+
 def sqrt(x: Value) -> Value:
     return _float_intrinsic("sqrt", x)
 

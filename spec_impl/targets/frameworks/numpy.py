@@ -9,13 +9,24 @@ from spec_impl.targets.adapter import Adapter, is_narrow
 class NumPy(Adapter):
     name = "numpy"
     module = "np"
-    spellings = MappingProxyType({"sgn": "np.sign"})
+    spellings = MappingProxyType(
+        {
+            "sgn": "np.sign",
+            "bitwise_left_shift": "np.left_shift",
+            "bitwise_right_shift": "np.right_shift",
+            "astype": "{}.astype({})",
+            "cumulative_sum": "np.cumsum",
+        }
+    )
 
     def imports(self) -> list[str]:
         return []
 
+    def dtype(self, fmt: Format) -> str:
+        return f'__import__("ml_dtypes").{fmt.name}' if is_narrow(fmt) else f'"{fmt.name}"'
+
     def load(self, array: str, fmt: Format) -> str:
-        return f'{array}.view(__import__("ml_dtypes").{fmt.name})' if is_narrow(fmt) else array
+        return f"{array}.view({self.dtype(fmt)})" if is_narrow(fmt) else array
 
     def store(self, tensor: str, fmt: Format) -> str:
         return f'np.asarray({tensor}).view("{fmt.carrier}")' if is_narrow(fmt) else f"np.asarray({tensor})"

@@ -1,5 +1,7 @@
 """PaddlePaddle."""
 
+from types import MappingProxyType
+
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
 from spec_impl.targets.calls import Call
@@ -8,6 +10,14 @@ from spec_impl.targets.calls import Call
 class Paddle(Adapter):
     name = module = "paddle"
     package = "paddlepaddle and setuptools"
+    spellings = MappingProxyType(
+        {
+            "trunc_divide": 'paddle.divide({}, {}, rounding_mode="trunc")',
+            "greater": "paddle.greater_than",
+            "astype": "paddle.cast",
+            "cumulative_sum": "paddle.cumsum",
+        }
+    )
     # With `full_graph` the function becomes one static program, and no part of it runs eagerly.
     compiler = "paddle.jit.to_static(full_graph=True)"
     count_gpus = "paddle.device.cuda.device_count()"

@@ -19,6 +19,15 @@ class TensorFlow(Adapter):
             "isinf": "tf.math.is_inf",
             "isnan": "tf.math.is_nan",
             "isfinite": "tf.math.is_finite",
+            "trunc_divide": "tf.truncatediv",
+            "fmod": "tf.truncatemod",
+            "clip": "tf.clip_by_value",
+            "bitwise_left_shift": "tf.bitwise.left_shift",
+            "bitwise_right_shift": "tf.bitwise.right_shift",
+            "astype": "tf.cast",
+            "sum": "tf.math.reduce_sum",
+            "cumulative_sum": "tf.math.cumsum",
+            "matmul": "tf.linalg.matmul",
         }
     )
     compiler = "tf.function(jit_compile=True)"
@@ -37,8 +46,11 @@ class TensorFlow(Adapter):
     def version(self) -> str:
         return "tf.__version__"
 
+    def dtype(self, fmt: Format) -> str:
+        return f'tf.as_dtype("{fmt.name}")'
+
     def load(self, array: str, fmt: Format) -> str:
-        return f"tf.constant({array}" + f'.view(tf.as_dtype("{fmt.name}").as_numpy_dtype)' * is_narrow(fmt) + ")"
+        return f"tf.constant({array}" + f".view({self.dtype(fmt)}.as_numpy_dtype)" * is_narrow(fmt) + ")"
 
     def store(self, tensor: str, fmt: Format) -> str:
         return f"np.asarray({tensor}.numpy())" + f'.view("{fmt.carrier}")' * is_narrow(fmt)

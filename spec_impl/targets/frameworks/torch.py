@@ -1,6 +1,9 @@
 """torch, and spec_impl, which works on torch's tensors."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
+from typing import ClassVar
 
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
@@ -10,12 +13,23 @@ from spec_impl.version import VERSION
 
 class Torch(Adapter):
     name = module = "torch"
+    spellings: ClassVar[Mapping[str, str]] = MappingProxyType(
+        {
+            "trunc_divide": 'torch.div({}, {}, rounding_mode="trunc")',
+            "equal": "torch.eq",
+            "astype": "{}.to({})",
+            "cumulative_sum": "torch.cumsum",
+        }
+    )
     # With `fullgraph`, what cannot be compiled raises, and never runs eagerly in silence.
     compiler = "torch.compile(fullgraph=True, dynamic=False)"
     count_gpus = "torch.cuda.device_count()"
 
     def imports(self) -> list[str]:
         return ["import torch"]
+
+    def dtype(self, fmt: Format) -> str:
+        return f"torch.{fmt.name}"
 
     def load(self, array: str, fmt: Format) -> str:
         tensor = f"torch.from_numpy({array})"
@@ -49,6 +63,7 @@ class Torch(Adapter):
 class SpecImpl(Torch):
     name = module = "spec_impl"
     package = "opspec"
+    spellings = MappingProxyType({})
 
     def imports(self) -> list[str]:
         return ["import torch", "import spec_impl"]
