@@ -1,112 +1,63 @@
-"""floor_divide and remainder, exact for every pair of operands.
+"""divide, trunc_divide and fmod, and their gradients.
 
-The float kernels rest on one fact. If k is x / y rounded and then floored, fma(−k, y, x) has the sign of x − k·y, and
-is exactly that wherever the flooring changed nothing. It shows on which side of k the true quotient lies.
+On magnitudes, truncating is flooring. So the truncated pair of floats is the floored pair with the signs put back.
 """
 
 import torch
 
-from spec_impl.kernels.dtypes import FLOATS, INTEGERS, format_of
+from spec_impl.kernels.dtypes import FLOATS, INTEGERS
 from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.operators.floor_divide import floor_divide, integer_quotient, remainder
 from spec_impl.kernels.pointwise import upstream_gradient, zero_gradient
 from spec_impl.kernels.trace.convert import convert, widened
-from spec_impl.kernels.trace.floats import absolute, is_finite, negate, next_down, times_sign, with_sign
-from spec_impl.kernels.trace.primitives import (
-    floor,
-    fma,
-    larger,
-    raise_if,
-    repeat_while,
-    truncated_divmod,
-    usually,
-    where,
-)
+from spec_impl.kernels.trace.floats import absolute, negate, split_exponent, times_power_of_two, times_sign, with_sign
+from spec_impl.kernels.trace.primitives import trunc
 from spec_impl.kernels.trace.value import Value
 
 
+def divide_grad_x(x: Value, y: Value, dout: Value) -> Value:
+    return divide(dout, y)
+
+
+def divide_grad_y(x: Value, y: Value, dout: Value) -> Value:
+    if x.dtype == torch.float64:
+        (a, a_exponent), (b, b_exponent), (g, g_exponent) = map(split_exponent, (x, y, dout))
+        return times_power_of_two(-(g * a) / (b * b), g_exponent + a_exponent - b_exponent * 2)
+    a, b, g = (convert(operand, torch.float64) for operand in (x, y, dout))  # in which both products are exact
+    return convert(-(g * a) / (b * b), x.dtype)
+
+
+@elementwise(FLOATS, gradients=(divide_grad_x, divide_grad_y))
+def divide(x: Value, y: Value) -> Value:
+    """x / y, rounded once, also where y is a scalar. At least one operand must be a float.
+
+    The gradients are `dout / y` and `−dout·x / y²`, with no overflow or underflow on the way.
+    """
+    return widened(Value.__truediv__)(x, y)
+
+
 @elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient))
-def floor_divide(x: Value, y: Value) -> Value:
-    """The floor of the exact quotient x / y, rounded to nearest where the dtype cannot hold it: 1.0 // 0.1 is 9.
+def trunc_divide(x: Value, y: Value) -> Value:
+    """The exact quotient x / y without its fraction, rounded to nearest where the dtype cannot hold it.
 
-    Infinite operands follow the Array API: −1 // ∞ is −0, and ∞ // 2 is ∞. For integers, MIN // −1 wraps and a zero
-    divisor raises ZeroDivisionError. The gradients are 0.
+    −7 by 2 is −3, and 1.0 by 0.1 is 9. For integers, MIN by −1 wraps and a zero divisor raises ZeroDivisionError. The
+    gradients are 0.
     """
-    return _float_floor_divide(x, y) if x.dtype.is_floating_point else _integer_floor_divide(x, y)
+    if x.dtype.is_floating_point:
+        return with_sign(floor_divide(absolute(x), absolute(y)), times_sign(x, y))
+    return integer_quotient(x, y, trunc)
 
 
-def remainder_grad_y(x: Value, y: Value, dout: Value) -> Value:
-    return widened(Value.__mul__)(negate(dout), floor_divide(x, y))
+def fmod_grad_y(x: Value, y: Value, dout: Value) -> Value:
+    return widened(Value.__mul__)(negate(dout), trunc_divide(x, y))
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, remainder_grad_y))
-def remainder(x: Value, y: Value) -> Value:
-    """x − floor(x / y)·y, computed exactly and rounded once, however large the quotient. It has the sign of y.
+@elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, fmod_grad_y))
+def fmod(x: Value, y: Value) -> Value:
+    """x − trunc(x / y)·y, with no rounding at all, however large the quotient. It has the sign of x.
 
-    A zero integer divisor raises ZeroDivisionError. The gradients are `dout` and `−dout·floor_divide(x, y)`.
+    A zero integer divisor raises ZeroDivisionError. The gradients are `dout` and `−dout·trunc_divide(x, y)`.
     """
-    return _float_remainder(x, y) if x.dtype.is_floating_point else x - _integer_floor_divide(x, y) * y
-
-
-def _integer_floor_divide(x: Value, y: Value) -> Value:
-    # Floats divide in vectors, and integers do not. A quotient that is no integer is at least 1/|y| from one, so a
-    # float that holds x cannot round it onto one.
-    raise_if(y == 0, ZeroDivisionError, "integer division by zero")
-    y = where(y == 0, 1, y)
-    if x.dtype == torch.int64:
-        return usually(_fits(x, 51) & _fits(y, 51), lambda: _small_int64_quotient(x, y), lambda: _int64_quotient(x, y))
-    if x.dtype == torch.int32:
-        return usually(_fits(x, 23), lambda: _float32_quotient(x, y), lambda: _int32_quotient(x, y))
-    return _float32_quotient(x, y)
-
-
-def _fits(x: Value, bits: int) -> Value:
-    """Whether −2^bits ≤ x < 2^bits."""
-    return (x + (1 << bits)) & (-2 << bits) == 0
-
-
-def _float32_quotient(x: Value, y: Value) -> Value:
-    return convert(convert(floor(convert(x, torch.float32) / convert(y, torch.float32)), torch.int32), x.dtype)
-
-
-def _int32_quotient(x: Value, y: Value) -> Value:
-    floored = floor(convert(x, torch.float64) / convert(y, torch.float64))
-    return convert(where(floored == 2.0**31, -floored, floored), torch.int32)  # MIN // −1 wraps
-
-
-def _small_int64_quotient(x: Value, y: Value) -> Value:
-    # AVX2 cannot convert int64. Within 2^51 of this offset, consecutive integers have consecutive bit patterns.
-    offset = x.constant(1.5 * 2**52, torch.float64)
-    dividend, divisor = ((n + offset.bits).view(torch.float64) - offset for n in (x, y))
-    return (floor(dividend / divisor) + offset).bits - offset.bits
-
-
-def _int64_quotient(x: Value, y: Value) -> Value:
-    quotient, rest = truncated_divmod(x, y)
-    return where((rest != 0) & ((rest ^ y) < 0), quotient - 1, quotient)
-
-
-@widened
-def _float_floor_divide(x: Value, y: Value) -> Value:
-    k = floor(x / y)
-    # k is too high only if the true floor is k − step. Among small numbers that is the integer below k. Where floats
-    # are further apart it is the midpoint below k, and the subtraction then breaks the tie as it should.
-    step = larger((k - next_down(k)) * 0.5, 1)
-    excess = fma(step - 1, y, fma(-k, y, x))  # x − (k − step + 1)·y, or NaN if anything is infinite
-    return where(times_sign(excess, y) < 0, k - step, k)
-
-
-@widened
-def _float_remainder(x: Value, y: Value) -> Value:
-    huge = absolute(y) * 2.0 ** format_of(x.dtype).fraction_bits  # from here on, every rounded quotient is an integer
-    x = repeat_while(lambda x: (absolute(x) >= huge) & is_finite(x) & (y != 0), lambda x: _reduced(x, y), x)
-    k = floor(x / y)
-    rest = where(k == 0, x, fma(-k, y, x))  # 0·∞ would be NaN
-    return with_sign(where(times_sign(rest, y) < 0, rest + y, rest), y)
-
-
-def _reduced(x: Value, y: Value) -> Value:
-    """x less a multiple of y, exactly, and smaller by a whole significand. x / y must round to an integer."""
-    layout = format_of(x.dtype)
-    for _ in range(2):  # enough to keep the largest number over the smallest from overflowing
-        y = where(absolute(y) * 2.0**layout.bias < absolute(x), y * 2.0 ** (layout.bias - layout.precision), y)
-    return fma(-(x / y), y, x)
+    if x.dtype.is_floating_point:
+        return with_sign(remainder(absolute(x), absolute(y)), x)
+    return x - trunc_divide(x, y) * y

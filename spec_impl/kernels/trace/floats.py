@@ -7,7 +7,7 @@ floating-point instructions do not.
 import torch
 
 from spec_impl.kernels.dtypes import format_of
-from spec_impl.kernels.trace.primitives import larger, where
+from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.value import Value
 
 
@@ -74,3 +74,17 @@ def power_of_two(power: Value, dtype: torch.dtype) -> Value:
     """2**power, which must be normal."""
     layout = format_of(dtype)
     return ((power + layout.bias) << layout.fraction_bits).view(dtype)
+
+
+def split_exponent(x: Value) -> tuple[Value, Value]:
+    """m and e such that x = m·2^e. If x is finite and not zero, |m| is below 4, and at least the dtype's epsilon."""
+    e = smaller(exponent(x), format_of(x.dtype).bias - 1)  # 2^−e must be normal
+    return x * power_of_two(-e, x.dtype), e
+
+
+def times_power_of_two(x: Value, power: Value) -> Value:
+    """x·2^power, rounded once. The power may be far out of range, but x must be well within it."""
+    limit = format_of(x.dtype).bias - 1
+    last = larger(smaller(power, limit), -limit)
+    first = larger(smaller(power - last, limit), -limit)
+    return x * power_of_two(first, x.dtype) * power_of_two(last, x.dtype)
