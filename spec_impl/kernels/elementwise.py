@@ -27,17 +27,20 @@ RULES: dict[str, Rule] = {}
 
 
 def elementwise(
-    dtypes: Sequence[torch.dtype], gradients: Sequence[ScalarFunction] = ()
+    dtypes: Sequence[torch.dtype],
+    gradients: Sequence[ScalarFunction] = (),
+    wrapper: Callable[[Operator], Operator] = lambda operator: operator,
 ) -> Callable[[_Function], _Function]:
     """Export a scalar function as the operator of the same name, parameters and docstring.
 
     `gradients` has a scalar function of the operands and `dout` for each operand, unless the result is never a float.
+    `wrapper` makes the exported function of the operator, where its parameters are not the kernel's operands.
     The decorated function is left as it is, for other kernels to call.
     """
 
     def register(function: _Function) -> _Function:
         RULES[function.__name__] = rule = Rule(function.__name__, function, tuple(dtypes), tuple(gradients))
-        export(_on_tensors(rule))
+        export(wrapper(_on_tensors(rule)))
         return function
 
     return register

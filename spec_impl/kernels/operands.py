@@ -39,14 +39,21 @@ def prepare(
             return tensors, dtype
 
     values = [x if isinstance(x, torch.Tensor) else _as_scalar(name, x) for x in operands]
-    for tensor in tensors:
-        if tensor.dtype not in ALL or tensor.dtype in FLOAT8S:  # which torch does not promote
-            _check_dtype(name, tensor.dtype, accepted)
-    dtype = _common_dtype(tensors, [x for x in values if not isinstance(x, torch.Tensor)])
-    _check_dtype(name, dtype, accepted)
+    dtype = promoted_dtype(name, values, accepted)
     _check_devices(name, tensors)
     home = "cpu" if tensors else None  # scalars alone go to the default device
     return [x if isinstance(x, torch.Tensor) else _as_tensor(name, x, dtype, home, exact) for x in values], dtype
+
+
+def promoted_dtype(name: str, operands: Sequence[Operand], accepted: Sequence[torch.dtype]) -> torch.dtype:
+    """The dtype that the operands are converted to, which must be one that the operator accepts."""
+    tensors = [x for x in operands if isinstance(x, torch.Tensor)]
+    for tensor in tensors:
+        if tensor.dtype not in ALL or tensor.dtype in FLOAT8S:  # which torch does not promote
+            _check_dtype(name, tensor.dtype, accepted)
+    dtype = _common_dtype(tensors, [_as_scalar(name, x) for x in operands if not isinstance(x, torch.Tensor)])
+    _check_dtype(name, dtype, accepted)
+    return dtype
 
 
 def _check_storage(name: str, tensor: torch.Tensor) -> None:
