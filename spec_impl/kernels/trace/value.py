@@ -111,8 +111,12 @@ class Value:
             emit = builder.icmp_signed if self.dtype.is_signed else builder.icmp_unsigned
         return Value(self.trace, emit(relation, self.llvm, self.match(other).llvm), torch.bool)
 
-    def _shift_count(self, count: int) -> int:
-        if not 0 <= count < 8 * self.dtype.itemsize:
+    def _shift_count(self, count: Value | int) -> Value | int:
+        """A traced count is taken modulo the width, so that no shift is undefined."""
+        width = 8 * self.dtype.itemsize
+        if isinstance(count, Value):
+            return count & (width - 1)
+        if not 0 <= count < width:
             raise ValueError(f"a kernel shifts {name_of(self.dtype)} by {count}, which LLVM leaves undefined")
         return count
 
@@ -149,10 +153,10 @@ class Value:
     def __invert__(self) -> Value:
         return self ^ -1
 
-    def __lshift__(self, count: int) -> Value:
+    def __lshift__(self, count: Value | int) -> Value:
         return self._binary(self._shift_count(count), "shl")
 
-    def __rshift__(self, count: int) -> Value:
+    def __rshift__(self, count: Value | int) -> Value:
         return self._binary(self._shift_count(count), "ashr" if self.dtype.is_signed else "lshr")
 
     def __eq__(self, other: Any) -> Value:  # type: ignore[override]
