@@ -61,7 +61,10 @@ def _compare(examination: Examination, observations: Observations, clause: Claus
     these, those = comparison.function(observations)
     chosen = (these != those) & observations.is_judged[these] & observations.is_judged[those]
     these, those = these[chosen], those[chosen]
-    differ = (_canonical(judge, seen.got[these]) != _canonical(judge, seen.got[those])).any(axis=1)
+    this, that = seen.got.take(these, axis=0), seen.got.take(those, axis=0)
+    differ = np.zeros(len(these), bool)
+    suspects = np.flatnonzero(this != that) // this.shape[1]
+    differ[suspects] = (_canonical(judge, this[suspects]) != _canonical(judge, that[suspects])).any(axis=1)
     result = examination.results[clause]
     result.count(len(these), differ.sum())
     if not (differ.any() and result.is_milder_than(result.broken)):

@@ -30,6 +30,7 @@ class Examination:
             clause: Result(clause.id, signature.operator.name, signature.fmt.name, level=clause.level)
             for clause in self.clauses
         }
+        self._monitors = list(self.checks_of(Monitor))
 
     def rng(self, purpose: str) -> Generator:
         """A stream of its own, so that the inputs do not depend on what else is checked."""
@@ -42,12 +43,14 @@ class Examination:
 
     def run(self, call: Call) -> Outcome:
         outcome = self.target.run(call)
-        for clause, monitor in self.checks_of(Monitor):
+        for clause, monitor in self._monitors:
             result = self.results[clause]
+            result.count(len(outcome.replies))
             for number, reply in enumerate(outcome.replies):
-                breach = next(monitor.function(call, reply, self.target.adapter), None)
-                result.count(1, breach is not None)
-                if breach and result.is_milder_than(result.broken):
+                if not (breach := next(monitor.function(call, reply, self.target.adapter), None)):
+                    continue
+                result.count(0, 1)
+                if result.is_milder_than(result.broken):
                     witness = self.witness(call.pick(number), clause)
                     found = witness.wrong_property(
                         breach.output, breach.got, breach.expected, breach.assertion, breach.before

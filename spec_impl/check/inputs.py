@@ -4,15 +4,14 @@ import inspect
 import operator as builtin
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from spec_impl import reference
 from spec_impl.check.accepted import Accepted, Index, from_ranges, range_around
-from spec_impl.formats import FloatFormat, Format, Mask, Ranks, Real, decode_array, encode
+from spec_impl.formats import FloatFormat, Format, Mask, Ranks, Real, decode_array, encode_all
 from spec_impl.spec.cells import Comparison, Computed, Condition, Input, OperandValue, Pair, Raises, Term
 from spec_impl.spec.classes import Class, Ranges
 from spec_impl.spec.model import RESULT, Operator, Row
@@ -56,6 +55,7 @@ class Inputs:
         self.signature = signature
         self.columns = columns  # (n, parts) for each operand, and for `dout` in a gradient's inputs
         self._values: dict[str, tuple[Mask, Any]] = {}
+        self._exact: dict[str, Any] = {}
 
     @staticmethod
     def from_table(signature: Signature, names: Iterable[str], table: Ranks) -> "Inputs":
@@ -93,16 +93,17 @@ class Inputs:
             compute = reference.functions()[function]
             formats = {"fmt": self.signature.fmt.part} | ({"to": self.signature.to} if self.signature.to else {})
             arguments = [
-                repeat(formats[name], count) if name in formats else self._exact[name][missing]
+                repeat(formats[name], count) if name in formats else self._decoded(name)[missing].tolist()
                 for name in inspect.signature(compute).parameters
             ]
             values[missing] = np.fromiter(map(compute, *arguments) if arguments else repeat(compute()), object, count)
             done |= missing
-        return list(values[where])
+        return list(values[where].tolist())
 
-    @cached_property
-    def _exact(self) -> dict[str, Any]:
-        return {name: decode_array(self.signature.format_of(name), column) for name, column in self.columns.items()}
+    def _decoded(self, name: str) -> Any:
+        if name not in self._exact:
+            self._exact[name] = decode_array(self.signature.format_of(name), self.columns[name])
+        return self._exact[name]
 
     def _in_class(self, name: str, classes: Input) -> Mask:
         fmt, column = self.signature.format_of(name), self.columns[name]
@@ -151,11 +152,9 @@ class Inputs:
     def _computed(self, term: Computed, output: str, where: Mask) -> Accepted:
         fmt = self.signature.format_of(output)
         results = self.evaluate(term.function or self.signature.operator.reference_name(output), where)
-        choices = [[Real(item) if isinstance(item, int) else item for item in _listed(result)] for result in results]
         if term.distance is None:
-            width = max(map(len, choices), default=1)
-            ranks = [encode(fmt, value) for values in choices for value in values + values[:1] * (width - len(values))]
-            return Accepted.exactly(fmt, np.array(ranks, np.int64).reshape(len(choices), width, fmt.parts), term.ulps)
+            return Accepted.exactly(fmt, _encode_choices(fmt, results), term.ulps)
+        choices = [[Real.of(item) if isinstance(item, int) else item for item in _listed(each)] for each in results]
         distance = term.distance
         distances = self.evaluate(distance, where) if isinstance(distance, str) else [Real.of(distance)] * len(choices)
         return from_ranges(
@@ -165,6 +164,17 @@ class Inputs:
                 for values, reach in zip(choices, distances, strict=True)
             ],
         )
+
+
+def _encode_choices(fmt: Format, results: list[Any]) -> Ranks:
+    """(n, alternatives, parts), from a value or a list for each input. A shorter list repeats its first."""
+    if list not in map(type, results):
+        return encode_all(fmt, results)[:, None]
+    choices = list(map(_listed, results))
+    counts = np.array(list(map(len, choices)))[:, None]
+    places = np.arange(counts.max())
+    starts = np.cumsum(counts, axis=0) - counts
+    return encode_all(fmt, list(chain.from_iterable(choices))).take(starts + places * (places < counts), axis=0)
 
 
 def _listed(result: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -59,7 +60,7 @@ class Case:
             case "0-d" | "scalar":
                 first = self.index.reshape(len(self.index), -1)[:, 0]
                 return Operand(fmt, column[first], "scalar" if form == "scalar" else "contiguous")
-        return Operand(fmt, column[self.index], form)
+        return Operand(fmt, column.take(self.index, axis=0), form)
 
 
 def uniform_forms(inputs: Inputs, layout: Layout) -> tuple[Form, ...]:
@@ -121,8 +122,13 @@ def _resized(case: Case, shape: Shape, allowed: Mask) -> Case | None:
     """The case's allowed inputs, repeated to fill `shape`. A size of −1 stands for their number."""
     if not len(kept := case.index[allowed[case.index]]):
         return None
-    index = np.resize(kept, [len(kept) if size < 0 else size for size in shape])
+    index = _repeated(kept, tuple(len(kept) if size < 0 else size for size in shape))
     return replace(case, index=index, dirty_heap=len(index) == 1 and not case.gradients)
+
+
+def _repeated(index: Index, shape: Shape) -> Index:
+    """As np.resize, which is slow when the repeats are many."""
+    return np.tile(index, -(-prod(shape) // len(index)))[: prod(shape)].reshape(shape)
 
 
 def _broadcasts(pool: Pool, adapter: Adapter, rng: Generator) -> Iterator[Arrangement]:
@@ -150,7 +156,7 @@ def _beside_constants(
         if position != varying and form == "scalar":
             usable &= ~inputs.signature.fmt.part.is_nan(column[lines]).any(axis=-1)
     # Long enough for a vector body and a tail.
-    index = np.array([np.resize(line[keep], 71) for line, keep in zip(lines, usable, strict=True) if keep.any()])
+    index = np.array([_repeated(line[keep], (71,)) for line, keep in zip(lines, usable, strict=True) if keep.any()])
     if not len(index):
         return None
     forms = tuple("contiguous" if position == varying else form for position in range(len(inputs.columns)))

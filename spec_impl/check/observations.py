@@ -36,7 +36,9 @@ class Observations:
         self._starts = np.cumsum([0, *(len(part.index) for part in parts)])
 
         first = self.first_with_same(self.seen.index)
-        repeats = (self.seen.got == self.seen.got[first]).all(axis=1) & (self.seen.raised == self.seen.raised[first])
+        repeats = self.seen.raised == self.seen.raised[first]
+        for part in self.seen.got.T:
+            repeats &= part == part[first]
         self._stand_in = np.where(repeats, first, np.arange(len(first)))
         counts = np.bincount(self._stand_in)
         self.distinct = np.flatnonzero(counts)  # positions in `seen`

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
-from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.formats import FloatFormat, Format, Ranks, Real, RealFormat
+from spec_impl.formats import FloatFormat, Format, Ranks, Real, RealFormat, power_of_two
 from spec_impl.spec.model import Row
 
 _EVERYDAY = ("1", "2", "3", "5", "7", "10", "49", "100", "1000", "0.5", "1.5", "2.5", "0.1", "0.3", "0.001")
@@ -50,7 +49,7 @@ def everyday(fmt: RealFormat) -> Ranks:
 def grid(axes: Sequence[Ranks], rng: Generator, limit: int) -> Ranks:
     """Every combination of a value from each axis, one a row, or a sample if there are more than `limit`."""
     if np.prod([len(axis) for axis in axes], dtype=float) <= limit:
-        return np.array(list(product(*axes)), np.int64)
+        return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)).astype(np.int64)
     return np.stack([rng.choice(axis, limit) for axis in axes], axis=1)
 
 
@@ -90,11 +89,24 @@ def near_edges_of(other: RealFormat, fmt: RealFormat, rng: Generator, count: int
 
 def scaled(fmt: FloatFormat, numbers: Sequence[int], rng: Generator, limit: int) -> Ranks:
     """`numbers` times each power of two in the format's range, one power a row. A sample keeps both ends."""
-    powers = np.arange(fmt.min_exponent - fmt.precision + 1, 3 - fmt.min_exponent).tolist()
-    if len(powers) > limit:
+    table = _at_every_scale(fmt, tuple(numbers))
+    rows = np.arange(len(table))
+    if len(rows) > limit:
         ends = limit // 3
-        powers = powers[:ends] + powers[-ends:] + rng.choice(powers[ends:-ends], ends, replace=False).tolist()
-    return np.stack([ranks_of(fmt, [number * Fraction(2) ** power for power in powers]) for number in numbers], axis=1)
+        rows = np.concatenate([rows[:ends], rows[-ends:], rng.choice(rows[ends:-ends], ends, replace=False)])
+    return table[rows]
+
+
+@cache
+def _at_every_scale(fmt: FloatFormat, numbers: tuple[int, ...]) -> Ranks:
+    powers = map(power_of_two, range(fmt.min_exponent - fmt.precision + 1, 3 - fmt.min_exponent))
+    return np.array([[fmt.round(power * number) for number in numbers] for power in powers], np.int64)
+
+
+@cache
+def _powers_of_ten(fmt: FloatFormat) -> Ranks:
+    tens = ranks_of(fmt, [Fraction(10) ** power for power in (*range(-45, 40, 5), *range(-320, 310, 20))])
+    return _distinct(tens.tolist())
 
 
 def divisors(fmt: RealFormat, rng: Generator, count: int) -> Ranks:
@@ -109,7 +121,7 @@ def near_multiples(fmt: RealFormat, rng: Generator, divisors: Ranks) -> Ranks:
     if not is_float:  # half of them reach the top of the range, where a multiplication by 1/y first falls short
         room = fmt.max_rank / np.maximum(np.abs(divisors.astype(float)), 1)
         lengths = np.where(rng.random(count) < 0.5, lengths, np.log2(np.maximum(room * rng.random(count), 1)))
-    multiples = [Real(2 * int(2**length) + int(half), 2) for length, half in zip(lengths, halves, strict=True)]
+    multiples = [Real(2 * int(2**length) + half, 2) for length, half in zip(lengths, halves.tolist(), strict=True)]
     dividends = np.array(
         [fmt.round(fmt.decode(rank) * k) for rank, k in zip(divisors.tolist(), multiples, strict=True)]
     )
@@ -134,8 +146,7 @@ def varied(fmt: RealFormat, slots: int, rng: Generator, count: int) -> Iterator[
             yield rows
             # One slot at the ends of the range beside everyday values, and the reverse.
             yield _signed(fmt, rng, np.where(rng.random(rows.shape) < 0.5, rows, rng.choice(typed, rows.shape)))
-        tens = ranks_of(fmt, [Fraction(10) ** power for power in (*range(-45, 40, 5), *range(-320, 310, 20))])
-        yield np.repeat(_distinct(tens.tolist())[:, None], slots, axis=1)
+        yield np.repeat(_powers_of_ten(fmt)[:, None], slots, axis=1)
     if slots > 1:
         pairs = near_multiples(fmt, rng, divisors(fmt, rng, 4 * count))
         yield np.concatenate([pairs, rng.choice(typed, (len(pairs), slots - 2))], axis=1)

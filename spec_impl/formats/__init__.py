@@ -13,6 +13,7 @@ from spec_impl.formats.records import (
     decode,
     decode_array,
     encode,
+    encode_all,
 )
 from spec_impl.formats.text import array_text, part_bits, part_text, value_bits, value_text
 
@@ -41,6 +42,7 @@ __all__ = [
     "decode_array",
     "dtypes_named",
     "encode",
+    "encode_all",
     "part_bits",
     "part_text",
     "power_of_two",

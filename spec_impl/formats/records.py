@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -151,25 +151,26 @@ class FloatFormat:
             return ~magnitude if value.negative else magnitude
 
         # Find the binade: 2^exponent ≤ |value| < 2^(exponent + 1), or the subnormal one.
-        exponent = top.bit_length() - bottom.bit_length()
-        exponent -= top < bottom << exponent if exponent >= 0 else top << -exponent < bottom
-        if exponent < self.min_exponent:
-            exponent = self.min_exponent
+        lowest, exponent = self.min_exponent, top.bit_length() - bottom.bit_length()
+        if top < bottom << exponent if exponent >= 0 else top << -exponent < bottom:
+            exponent -= 1
+        if exponent < lowest:
+            exponent = lowest
 
         # Count whole ULPs, and decide from the rest whether to move away from zero.
-        scale = exponent - (self.precision - 1)
-        top, bottom = (top, bottom << scale) if scale >= 0 else (top << -scale, bottom)
+        if (scale := exponent + 1 - self.precision) >= 0:
+            bottom <<= scale
+        else:
+            top <<= -scale
         significand, rest = divmod(top, bottom)
-        outward = rounding == ("down" if value.negative else "up")
-        if rounding == "nearest":
-            significand += 2 * rest + (significand & 1) > bottom
-        elif outward:
-            significand += rest > 0
+        may_grow = rounding == "nearest" or rounding == ("down" if value.negative else "up")
+        if rest and may_grow and (rounding != "nearest" or 2 * rest + (significand & 1) > bottom):
+            significand += 1
 
         # A carry out of the significand lands in the next binade by itself.
-        magnitude = (exponent - self.min_exponent) * self.normal_rank + significand
+        magnitude = (exponent - lowest) * self.normal_rank + significand
         if magnitude > self.max_rank:
-            magnitude = self.max_rank + (outward or rounding == "nearest")
+            magnitude = self.max_rank + may_grow
         return ~magnitude if value.negative else magnitude
 
     def nearest(self, value: Real, rounding: Rounding = "nearest") -> Real:
@@ -186,14 +187,14 @@ class FloatFormat:
         return (magnitude > 0) & (magnitude < self.normal_rank)
 
     def to_array(self, ranks: Ranks) -> NDArray[Any]:
-        return self._mirror_negatives(ranks[..., 0]).astype(f"int{self.bits}").view(self.carrier)
+        return self._mirror_negatives(ranks[..., 0].astype(f"int{self.bits}")).view(self.carrier)
 
     def from_array(self, array: NDArray[Any]) -> Ranks:
-        return self._mirror_negatives(array.view(f"int{self.bits}").astype(np.int64))[..., None]
+        return self._mirror_negatives(array.view(f"int{self.bits}")).astype(np.int64)[..., None]
 
-    def _mirror_negatives(self, numbers: Ranks) -> Ranks:
+    def _mirror_negatives(self, numbers: NDArray[Any]) -> NDArray[Any]:
         """Ranks to bit patterns read as signed integers, and back."""
-        return np.where(numbers < 0, numbers ^ self.ends[1], numbers)
+        return np.asarray(numbers ^ (numbers >> (self.bits - 1) & self.ends[1]))
 
 
 @dataclass(frozen=True)
@@ -230,7 +231,8 @@ def decode_array(fmt: Format, ranks: Ranks) -> NDArray[np.object_]:
         return _objects(map(Complex, parts[::2], parts[1::2]), ranks.shape[:-1])
     if fmt.bits <= 16 and ranks.size > 1 << 12:
         return _every_value(fmt)[ranks[..., 0] - fmt.ends[0]]
-    return _objects(map(fmt.decode, ranks.ravel().tolist()), ranks.shape[:-1])
+    distinct, places = np.unique(ranks.ravel(), return_inverse=True)
+    return _objects(map(fmt.decode, distinct.tolist()), distinct.shape)[places].reshape(ranks.shape[:-1])
 
 
 @cache
@@ -249,3 +251,14 @@ def encode(fmt: Format, value: Exact) -> list[int]:
     if isinstance(value, Complex):
         return [part.round(value.real), part.round(value.imag)][: fmt.parts]
     return [part.round(value)] if fmt.parts == 1 else [part.round(value), 0]
+
+
+def encode_all(fmt: Format, values: Sequence[Exact | int]) -> Ranks:
+    """What `encode` gives for each value, one a row. A truth value is 0 or 1."""
+    kinds = set(map(type, values))
+    if kinds == {Real} and fmt.parts == 1:
+        return np.fromiter(map(fmt.part.round, cast("Sequence[Real]", values)), np.int64, len(values))[:, None]
+    if kinds == {bool} and isinstance(fmt, IntFormat):
+        return np.array(values, np.int64)[:, None]
+    ranks = [encode(fmt, Real.of(value) if isinstance(value, int) else value) for value in values]
+    return np.array(ranks, np.int64).reshape(len(values), fmt.parts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
 from spec_impl.formats import FloatFormat, Real, RealFormat
 
@@ -23,7 +24,7 @@ class Class:
     inverted: bool = False
 
     def ranges(self, fmt: RealFormat) -> Ranges:
-        ranges = _named(fmt).get(self.name, [])
+        ranges = list(_named(fmt).get(self.name, []))
         if self.relation:
             ranges = _intersect(ranges, _compared(fmt, self.relation, self.bound))
         return _complement(ranges, fmt) if self.inverted else ranges
@@ -32,6 +33,7 @@ class Class:
 ANY = Class()
 
 
+@cache
 def _named(fmt: RealFormat) -> dict[str, Ranges]:
     first, last = fmt.ends
     named = {
@@ -53,6 +55,7 @@ def _named(fmt: RealFormat) -> dict[str, Ranges]:
     return named
 
 
+@cache
 def _compared(fmt: RealFormat, relation: str, bound: Bound) -> Ranges:
     """The ranks whose values stand in `relation` to `bound`. A float takes a literal as its nearest value."""
     first, last = (~fmt.last_number, fmt.last_number) if isinstance(fmt, FloatFormat) else fmt.ends

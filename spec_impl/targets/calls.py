@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import prod
 from typing import Literal
 
@@ -50,7 +51,7 @@ class Call:
         """The elements in one call's largest array."""
         return max(map(prod, [self.shape, *(item.shape for item in self.operands.values())]))
 
-    @property
+    @cached_property
     def outputs(self) -> dict[str, tuple[Format, Shape]]:
         """The format and shape that each output should have."""
         gradients = {name: (self.operands[name].fmt, self.operands[name].shape) for name in self.gradients}

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import os
 import pickle
-import queue
+import select
 import signal
 import subprocess
 import threading
@@ -15,7 +15,7 @@ from typing import IO, Any
 from spec_impl.targets import worker
 from spec_impl.targets.calls import Trouble
 
-_POLL_SECONDS = 0.05
+_POLL_MILLISECONDS = 50
 _KEPT_OUTPUT = 2000  # bytes
 # The working folder may be a framework's source tree, which would hide the installed build or a standard module.
 _LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop())"
@@ -24,7 +24,8 @@ _LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop()
 class Process:
     def __init__(self, python: Path, memory_limit: int) -> None:
         self._memory_limit = memory_limit
-        self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._unread = bytearray()
+        self._has_greeted = False
         self._last_output = b""
         # In a session of its own the worker misses Ctrl-C, and can be stopped with all that it has started.
         self._process = subprocess.Popen(
@@ -34,9 +35,10 @@ class Process:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        self._reader = threading.Thread(target=self._read_messages, args=(self._process.stdout,), daemon=True)
+        assert self._process.stdout
+        self._replies, self._poll = self._process.stdout, select.poll()
+        self._poll.register(self._replies, select.POLLIN)
         self._drain = threading.Thread(target=self._read_output, args=(self._process.stderr,), daemon=True)
-        self._reader.start()
         self._drain.start()
 
     @property
@@ -52,23 +54,22 @@ class Process:
 
     def receive(self, timeout: float) -> Any:
         deadline = time.monotonic() + timeout
-        while True:
-            with contextlib.suppress(queue.Empty):
-                message = self._messages.get(timeout=_POLL_SECONDS)
-                if message is None:
+        while (message := self._next_message()) is None:
+            # Its last replies say which call it died in, so they are read first. A child may hold the pipe open.
+            has_ended = self._process.poll() is not None
+            if self._poll.poll(0 if has_ended else _POLL_MILLISECONDS):
+                if not (chunk := os.read(self._replies.fileno(), 1 << 16)):
                     return self._death()
-                return message[1] if message[0] == "reply" else Trouble(*message)
-            if self._process.poll() is not None:
-                # Its last replies say which call it died in, and a child may be holding the pipe open.
-                self.kill()
-                self._reader.join(5)
-                self._messages.put(None)
+                self._unread += chunk
+            elif has_ended:
+                return self._death()
             elif self._resident_bytes() > self._memory_limit:
                 self.stop()
                 return Trouble("crash", f"the process took more than {self._memory_limit >> 20} MiB, and was stopped")
             elif time.monotonic() > deadline:
                 self.stop()
                 return Trouble("timeout", "no answer in time")
+        return message[1] if message[0] == "reply" else Trouble(*message)
 
     def kill(self) -> None:
         with contextlib.suppress(OSError):
@@ -77,6 +78,7 @@ class Process:
     def stop(self) -> None:
         self.kill()
         self._process.wait()
+        self._replies.close()
         with contextlib.suppress(OSError):
             assert self._process.stdin
             self._process.stdin.close()
@@ -101,14 +103,22 @@ class Process:
         except (OSError, IndexError):
             return 0
 
-    def _read_messages(self, stream: IO[bytes]) -> None:
-        with stream, contextlib.suppress(Exception):  # a message cut short fails in many ways
-            # An environment's start-up code may print before the worker runs.
-            while (line := stream.readline()) and line != worker.GREETING[1:]:
-                pass
-            while True:
-                self._messages.put(pickle.load(stream))
-        self._messages.put(None)
+    def _next_message(self) -> Any:
+        """The first message that has arrived whole, if any."""
+        if not self._has_greeted:  # an environment's start-up code may print before the worker runs
+            _, greeting, rest = self._unread.partition(worker.GREETING)
+            if not greeting:
+                return None
+            self._unread, self._has_greeted = rest, True
+        end = worker.HEADER + int.from_bytes(self._unread[: worker.HEADER], "little")
+        if len(self._unread) < end:
+            return None
+        data, self._unread[:end] = self._unread[worker.HEADER : end], b""
+        try:
+            return pickle.loads(data)
+        except Exception:  # a message that the target has spoilt fails in many ways
+            self.stop()
+            return "crash", "the process gave a reply that cannot be read"
 
     def _read_output(self, stream: IO[bytes]) -> None:
         with stream:

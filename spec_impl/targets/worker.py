@@ -8,6 +8,7 @@ built-in types, since NumPy's own pickles do not cross its major versions.
 from __future__ import annotations
 
 import contextlib
+import gc
 import itertools
 import linecache
 import os
@@ -23,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 GREETING = b"\nopspec worker\n"
+HEADER = 8  # bytes before each reply, which hold its length
 
 
 class Host:
@@ -33,7 +35,8 @@ class Host:
         self._numbers = itertools.count()
 
     def evaluate(self, statements: str, expression: str) -> Iterator[object]:
-        self._execute(statements, self.globals)
+        with lasting_objects():
+            self._execute(statements, self.globals)
         self.programs.clear()  # each has a copy of the old globals
         yield eval(expression, self.globals)
 
@@ -114,6 +117,17 @@ class UnbuildableError(Exception):
     pass
 
 
+@contextlib.contextmanager
+def lasting_objects() -> Iterator[None]:
+    """An import makes a great many objects and frees none, so looking among them for garbage is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def keep_freed_memory() -> None:
     """glibc keeps blocks up to the largest that it has freed. Otherwise each long array is paged in anew."""
     bytes(30 << 20)
@@ -132,6 +146,7 @@ def main() -> None:
     os.dup2(2, 1)
     with contextlib.suppress(OSError):  # if memory runs out, Linux should kill the target and not the checker
         Path("/proc/self/oom_score_adj").write_text("1000")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # idle threads would spin, on the core that judges the reply
     warnings.simplefilter("ignore")
     threading.Thread(target=leave_with_parent, args=(os.getppid(),), daemon=True).start()
 
@@ -140,7 +155,8 @@ def main() -> None:
     def send(*message: object) -> None:
         if os.getpid() != worker:  # the target forked, and its child returned too
             os._exit(0)
-        pickle.dump(message, replies, protocol=4)
+        data = pickle.dumps(message, protocol=4)
+        replies.write(len(data).to_bytes(HEADER, "little") + data)
         replies.flush()
 
     replies.write(GREETING)
