@@ -21,7 +21,7 @@ MAY_IMPORT = {
     "spec": {"formats"},
     "targets": {"formats", "spec"},
     "check": {"formats", "reference", "spec", "targets", "symbolic"},
-    "sweep": {"formats", "spec", "targets", "check"},
+    "sweep": {"formats", "reference", "spec", "targets", "check"},
     "bench": {"kernels", "targets"},
     "explain": {"formats", "reference", "spec", "targets", "check"},
     "report": {"formats", "spec", "check", "explain"},

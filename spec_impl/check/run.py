@@ -83,18 +83,20 @@ def examine(target: Target, task: Task, seed: int) -> list[Result]:
     # What stopped the result, and the gradients. The two are apart, since a C++ file may define only gradients.
     obstacles: dict[bool, Trouble | None] = {}
     if task.signature.operator.elementwise:
-        obstacles[False] = check_tables(examination, [RESULT])
+        # Nothing is asked of the result of a cast that should be refused.
+        if any(clause.is_requirement and clause.rows for clause in task.clauses):
+            obstacles[False] = check_tables(examination, [RESULT])
         gradients = _gradients(task.clauses, task.signature.fmt)
         if gradients and any(clause.is_about_gradient for clause in needed):
             obstacles[True] = check_tables(examination, gradients)
     else:
         obstacles[False] = obstacles[True] = _probe(examination)
     for clause, check in examination.checks_of(Trials):
-        if clause in needed and not obstacles.get(clause.is_about_gradient):
+        if clause in needed and not obstacles.get(clause.is_about_gradient, obstacles.get(False)):
             run_trials(examination, clause, check)
     check_compiler(examination, task.wanted)
     for clause, result in examination.results.items():
-        if (obstacle := obstacles.get(clause.is_about_gradient)) and obstacle.is_refusal:
+        if (obstacle := obstacles.get(clause.is_about_gradient, obstacles.get(False))) and obstacle.is_refusal:
             examination.refuse([clause], obstacle)
         elif obstacle and result.verdict == "not-run":
             result.reason = f"{obstacle.kind} on the plainest inputs: {obstacle.headline}"

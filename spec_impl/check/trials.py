@@ -9,7 +9,7 @@ from spec_impl.check.accepted import Accepted
 from spec_impl.check.examination import Examination
 from spec_impl.check.rules.kinds import Trial, Trials
 from spec_impl.check.shrink import ROUNDS, simpler_rows, simplest
-from spec_impl.formats import ONE, Mask, Ranks
+from spec_impl.formats import ONE, Mask, Ranks, RealFormat
 from spec_impl.spec.model import FLUSH, RESULT, Clause
 from spec_impl.targets.calls import Call, Outcome, Trouble
 
@@ -106,7 +106,7 @@ def _simplest_failure(marked: _Marked) -> _Marked:
     call = marked.trial.call
     by_call = marked.wrong.reshape(len(call), -1)
     failing = np.flatnonzero(by_call.any(axis=1))
-    number = int(failing[simplest(call.result.part, _table(call)[failing])])
+    number = int(failing[simplest(_widest(call), _table(call)[failing])])
     span = slice(number * by_call.shape[1], (number + 1) * by_call.shape[1])
     trial = replace(marked.trial, call=call.pick(number))
     return _Marked(trial, marked.output, marked.got[span], marked.accepted.take(span), marked.wrong[span])
@@ -114,9 +114,10 @@ def _simplest_failure(marked: _Marked) -> _Marked:
 
 def _shrunk(examination: Examination, marked: _Marked, flushes: bool) -> _Marked:
     """Tries simpler values in the same shapes. Infinities and NaNs stay, since they decide which clause applies."""
-    if examination.signature.operator.elementwise:  # its trials are sums of values chosen to be exact
+    # An elementwise operator's trials have values chosen to be exact, and the shrinker takes one format.
+    fmt, operands = _widest(marked.trial.call), marked.trial.call.operands.values()
+    if examination.signature.operator.elementwise or any(item.fmt.part != fmt for item in operands):
         return marked
-    fmt = examination.signature.fmt.part
     for _ in range(ROUNDS):
         row = _table(marked.trial.call)[0]
         rows = simpler_rows(fmt, row) if len(row) <= _MOST_SHRUNK else _constant_rows(marked.trial.call)
@@ -134,8 +135,12 @@ def _shrunk(examination: Examination, marked: _Marked, flushes: bool) -> _Marked
 def _constant_rows(call: Call) -> Ranks:
     """For arrays too long to shrink value by value: all ones, and each operand filled with its first value."""
     firsts = np.concatenate([np.resize(item.ranks.ravel()[:1], item.ranks.size) for item in call.operands.values()])
-    rows = np.stack([np.full_like(firsts, call.result.part.round(ONE)), firsts])
+    rows = np.stack([np.full_like(firsts, _widest(call).round(ONE)), firsts])
     return rows[:0] if (firsts == _table(call)[0]).all() else rows
+
+
+def _widest(call: Call) -> RealFormat:
+    return max((item.fmt.part for item in call.operands.values()), key=lambda fmt: fmt.bits)
 
 
 def _table(call: Call) -> Ranks:

@@ -18,8 +18,11 @@ def explain(
     operator: Annotated[str, Argument(metavar="OP")],
     values: Annotated[list[str], Argument(metavar="VALUE...", help="Such as -0.0, nan, 3+4j, 2**31-1 or '[1, 2]'.")],
     dtype: Annotated[str | None, Option(metavar="NAME", help="Default: int64, float32 or complex64.")] = None,
+    to: Annotated[str | None, Option(metavar="NAME", help="The dtype that a cast casts to.")] = None,
     dout: Annotated[str | None, Option(metavar="VALUE", help="Explain the gradients, for this upstream one.")] = None,
-    axes: Annotated[str | None, Option(metavar="A", help="tensordot's: a count, or two lists.")] = None,
+    axes: Annotated[
+        str | None, Option(metavar="A", help="A reduction's axes, or tensordot's count or two lists.")
+    ] = None,
     target: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also ask this build, or `all`. Repeatable.")
     ] = None,
@@ -41,7 +44,7 @@ def explain(
             )
     if not target and (python or device != "cpu" or mode != "eager"):
         raise UsageError("--python, --device and --mode are about a target", "add --target NAME, or --target all")
-    found = question.explain(valid_catalog(spec or (), about=operator), operator, values, dtype, dout, axes)
+    found = question.explain(valid_catalog(spec or (), about=operator), operator, values, dtype, dout, axes, to)
     if target:
         from spec_impl.explain.builds import consult
 

@@ -34,9 +34,10 @@ def answers(signature: Signature, clauses: Sequence[Clause], operands: Mapping[s
     stated = {row.output for clause in clauses for row in clause.rows if signature.has(row)}
     outputs = [name for name in operands if name in stated] if "dout" in operands else [RESULT]
     if not outputs:
-        raise UsageError(
-            f"no clause gives {signature.operator.name} a gradient in {signature.fmt.name}", "leave out --dout"
-        )
+        name, dtype = signature.operator.name, signature.fmt.name
+        if prose := [item.id for item in clauses if item.is_about_gradient and signature.fmt in item.rule_dtypes]:
+            raise UsageError(f"the gradient of {name} is a rule in prose", f"read it with `opspec show {prose[0]}`")
+        raise UsageError(f"no clause gives {name} a gradient in {dtype}", "leave out --dout")
     for place in np.ndindex(shape):
         columns = {
             name: np.broadcast_to(ranks, (*shape, ranks.shape[-1]))[place][None] for name, ranks in operands.items()
@@ -48,7 +49,8 @@ def answers(signature: Signature, clauses: Sequence[Clause], operands: Mapping[s
 def _answer(judge: Judge) -> Answer:
     inputs, output, signature = judge.inputs, judge.output, judge.inputs.signature
     shown = {name: array_text(signature.format_of(name), column[0]) for name, column in inputs.columns.items()}
-    question = f"{signature.operator.name}({', '.join(shown[name] for name in signature.operator.operands)})"
+    arguments = [*(shown[name] for name in signature.operator.operands), *([signature.to.name] if signature.to else [])]
+    question = f"{signature.operator.name}({', '.join(arguments)})"
     if output != RESULT:
         question = f"gradient for {output} of {question}, with dout = {shown['dout']}"
     rulings = [

@@ -29,6 +29,7 @@ def explain(
     dtype: str | None = None,
     dout: str | None = None,
     axes: str | None = None,
+    to: str | None = None,
 ) -> Explanation:
     operator = catalog.operator(name)
     if len(texts) != (count := len(operator.operands)):
@@ -42,7 +43,11 @@ def explain(
         if dtype
         else typed.natural_dtype(list(given.values()), operator.dtypes, dout is not None)
     )
-    signature = Signature(operator, fmt)
+    if operator.is_cast and not to:
+        raise UsageError(f"{operator.name} needs a dtype to cast to", "add --to, as in `--to float16`")
+    if to and not operator.is_cast:
+        raise UsageError(f"{operator.name} is not a cast", "leave out --to")
+    signature = Signature(operator, fmt, _dtype(operator, to) if to else None)
     read = {operand: typed.read(text, signature.format_of(operand)) for operand, text in given.items()}
     operands = {operand: value.ranks for operand, value in read.items()}
     clauses = catalog.clauses_of(operator.name)

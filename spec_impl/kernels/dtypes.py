@@ -10,6 +10,7 @@ BOOL = (torch.bool,)
 INTEGERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8)
 FLOAT8S = (torch.float8_e4m3fn, torch.float8_e5m2)
 HALVES = (torch.float16, torch.bfloat16)
+NARROW_FLOATS = FLOAT8S + HALVES  # which only store
 FLOATS = (*HALVES, torch.float32, torch.float64)
 COMPLEXES = (torch.complex64, torch.complex128)
 NUMBERS = INTEGERS + FLOATS + COMPLEXES

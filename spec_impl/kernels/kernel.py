@@ -8,10 +8,10 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.trace.control import define
-from spec_impl.kernels.trace.convert import promote
+from spec_impl.kernels.trace.convert import cast
 from spec_impl.kernels.trace.floats import negate
 from spec_impl.kernels.trace.memory import load
-from spec_impl.kernels.trace.value import Complex, Element, Failure, Value
+from spec_impl.kernels.trace.value import Complex, Element, Failure
 
 ScalarFunction = Callable[..., Element]
 Launch = Callable[[int, Sequence[int]], bool]  # from the result's and the operands' addresses to whether it failed
@@ -28,7 +28,7 @@ class Stored(NamedTuple):
 
 class Kernel(NamedTuple):
     function: ScalarFunction
-    dtype: torch.dtype  # the operands are promoted to this before the function sees them
+    dtype: torch.dtype  # the operands are cast to this before the function sees them
     operands: tuple[Stored, ...]
 
     def apply(self, elements: Sequence[Element]) -> Element:
@@ -37,13 +37,13 @@ class Kernel(NamedTuple):
 
     def _read(self, element: Element, stored: Stored) -> Element:
         if isinstance(element, Complex):
-            real = self._read_real(element.real, stored.negated)
-            return Complex(real, self._read_real(element.imag, stored.negated != stored.conjugated))
-        real = self._read_real(element, stored.negated)
-        return Complex(real, real.constant(0)) if self.dtype.is_complex else real
-
-    def _read_real(self, value: Value, negated: bool) -> Value:
-        return promote(negate(value) if negated else value, self.dtype.to_real())
+            signs = (stored.negated, stored.negated != stored.conjugated)
+            element = Complex(
+                *(negate(part) if flipped else part for part, flipped in zip(element, signs, strict=True))
+            )
+        elif stored.negated:
+            element = negate(element)
+        return cast(element, self.dtype)
 
 
 class Outcome(NamedTuple):

@@ -31,6 +31,8 @@ def obstacle(task: Task) -> str:
         return "not elementwise"
     if count_inputs(task.signature) > 2**_MOST_BITS:
         return f"more than 2^{_MOST_BITS} inputs"
+    if task.signature.result.parts > 1:
+        return "a complex result"
     return "" if _about_results(task.wanted) else "no selected clause is a table of results"
 
 
@@ -38,7 +40,7 @@ def require_sweeps(tasks: Sequence[Task]) -> None:
     if all(map(obstacle, tasks)):
         raise UsageError(
             f"nothing can be swept: {', '.join(dict.fromkeys(map(obstacle, tasks)))}",
-            "--exhaustive takes one operand of up to 32 bits, or two of up to 16",
+            "--exhaustive takes operands of up to 32 bits in all",
         )
 
 

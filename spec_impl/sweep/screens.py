@@ -1,5 +1,6 @@
 """Screens: second implementations, fast and not trusted, whose agreement with the target spares the exact reference."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache
 
@@ -8,14 +9,16 @@ import numpy as np
 
 from spec_impl.check.accepted import Index
 from spec_impl.check.inputs import Signature
-from spec_impl.formats import FloatFormat, RealFormat
+from spec_impl.formats import GROUPS, FloatFormat, RealFormat
+from spec_impl.reference import functions
+from spec_impl.spec.model import Operator
 from spec_impl.sweep.blocks import Array, Block, storage
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.frameworks.numpy import NumPy
 from spec_impl.targets.frameworks.torch import SpecImpl
 
-# Cheaper than NumPy's own function, and as good where the operands are far narrower than float64.
-_SHORTCUTS = {"floor_divide": "lambda x, y: np.floor(x / y)"}
+# Where NumPy's own function is slow or missing. These are as good, since the operands are far narrower than float64.
+_FORMULAS = {"floor_divide": "lambda x, y: np.floor(x / y)", "trunc_divide": "lambda x, y: np.trunc(x / y)"}
 _CACHED = 2**16  # wide values that stay in the processor's cache
 
 
@@ -52,29 +55,47 @@ def _kernel(signature: Signature, block: Block, fmt: RealFormat) -> Array:
     import spec_impl
 
     function, dtype = getattr(spec_impl, signature.operator.name), getattr(torch, fmt.name)
-    out = function(*(torch.from_numpy(item.view(storage(fmt))).view(dtype) for item in block.operands(fmt)))
+    operands = [torch.from_numpy(item.view(storage(fmt))).view(dtype) for item in block.operands(fmt)]
+    out = function(*operands, *([getattr(torch, signature.to.name)] if signature.to else []))
     bits: Array = out.view(getattr(torch, storage(signature.result.part))).numpy()
     return bits
 
 
 def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
-    function, result = _numpy_function(signature.operator.name), signature.result.part
+    function, result = _numpy_function(signature.operator), signature.result.part
     out = np.empty(block.shape, result.name)
     step = max(1, _CACHED * len(out) // out.size)
+    wide = (
+        fmt.name if _depends_on_format(signature.operator) else "float64" if isinstance(fmt, FloatFormat) else "int64"
+    )
     with np.errstate(all="ignore"):
-        wide = "float64" if isinstance(fmt, FloatFormat) else "int64"
         first, *others = (item.view(fmt.name).astype(wide) for item in block.operands(fmt))
         for start in range(0, len(out), step):
             values = function(first[start : start + step], *others)
-            if result.name == "float16":  # NumPy takes tens of times longer over a cast that overflows
-                np.multiply(values, np.inf, out=values, where=np.abs(values) >= 2**16)
+            if signature.to and isinstance(fmt, FloatFormat) and result in GROUPS["integer"]:
+                values = _saturated(values, result)
+            elif result.name == "float16" and values.dtype == "float64":
+                # NumPy takes tens of times longer over a cast that overflows.
+                values = np.multiply(values, np.inf, out=values, where=np.abs(values) >= 2**16)
             out[start : start + step] = values
     return out
 
 
+def _depends_on_format(operator: Operator) -> bool:
+    """As a step to the next float does. Such a result is not the rounding of a wider one."""
+    reference = functions().get(operator.name)
+    return reference is not None and not operator.is_cast and "fmt" in inspect.signature(reference).parameters
+
+
+def _saturated(values: Array, fmt: RealFormat) -> Array:
+    """NumPy leaves a float that is out of an integer's range to the processor."""
+    whole = np.where(np.isnan(values), 0, np.maximum(values, fmt.min_rank)).astype("int64")
+    return np.where(values >= fmt.max_rank, fmt.max_rank, whole)
+
+
 @cache
-def _numpy_function(operator: str) -> Callable[..., Array]:
-    source = _SHORTCUTS.get(operator) or NumPy.function(operator)
+def _numpy_function(operator: Operator) -> Callable[..., Array]:
+    source = "np.copy" if operator.is_cast else _FORMULAS.get(operator.name) or NumPy.function(operator.name)
     function: Callable[..., Array] = eval(source, {"np": np})
     return function
 

@@ -11,13 +11,13 @@ from checking import catalog, repro_fails
 from spec_impl.check import run
 from spec_impl.check.judge import Judge, Seen
 from spec_impl.check.results import Report, Result
-from spec_impl.formats import DTYPES
+from spec_impl.formats import DTYPES, Real
 from spec_impl.report import summary
 from spec_impl.report.json_file import to_json
 from spec_impl.spec.model import FLUSH, RESULT
 from spec_impl.sweep import screens, share
 from spec_impl.sweep.blocks import Block
-from spec_impl.sweep.exhaustive import obstacle, sweep
+from spec_impl.sweep.exhaustive import count_inputs, obstacle, sweep
 from spec_impl.sweep.judging import case_of
 from spec_impl.sweep.matrix import matrix
 from spec_impl.sweep.regions import regions
@@ -28,6 +28,12 @@ PLANTED = Path(__file__).with_name("planted.py")
 # With these, a pair of 8-bit operands takes the path of a pair of 16-bit ones, in two shares.
 SCREENED = Limits(audited=256, unscreened=0, block=2**12, blocks_in_share=8)
 SWEEPABLE = [task for task in run.plan(catalog()) if not obstacle(task)]
+# One of the long sweeps of each operator, and of each kind of cast.
+SCREENABLE = {
+    f"{task.signature.operator.name}, {task.signature.to and task.signature.to.name}": task
+    for task in SWEEPABLE
+    if count_inputs(task.signature) > Limits.unscreened
+}
 
 
 def swept(function, op="floor_divide", dtype="int8", limits=SCREENED, variants=("fixed-value",), jobs=1):
@@ -38,7 +44,7 @@ def swept(function, op="floor_divide", dtype="int8", limits=SCREENED, variants=(
         for clause in task.clauses
     ]
     target = make_target("numpy", impl=function and f"{PLANTED}:{function}")
-    sweep(target, [task], report := Report({}, results), jobs, limits)
+    sweep(target, [task], report := Report({}, results, by_task={str(task.signature): results}), jobs, limits)
     (counts,) = report.sweeps
     parts = ("by_table", "screened", "audited", "decided", "undecided", "open")
     assert sum(getattr(counts, name) for name in parts) == counts.inputs
@@ -172,9 +178,19 @@ def test_a_kernel_is_not_its_own_screen(dtype):
     assert not any(map(len, screens.disagreements("numpy", task.signature, block, ours)))
 
 
+@pytest.mark.parametrize("task", SCREENABLE.values(), ids=SCREENABLE)
+def test_every_long_sweep_has_a_screen_that_agrees_with_the_kernel(task):
+    signature, fmt = task.signature, task.signature.fmt
+    assert screens.choose_screen(signature, make_target().adapter) == "numpy"
+    starts = fmt.round(Real(1001, 3, negative=True)), fmt.round(Real(3)), fmt.round(Real(99))
+    block = Block(tuple(range(start, start + 9) for start in starts[: len(signature.operator.operands)]))
+    assert not any(map(len, screens.disagreements("numpy", signature, block, screens._kernel(signature, block, fmt))))
+
+
 def test_the_ci_matrix_has_every_sweep_once():
     listed = [f"{entry['op']} {dtype}" for entry in matrix(catalog()) for dtype in entry["dtypes"].split(",")]
-    assert sorted(listed) == sorted(str(task.signature) for task in SWEEPABLE)
+    assert sorted(listed) == sorted({f"{task.signature.operator.name} {task.signature.fmt.name}" for task in SWEEPABLE})
+    assert len(matrix(catalog())) <= 256  # the most that GitHub runs
 
 
 def test_command(opspec, tmp_path):

@@ -1,31 +1,32 @@
-"""Conversions between real dtypes. Each rounds once, to nearest with ties to even."""
+"""Conversions between dtypes. Each rounds once, to nearest with ties to even."""
 
+import math
 from collections.abc import Callable
 from functools import wraps
 
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.dtypes import HALVES, arithmetic_dtype
-from spec_impl.kernels.trace.floats import absolute, is_nan, sign_bit, with_sign
-from spec_impl.kernels.trace.primitives import smaller, where
-from spec_impl.kernels.trace.value import Value, llvm_type
+from spec_impl.kernels.dtypes import NARROW_FLOATS, SIGNED_OF_SIZE, arithmetic_dtype, bits_of, format_of
+from spec_impl.kernels.trace.floats import absolute, is_nan, is_zero, sign_bit, with_sign
+from spec_impl.kernels.trace.primitives import larger, smaller, where
+from spec_impl.kernels.trace.value import Complex, Element, Value, llvm_type
 
-# How the bits of a float32 differ from those of the same float16: 13 more of fraction, and a bias greater by 112.
-_EXTRA_BITS = 13
-_EXTRA_BIAS = 112 << 23
+_FLOAT32 = format_of(torch.float32)
 
 
 def convert(x: Value, dtype: torch.dtype) -> Value:
     """x in another dtype. Integers wrap. A float that becomes an integer is truncated, and must be in range."""
     if x.dtype == dtype:
         return x
-    if x.dtype in HALVES:
-        return convert(_from_float16(x) if x.dtype == torch.float16 else _from_bfloat16(x), dtype)
-    if dtype in HALVES:
-        return (_to_float16 if dtype == torch.float16 else _to_bfloat16)(_to_odd_float32(x))
     if dtype == torch.bool:
-        return x != 0
+        return ~is_zero(x) if x.dtype.is_floating_point else x != 0
+    if x.dtype in NARROW_FLOATS:
+        return convert(_to_float32(x), dtype)
+    if dtype in NARROW_FLOATS:
+        # An integer that float32 would round overflows every narrow format but bfloat16.
+        rounds_once = not x.dtype.is_floating_point and dtype != torch.bfloat16
+        return _from_float32(convert(x, torch.float32) if rounds_once else _to_odd_float32(x), dtype)
     widens = x.dtype == torch.bool or dtype.itemsize > x.dtype.itemsize
     if x.dtype.is_floating_point and dtype.is_floating_point:
         return x.cast("fpext" if widens else "fptrunc", dtype)
@@ -38,12 +39,31 @@ def convert(x: Value, dtype: torch.dtype) -> Value:
     return x.cast("trunc", dtype)
 
 
-def promote(x: Value, dtype: torch.dtype) -> Value:
-    """convert(), and a NaN keeps its sign."""
+def cast(x: Element, dtype: torch.dtype) -> Element:
+    """convert(), for every value of every dtype. A complex number that becomes a real one loses its imaginary part."""
+    if isinstance(x, Complex):
+        real, imag = (_cast_real(part, dtype.to_real()) for part in x)
+        return Complex(real, imag) if dtype.is_complex else real | imag if dtype == torch.bool else real
+    real = _cast_real(x, dtype.to_real())
+    return Complex(real, real.constant(0)) if dtype.is_complex else real
+
+
+def _cast_real(x: Value, dtype: torch.dtype) -> Value:
+    if x.dtype == dtype or dtype == torch.bool or not x.dtype.is_floating_point:
+        return convert(x, dtype)
+    if not dtype.is_floating_point:
+        return _saturated(convert(x, torch.float32) if x.dtype in NARROW_FLOATS else x, dtype)
     converted = convert(x, dtype)
-    if x.dtype != dtype and x.dtype.is_floating_point and dtype.is_floating_point:
-        return with_sign(converted, where(sign_bit(x), converted.constant(-1), 1))
-    return converted
+    return with_sign(converted, where(sign_bit(x), converted.constant(-1), 1))  # a GPU would lose a NaN's sign
+
+
+def _saturated(x: Value, dtype: torch.dtype) -> Value:
+    """A float's integer part, or the nearest limit of the dtype. NaN gives 0."""
+    limits = torch.iinfo(dtype)
+    top = min(limits.max, (limits.max + 1) * (1 - 2.0 ** -format_of(x.dtype).precision))  # the last float that fits
+    inside = where(x == x, smaller(larger(x, float(limits.min)), float(top)), 0)
+    whole = convert(convert(inside, torch.promote_types(dtype, torch.int32)), dtype)
+    return where(x > float(top), limits.max, whole) if top < limits.max else whole
 
 
 def widened(function: Callable[..., Value]) -> Callable[..., Value]:
@@ -78,38 +98,43 @@ def _shift_to_nearest(bits: Value, count: int) -> Value:
     return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count
 
 
-def _from_bfloat16(x: Value) -> Value:
-    return (convert(x.bits, torch.int32) << 16).view(torch.float32)
+def _to_float32(x: Value) -> Value:
+    if x.dtype == torch.bfloat16:
+        return (convert(x.bits, torch.int32) << 16).view(torch.float32)
+    if x.dtype == torch.float16 and x.trace.converts_float16:
+        half = x.trace.builder.bitcast(x.llvm, _as_llvm_half(x))
+        return Value(x.trace, x.trace.builder.fpext(half, llvm_type(torch.float32, x.lanes)), torch.float32)
+    # For float16, LLVM would call a compiler's runtime library here, which the process may not have.
+    layout, bits, magnitude = format_of(x.dtype), convert(x.bits, torch.int32), convert(absolute(x).bits, torch.int32)
+    shifted = magnitude << (_FLOAT32.fraction_bits - layout.fraction_bits)
+    normal = where(magnitude > layout.largest_bits, shifted | 0x7F800000, shifted + _extra_bias(x.dtype))
+    subnormal = convert(magnitude, torch.float32) * 2.0 ** (1 - layout.bias - layout.fraction_bits)
+    chosen = where(magnitude < 1 << layout.fraction_bits, subnormal, normal.view(torch.float32))
+    return with_sign(chosen, bits.view(torch.float32))
 
 
-def _to_bfloat16(x: Value) -> Value:
-    bits = where(is_nan(x), 0x7FC0, _shift_to_nearest(x.bits, 16))
-    return convert(bits, torch.int16).view(torch.bfloat16)
+def _from_float32(x: Value, dtype: torch.dtype) -> Value:
+    if dtype == torch.bfloat16:
+        return convert(where(is_nan(x), 0x7FC0, _shift_to_nearest(x.bits, 16)), torch.int16).view(dtype)
+    if dtype == torch.float16 and x.trace.converts_float16:
+        half = x.trace.builder.fptrunc(x.llvm, _as_llvm_half(x))
+        return Value(x.trace, x.trace.builder.bitcast(half, llvm_type(dtype, x.lanes)), dtype)
+    layout, magnitude = format_of(dtype), absolute(x)
+    dropped = _FLOAT32.fraction_bits - layout.fraction_bits
+    normal = smaller(_shift_to_nearest(magnitude.bits - _extra_bias(dtype), dropped), layout.largest_bits + 1)
+    # Just above this offset, float32's spacing is that of the narrow subnormals, so the addition does the rounding.
+    offset = x.constant(2.0 ** (1 - layout.bias + dropped))
+    subnormal = (magnitude + offset).bits - offset.bits
+    bits = where(is_nan(x), bits_of(math.nan, dtype), where(magnitude < 2.0 ** (1 - layout.bias), subnormal, normal))
+    width = 8 * dtype.itemsize
+    sign = (x.bits >> (32 - width)) & (1 << (width - 1))
+    return convert(bits | sign, SIGNED_OF_SIZE[dtype.itemsize]).view(dtype)
+
+
+def _extra_bias(dtype: torch.dtype) -> int:
+    """What float32's bits have more than a narrow float's, once their fractions are aligned."""
+    return (_FLOAT32.bias - format_of(dtype).bias) << _FLOAT32.fraction_bits
 
 
 def _as_llvm_half(x: Value) -> ir.Type:
     return ir.VectorType(ir.HalfType(), x.lanes) if x.lanes else ir.HalfType()
-
-
-def _from_float16(x: Value) -> Value:
-    if x.trace.converts_float16:
-        half = x.trace.builder.bitcast(x.llvm, _as_llvm_half(x))
-        return Value(x.trace, x.trace.builder.fpext(half, llvm_type(torch.float32, x.lanes)), torch.float32)
-    # LLVM would call a compiler's runtime library here, which the process may not have.
-    bits = convert(x.bits, torch.int32)
-    magnitude = bits & 0x7FFF
-    normal = (magnitude << _EXTRA_BITS) + where(magnitude < 0x7C00, bits.constant(_EXTRA_BIAS), 2 * _EXTRA_BIAS)
-    subnormal = convert(magnitude, torch.float32) * 2.0**-24
-    return with_sign(where(magnitude < 0x0400, subnormal, normal.view(torch.float32)), bits.view(torch.float32))
-
-
-def _to_float16(x: Value) -> Value:
-    if x.trace.converts_float16:
-        half = x.trace.builder.fptrunc(x.llvm, _as_llvm_half(x))
-        return Value(x.trace, x.trace.builder.bitcast(half, llvm_type(torch.float16, x.lanes)), torch.float16)
-    magnitude = absolute(x)
-    normal = smaller(_shift_to_nearest(magnitude.bits - _EXTRA_BIAS, _EXTRA_BITS), 0x7C00)
-    # Just above 0.5, float32's spacing is that of float16's subnormals, so the addition does the rounding.
-    subnormal = (magnitude + 0.5).bits - x.constant(0.5).bits
-    bits = where(is_nan(x), 0x7E00, where(magnitude < 2.0**-14, subnormal, normal))
-    return convert(bits | ((x.bits >> 16) & 0x8000), torch.int16).view(torch.float16)

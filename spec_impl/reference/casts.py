@@ -1,0 +1,36 @@
+"""RFC 14: astype. Whatever a function gives is rounded once to `to`, and wraps if that is an integer dtype."""
+
+from spec_impl.formats import BOOL, FLOAT32, FLOAT64, ZERO, Exact, FloatFormat, Format, IntFormat, Real, RealFormat
+
+
+def astype(x: Exact, fmt: RealFormat, to: Format) -> Exact | bool:
+    if to == BOOL:
+        return not all(part.is_zero for part in x.parts)
+    if isinstance(x, Real) and isinstance(fmt, FloatFormat) and isinstance(to, IntFormat):
+        return ZERO if x.is_nan else _clamped(_integer_part(x), to)
+    return x
+
+
+def fits(x: Real, to: Format) -> bool:
+    """Whether x is in the range of `to`, once it has been truncated or rounded."""
+    if isinstance(part := to.part, IntFormat):
+        return part.min_rank - 1 < x < part.max_rank + 1
+    return part.min_rank <= part.round(x) <= part.max_rank
+
+
+def meets_false_tie(x: Real, to: Format) -> bool:
+    """Whether a stop on the way changes the result: one in float32 for a narrower float, or else one in float64."""
+    stop = FLOAT32 if to.part.bits < 32 else FLOAT64
+    return to.part.round(stop.nearest(x)) != to.part.round(x)
+
+
+def largest_of_that_sign(x: Real, to: FloatFormat) -> Real:
+    return to.largest.with_sign(x.negative)
+
+
+def _integer_part(x: Real) -> Real:
+    return abs(x).floor().with_sign(x.negative)
+
+
+def _clamped(x: Real, to: IntFormat) -> Real:
+    return min(max(x, Real.of(to.min_rank)), Real.of(to.max_rank))
