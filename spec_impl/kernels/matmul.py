@@ -1,6 +1,8 @@
 """The product of two matrices of one dtype, at that dtype's full precision, with derivatives of every order."""
 
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +12,8 @@ from spec_impl.kernels.dtypes import INTEGERS
 from spec_impl.kernels.launch import BACKENDS, in_memory
 from spec_impl.kernels.layout import broadcast_shape
 from spec_impl.kernels.primitive import Primitive
+
+_SMALL = 1 << 14  # products in a pair of integer matrices, below which a launch for each pair costs more than they do
 
 
 class _Matmul(Primitive):
@@ -22,6 +26,9 @@ class _Matmul(Primitive):
         if dtype not in INTEGERS:
             return _float_matmul(left, right).contiguous()
         result = self.allocate(dtype, left, right)
+        (rows, depth), columns = left.shape[-2:], right.shape[-1]
+        if math.prod(result.shape[:-2]) > depth and rows * depth * columns < _SMALL:
+            return _outer_products(left, right, result)
         left, right = (in_memory("matmul", x.resolve_neg()) for x in operands)
         for matrices in _unbatched(left, right, result):
             BACKENDS[result.device.type].integer_matmul(*matrices)
@@ -41,8 +48,16 @@ class _Matmul(Primitive):
         return self(dtype, tangents[0], operands[1]) + self(dtype, operands[0], tangents[1])
 
 
+def _outer_products(left: Tensor, right: Tensor, result: Tensor) -> Tensor:
+    """Many small products of integer matrices, with a launch for each term and not for each matrix."""
+    result.zero_()
+    for column, row in zip(left.split(1, -1), right.split(1, -2), strict=True):
+        result.addcmul_(column, row)
+    return result
+
+
 def _unbatched(left: Tensor, right: Tensor, result: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """The three matrices of each product. Only torch.vmap asks for more than one."""
+    """The three matrices of each product."""
     if result.dim() == 2:
         yield left, right, result
         return
@@ -56,7 +71,8 @@ def _float_matmul(left: Tensor, right: Tensor) -> Tensor:
     backend: Any = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
     is_full_precision = backend.matmul.fp32_precision in ("none", "ieee")
     dtype = left.dtype if is_full_precision else torch.promote_types(left.dtype, torch.float64)
-    with torch.autocast(left.device.type, enabled=False):
+    device = left.device.type
+    with torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext():
         return (left.to(dtype) @ right.to(dtype)).to(left.dtype)
 
 

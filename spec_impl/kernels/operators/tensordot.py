@@ -58,7 +58,7 @@ def _paired_axes(axes: Any, x_rank: int, y_rank: int) -> tuple[list[int], list[i
         raise TypeError(f"tensordot: axes must be a count or a pair of lists of axes, but got {axes!r}") from None
     if len(x_axes) != len(y_axes):
         raise RuntimeError(f"tensordot: the lists of axes {x_axes} and {y_axes} differ in length")
-    return _normalised("x", x_axes, x_rank), _normalised("y", y_axes, y_rank)
+    return normalised_axes("tensordot", "x", x_axes, x_rank), normalised_axes("tensordot", "y", y_axes, y_rank)
 
 
 def _counted_axes(count: int, x_rank: int, y_rank: int) -> tuple[list[int], list[int]]:
@@ -67,11 +67,12 @@ def _counted_axes(count: int, x_rank: int, y_rank: int) -> tuple[list[int], list
     return list(range(x_rank - count, x_rank)), list(range(count))
 
 
-def _normalised(operand: str, axes: list[int], rank: int) -> list[int]:
+def normalised_axes(name: str, operand: str, axes: list[int], rank: int) -> list[int]:
+    """Distinct axes of an operand, counted from the first."""
     for axis in axes:
         if not -rank <= axis < rank:
-            raise IndexError(f"tensordot: axis {axis} is out of range for {operand}, which has {rank} axes")
+            raise IndexError(f"{name}: axis {axis} is out of range for {operand}, which has {rank} axes")
     normalised = [axis % rank for axis in axes]
     if len(set(normalised)) < len(axes):
-        raise RuntimeError(f"tensordot: the list {axes} names an axis of {operand} twice")
+        raise RuntimeError(f"{name}: the list {axes} names an axis of {operand} twice")
     return normalised
