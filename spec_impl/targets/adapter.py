@@ -11,7 +11,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
 
-from spec_impl.formats import Format
+from spec_impl.formats import DTYPES, Format
 from spec_impl.targets.calls import Call
 
 
@@ -50,6 +50,7 @@ class Adapter(ABC):
     module: ClassVar[str]  # how the code refers to the framework
     # For operators that are not `module.operator`: a function, or a whole call with `{}` for each argument.
     spellings: ClassVar[Mapping[str, str]] = MappingProxyType({})
+    keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})  # those that are not spelled as in the Array API
     compiler: ClassVar[str] = ""  # the decorator for compiled mode
     count_gpus: ClassVar[str] = ""
     has_views: ClassVar[bool] = True  # if not, every array is contiguous
@@ -98,7 +99,12 @@ class Adapter(ABC):
 
     def arguments(self, call: Call) -> list[str]:
         operands = [name for name in call.operands if name != "dout"] + [self.dtype(call.result)] * call.is_cast
-        return [*operands, *(f"{keyword}={value!r}" for keyword, value in call.keywords.items())]
+        return [*operands, *(self._keyword(*item) for item in call.keywords.items())]
+
+    def _keyword(self, keyword: str, value: object) -> str:
+        """A user's function takes the RFC's keywords, whatever the framework. A call gives a dtype by its name."""
+        spelling = keyword if self.impl else self.keywords.get(keyword, keyword)
+        return f"{spelling}={self.dtype(DTYPES[str(value)]) if keyword == 'dtype' else repr(value)}"
 
     @classmethod
     def spell(cls, operator: str, arguments: Sequence[str]) -> str:

@@ -15,7 +15,6 @@ class NumPy(Adapter):
             "bitwise_left_shift": "np.left_shift",
             "bitwise_right_shift": "np.right_shift",
             "astype": "{}.astype({})",
-            "cumulative_sum": "np.cumsum",
         }
     )
 

@@ -18,6 +18,7 @@ class Paddle(Adapter):
             "cumulative_sum": "paddle.cumsum",
         }
     )
+    keywords = MappingProxyType({"keepdims": "keepdim"})
     # With `full_graph` the function becomes one static program, and no part of it runs eagerly.
     compiler = "paddle.jit.to_static(full_graph=True)"
     count_gpus = "paddle.device.cuda.device_count()"

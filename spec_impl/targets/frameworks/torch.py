@@ -21,6 +21,7 @@ class Torch(Adapter):
             "cumulative_sum": "torch.cumsum",
         }
     )
+    keywords: ClassVar[Mapping[str, str]] = MappingProxyType({"axes": "dims", "axis": "dim", "keepdims": "keepdim"})
     # With `fullgraph`, what cannot be compiled raises, and never runs eagerly in silence.
     compiler = "torch.compile(fullgraph=True, dynamic=False)"
     count_gpus = "torch.cuda.device_count()"
@@ -46,12 +47,6 @@ class Torch(Adapter):
     def dtype_name(self, tensor: str, fmt: Format) -> str:
         return f'str({tensor}.dtype).split(".")[-1]'
 
-    def arguments(self, call: Call) -> list[str]:
-        arguments = super().arguments(call)
-        if self.impl or self.name != "torch":
-            return arguments
-        return [argument.replace("axes=", "dims=") for argument in arguments]
-
     def differentiate(self, expression: str, call: Call) -> list[str]:
         leaves = ", ".join(call.gradients)
         return [
@@ -63,7 +58,7 @@ class Torch(Adapter):
 class SpecImpl(Torch):
     name = module = "spec_impl"
     package = "opspec"
-    spellings = MappingProxyType({})
+    spellings = keywords = MappingProxyType({})
 
     def imports(self) -> list[str]:
         return ["import torch", "import spec_impl"]
