@@ -1,18 +1,29 @@
-"""What is timed. Only the headline picks operators by name: the other suites take every one that has a kernel."""
+"""What is timed. The suites `dtypes` and `gradients` take every elementwise operator that has a kernel."""
 
 import inspect
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import torch
 
-from spec_impl.bench.operands import LAYOUTS, Values, largest_quotients, ordinary
+from spec_impl.bench.operands import LAYOUTS, Values, largest_quotients, ordinary, positive, shift_counts
 from spec_impl.errors import unknown
-from spec_impl.kernels.dtypes import NUMBERS, name_of
+from spec_impl.kernels.dtypes import ALL, NUMBERS, name_of
 from spec_impl.kernels.elementwise import RULES
 from spec_impl.kernels.operators import OPERATORS
 
-SUITES = ("headline", "layouts", "dtypes", "contraction", "worst-case", "first-call")
+SUITES = (
+    "headline",
+    "layouts",
+    "dtypes",
+    "casts",
+    "gradients",
+    "contraction",
+    "reductions",
+    "worst-case",
+    "first-call",
+)
 
 
 class Case(NamedTuple):
@@ -23,11 +34,13 @@ class Case(NamedTuple):
     values: Values = ordinary
     backward: bool = False  # time the gradient for the first operand
     arguments: tuple[object, ...] = ()
+    axis: int | None = None
     target: float | None = None  # the most that our time may be, as a fraction of torch's on a CPU
 
     @property
     def kernel(self) -> str:
-        return self.operator + " backward" * self.backward
+        to = "".join(f" to {name_of(item)}" for item in self.arguments if isinstance(item, torch.dtype))
+        return self.operator + to + " backward" * self.backward + f" on axis {self.axis}" * (self.axis is not None)
 
     @property
     def title(self) -> str:
@@ -35,8 +48,9 @@ class Case(NamedTuple):
 
     @property
     def arity(self) -> int:
-        parameters = inspect.signature(OPERATORS[self.operator]).parameters.values()
-        return sum(parameter.default is parameter.empty for parameter in parameters)
+        rule = RULES.get(self.operator)
+        parameters = inspect.signature(rule.function if rule else OPERATORS[self.operator]).parameters.values()
+        return sum(parameter.default is parameter.empty and parameter.name != "dtype" for parameter in parameters)
 
 
 _HEADLINE = {
@@ -50,6 +64,8 @@ _HEADLINE = {
 _CONTRACTION = Case("tensordot", torch.int32, power=18, arguments=(1,), target=0.30)
 _WORST = [("floor_divide", torch.int64), ("floor_divide", torch.float32), ("remainder", torch.float32)]
 _ANY_DTYPE_TARGET = 1.1
+# Outside an operator's domain, a peer may take a slow path that no user meets.
+_DOMAINS = {"sqrt": positive, "bitwise_left_shift": shift_counts, "bitwise_right_shift": shift_counts}
 
 
 def select(suites: Sequence[str], operators: Sequence[str], powers: Sequence[int]) -> list[tuple[str, Case]]:
@@ -64,6 +80,8 @@ def select(suites: Sequence[str], operators: Sequence[str], powers: Sequence[int
 
 def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
     sizes = list(dict.fromkeys(powers)) or [10, 20, 24]
+    one = 20 if 20 in sizes else max(sizes)  # for the suites that have one size
+    goal = _ANY_DTYPE_TARGET if one == 20 else None
     if suite == "headline":
         for case, targets in _HEADLINE.items():
             yield from (case._replace(power=power, target=targets.get(power)) for power in sizes)
@@ -72,11 +90,23 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
         for case in _HEADLINE:
             yield from (each._replace(power=power) for each in _in_layouts(case, LAYOUTS[1:]) for power in sizes)
     elif suite == "dtypes":
-        power = 20 if 20 in sizes else max(sizes)
-        for rule in RULES.values():
+        for name, rule in RULES.items():
             for dtype in rule.dtypes:
-                target = _ANY_DTYPE_TARGET if power == 20 else None
-                yield from _in_layouts(Case(rule.name, dtype, power, target=target), LAYOUTS)
+                yield from _in_layouts(
+                    Case(name, dtype, one, values=_DOMAINS.get(name, ordinary), target=goal), LAYOUTS
+                )
+    elif suite == "casts":
+        for to, dtype in product(ALL, ALL):
+            if not dtype.is_complex or to.is_complex or to == torch.bool:
+                yield Case("astype", dtype, one, arguments=(to,), target=goal)
+    elif suite == "gradients":
+        for (name, rule), dtype in product(RULES.items(), (torch.bfloat16, torch.float32)):
+            if rule.gradients:
+                yield Case(name, dtype, one, values=_DOMAINS.get(name, ordinary), backward=True)
+    elif suite == "reductions":
+        for dtype in (torch.int32, torch.bfloat16, torch.float32):
+            yield from (Case(name, dtype, one, axis=axis) for name in ("sum", "cumulative_sum") for axis in (0, 1))
+            yield Case("matmul", dtype, 16)
     elif suite == "contraction":
         yield from (_CONTRACTION._replace(dtype=dtype, power=16, target=None) for dtype in NUMBERS)
     elif suite == "worst-case":

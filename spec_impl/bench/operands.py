@@ -22,6 +22,15 @@ def ordinary(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[
     return [(each if dtype.is_signed else each.abs()).to(dtype) for each in (x, y)]
 
 
+def positive(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
+    return [x.abs() for x in ordinary(size, dtype, generator)]
+
+
+def shift_counts(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
+    counts = torch.randint(8 * dtype.itemsize, (size,), dtype=dtype, generator=generator)
+    return [ordinary(size, dtype, generator)[0], counts]
+
+
 def largest_quotients(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
     """Division's worst case: the whole integer range over small divisors, or the largest floats over the smallest."""
     if not dtype.is_floating_point:
@@ -32,14 +41,18 @@ def largest_quotients(size: int, dtype: torch.dtype, generator: torch.Generator)
     return [x * (torch.finfo(dtype).max / 2), y * torch.finfo(dtype).smallest_normal]
 
 
-def arranged(values: list[torch.Tensor], layout: str) -> list[Any]:
-    """The operands as matrices, square or twice as tall. The last is in the layout, and any others are contiguous."""
-    columns = 1 << (values[0].numel().bit_length() - 1) // 2
-    *others, last = (x.view(-1, columns) for x in values)
+def arranged(values: list[torch.Tensor], count: int, layout: str) -> list[Any]:
+    """`count` operands as matrices, square or twice as tall. The only one, or all but the first, are in the layout."""
+    x, y = values
+    operands = [x, y][:count] if count < 3 else [x, y.minimum(y.flip(0)), y.maximum(y.flip(0))]  # bounds, in order
+    columns = 1 << (x.numel().bit_length() - 1) // 2
+    layouts = ["contiguous"] * (count > 1) + [layout] * max(count - 1, 1)
+    return [_laid_out(x.view(-1, columns), layout) for x, layout in zip(operands, layouts, strict=True)]
+
+
+def _laid_out(matrix: torch.Tensor, layout: str) -> Any:
     if layout == "broadcast":
-        return [*others, last[0].expand_as(last)]
+        return matrix[0].expand_as(matrix)
     if layout == "scalar":
-        return [*others, last[0, 0].item()]
-    if layout == "transposed":
-        return [*others, last.view(columns, -1).T]
-    return [*others, last]
+        return matrix[0, 0].item()
+    return matrix.view(matrix.shape[1], -1).T if layout == "transposed" else matrix

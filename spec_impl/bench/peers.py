@@ -14,7 +14,7 @@ from spec_impl.kernels.dtypes import SIGNED_OF_SIZE, name_of
 from spec_impl.kernels.operators import OPERATORS
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.frameworks.numpy import NumPy
-from spec_impl.targets.frameworks.torch import Torch
+from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 
 Call = Callable[[], Any]
 
@@ -23,9 +23,9 @@ OURS, TORCH, COMPILED, NUMPY, COPY = "spec_impl", "torch", "torch.compile", "Num
 
 def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str, Call]:
     """Our call, and that of each peer that has this kernel. They share their operands, and each has run once."""
-    values = case.values(2**case.power, case.dtype, torch.Generator().manual_seed(0))[: case.arity]
-    operands = arranged([x.to(device) for x in values], case.layout)
-    calls = {OURS: _on_tensors(OPERATORS[case.operator], case, operands)}
+    values = case.values(2**case.power, case.dtype, torch.Generator().manual_seed(0))
+    operands = arranged([x.to(device) for x in values], case.arity, case.layout)
+    calls = {OURS: _on_tensors(_with_axis(OPERATORS[case.operator], SpecImpl, case), case, operands)}
     result = calls[OURS]()
     makers: dict[str, Callable[..., Call]] = {
         TORCH: _eager,
@@ -44,7 +44,14 @@ def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str
 
 
 def _function(adapter: type[Adapter], case: Case) -> Any:
-    return eval(adapter.function(case.operator), {"np": np, "torch": torch})
+    function = eval(adapter.function(case.operator), {"np": np, "torch": torch})
+    if case.operator == "astype":  # torch would return an operand that already has the dtype
+        function = partial(torch.Tensor.to, copy=True)
+    return _with_axis(function, adapter, case)
+
+
+def _with_axis(function: Any, adapter: type[Adapter], case: Case) -> Any:
+    return function if case.axis is None else partial(function, **{adapter.keywords.get("axis", "axis"): case.axis})
 
 
 def _on_tensors(function: Callable[..., torch.Tensor], case: Case, operands: list[Any]) -> Call:

@@ -16,7 +16,10 @@ def sections(results: Results) -> dict[str, str]:
         "headline": _beside_peers,
         "layouts": _by_size,
         "dtypes": _by_layout,
+        "casts": _by_layout,
+        "gradients": _by_dtype,
         "contraction": _beside_peers,
+        "reductions": _by_dtype,
         "worst-case": _beside_peers,
         "first-call": _first_calls,
     }
@@ -53,27 +56,33 @@ def _beside_peers(rows: Sequence[Row]) -> str:
 
 
 def _by_size(rows: Sequence[Row]) -> str:
-    powers = list(dict.fromkeys(row.power for row in rows))
-    groups = _grouped(rows, lambda row: f"{_title(row)}, {row.layout}")
-    lines = ([title, *map(_with_spread, group)] for title, group in groups.items())
-    return _table(["÷ torch", *(f"2^{power}" for power in powers)], lines)
+    return _crossed(rows, lambda row: f"{_title(row)}, {row.layout}", lambda row: f"2^{row.power}")
+
+
+def _by_dtype(rows: Sequence[Row]) -> str:
+    return _crossed(rows, lambda row: f"`{row.kernel}`", lambda row: row.dtype)
+
+
+def _crossed(rows: Sequence[Row], line: Callable[[Row], str], column: Callable[[Row], str]) -> str:
+    lines = ([title, *map(_with_spread, group)] for title, group in _grouped(rows, line).items())
+    return _table(["÷ torch", *_grouped(rows, column)], lines)
 
 
 def _by_layout(rows: Sequence[Row]) -> str:
+    layouts = [layout for layout in LAYOUTS if any(row.layout == layout for row in rows)]
+
     def line(title: str, group: Sequence[Row]) -> list[str]:
-        means = (mean_ratio(row for row in group if row.layout == layout) for layout in LAYOUTS)
+        means = (mean_ratio(row for row in group if row.layout == layout) for layout in layouts)
         worst = max(group, key=lambda row: row.ratio or 0)
-        where = f"{worst.kernel}, " * (group is rows) + f"{worst.dtype}, {worst.layout}"
-        return [title, *map(_number, means), f"{_number(worst.ratio)}: {where}"]
+        where = [worst.kernel] * (group is rows) + [worst.dtype] + [worst.layout] * (len(layouts) > 1)
+        misses = f"{sum(row.is_miss for row in group)} of {sum(row.ratio is not None for row in group)}"
+        return [title, *map(_number, means), misses, f"{_number(worst.ratio)}: {', '.join(where)}"]
 
     groups = {**_grouped(rows, lambda row: f"`{row.kernel}`"), "All": rows}
-    text = _table([f"÷ torch at 2^{rows[0].power}", *LAYOUTS, "Worst"], map(line, groups, groups.values()))
-    compared, misses = [row for row in rows if row.ratio], [row for row in rows if row.is_miss]
-    text += f"\n\nThe geometric mean of all {len(compared)} ratios is {_number(mean_ratio(rows))}."
-    if misses:
-        lines = ([f"{_title(row)}, {row.layout}", _duration(row.seconds[OURS]), _with_spread(row)] for row in misses)
-        text += "\n\n" + _table([f"Above the target of {misses[0].target}", "Time", "÷ torch"], lines)
-    return text
+    headings = [f"÷ torch at 2^{rows[0].power}", *layouts, "Missed", "Worst"]
+    compared = sum(row.ratio is not None for row in rows)
+    mean = f"The geometric mean of all {compared} ratios is {_number(mean_ratio(rows))}."
+    return f"{_table(headings, map(line, groups, groups.values()))}\n\n{mean}"
 
 
 def _first_calls(rows: Sequence[Row]) -> str:

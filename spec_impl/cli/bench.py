@@ -13,7 +13,10 @@ from spec_impl.errors import UsageError
 from spec_impl.files import read_text, require_writable, write_atomically
 
 _PAGE_LIMIT = 1 << 20
-_SUITES = "headline, layouts, dtypes, contraction, worst-case or first-call (repeatable). Default: all."
+_SUITES = (
+    "headline, layouts, dtypes, casts, gradients, contraction, reductions, worst-case or first-call (repeatable). "
+    "Default: all."
+)
 
 
 def bench(

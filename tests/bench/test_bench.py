@@ -11,6 +11,7 @@ from spec_impl.bench.peers import COPY, NUMPY, OURS, TORCH, calls_of
 from spec_impl.bench.results import Results, Row
 from spec_impl.bench.timing import interleave, ratio_quartiles
 from spec_impl.kernels.elementwise import RULES
+from spec_impl.kernels.operators import OPERATORS
 
 CPU = torch.device("cpu")
 
@@ -51,16 +52,30 @@ def test_the_peers_compute_the_same_thing(case):
         np.testing.assert_allclose(calls[OURS](), calls[NUMPY](), rtol=1e-6)
 
 
+def test_each_operator_is_timed_beside_the_same_operator_of_torch():
+    chosen = [case for _, case in cases.select(["dtypes", "casts", "reductions"], [], [6])]
+    by_operator = {case.operator: case for case in chosen if case.dtype in (torch.int32, torch.float32)}
+    assert set(by_operator) == set(OPERATORS) - {"tensordot"}
+    for case in by_operator.values():
+        calls = calls_of(case._replace(power=6, layout="contiguous"), [TORCH], CPU)
+        torch.testing.assert_close(calls[OURS](), calls[TORCH](), msg=case.title)
+
+
 def test_every_dtype_of_every_elementwise_operator_is_timed():
     timed = {(case.operator, case.dtype) for _, case in cases.select(["dtypes"], [], [])}
     assert timed == {(rule.name, dtype) for rule in RULES.values() for dtype in rule.dtypes}
 
 
-def test_the_mean_leaves_out_what_torch_lacks_and_a_miss_is_listed():
+def test_the_mean_leaves_out_what_torch_lacks_and_a_miss_is_counted():
     rows = [row("dtypes", "int8", 0.125, 1.1), row("dtypes", "int16", 2, 1.1), row("dtypes", "int32", None, 1.1)]
-    _, mean, misses = tables.sections(Results("a CPU", "2", 3, rows))["dtypes"].split("\n\n")
+    table, mean = tables.sections(Results("a CPU", "2", 3, rows))["dtypes"].split("\n\n")
     assert mean == "The geometric mean of all 2 ratios is 0.50."
-    assert misses.splitlines()[2:] == ["| `sgn`, int16, contiguous | 200.0 µs | 2.00 (2.00–2.00) |"]
+    assert [cell.strip() for cell in table.splitlines()[2].split("|")[1:-1]] == [
+        "`sgn`",
+        "0.50",
+        "1 of 2",
+        "2.00: int16",
+    ]
 
 
 def test_a_page_keeps_its_prose_and_the_tables_that_were_not_measured():
@@ -81,7 +96,7 @@ def test_one_run_writes_the_table_the_json_the_page_and_the_plot(opspec, tmp_pat
     assert run.status == 0
     rows = json.loads(data.read_text())["rows"]
     assert [row["power"] for row in rows if row["suite"] == "headline"] == [3, 4]
-    assert {row["suite"] for row in rows} == {"headline", "layouts", "dtypes", "first-call"}
+    assert {row["suite"] for row in rows} == {"headline", "layouts", "dtypes", "gradients", "first-call"}
     assert all(torch.__version__ in text for text in (run.out, page.read_text(), plot.read_text()))
 
 
