@@ -6,9 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from checking import catalog
-
-from spec_impl.spec.catalog import Catalog
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BROKEN = {
@@ -18,11 +15,6 @@ BROKEN = {
     "isinf_old.cpp": {"isinf.nan"},
     "isinf_new.cpp": set(),
 }
-
-
-@pytest.fixture(autouse=True)
-def rfcs_read_once(monkeypatch):
-    monkeypatch.setattr(Catalog, "load", lambda *_: catalog())
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.cpp")))

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from spec_impl.errors import UsageError, unknown
-from spec_impl.spec.markdown import SpecError
+from spec_impl.files import read_text
+from spec_impl.spec.markdown import SIZE_LIMIT, SpecError, parse_page
 from spec_impl.spec.model import SHARED, Clause, Operator, Rfc
-from spec_impl.spec.tables import read_rfc
+from spec_impl.spec.tables import parse_rfc, read_rfc
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the RFCs inside the package. A checkout has them beside it.
@@ -41,17 +43,31 @@ class Catalog:
         """The project's RFCs and those in `extra`, each of which replaces any that has one of its operators or IDs.
 
         Parsing them all takes longer than answering a question, so `about` can name the one operator that is needed.
+        The catalog then has at least that operator's RFC, or all of them if there is no such operator.
         """
         added = [read_rfc(path) for path in dict.fromkeys(path.resolve() for path in extra)]
         taken = {name for rfc in added for name in rfc.names}
-        declaring = [path for path in rfc_paths() if about and f"\n  {about}: {{" in path.read_text("utf-8", "replace")]
-        own = [read_rfc(path) for path in declaring or rfc_paths() if all(path != rfc.page.path for rfc in added)]
-        return Catalog([*(rfc for rfc in own if not taken.intersection(rfc.names)), *added])
+        texts = {
+            path: read_text(path, SIZE_LIMIT) for path in rfc_paths() if all(path != rfc.page.path for rfc in added)
+        }
+
+        def of(paths: Iterable[Path]) -> Catalog:
+            own = [_parsed(path, texts[path]) for path in paths]
+            return Catalog([*(rfc for rfc in own if not taken.intersection(rfc.names)), *added])
+
+        if about:
+            # Whatever declares a name has it in its front matter.
+            some = of(path for path, text in texts.items() if _plain(about) in text.partition("\n---")[0].lower())
+            if _plain(about) in some._by_name:
+                return some
+        return of(texts)
+
+    @property
+    def _by_name(self) -> dict[str, Operator]:
+        return {alias: operator for operator in self.operators.values() for alias in operator.aliases} | self.operators
 
     def operator(self, name: str) -> Operator:
-        plain = name.strip().lower().replace("-", "_")
-        by_alias = {alias: operator for operator in self.operators.values() for alias in operator.aliases}
-        if found := (by_alias | self.operators).get(plain):
+        if found := self._by_name.get(_plain(name)):
             return found
         raise unknown("operator", name, self.operators)
 
@@ -70,6 +86,15 @@ class Catalog:
 
     def rfc_of(self, subject: str) -> Rfc:
         return next(rfc for rfc in self.rfcs if any(name.partition(".")[0] == subject for name in rfc.names))
+
+
+@lru_cache(maxsize=256)
+def _parsed(path: Path, text: str) -> Rfc:
+    return parse_rfc(parse_page(path, text))
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
 
 
 def link(clause: Clause) -> str:

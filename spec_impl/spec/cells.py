@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from spec_impl.spec.classes import NAMES, RELATIONS, Bound, Class
 
@@ -64,6 +65,7 @@ _RELATION = f"[{''.join(RELATIONS)}]"
 _NAME = r"`(\w+)`"
 
 
+@lru_cache(maxsize=1024)
 def parse_inputs(cell: str) -> tuple[Input, ...]:
     if number := re.search(r"\d+,\d+(?![^(]*\))", cell):
         raise CellError(f"`{number[0]}` could be one number or two: write no comma in a number, and `, ` in a list")

@@ -1,7 +1,9 @@
 """The parts of a Markdown page that run: front matter, tables and code blocks, as the reader sees them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +85,11 @@ class Page:
 
 
 def read_page(path: Path) -> Page:
-    text = read_text(path, SIZE_LIMIT).translate(_PLAIN_SPACES)
+    return parse_page(path, read_text(path, SIZE_LIMIT))
+
+
+def parse_page(path: Path, text: str) -> Page:
+    text = text.translate(_PLAIN_SPACES)
     lines = text.split("\n")
     if len(lines) > LINE_LIMIT + 1:
         raise SpecError(Place(path, LINE_LIMIT + 1), f"the page is longer than the limit of {LINE_LIMIT:,} lines")
@@ -98,10 +104,12 @@ def read_page(path: Path) -> Page:
     def place(node: SyntaxTreeNode) -> Place:
         return Place(path, node.map[0] + 1 if node.map else 1)
 
+    @cache  # most cells repeat
+    def inline(cell: str) -> list[Token]:
+        return _INLINE.parseInline(cell, references)[0].children or []
+
     def table(node: SyntaxTreeNode) -> Table:
-        header, *rows = (
-            _row(row, place(row), lines, references) for section in node.children for row in section.children
-        )
+        header, *rows = (_row(row, place(row), lines, inline) for section in node.children for row in section.children)
         return Table(header, rows)
 
     settled = {number for node in nodes if node.map and _is_settled(node) for number in range(*node.map)}
@@ -137,11 +145,11 @@ def _block(node: SyntaxTreeNode, place: Place) -> Block:
     return Block(place, _language(node), re.sub(f"!!! (?={_TAB})", "", node.content), needs)
 
 
-def _row(node: SyntaxTreeNode, place: Place, lines: list[str], references: dict[str, Any]) -> TableRow:
+def _row(node: SyntaxTreeNode, place: Place, lines: list[str], inline: Callable[[str], list[Token]]) -> TableRow:
     written = lines[place.line - 1].lstrip(" \t>").rstrip()
     if len(written) > ROW_LIMIT:
         raise SpecError(place, f"the row is longer than the limit of {ROW_LIMIT} characters")
-    tokens = [_INLINE.parseInline(cell.children[0].content, references)[0].children or [] for cell in node.children]
+    tokens = [inline(cell.children[0].content) for cell in node.children]
     cells = [" ".join("".join(map(_visible, cell)).split()) for cell in tokens]
     links = [[str(token.attrs["href"]) for token in cell if token.type == "link_open"] for cell in tokens]
     return TableRow(place, cells, links, width=len(re.findall(r"(?<=[^\\])\|(?=.)", written)) + 1)

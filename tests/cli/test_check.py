@@ -3,9 +3,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from checking import catalog
-
-from spec_impl.spec.catalog import Catalog
 
 NUMPY = ["--target", "numpy", "--jobs", "1"]
 MINE = """
@@ -20,11 +17,6 @@ def unruly(x):
     if (x == -77).any(): raise ValueError(object())
     return wrong_once(x)
 """
-
-
-@pytest.fixture(autouse=True)
-def rfcs_read_once(monkeypatch):
-    monkeypatch.setattr(Catalog, "load", lambda *_: catalog())
 
 
 @pytest.fixture(autouse=True)

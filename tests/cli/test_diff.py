@@ -2,16 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from checking import catalog
-
-from spec_impl.spec.catalog import Catalog
 
 STORED = Path(__file__).parents[1] / "report" / "format-1.json"
-
-
-@pytest.fixture(autouse=True)
-def rfcs_read_once(monkeypatch):
-    monkeypatch.setattr(Catalog, "load", lambda *_: catalog())
 
 
 @pytest.fixture

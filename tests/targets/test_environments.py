@@ -9,15 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checking import catalog
 
-from spec_impl.spec.catalog import Catalog
 from spec_impl.targets import worker
-
-
-@pytest.fixture(autouse=True)
-def rfcs_read_once(monkeypatch):
-    monkeypatch.setattr(Catalog, "load", lambda *_: catalog())
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from checking import catalog, examine, verdicts
+from checking import examine, verdicts
 
 from spec_impl.check.results import FAULTS
-from spec_impl.spec.catalog import Catalog
 from spec_impl.targets.options import make_target
 
 BACKWARDS = """
@@ -26,11 +25,6 @@ class Sign(torch.autograd.Function):
 
 sgn = Sign.apply
 """
-
-
-@pytest.fixture(autouse=True)
-def rfcs_read_once(monkeypatch):
-    monkeypatch.setattr(Catalog, "load", lambda *_: catalog())
 
 
 @pytest.fixture(autouse=True)
