@@ -23,6 +23,8 @@ from tools import mkdocs_hook
 
 PREFIX = urlparse(ADDRESS).path
 PHONE = {"width": 375, "height": 700}
+SEARCH_INDEX = "**/search_index.json"
+NOTHING_TO_SEARCH = {"config": {"lang": ["en"], "separator": " ", "pipeline": [], "fields": {}}, "docs": []}
 HOSTILE = (
     '</code></pre></section><img src="https://example.com/x" onerror="window.ran = 1"><script>window.ran = 1</script>\n'
     "\n```math\nx\n```\n\n# Title {#id}\n[a](../specs/README.md) *b* `c` &amp; \\$ '"
@@ -61,6 +63,8 @@ def page(browser, base):
     context.route(
         re.compile(f"^(?!{re.escape(base)})"), lambda route: (troubles.append(route.request.url), route.abort())
     )
+    # Every page builds the search index as it loads, which takes seconds. Only the test of the search needs it.
+    context.route(SEARCH_INDEX, lambda route: route.fulfill(json=NOTHING_TO_SEARCH))
     context.on("console", lambda message: message.type == "error" and troubles.append(message.text))
     context.on("weberror", lambda error: troubles.append(error.error))
     yield context.new_page()
@@ -106,6 +110,7 @@ def test_every_kind_of_page_loads_cleanly_and_fits_a_phone(page):
 
 
 def test_search_finds_a_clause_by_its_id_and_by_plain_words(page):
+    page.context.unroute(SEARCH_INDEX)
     page.goto("specs/")
     best = page.locator(".md-search-result__item").first.locator("a[href*='#']").first
     page.get_by_role("textbox", name="Search").click()

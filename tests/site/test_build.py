@@ -7,6 +7,7 @@ from urllib.parse import urldefrag, urljoin
 
 import pytest
 from building import ADDRESS, ROOT, build
+from spec.example import RFC
 
 from spec_impl.spec.catalog import Catalog, link
 
@@ -75,23 +76,36 @@ def test_the_notebook_ran(pages):
     assert len(text) < 100_000
 
 
+SMALL_SITE = {
+    "small.yml": "INHERIT: mkdocs.yml\nnav: [index.md, RFCs: [specs/README.md], Conformance: [], notebooks/one.py]\n",
+    "docs/index.md": "# Home\n\n[A clause](../specs/0007-negative.md#negative.nan)\n",
+    "docs/notebooks/one.py": "# %% [markdown]\n# # Quick to run\n",
+    "specs/README.md": "# The RFCs\n\n<!-- The site lists the RFCs here. -->\n",
+    "specs/0007-negative.md": RFC,
+}
+
+
 @pytest.mark.parametrize(
-    ("name", "addition", "message"),
+    ("name", "addition", "messages"),
     [
-        ("docs/notebooks/catch-a-bug.py", "\n# %%\n1 / 0\n", "ZeroDivisionError"),
-        ("docs/index.md", "\n[a](../specs/0002-sgn.md#sgn.absent)\n", "does not contain an anchor '#sgn.absent'"),
-        ("specs/0002-sgn.md", "\n| Clause | Level |\n|---|---|\n", "the table has no column `basis`"),
+        ("docs/notebooks/one.py", "\n# %%\n1 / 0\n", ["ZeroDivisionError"]),
+        (
+            "docs/index.md",
+            "\n[a](../specs/0007-negative.md#negative.absent)\n",
+            ["does not contain an anchor '#negative.absent'", "Aborted with 1 warnings"],
+        ),
+        ("specs/0007-negative.md", "\n| Clause | Level |\n|---|---|\n", ["the table has no column `basis`"]),
     ],
     ids=["cell", "anchor", "clause"],
 )
-def test_a_fault_fails_the_build(tmp_path, name, addition, message):
-    for folder in ("docs", "examples", "specs", "spec_impl", "tools"):
+def test_a_fault_fails_the_build(tmp_path, name, addition, messages):
+    """With the real configuration and code, and a few small pages."""
+    for folder in ("docs/assets", "spec_impl", "tools"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "mkdocs.yml", tmp_path)
-    for notebook in tmp_path.glob("docs/notebooks/*.py"):
-        notebook.write_text("# %% [markdown]\n# # Quick to run\n")
-    with (tmp_path / name).open("a") as file:
-        file.write(addition)
-    done = build(tmp_path, tmp_path / "site")
+    for path, text in SMALL_SITE.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text + addition * (path == name))
+    done = build(tmp_path, tmp_path / "site", "--config-file", "small.yml")
     assert done.returncode != 0
-    assert message in done.stdout + done.stderr
+    assert all(message in done.stdout + done.stderr for message in messages), done.stderr
