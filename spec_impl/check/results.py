@@ -125,6 +125,7 @@ class Report:
     seed: int = 0
     sweeps: list[Sweep] = field(default_factory=list)
     large: list[LargeCall] = field(default_factory=list)
+    specified: list[str] = field(default_factory=list)  # the operators that there were, selected or not
     by_task: dict[str, list[Result]] = field(default_factory=dict, compare=False)  # before merging; never written
 
     @property

@@ -91,6 +91,7 @@ def check(
     jobs, examined = jobs or default_jobs(), widened(tasks) if exhaustive or large else tasks
     with progress(len(tasks)) as advance:
         report = run.check(build, examined, seed, jobs, lambda task: advance(str(task.signature)))
+    report.specified = list(catalog.operators)
     if exhaustive:
         with long_progress() as update:
             sweep(build, tasks, report, jobs, Limits(decided=decide or Limits.decided), update)

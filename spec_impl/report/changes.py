@@ -84,7 +84,8 @@ class Comparison:
 def compare(old: Report, new: Report) -> Comparison:
     """Only what `new` holds is compared, so a run of some operators can be held to a report of all."""
     before = {result.key: result for result in old.results}
-    after = [*new.results, *_cured(old, new)]
+    newer = _newer_operators(old, new)
+    after = [*(result for result in new.results if result.op not in newer), *_cured(old, new)]
     kinds = {result.key: _kind(before.get(result.key), result, old.seed == new.seed) for result in after}
 
     def likeness(result: Result) -> tuple[object, ...]:
@@ -101,12 +102,23 @@ def compare(old: Report, new: Report) -> Comparison:
         for field in ("name", "device", "mode")
         if old.target.get(field) != new.target.get(field)
     ]
+    if newer:
+        faulty = len({result.op for result in new.results if result.op in newer and result.verdict in FAULTS})
+        notes.append(
+            f"operators that are newer than the old report are not compared: {len(newer)}, {faulty} with faults"
+        )
     if old.seed != new.seed:
         notes.append(f"the seeds differ ({old.seed} and {new.seed}), so numbers of failures are not compared")
     elif any(result.key in before and _is_recounted(before[result.key], result) for result in after):
         notes.append("where the numbers of values judged differ, numbers of failures are not compared")
     changes.sort(key=lambda change: list(Kind).index(change.kind))
     return Comparison(old, new, changes, notes, len(before.keys() - kinds.keys()))
+
+
+def _newer_operators(old: Report, new: Report) -> set[str]:
+    """An upgrade of opspec must not fail a build that has not changed. A run of new operators alone is not excused."""
+    checked, known = {result.op for result in new.results}, {*old.specified, *(result.op for result in old.results)}
+    return checked - known if checked & known else set()
 
 
 def _cured(old: Report, new: Report) -> list[Result]:

@@ -14,6 +14,8 @@ SIZE_LIMIT = 64 << 20
 
 _KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
 _REQUIRED = object()
+# What there was while reports did not yet say.
+_FIRST_OPERATORS = ["sgn", "copysign", "floor_divide", "remainder", "tensordot", "isinf", "isnan", "isfinite"]
 
 
 class _DamageError(Exception):
@@ -21,7 +23,7 @@ class _DamageError(Exception):
 
 
 def to_json(report: Report) -> str:
-    document = {"format": FORMAT, "target": report.target, "seed": report.seed}
+    document = {"format": FORMAT, "target": report.target, "seed": report.seed, "specified": report.specified}
     lists = {name: list(map(asdict, getattr(report, name))) for name in ("results", "sweeps", "large")}
     return json.dumps(document | lists, indent=1) + "\n"
 
@@ -50,7 +52,8 @@ def _report(document: dict[str, Any]) -> Report:
         result = _result(item, f"results[{number}]")
         if results.setdefault(result.key, result) is not result:
             raise _DamageError(f"results[{number}] repeats {result.clause} in {result.dtype}")
-    return Report(target, list(results.values()), _field(document, "seed", int, "the report", 0))
+    specified = list(map(str, _field(document, "specified", list, "the report", _FIRST_OPERATORS)))
+    return Report(target, list(results.values()), _field(document, "seed", int, "the report", 0), specified=specified)
 
 
 def _result(item: Any, where: str) -> Result:

@@ -1,9 +1,12 @@
+from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from spec_impl.check.results import Report, Result
 from spec_impl.report.changes import Kind, compare
+from spec_impl.report.json_file import read_report
 from spec_impl.report.junit import to_junit
 
 
@@ -74,3 +77,13 @@ def test_a_crash_on_open_inputs_is_gone_only_if_the_whole_operator_was_checked()
     assert kinds(old, new) == [Kind.FIXED]
     assert ElementTree.fromstring(to_junit(new, compare(old, new))).get("failures") == "1"
     assert not kinds(old, report(passes[0]))
+
+
+def test_an_operator_that_is_newer_than_the_baseline_is_noted_and_not_compared():
+    old = read_report(Path(__file__).with_name("format-1.json"))
+    added, left_out = (Result(f"{op}.nan", op, "float32", "fail", 1, 1) for op in ("maximum", "isfinite"))
+    comparison = compare(old, replace(old, results=[*old.results, added]))
+    assert not comparison.fails_baseline
+    assert comparison.notes == ["operators that are newer than the old report are not compared: 1, 1 with faults"]
+    assert kinds(old, replace(old, results=[*old.results, left_out])) == [Kind.BROKEN]
+    assert kinds(old, replace(old, results=[added])) == [Kind.BROKEN]
