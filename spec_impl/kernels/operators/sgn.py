@@ -17,7 +17,7 @@ from spec_impl.kernels.trace.floats import (
     with_sign,
 )
 from spec_impl.kernels.trace.primitives import fma, larger, smaller, sqrt, where
-from spec_impl.kernels.trace.value import Complex, Element, SameKind, Value
+from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
 def sgn_grad(x: SameKind, dout: SameKind) -> SameKind:
@@ -32,7 +32,7 @@ def sgn_grad(x: SameKind, dout: SameKind) -> SameKind:
 
 
 @elementwise(NUMBERS, gradients=(sgn_grad,))
-def sgn(x: Element) -> Element:
+def sgn(x: SameKind) -> SameKind:
     """x / |x|, and x itself where it is zero or a NaN: −1 or +1 for a real x, a point of the unit circle otherwise.
 
     A complex result is accurate even where |x| overflows or is subnormal. One infinite part beside a finite one gives

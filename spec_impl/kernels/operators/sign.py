@@ -2,8 +2,30 @@
 
 from spec_impl.kernels.dtypes import FLOATS, NUMBERS
 from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.trace.floats import negate, sign_bit
-from spec_impl.kernels.trace.value import Complex, Element, Value
+from spec_impl.kernels.operators.arithmetic import hypot
+from spec_impl.kernels.operators.sgn import sgn
+from spec_impl.kernels.trace.floats import absolute, is_zero, negate, sign_bit, times_sign
+from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.value import Complex, Element, SameKind, Value
+
+
+def abs_grad(x: SameKind, dout: SameKind) -> SameKind:
+    if isinstance(x, Value):
+        return where(is_zero(x), 0, times_sign(dout, x))
+    # dout is real, and was read in the dtype of x. No part of sgn(x) exceeds 1, so the product cannot overflow.
+    return Complex(*(dout.real * part for part in sgn(x)))
+
+
+@elementwise(NUMBERS, gradients=(abs_grad,))
+def abs(x: Element) -> Value:
+    """|x|. A float loses its sign bit, also if it is −0 or a NaN. The smallest signed integer wraps to itself.
+
+    A complex number gives `hypot` of its parts, in their dtype: nothing overflows or underflows on the way, and an
+    infinite part gives +∞ even beside a NaN. The gradient is `dout·sgn(x)`, and so 0 at 0.
+    """
+    if isinstance(x, Complex):
+        return hypot(x.real, x.imag)
+    return absolute(x) if x.dtype.is_floating_point else where(x < 0, -x, x)
 
 
 def negative_grad(x: Element, dout: Element) -> Element:

@@ -1,0 +1,39 @@
+"""RFC 7: abs, negative and signbit."""
+
+from spec_impl.formats import ZERO, Complex, Exact, FloatFormat, Real
+from spec_impl.reference.arithmetic import hypot
+
+
+def abs(x: Exact) -> Real:
+    return x.with_sign(False) if isinstance(x, Real) else hypot(x.real, x.imag)
+
+
+def abs_grad_x(x: Exact, dout: Real) -> Exact:
+    if isinstance(x, Real):
+        return ZERO if x.is_zero else -dout if x.negative else dout
+    norm = x.norm
+    if norm.is_zero:
+        return Complex(ZERO, ZERO)
+    # dout·x / |x|, with the one inexact step last, so that the result rounds correctly.
+    return Complex(*((top * top / norm).sqrt().with_sign(top.negative) for top in (dout * x.real, dout * x.imag)))
+
+
+def abs_gradient_bound(dout: Real, fmt: FloatFormat) -> Real:
+    return fmt.unit_roundoff * 8 * abs(dout) + fmt.smallest_subnormal
+
+
+def negative(x: Exact) -> Exact:
+    return -x if isinstance(x, Real) else Complex(-x.real, -x.imag)
+
+
+def negative_grad_x(dout: Exact) -> Exact:
+    return negative(dout)
+
+
+def signbit(x: Real) -> bool:
+    return x.negative
+
+
+def normal_modulus(x: Complex, fmt: FloatFormat) -> bool:
+    low, high = fmt.smallest_normal * 16, fmt.largest / 16
+    return low * low <= x.norm <= high * high
