@@ -178,6 +178,12 @@ class Complex:
     def __add__(self, other: Complex) -> Complex:
         return Complex(self.real + other.real, self.imag + other.imag)
 
+    def __neg__(self) -> Complex:
+        return Complex(-self.real, -self.imag)
+
+    def __sub__(self, other: Complex) -> Complex:
+        return self + -other
+
     def __mul__(self, other: Complex) -> Complex:
         return Complex(self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real)
 

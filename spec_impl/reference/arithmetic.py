@@ -1,7 +1,119 @@
 """RFC 12: add, subtract, multiply, sqrt, hypot and nextafter."""
 
-from spec_impl.formats import INFINITY, Real
+from typing import TypeVar
+
+from spec_impl.formats import INFINITY, NAN, ZERO, Complex, Exact, FloatFormat, Real, power_of_two
+
+_Number = TypeVar("_Number", Real, Complex)
+
+
+def add(x: _Number, y: _Number) -> _Number:
+    return x + y
+
+
+def add_grad_x(dout: Exact) -> Exact:
+    return dout
+
+
+def add_grad_y(dout: Exact) -> Exact:
+    return dout
+
+
+def subtract(x: _Number, y: _Number) -> _Number:
+    return x - y
+
+
+def subtract_grad_x(dout: Exact) -> Exact:
+    return dout
+
+
+def subtract_grad_y(dout: Exact) -> Exact:
+    return -dout
+
+
+def multiply(x: Real, y: Real) -> Real:
+    return x * y
+
+
+def multiply_grad_x(y: Real, dout: Real) -> Real:
+    return dout * y
+
+
+def multiply_grad_y(x: Real, dout: Real) -> Real:
+    return dout * x
+
+
+def sqrt(x: Real) -> Real:
+    return x.sqrt()
+
+
+def sqrt_grad_x(x: Real, dout: Real) -> Real:
+    return NAN if x < 0 else _over_root(dout, abs(x) * 4)
 
 
 def hypot(x: Real, y: Real) -> Real:
     return INFINITY if x.is_infinite or y.is_infinite else (x * x + y * y).sqrt()
+
+
+def hypot_grad_x(x: Real, y: Real, dout: Real) -> Real:
+    return ZERO if x.is_zero and y.is_zero else _over_root(dout * x, x * x + y * y)
+
+
+def hypot_grad_y(x: Real, y: Real, dout: Real) -> Real:
+    return hypot_grad_x(y, x, dout)
+
+
+def nextafter(x: Real, y: Real, fmt: FloatFormat) -> Real:
+    if x.is_nan or y.is_nan:
+        return NAN
+    if x == y:
+        return y
+    start = x.with_sign(y.negative) if x.is_zero else x  # the two zeros are one place
+    return fmt.decode(fmt.round(start) + (1 if x < y else -1))
+
+
+def nextafter_grad_x(dout: Real) -> Real:
+    return dout
+
+
+def nextafter_grad_y() -> Real:
+    return ZERO
+
+
+def regular_parts(x: Complex, y: Complex) -> bool:
+    return all(part.is_finite and not part.is_zero for part in (*x.parts, *y.parts))
+
+
+def tiny_product(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    return abs(x * y) < fmt.smallest_normal
+
+
+def tiny_product_for_x(y: Real, dout: Real, fmt: FloatFormat) -> bool:
+    return tiny_product(dout, y, fmt)
+
+
+def tiny_product_for_y(x: Real, dout: Real, fmt: FloatFormat) -> bool:
+    return tiny_product(dout, x, fmt)
+
+
+def moderate_dout(dout: Real, fmt: FloatFormat) -> bool:
+    return _is_moderate(dout, fmt)
+
+
+def moderate_sides(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    return _is_moderate(x, fmt) and _is_moderate(y, fmt)
+
+
+def all_moderate(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> bool:
+    return moderate_sides(x, y, fmt) and moderate_dout(dout, fmt)
+
+
+def _is_moderate(value: Real, fmt: FloatFormat) -> bool:
+    """Zero, or so far inside the range that a product or quotient of four such values is normal."""
+    reach = -fmt.min_exponent // 4
+    return value.is_zero or power_of_two(-reach) <= abs(value) <= power_of_two(reach)
+
+
+def _over_root(value: Real, square: Real) -> Real:
+    """value / √square, with the one inexact step last, so that the result rounds correctly."""
+    return (value * value / square).sqrt().with_sign(value.negative)

@@ -29,7 +29,7 @@ from spec_impl.kernels.trace.value import Complex, SameKind, Value
 def add(x: SameKind, y: SameKind) -> SameKind:
     """x + y, rounded once. Integers wrap, and complex numbers add part by part. Both gradients are `dout`."""
     if isinstance(x, Complex):
-        return Complex(add(x.real, y.real), add(x.imag, y.imag))
+        return Complex(*map(widened(Value.__add__), x, y))
     return widened(Value.__add__)(x, y)
 
 
@@ -46,7 +46,7 @@ def subtract(x: SameKind, y: SameKind) -> SameKind:
     The gradients are `dout` and `−dout`.
     """
     if isinstance(x, Complex):
-        return Complex(subtract(x.real, y.real), subtract(x.imag, y.imag))
+        return Complex(*map(widened(Value.__sub__), x, y))
     return widened(Value.__sub__)(x, y)
 
 
