@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,5 +114,6 @@ def from_ranges(fmt: Format, ranges: list[list[list[tuple[int, int]]]]) -> Accep
     """From a list by input, alternative and part. Inputs with fewer alternatives repeat their first."""
     width = max(map(len, ranges), default=1)
     padded = [[*alternatives, *alternatives[:1] * (width - len(alternatives))] for alternatives in ranges]
-    ends = np.array(padded, np.int64).reshape(len(ranges), width, fmt.parts, 2)
+    flat = chain.from_iterable(chain.from_iterable(chain.from_iterable(padded)))
+    ends = np.fromiter(flat, np.int64).reshape(len(ranges), width, fmt.parts, 2)
     return Accepted(fmt, ends[..., 0], ends[..., 1])

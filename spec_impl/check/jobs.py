@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from spec_impl.errors import UsageError
 from spec_impl.targets.target import Target
+from spec_impl.targets.worker import keep_freed_memory
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -29,6 +30,7 @@ def default_jobs() -> int:
 def collect_garbage_rarely() -> None:
     """Exact numbers come by the million and form no cycles, so looking for cycles only wastes time."""
     gc.set_threshold(200_000)
+    keep_freed_memory()
 
 
 def spread(

@@ -52,9 +52,13 @@ class Expectation:
     def _accepted(self) -> Accepted:
         return self.inputs.accepted_by(self.row, self.covered)
 
+    @cached_property
+    def _places(self) -> Index:
+        return np.cumsum(self.covered) - 1
+
     def accepted(self, index: Index) -> Accepted:
         """For inputs that the row covers."""
-        return self._accepted.take((np.cumsum(self.covered) - 1)[index])
+        return self._accepted.take(self._places[index])
 
     def satisfied(self, seen: Seen, zeroed: bool = False) -> Mask:
         """Which values are both covered and accepted."""

@@ -103,7 +103,7 @@ class FloatFormat:
         """The rank of the largest finite value."""
         return self.ends[1] - (self.normal_rank if self.has_infinity else 1)
 
-    @property
+    @cached_property
     def min_rank(self) -> int:
         return ~self.max_rank
 
@@ -256,9 +256,10 @@ def encode(fmt: Format, value: Exact) -> list[int]:
 def encode_all(fmt: Format, values: Sequence[Exact | int]) -> Ranks:
     """What `encode` gives for each value, one a row. A truth value is 0 or 1."""
     kinds = set(map(type, values))
-    if kinds == {Real} and fmt.parts == 1:
-        return np.fromiter(map(fmt.part.round, cast("Sequence[Real]", values)), np.int64, len(values))[:, None]
     if kinds == {bool} and isinstance(fmt, IntFormat):
         return np.array(values, np.int64)[:, None]
+    if kinds == {Real}:
+        reals = np.fromiter(map(fmt.part.round, cast("Sequence[Real]", values)), np.int64, len(values))
+        return np.stack([reals, np.zeros_like(reals)][: fmt.parts], axis=1)
     ranks = [encode(fmt, Real.of(value) if isinstance(value, int) else value) for value in values]
     return np.array(ranks, np.int64).reshape(len(values), fmt.parts)

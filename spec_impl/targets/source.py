@@ -50,8 +50,9 @@ def script(adapter: Adapter, call: Call) -> list[str]:
     lines = []
     for name, operand in call.operands.items():
         ranks = operand.ranks[0]
-        values = np.unique(ranks.reshape(-1, operand.fmt.parts), axis=0)
-        is_opaque = is_narrow(operand.fmt) and operand.layout != "scalar" and len(values) == 1
+        values = ranks.reshape(-1, operand.fmt.parts)
+        is_constant = len(values) and (values == values[0]).all()
+        is_opaque = is_narrow(operand.fmt) and operand.layout != "scalar" and is_constant
         comment = f"  # {value_text(operand.fmt, values[0])}" if is_opaque else ""
         lines.append(f"{name} = {_build(adapter, _literal(operand), operand)}{comment}")
     return [*lines, *definition(adapter, call)]
@@ -70,7 +71,7 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
     if adapter.impl and not call.gradients:
         lines.append(f'assert hasattr({RESULT}, "dtype"), f"{{type({RESULT}).__name__}} is not an array"')
     if call.dirty_heap:
-        junk = adapter.load(f'np.full({call.shape}, 77).astype("{call.result.carrier}")', call.result)
+        junk = adapter.load(f'np.full({call.shape}, 77, "{call.result.carrier}")', call.result)
         lines.insert(0, f"[{junk} for _ in range(16)]  # freed memory that is not zero shows an unwritten result")
     return lines
 

@@ -75,7 +75,6 @@ class Host:
 
         program = self._program(key, source)
         if path not in self._mapped:
-            keep_freed_memory()
             self._mapped = {path: np.asarray(np.memmap(path, np.uint8, "r+")).reshape(len(dtypes), -1)}
         *operands, result = (self._mapped[path][row].view(dtype)[:length] for row, dtype in enumerate(dtypes))
         step, raised = 1 if alone else length, []
@@ -147,6 +146,7 @@ def main() -> None:
     with contextlib.suppress(OSError):  # if memory runs out, Linux should kill the target and not the checker
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # idle threads would spin, on the core that judges the reply
+    keep_freed_memory()
     warnings.simplefilter("ignore")
     threading.Thread(target=leave_with_parent, args=(os.getppid(),), daemon=True).start()
 
