@@ -1,11 +1,28 @@
 """What the checker's tests share."""
 
 from functools import cache
+from unittest import mock
 
-from spec_impl.check import run
+from spec_impl.check import elementwise, run
+from spec_impl.check.pool import make_pool
 from spec_impl.spec.catalog import Catalog
 
 catalog = cache(Catalog.load)
+_POOLS = {}
+_MOST_POOLS = 24
+
+
+def sharing_pools():
+    """Within this, checks that draw the same inputs share them, and so the reference's values for them."""
+
+    def shared(signature, names, rows, rng):
+        key = (str(signature), *names, *rows, str(rng.bit_generator.state))
+        _POOLS[key] = _POOLS.pop(key, None) or make_pool(signature, names, rows, rng)
+        if len(_POOLS) > _MOST_POOLS:
+            del _POOLS[next(iter(_POOLS))]
+        return _POOLS[key]
+
+    return mock.patch.object(elementwise, "make_pool", shared)
 
 
 def examine(target, names, dtype, seed=0):

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -6,12 +7,23 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
+from spec_impl.check.jobs import collect_garbage_rarely
 from spec_impl.cli import main
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    collect_garbage_rarely()
+    # Before torch loads. Its idle threads would spin, on the core that runs another test.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 class Run(NamedTuple):

@@ -20,7 +20,7 @@ BROKEN = {
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.cpp")))
 def test_cpp(name, opspec, tool, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", tool("c++"))
-    run = opspec("check", "--cpp", EXAMPLES / name, "--json", tmp_path / "report.json")
+    run = opspec("check", "--cpp", EXAMPLES / name, "--jobs", 1, "--json", tmp_path / "report.json")
     results = json.loads((tmp_path / "report.json").read_text())["results"]
     assert run.status == bool(BROKEN[name])
     assert {result["clause"] for result in results if result["failed"]} == BROKEN[name]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from spec_impl.check import jobs
 from spec_impl.spec.markdown import read_page
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +48,7 @@ def folder(tmp_path, monkeypatch):
     for name in ("examples", ".builds"):
         (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jobs, "default_jobs", lambda: 1)  # each job would start the target, or compile the file, anew
     monkeypatch.delenv("OPSPEC_SITE", raising=False)
 
 

@@ -1,9 +1,12 @@
 """Breaking any kernel, on a part of its inputs, fails a clause of that kernel and of no other."""
 
 import pytest
-from checking import catalog, examine, verdicts
+from checking import catalog, examine, sharing_pools, verdicts
 
 import spec_impl
+from spec_impl.check import elementwise
+from spec_impl.check.examination import Examination
+from spec_impl.check.run import plan
 from spec_impl.kernels.elementwise import RULES
 from spec_impl.targets.options import make_target
 
@@ -42,15 +45,19 @@ def target():
 
 
 @pytest.mark.parametrize(("name", "gradient"), KERNELS)
-def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient):
+def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypatch):
     assert target.evaluate("", f"break_kernel({name!r}, {gradient})") is None
     operator = catalog().operators[name]
     output = "out" if gradient is None else operator.operands[gradient]
     dtype = "float32" if any(fmt.name == "float32" for fmt in operator.dtypes) else "int32"
     rows = {clause.id: clause.rows for clause in catalog().clauses_of(name) if clause.is_requirement and clause.rows}
-    # A broken result says nothing about the gradients, and checking them takes longer.
-    chosen = [id for id in rows if gradient is not None or rows[id][0].output == "out"]
-    results = examine(target, chosen, dtype)
+    (task,) = plan(catalog(), [name], [dtype])
+    examination = Examination(target, task.signature, task.clauses, seed=0)
+    monkeypatch.setattr(elementwise, "wrong_value", lambda *_: None)  # the catalogue tests the counterexamples
+    # The result and the gradients are separate kernels, so breaking one says nothing about the other.
+    with sharing_pools():
+        assert not elementwise.check_tables(examination, ["out"] if gradient is None else list(operator.operands))
+    results = {clause.id: result for clause, result in examination.results.items() if clause.id in rows}
     failed = verdicts(results, "fail")
     assert failed
     assert not verdicts(results, "error", "crash")

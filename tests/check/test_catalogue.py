@@ -6,7 +6,7 @@ import pytest
 from catalogue import entries
 from catalogue.compilers import SHORTCUTS
 from catalogue.running import failure, passes_with_spec_impl, results_of
-from checking import catalog, repro_fails, verdicts
+from checking import catalog, repro_fails, sharing_pools, verdicts
 
 from spec_impl.check.results import FAULTS
 from spec_impl.spec.model import SHARED
@@ -16,6 +16,12 @@ RIGHT = [entry for entry in entries() if not entry.breaks]
 CLAUSES = [clause for name in [SHARED, *catalog().operators] for clause in catalog().clauses_of(name)]
 # Another fault may break these in passing: it can move an accepted result in one layout, or a term of a sum.
 INCIDENTAL = {"conventions.same-in-every-layout", "conventions.grad-broadcast"}
+
+
+@pytest.fixture(autouse=True)
+def shared_pools():
+    with sharing_pools():
+        yield
 
 
 @pytest.mark.parametrize("entry", WRONG, ids=str)

@@ -3,20 +3,21 @@
 import inspect
 import re
 import subprocess
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 import pytest
 import torch
 from kernels.oracles import INTEGERS
 
-from spec_impl.kernels import cpu, cuda
+from spec_impl.kernels import cpu, cuda, operators  # noqa: F401, which fills RULES
 from spec_impl.kernels.cuda.elementwise import Access, elementwise_module, most_lanes
 from spec_impl.kernels.cuda.grid import ENTRY, GPU
+from spec_impl.kernels.dtypes import ALL
 from spec_impl.kernels.elementwise import RULES
-from spec_impl.kernels.kernel import Kernel, Stored
+from spec_impl.kernels.kernel import Kernel, Stored, outcome_of
 from spec_impl.kernels.machine import Machine, assembly
-from spec_impl.kernels.operators import OPERATORS
-from spec_impl.kernels.pointwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.pointwise import round_to, upstream_gradient, zero_gradient
 
 OTHER_CPUS = [
     Machine("aarch64-unknown-linux-gnu", "generic"),
@@ -26,34 +27,50 @@ OTHER_CPUS = [
 
 
 def kernels_of(rule):
-    """Forward and backward for each dtype, and forward with the conversions that are hardest to compile."""
+    """Forward and backward for each dtype."""
     gradients = [function for function in rule.gradients if function not in (zero_gradient, upstream_gradient)]
     for dtype in rule.dtypes:
-        for function in [rule.function, *(gradients if dtype.is_floating_point or dtype.is_complex else ())]:
-            yield Kernel(function, dtype, (Stored(dtype),) * len(inspect.signature(function).parameters))
-        if dtype.is_floating_point and len(inspect.signature(rule.function).parameters) == 2:
-            yield Kernel(rule.function, dtype, (Stored(torch.int64), Stored(torch.float64, negated=True)))
+        forward = Kernel(rule.function, dtype, (Stored(dtype),) * len(inspect.signature(rule.function).parameters))
+        yield forward
+        result = outcome_of(forward).dtype
+        for function in gradients if dtype.is_floating_point or dtype.is_complex else ():
+            yield Kernel(function, dtype, (*forward.operands, Stored(result)))
+
+
+def conversions():
+    """Every kernel converts and negates its operands as it reads them, with the code that these have."""
+    for source, dtype in product(ALL, ALL):
+        if not source.is_complex or dtype.is_complex or dtype == torch.bool:
+            yield Kernel(round_to.function, dtype, (Stored(source),))
+    for dtype in RULES["copysign"].dtypes:
+        yield Kernel(RULES["copysign"].function, dtype, (Stored(torch.int64), Stored(torch.float64, negated=True)))
+
+
+# The other operators have no code but these.
+KERNELS = {name: partial(kernels_of, rule) for name, rule in RULES.items()} | {"astype": conversions}
+WITH_GPU_CODE = [*KERNELS, "matmul"]
 
 
 @cache
 def gpu_code(name):
     """The IR and the PTX of each of an operator's GPU kernels."""
-    if name in RULES:
-        kernels = list(kernels_of(RULES[name]))
+    if name == "matmul":
+        modules = [cuda.matmul.matmul_module(dtype) for dtype in INTEGERS]
+    else:
+        kernels = list(KERNELS[name]())
         # A wide kernel has the code for one lane too, in its tail.
         modules = [elementwise_module(k, [Access(1)] * len(k.operands), most_lanes(k)) for k in kernels]
-        for kernel in (kernels[0], kernels[-1]):
+        # The code that finds the operands is shared, and depends only on their number and their dtypes.
+        for kernel in (kernels[0], kernels[-1]) if name in ("astype", "sgn", "remainder", "copysign", "clip") else ():
             first, *rest = kernel.operands
             scalar = kernel._replace(operands=(first._replace(immediate=True), *rest))
             modules.append(elementwise_module(kernel, [Access(4, True)] * len(kernel.operands), 1))
             lanes = most_lanes(kernel) if rest else 1  # LLVM would merge lanes that are all alike
             modules.append(elementwise_module(scalar, [Access(2)] * len(kernel.operands), lanes))
-    else:
-        modules = [cuda.matmul.matmul_module(dtype) for dtype in INTEGERS]
-    return [(str(module), assembly(GPU, module)) for module in modules]
+    return [(llvm, assembly(GPU, llvm)) for llvm in map(str, modules)]
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", WITH_GPU_CODE)
 def test_ptx_rounds_as_the_kernel_asked(name):
     for llvm, ptx in gpu_code(name):
         assert ".version 7.8" in ptx
@@ -63,15 +80,15 @@ def test_ptx_rounds_as_the_kernel_asked(name):
         assert ptx.count("fma.rn") == sum(map(int, re.findall(r"call <(\d+) x .*llvm\.fma", llvm)))
 
 
-@pytest.mark.parametrize("name", ["copysign", "isinf", "isnan", "isfinite"])
+@pytest.mark.parametrize("name", ["copysign", "isinf", "isnan", "isfinite", "signbit", "negative", "abs"])
 def test_ptx_that_works_on_bits_has_no_instruction_that_may_alter_a_nan(name):
-    for kernel, (_, ptx) in zip(kernels_of(RULES[name]), gpu_code(name), strict=False):
-        if all(stored.dtype == kernel.dtype for stored in kernel.operands):
-            assert not re.search(r"\b(abs|neg|cvt)\S*\.b?f(16|32|64)", ptx), kernel
+    for kernel, (_, ptx) in zip(KERNELS[name](), gpu_code(name), strict=False):
+        if name != "abs" or (kernel.function is RULES[name].function and not kernel.dtype.is_complex):
+            assert not re.findall(r"\b(?:abs|neg|cvt)\S*\.b?f(?:16|32|64)", ptx), kernel
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", WITH_GPU_CODE)
 def test_ptx_assembles(name, architecture, tmp_path, tool):
     # One file for all of an operator's kernels, since ptxas is slow to start.
     bodies = [ptx.partition(".address_size 64") for _, ptx in gpu_code(name)]
@@ -82,11 +99,29 @@ def test_ptx_assembles(name, architecture, tmp_path, tool):
     assert finished.returncode == 0, finished.stderr
 
 
+def instructions(module):
+    """Each operation or called function, with the scalar types that it gives and takes."""
+    return {
+        (
+            item.callee.name if item.opname == "call" else item.opname,
+            *(str(getattr(value.type, "element", value.type)) for value in (item, *item.operands)),
+        )
+        for function in module.functions
+        for block in function.blocks
+        for item in block.instructions
+    }
+
+
 @pytest.mark.parametrize("machine", OTHER_CPUS, ids=lambda machine: machine.cpu)
 def test_other_cpus_need_nothing_but_the_c_library(machine):
-    modules = [cpu.elementwise.loop_module(machine, kernel) for rule in RULES.values() for kernel in kernels_of(rule)]
+    modules = [cpu.elementwise.loop_module(machine, kernel) for kernels in KERNELS.values() for kernel in kernels()]
     modules += [cpu.walker.walker_module(machine), *(cpu.matmul.matmul_module(machine, dtype) for dtype in INTEGERS)]
-    code = "".join(assembly(machine, module) for module in modules)
+    # A call stands in for an instruction that the machine lacks, so only a module with a new one can add a call.
+    code, seen = "", set()
+    for module in modules:
+        if not (used := instructions(module)) <= seen:
+            code += assembly(machine, module)
+            seen |= used
     symbols = set(re.findall(r"\t(?:bl\t|callq\t|movabsq\t\$)([A-Za-z_]\w*)", code))
     assert "memcpy" in symbols
     libm = {name + suffix for name in ("floor", "ceil", "trunc", "rint", "fma") for suffix in ("", "f")}

@@ -14,6 +14,13 @@ from spec_impl.kernels.kernel import outcome_of
 from spec_impl.kernels.operators import OPERATORS
 
 DIFFERENTIABLE = [name for name in OPERATORS if name not in RULES or RULES[name].gradients]
+# Each operator as a function of its tensors alone.
+FUNCTIONS = OPERATORS | {
+    "astype": lambda x: spec_impl.astype(x, torch.complex128),
+    "cumulative_sum": lambda x: spec_impl.cumulative_sum(x, axis=-1, include_initial=True),
+    "matmul": lambda x, y: spec_impl.matmul(x, y.mT),
+    "sum": lambda x: spec_impl.sum(x, axis=0),
+}
 
 
 def normal(*shape, dtype=torch.float64, seed=0):
@@ -24,10 +31,11 @@ def operands_of(name, *batch):
     """Transposed matrices, in the last dtype that the operator has among the widest."""
     dtypes = RULES[name].dtypes if name in RULES else [torch.float64]
     dtype = next(dtype for dtype in (torch.complex128, torch.float64, torch.int64) if dtype in dtypes)
-    parameters = inspect.signature(OPERATORS[name]).parameters.values()
+    parameters = inspect.signature(RULES[name].function if name in RULES else FUNCTIONS[name]).parameters.values()
     count = sum(parameter.default is parameter.empty for parameter in parameters)
     source = torch.promote_types(dtype, torch.float64)
-    return [(normal(*batch, 3, 2, dtype=source, seed=seed) * 9).to(dtype).mT for seed in range(count)]
+    operands = [(normal(*batch, 3, 2, dtype=source, seed=seed) * 9).to(dtype).mT for seed in range(count)]
+    return [abs(x) for x in operands] if name == "sqrt" else operands
 
 
 def model(x, y, n):
@@ -60,7 +68,7 @@ def test_opcheck_of_the_contraction(dtype):
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradcheck_with_batched_gradients(name):
     operands = [x.requires_grad_() for x in operands_of(name)]
-    assert torch.autograd.gradcheck(OPERATORS[name], operands, check_batched_grad=True)
+    assert torch.autograd.gradcheck(FUNCTIONS[name], operands, check_batched_grad=True)
 
 
 def test_one_compiled_graph_gives_the_eager_results_at_any_size():
@@ -80,7 +88,7 @@ def test_inductor_finds_the_strides_that_it_was_promised(tool):
 
 
 def test_each_operator_compiles_by_itself():
-    for name, operator in OPERATORS.items():
+    for name, operator in FUNCTIONS.items():
         compiled = torch.compile(operator, backend="eager", fullgraph=True)
         assert torch.equal(compiled(*operands_of(name)), operator(*operands_of(name)))
 
@@ -114,7 +122,7 @@ def test_a_recording_keeps_the_kernels(record):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_vmap_is_a_loop(name):
-    operator, (first, *rest) = OPERATORS[name], operands_of(name, 4)
+    operator, (first, *rest) = FUNCTIONS[name], operands_of(name, 4)
     torch.testing.assert_close(torch.vmap(operator)(first, *rest), torch.stack([*map(operator, first, *rest)]))
     rest = [x[0] for x in rest]
     batched = torch.vmap(lambda x: operator(x, *rest), in_dims=2)(first.movedim(0, 2))

@@ -2,6 +2,7 @@
 
 import doctest
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -26,12 +27,7 @@ SLIPS = {
     "(x, any)": "(−x, any)",
     "(any, x)": "(any, −x)",
 }
-ROWS = [
-    pytest.param(clause, row, id=f"{row.place.path.name}:{row.place.line}:{row.output}")
-    for clause in Catalog.load().clauses.values()
-    if clause.is_requirement
-    for row in clause.rows
-]
+ROWS = [(clause, row) for clause in Catalog.load().clauses.values() if clause.is_requirement for row in clause.rows]
 
 
 def lines_of(path):
@@ -58,23 +54,42 @@ def test_every_expected_output(path, tmp_path):
     assert [mismatch.place for result in results for mismatch in result.mismatches] == edited
 
 
-@pytest.mark.parametrize(("clause", "row"), ROWS)
-def test_every_result(clause, row, tmp_path):
-    lines, line = lines_of(row.place.path), row.place.line
-    header = next(text for text in reversed(lines[:line]) if text.startswith("| Clause |"))
-    heading = "Result" if row.output == RESULT else f"Gradient for {row.output}"
-    column = [cell.strip() for cell in header.split("|")].index(heading)
-    cells = lines[line - 1].split("|")
-    cells[column] = SLIPS.get(cells[column].strip(), "42")
-    lines[line - 1] = "|".join(cells)
-    rfc = read_rfc(copy := saved(lines, tmp_path / row.place.path.name))
+@pytest.fixture(scope="module")
+def spoilt(tmp_path_factory):
+    """An RFC with every result of its requirements edited. Each row is then validated alone."""
 
-    # For speed: one operator in one dtype, and of the rows only the edited one. The gaps that leaves are no matter.
-    operator = next(replace(item, dtypes=row.dtypes[:1]) for item in rfc.operators if item.name == clause.operator)
+    @cache
+    def read(path):
+        lines = lines_of(path)
+        for row in (row for _, row in ROWS if row.place.path == path):
+            line = row.place.line
+            header = next(text for text in reversed(lines[:line]) if text.startswith("| Clause |"))
+            heading = "Result" if row.output == RESULT else f"Gradient for {row.output}"
+            column = [cell.strip() for cell in header.split("|")].index(heading)
+            cells = lines[line - 1].split("|")
+            cells[column] = SLIPS.get(cells[column].strip(), "42")
+            lines[line - 1] = "|".join(cells)
+        return read_rfc(saved(lines, tmp_path_factory.mktemp("rfc") / path.name))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("clause", "row"), ROWS, ids=[f"{row.place.path.name}:{row.place.line}:{row.output}" for _, row in ROWS]
+)
+def test_every_result(clause, row, spoilt):
+    rfc, line = spoilt(row.place.path), row.place.line
     edited = next(item for item in rfc.clauses if item.id == clause.id)
-    edited = replace(edited, rows=[item for item in edited.rows if item.place.line == line])
-    faults = map(str, validate(replace(rfc, operators=(operator,), clauses=(edited,))))
-    assert any(fault.startswith(f"{copy}:{line}: `{clause.id}` contradicts the reference") for fault in faults)
+    (edited_row,) = (item for item in edited.rows if (item.place.line, item.output) == (line, row.output))
+    operator = next(item for item in rfc.operators if item.name == clause.operator)
+    # For speed: one dtype at a time, and of the rows only this one. The gaps that leaves are no matter.
+    casts = sorted(edited_row.casts, key=lambda pair: (-pair[0].part.bits, pair[1].part.bits, str(pair)))
+    narrowed = (
+        replace(rfc, operators=(replace(operator, dtypes=dtypes),), clauses=(replace(edited, rows=[edited_row]),))
+        for dtypes in casts or [(fmt,) for fmt in edited_row.dtypes]
+    )
+    blame = f"{rfc.page.path}:{line}: `{clause.id}` contradicts the reference"
+    assert any(str(fault).startswith(blame) for part in narrowed for fault in validate(part))
 
 
 def test_the_command_blames_the_edited_row_alone(opspec, tmp_path):
