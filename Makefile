@@ -5,19 +5,24 @@ INSTALLED := .venv/installed
 # Or the theme announces its end of life, which docs/architecture.md records, at every build.
 export NO_MKDOCS_2_WARNING := 1
 
+# Checks and tests start many interpreters, which would each compile the same modules.
+unexport PYTHONDONTWRITEBYTECODE
+
 # Other frameworks' builds, each in an environment of its own. torch and NumPy are those of .venv.
 BUILDS := jax-0.10.2 tensorflow-2.22.0 paddle-3.0.0 paddle-3.1.0 paddle-3.2.2 paddle-3.3.0 paddle-3.3.1
 LATEST := $(filter-out paddle-%,$(BUILDS)) $(lastword $(filter paddle-%,$(BUILDS)))
 ENVIRONMENTS := $(BUILDS:%=.builds/%/installed)
 
-.PHONY: run test test-cuda test-frameworks results lint serve install
+.PHONY: run test pytest test-cuda test-frameworks results lint serve install
 
 run: install  ## Run the RFCs, check spec_impl against their clauses, and build the site
 	$(BIN)/opspec test
 	$(BIN)/opspec check
 	$(BIN)/mkdocs build --strict
 
-test: lint  ## Lint, types and tests
+test: lint pytest  ## Lint, types and tests
+
+pytest: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
 # A GPU machine has its own build of torch, so this installs nothing. Each step runs even if an earlier one failed.
@@ -51,7 +56,7 @@ install: $(INSTALLED)  ## Create .venv
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv, which can take a few minutes. The log is .venv/pip.log."
-	@$(BIN)/pip install -c constraints.txt -e ".[site,test]" >.venv/pip.log 2>&1 || { tail -n 30 .venv/pip.log; exit 1; }
+	@$(BIN)/pip install $(PIP_OPTIONS) -c constraints.txt -e ".[site,test]" >.venv/pip.log 2>&1 || { tail -n 30 .venv/pip.log; exit 1; }
 	@touch $@
 
 .builds/%/installed:
