@@ -30,6 +30,7 @@ class Catalog:
         self.rfcs = list(rfcs)
         self.operators: dict[str, Operator] = {}
         self.clauses: dict[str, Clause] = {}
+        self._by_subject: dict[str, list[Clause]] = {}
         for rfc in self.rfcs:
             for operator in rfc.operators:
                 if (first := self.operators.setdefault(operator.name, operator)) is not operator:
@@ -37,6 +38,7 @@ class Catalog:
             for clause in rfc.clauses:
                 if (earlier := self.clauses.setdefault(clause.id, clause)) is not clause:
                     raise SpecError(clause.place, f"the ID `{clause.id}` is already used at {earlier.place}")
+                self._by_subject.setdefault(clause.operator, []).append(clause)
 
     @staticmethod
     def load(extra: Sequence[Path] = (), about: str = "") -> "Catalog":
@@ -82,7 +84,7 @@ class Catalog:
         raise unknown("clause", name, (clause.id for clause in self.clauses_of(subject)))
 
     def clauses_of(self, subject: str) -> list[Clause]:
-        return [clause for clause in self.clauses.values() if clause.operator == subject]
+        return list(self._by_subject.get(subject, ()))
 
     def rfc_of(self, subject: str) -> Rfc:
         return next(rfc for rfc in self.rfcs if any(name.partition(".")[0] == subject for name in rfc.names))

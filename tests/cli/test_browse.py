@@ -6,7 +6,8 @@ import pytest
 from spec_impl.spec.catalog import Catalog
 
 
-def test_list(opspec):
+def test_list(opspec, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
     run = opspec("list")
     assert run.status == 0
     assert re.findall(r"(?m)^(\w+)\(", run.out) == list(Catalog.load().operators)

@@ -46,7 +46,7 @@ def test_every_output(check):
 
 def test_the_seed_decides_the_report(check):
     for name, options in {"one": [], "two": ["--jobs", 2], "other": ["--seed", 1]}.items():
-        check("unruly", "--dtype", "int16", "--json", name, *options)
+        check("unruly", "--dtype", "int32", "--json", name, *options)
     assert Path("one").read_bytes() == Path("two").read_bytes()
     assert results("one") != results("other")
 

@@ -82,10 +82,10 @@ def test_every_result(clause, row, spoilt):
     edited = next(item for item in rfc.clauses if item.id == clause.id)
     (edited_row,) = (item for item in edited.rows if (item.place.line, item.output) == (line, row.output))
     operator = next(item for item in rfc.operators if item.name == clause.operator)
-    # For speed: one dtype at a time, and of the rows only this one. The gaps that leaves are no matter.
+    # For speed: one dtype at a time, and of the clauses only this one. The gaps that leaves are no matter.
     casts = sorted(edited_row.casts, key=lambda pair: (-pair[0].part.bits, pair[1].part.bits, str(pair)))
     narrowed = (
-        replace(rfc, operators=(replace(operator, dtypes=dtypes),), clauses=(replace(edited, rows=[edited_row]),))
+        replace(rfc, operators=(replace(operator, dtypes=dtypes),), clauses=(edited,))
         for dtypes in casts or [(fmt,) for fmt in edited_row.dtypes]
     )
     blame = f"{rfc.page.path}:{line}: `{clause.id}` contradicts the reference"
