@@ -1,6 +1,5 @@
 """Answers from RFC 5, whose clauses are prose."""
 
-import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,18 +7,15 @@ from functools import partial
 import numpy as np
 
 from spec_impl.check import values
-from spec_impl.check.accepted import Accepted
 from spec_impl.check.inputs import Signature
-from spec_impl.check.rules.sums import accepted_sums
+from spec_impl.check.rules.sums import accepted_products, conjugated
 from spec_impl.errors import UsageError
-from spec_impl.explain.answer import Answer, Mark, Ruling, accepted_text
-from spec_impl.explain.digits import exact_text
-from spec_impl.formats import Format, IntFormat, Ranks, array_text, decode_array, encode
-from spec_impl.reference.tensordot import Array, Axes, gradient_contraction, paired_axes, products, total
-from spec_impl.spec.model import FLUSH, RESULT, Clause
+from spec_impl.explain import sums
+from spec_impl.explain.answer import Answer
+from spec_impl.formats import Format, Ranks, array_text, decode_array
+from spec_impl.reference.tensordot import Axes, gradient_products, paired_axes, products, totals
+from spec_impl.spec.model import Clause
 from spec_impl.targets.calls import Call, Operand
-
-_MOST_PRODUCTS = 20_000
 
 
 def answers(
@@ -33,8 +29,8 @@ def answers(
     kept = tuple(
         size for shape, used in zip(shapes, paired, strict=True) for at, size in enumerate(shape) if at not in used
     )
-    if np.prod([*kept, *map(max, sizes)], dtype=float) > _MOST_PRODUCTS:
-        raise UsageError(f"the contraction has more than {_MOST_PRODUCTS:,} products", "give smaller operands")
+    if np.prod([*kept, *map(max, sizes)], dtype=float) > sums.MOST_PRODUCTS:
+        raise UsageError(f"the contraction has more than {sums.MOST_PRODUCTS:,} products", "give smaller operands")
     slug = _deciding_slug(fmt, x, y, sizes)
     clause = {clause.slug: clause for clause in clauses}
     question = f"tensordot({array_text(fmt, x)}, {array_text(fmt, y)}, axes={axes})"
@@ -44,36 +40,28 @@ def answers(
 
     if "dout" not in operands:
         if slug == "mismatch":
-            ruling = Ruling(clause[slug], clause[slug].rule, "an exception")
-            mark = partial(_mark, clause[slug], None, None)
-            yield Answer(question, RESULT, "", None, [ruling], {"": call}, probe, mark, is_elementwise=False)
+            yield sums.refusal(question, clause[slug], call, probe)
         else:
-            yield _answer(
-                question, RESULT, clause[slug], products(decode_array(fmt, x), decode_array(fmt, y), axes), call, probe
-            )
+            exact = totals(products(decode_array(fmt, x), decode_array(fmt, y), axes))
+            expected = partial(accepted_products, fmt, x[None], y[None], partial(products, axes=axes))
+            yield sums.answer(question, clause[slug], call, probe, exact, expected, may_raise=slug == "size-one")
         return
-    if isinstance(fmt, IntFormat) or any(a != b for a, b in sizes):
-        raise UsageError("a gradient needs a float or complex dtype, and contracted sizes that are equal")
-    if operands["dout"].shape[:-1] not in ((), kept):
-        raise UsageError(f"--dout must be one value, or have the result's shape, {kept}")
-    dout = np.broadcast_to(operands["dout"], (*kept, fmt.parts))
-    for position, (name, other) in enumerate((("x", y), ("y", x))):
-        over, order = gradient_contraction(len(shapes[0]), len(shapes[1]), axes, position)
-        conjugate = np.concatenate([other[..., :1], fmt.part.negate(other[..., 1:])], axis=-1)
-        terms = products(decode_array(fmt, dout), decode_array(fmt, conjugate), over).transpose(*order, -1)
+    if any(a != b for a, b in sizes):
+        raise UsageError("a gradient needs contracted sizes that are equal")
+    dout = sums.upstream(fmt, operands["dout"], kept)
+    for position, (name, other) in enumerate((("x", conjugated(fmt, y)), ("y", conjugated(fmt, x)))):
+        terms = partial(gradient_products, ranks=(len(shapes[0]), len(shapes[1])), axes=axes, operand=position)
         asked, plain = (
-            replace(base, operands={**base.operands, "dout": Operand(fmt, upstream[None])}, gradients=(name,))
-            for base, upstream in ((call, dout), (probe, values.plain(fmt)))
+            replace(base, operands={**base.operands, "dout": Operand(fmt, upstream)}, gradients=(name,))
+            for base, upstream in ((call, dout), (probe, values.plain(fmt)[None]))
         )
-        about = f"gradient for {name} of {question}, with dout = {array_text(fmt, dout)}"
-        yield _answer(about, name, clause["grad"], terms, asked, plain)
+        exact = totals(terms(decode_array(fmt, dout[0]), decode_array(fmt, other)))
+        expected = partial(accepted_products, fmt, dout, other[None], terms)
+        yield sums.answer(question, clause["grad"], asked, plain, exact, expected)
 
 
 def _read_axes(text: str, x_rank: int, y_rank: int) -> Axes:
-    try:
-        axes = ast.literal_eval(text.replace("−", "-").strip()[:200])
-    except (SyntaxError, ValueError, TypeError):
-        axes = None
+    axes = sums.read_literal(text)
     if type(axes) is int and axes >= 0:
         if axes > min(x_rank, y_rank):
             raise UsageError(f"cannot contract {axes} axes of operands that have {x_rank} and {y_rank}", "set --axes")
@@ -94,36 +82,4 @@ def _read_axes(text: str, x_rank: int, y_rank: int) -> Axes:
 def _deciding_slug(fmt: Format, x: Ranks, y: Ranks, sizes: list[tuple[int, int]]) -> str:
     if any(a != b for a, b in sizes):
         return "size-one" if all(a == b or 1 in (a, b) for a, b in sizes) else "mismatch"
-    if (0, 0) in sizes:
-        return "empty"
-    if isinstance(fmt, IntFormat):
-        return "integer"
-    is_finite = all(((fmt.part.min_rank <= ranks) & (ranks <= fmt.part.max_rank)).all() for ranks in (x, y))
-    return "bound" if is_finite else "non-finite"
-
-
-def _answer(question: str, output: str, clause: Clause, terms: Array, call: Call, probe: Call) -> Answer:
-    fmt, shape = call.outputs[output]
-    sums = [total(terms[place].tolist()) for place in np.ndindex(shape)]
-    accepted = accepted_sums(fmt, terms, flushes=False)
-    ranges = [accepted_text(accepted.take(slice(at, at + 1))) for at in range(len(sums))]
-    accepts = _nested(ranges, shape) + ", or an exception" * (clause.slug == "size-one")
-    rounded = np.array([encode(fmt, value) for value in sums], np.int64).reshape(*shape, fmt.parts)
-    mark = partial(_mark, clause, accepted, accepted_sums(fmt, terms, flushes=True))
-    exact, rulings = _nested(list(map(exact_text, sums)), shape), [Ruling(clause, clause.rule, accepts)]
-    return Answer(question, output, exact, rounded, rulings, {"": call}, probe, mark, is_elementwise=False)
-
-
-def _nested(texts: list[str], shape: tuple[int, ...]) -> str:
-    return str(np.array(texts, object).reshape(shape).tolist()).replace("'", "")
-
-
-def _mark(clause: Clause, accepted: Accepted | None, flushed: Accepted | None, got: Ranks | None) -> Mark:
-    if got is None:
-        return Mark("right") if clause.slug in ("size-one", "mismatch") else Mark("wrong", clause.id)
-    flat = got.reshape(-1, got.shape[-1])
-    if accepted and accepted.holds(flat).all():
-        return Mark("right")
-    if flushed and flushed.holds(flat, True).all() and np.isin(flat, (0, -1)).any():
-        return Mark("variant", FLUSH)
-    return Mark("wrong", clause.id)
+    return "empty" if (0, 0) in sizes else sums.slug_for_values(fmt, x, y)

@@ -51,7 +51,7 @@ class _Matmul(Primitive):
 def _outer_products(left: Tensor, right: Tensor, result: Tensor) -> Tensor:
     """Many small products of integer matrices, with a launch for each term and not for each matrix."""
     result.zero_()
-    for column, row in zip(left.split(1, -1), right.split(1, -2), strict=True):
+    for column, row in zip(torch.split(left, 1, -1), torch.split(right, 1, -2), strict=True):
         result.addcmul_(column, row)
     return result
 

@@ -38,12 +38,16 @@ def total(terms: Sequence[Any]) -> Exact:
     return result
 
 
-def tensordot(x: Array, y: Array, axes: Axes = 2) -> Array:
-    terms = products(x, y, axes)
+def totals(terms: Array) -> Array:
+    """The sums along the last axis."""
     result = np.empty(terms.shape[:-1], object)
     for position in np.ndindex(result.shape):
         result[position] = total(terms[position].tolist())
     return result
+
+
+def tensordot(x: Array, y: Array, axes: Axes = 2) -> Array:
+    return totals(products(x, y, axes))
 
 
 def gradient_contraction(x_rank: int, y_rank: int, axes: Axes, operand: int) -> tuple[Axes, list[int]]:
@@ -54,6 +58,12 @@ def gradient_contraction(x_rank: int, y_rank: int, axes: Axes, operand: int) -> 
     first = len(free[0]) if other else 0
     partners = [own for _, own in sorted(zip(paired[other], paired[operand], strict=True))]
     return [list(range(first, first + len(free[other]))), free[other]], np.argsort(free[operand] + partners).tolist()
+
+
+def gradient_products(dout: Array, other: Array, ranks: tuple[int, int], axes: Axes, operand: int) -> Array:
+    """The terms of an operand's gradient, given the other one's conjugate."""
+    over, order = gradient_contraction(*ranks, axes, operand)
+    return products(dout, other, over).transpose(*order, -1)
 
 
 def summation_bound(count: int, magnitude: Real, fmt: FloatFormat, is_complex: bool, underflow: Real) -> Real:
