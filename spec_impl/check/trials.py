@@ -6,12 +6,15 @@ from functools import cache
 import numpy as np
 
 from spec_impl.check.accepted import Accepted
+from spec_impl.check.evidence import Witness
 from spec_impl.check.examination import Examination
-from spec_impl.check.rules.kinds import Trial, Trials
+from spec_impl.check.rules.conventions import result_dtype
+from spec_impl.check.rules.kinds import Monitor, Trial, Trials
 from spec_impl.check.shrink import ROUNDS, simpler_rows, simplest
 from spec_impl.formats import ONE, Mask, Ranks, RealFormat
 from spec_impl.spec.model import FLUSH, RESULT, Clause
-from spec_impl.targets.calls import Call, Outcome, Trouble
+from spec_impl.targets.calls import Call, Operand, Outcome, Trouble
+from spec_impl.targets.source import python_scalars
 
 _MOST_TROUBLES = 3  # crashes and hangs, each of which costs a restart
 _MOST_SHRUNK = 8  # values in a call
@@ -37,11 +40,16 @@ def run_trials(examination: Examination, clause: Clause, check: Trials) -> None:
     answered: list[tuple[Trial, Outcome]] = []
     troubles = 0
     for trial in check.function(examination.signature, examination.rng(clause.check)):
+        if examination.target.adapter.impl and trial.call.operator != examination.signature.operator.name:
+            result.refuse("the rule is about several operators, and the target is one function")
+            return
         if trial.probe and (refusal := probed(trial.probe)) and refusal.kind in ("error", "refused"):
-            examination.refuse([clause], refusal)
+            watching = [shared for shared, _ in examination.checks_of(Monitor) if trial.judges_dtype]
+            examination.refuse([clause, *watching], refusal)
             continue
         # A call that must raise has no right dtype or shape to look for.
-        outcome = (examination.run if trial.expected else examination.target.run)(trial.call)
+        is_watched = trial.expected and not trial.judges_dtype
+        outcome = (examination.run if is_watched else examination.target.run)(trial.call)
         trouble = outcome.trouble
         if trouble and trouble.is_refusal:
             examination.refuse([clause], trouble)
@@ -50,11 +58,13 @@ def run_trials(examination: Examination, clause: Clause, check: Trials) -> None:
             if (troubles := troubles + (trouble.kind != "error")) == _MOST_TROUBLES:
                 break
         elif trial.expected:
+            if trial.judges_dtype:
+                _judge_dtype(examination, clause, outcome)
             answered.append((trial, outcome))
         else:
             result.count(1, not trouble)
             if not trouble:
-                witness = examination.witness(trial.call, clause)
+                witness = _witness(examination, trial.call, clause)
                 result.worsen(result.broken, witness.missing_exception(outcome.replies[0].outputs[RESULT].shape))
     _judge(examination, clause, answered)
 
@@ -62,7 +72,33 @@ def run_trials(examination: Examination, clause: Clause, check: Trials) -> None:
 def _blame(examination: Examination, clause: Clause, trial: Trial, call: Call, trouble: Trouble) -> None:
     result = examination.results[clause]
     result.count(1, 1)
-    result.worsen(trouble.kind, examination.witness(call, clause).trouble(trouble, may_raise=not trial.expected))
+    result.worsen(trouble.kind, _witness(examination, call, clause).trouble(trouble, may_raise=not trial.expected))
+
+
+def _judge_dtype(examination: Examination, clause: Clause, outcome: Outcome) -> None:
+    result = examination.results[clause]
+    for number, reply in enumerate(outcome.replies):
+        if breach := next(result_dtype.function(outcome.call, reply, examination.target.adapter), None):
+            result.count(1, 1)
+            witness = _witness(examination, outcome.call.pick(number), clause)
+            found = witness.wrong_property(breach.output, breach.got, breach.expected, breach.assertion)
+            result.worsen(result.broken, found)
+            return
+    examination.run(outcome.call.pick(0))  # the shared clauses may now watch it
+
+
+def _witness(examination: Examination, call: Call, clause: Clause) -> Witness:
+    """A result names one dtype, so a call of another operator, which mixes them, must name its own."""
+    why = clause.statements[0]
+    if call.operator != examination.signature.operator.name:
+        why += " Here " + " and ".join(f"{name} is {_described(item)}" for name, item in call.operands.items()) + "."
+    return examination.witness(call, clause, why=why)
+
+
+def _described(operand: Operand) -> str:
+    if operand.layout == "scalar":
+        return f"a Python {type(python_scalars(operand)[0]).__name__}"
+    return "0-d " * (not operand.shape) + operand.fmt.name
 
 
 def _judge(examination: Examination, clause: Clause, answered: list[tuple[Trial, Outcome]]) -> None:
@@ -82,7 +118,7 @@ def _judge(examination: Examination, clause: Clause, answered: list[tuple[Trial,
         if item.wrong.any() and result.is_milder_than(result.broken):
             found = _shrunk(examination, _simplest_failure(item), flushes)
             at = int(found.wrong.argmax())
-            witness = examination.witness(found.trial.call, clause)
+            witness = _witness(examination, found.trial.call, clause)
             expected = found.accepted.take(slice(at, at + 1))
             result.worsen(result.broken, witness.wrong_value(found.output, at, found.got[at], expected))
 

@@ -2,22 +2,37 @@
 
 import atexit
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from checking import catalog, repro_fails
 
 from catalogue import entries
 from spec_impl.check import run
+from spec_impl.targets.adapter import UserFunction
+from spec_impl.targets.frameworks.torch import Torch
 from spec_impl.targets.options import make_target
 
 SEED = int(os.environ.get("OPSPEC_TEST_SEED", 0))
 
 
+@dataclass(frozen=True)
+class _Promoting(Torch):
+    """An entry for `promotion` stands in front of every operator, and is given the one to apply."""
+
+    entry: UserFunction | None = None
+
+    def definitions(self):
+        return self.entry.definition()
+
+    def expression(self, call):
+        return f"impl({self.function(call.operator)}, x, y)"
+
+
 @cache
 def results_of(entry):
     target = _target()
-    target.adapter = replace(target.adapter, impl=entry.function)
+    target.adapter = _Promoting(entry=entry.function) if entry.operator == "promotion" else Torch(impl=entry.function)
     assert target.evaluate("\n".join(target.adapter.definitions()), "None") is None
     return {result.clause: result for result in run.examine(target, _task(entry), SEED)}
 
@@ -33,6 +48,9 @@ def failure(name, clause, dtype=None):
 
 
 def passes_with_spec_impl(result):
+    if result.op == "promotion":
+        name = result.counterexample.call.partition("(")[0]
+        return not repro_fails(result, (f"impl(torch.{name}, ", f"__import__('spec_impl').{name}("))
     return not repro_fails(result, ("impl(", f"__import__('spec_impl').{result.op}("))
 
 

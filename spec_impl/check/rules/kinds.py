@@ -64,6 +64,8 @@ class Trial:
     expected: Callable[[Call, bool], Mapping[str, Accepted]] | None
     # The target may refuse this kind of call, which it shows by refusing the probe.
     probe: Call | None = None
+    # Whether the result's dtype is what the clause is about. A wrong one then breaks it, and not the shared clause.
+    judges_dtype: bool = False
 
 
 class Trials(Check[Callable[[Signature, Generator], Sequence[Trial] | Iterator[Trial]]]):
