@@ -56,7 +56,8 @@ def passes_with_spec_impl(result):
 
 def _task(entry):
     """Leaves out the gradients unless they are the point, and the prose clauses that a wrong entry is not about."""
-    (task,) = run.plan(catalog(), [entry.operator], [entry.dtype])
+    dtype, *to = entry.dtype.split(" to ")
+    (task,) = run.plan(catalog(), [entry.operator], [dtype], to)
     clauses = [clause for clause in task.clauses if entry.gradients or not clause.is_about_gradient]
     wanted = [clause for clause in clauses if clause in task.wanted]
     if not task.signature.operator.elementwise and any(name.startswith(entry.operator) for name in entry.breaks):
