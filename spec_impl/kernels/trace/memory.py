@@ -38,12 +38,14 @@ def load(address: Value, dtype: torch.dtype, lanes: int, align: int = 1) -> Elem
 
 
 def store(element: Element, address: Value, align: int = 1) -> None:
+    # As bits. LLVM would turn a flip of a stored float's sign bit into a negation, which in PTX loses the sign of a NaN.
     if isinstance(element, Complex):
         lanes = element.real.lanes or 1
-        element = shuffle(*element, (lane + part for lane in range(lanes) for part in (0, lanes)))
+        picks = (lane + part for lane in range(lanes) for part in (0, lanes))
+        element = shuffle(element.real.bits, element.imag.bits, picks)
     elif element.dtype == torch.bool:
         element = element.cast("zext", torch.uint8)
-    address.trace.builder.store(element.llvm, pointer(address), align=align)
+    address.trace.builder.store(element.bits.llvm, pointer(address), align=align)
 
 
 def repeated(element: Element, lanes: int) -> Element:
