@@ -109,7 +109,7 @@ def _probe(examination: Examination) -> Trouble | None:
     fatal: list[tuple[Clause, Call, Trouble]] = []
     for clause, check in examination.checks_of(Trials):
         trial = next(iter(check.function(examination.signature, examination.rng(clause.check))), None)
-        if not (trial and trial.expected):
+        if not (trial and trial.expected) or trial.judges_dtype:
             continue
         call = trial.call.pick(0)
         if not (trouble := examination.probe(call)) or not trouble.is_fatal:
