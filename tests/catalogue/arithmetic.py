@@ -49,7 +49,8 @@ def negates_the_reversed_difference(x, y):
 
 @wrong("add", "complex64", "complex complex-special")
 @on_tensors
-def ignores_the_conjugate_bit(x, y):
+def conjugates_y(x, y):
+    """As if a lazy conjugation were applied where there is none."""
     return spec_impl.add(x, y.conj())
 
 
