@@ -15,6 +15,7 @@ nav:
       - checking.md
       - sweeps.md
       - own-rfcs.md
+      - adding-an-operator.md
       - ci.md
       - kernels.md
       - explain.md

@@ -101,7 +101,7 @@ def _with_exact_slope(signature: Signature, operand: str) -> dict[str, Ranks]:
     fmt, names = signature.fmt, signature.operator.operands
     plain = [values.plain(fmt, position) for position in range(len(names) + 1)]
     # Each value takes a turn as the first operand. The others stay in order, as a pair of bounds must.
-    tries = [[plain[first], *sorted(plain[:first] + plain[first + 1 : -1], key=sum)] for first in range(len(names))]
+    tries = [[plain[first], *sorted(plain[:first] + plain[first + 1 : -1], key=list)] for first in range(len(names))]
     tries.append([plain[1] * (name == operand) for name in names])
     choices = [dict(zip([*names, "dout"], [*ranks, plain[-1]], strict=True)) for ranks in tries]
     for chosen in choices:

@@ -38,7 +38,7 @@ def load(address: Value, dtype: torch.dtype, lanes: int, align: int = 1) -> Elem
 
 
 def store(element: Element, address: Value, align: int = 1) -> None:
-    # As bits. LLVM would turn a flip of a stored float's sign bit into a negation, which in PTX loses the sign of a NaN.
+    # As bits. LLVM would turn a flip of the sign bit into a float negation, which in PTX may lose the sign of a NaN.
     if isinstance(element, Complex):
         lanes = element.real.lanes or 1
         picks = (lane + part for lane in range(lanes) for part in (0, lanes))
