@@ -174,7 +174,8 @@ def _encode_choices(fmt: Format, results: list[Any]) -> Ranks:
     counts = np.array(list(map(len, choices)))[:, None]
     places = np.arange(counts.max())
     starts = np.cumsum(counts, axis=0) - counts
-    return encode_all(fmt, list(chain.from_iterable(choices))).take(starts + places * (places < counts), axis=0)
+    index: Index = starts + places * (places < counts)
+    return encode_all(fmt, list(chain.from_iterable(choices)))[index]
 
 
 def _listed(result: Any) -> list[Any]:

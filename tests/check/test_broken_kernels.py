@@ -58,8 +58,9 @@ def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypat
     with sharing_pools():
         assert not elementwise.check_tables(examination, ["out"] if gradient is None else list(operator.operands))
     results = {clause.id: result for clause, result in examination.results.items() if clause.id in rows}
-    failed = verdicts(results, "fail")
-    assert failed
+    failed = verdicts(results, "fail", "warn")
+    levels = {clause.level for clause in task.clauses if any(row.output == output for row in clause.rows)}
+    assert verdicts(results, "fail" if "MUST" in levels else "warn")
     assert not verdicts(results, "error", "crash")
     assert all(any(row.output == output for row in rows[clause]) for clause in failed)
 

@@ -4,6 +4,7 @@ import pytest
 from spec.example import RFC, edited, saved
 
 from spec_impl.check.validate import validate
+from spec_impl.reference import functions
 from spec_impl.spec.tables import read_rfc
 
 SGN = """---
@@ -36,6 +37,11 @@ GRADIENT = """
 |---|---|---|---|---|---|
 | `sgn.grad` | MUST | > 0 | any | 0 | Test |
 """
+
+
+@pytest.fixture(autouse=True)
+def the_example_has_no_reference(monkeypatch):
+    monkeypatch.delitem(functions(), "negative")
 
 
 def faults(text, folder):

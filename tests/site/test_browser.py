@@ -114,7 +114,8 @@ def test_search_finds_a_clause_by_its_id_and_by_plain_words(page):
     page.goto("specs/")
     best = page.locator(".md-search-result__item").first.locator("a[href*='#']").first
     page.get_by_role("textbox", name="Search").click()
-    for query, anchor in [("negative zero", r"\w+\.[\w-]*zero"), ("bf16 isinf", r"isinf\."), ("sgn.nan", r"sgn\.nan$")]:
+    anchors = {"copysign negative zero": r"copysign\.[\w-]*zero", "bf16 isinf": r"isinf\.", "sgn.nan": r"sgn\.nan$"}
+    for query, anchor in anchors.items():
         page.keyboard.press("ControlOrMeta+a")
         page.keyboard.insert_text(query)
         page.keyboard.press("End")  # the theme searches when a key comes up

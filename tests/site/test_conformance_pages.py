@@ -113,7 +113,9 @@ def test_a_clause_shows_the_source_of_its_own_output(real):
     assert shown("sgn.grad-zero")[0][0].startswith("sgn_grad")
     assert "sgn_grad" in shown("sgn.grad-zero")[1]
     assert "small_quotient" in shown("floor_divide.large-quotient-rounding")[0]
-    assert all(len(shown(name)) >= 2 for name, clause in real.clauses.items() if clause.operator in real.operators)
+    subjects = real.operators.keys() - {"promotion"}  # which has no kernel
+    with_kernels = [name for name, clause in real.clauses.items() if clause.operator in subjects]
+    assert [name for name in with_kernels if len(shown(name)) < 2] == []
 
 
 def test_every_button_of_the_site_opens_something(site):
