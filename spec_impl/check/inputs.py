@@ -89,15 +89,21 @@ class Inputs:
     def evaluate(self, function: str, where: Mask) -> list[Any]:
         """A reference function's value for the inputs in `where`. Each is computed once."""
         done, values = self._values.setdefault(function, (np.zeros(len(self), bool), np.empty(len(self), object)))
-        if count := int(np.count_nonzero(missing := where & ~done)):
+        if len(missing := np.flatnonzero(where & ~done)):
             compute = reference.functions()[function]
+            names = list(inspect.signature(compute).parameters)
             formats = {"fmt": self.signature.fmt.part} | ({"to": self.signature.to} if self.signature.to else {})
+            # Neighbours often agree in all that the function takes, as in a grid or a broadcast, and share a value.
+            is_new = np.arange(len(missing)) == 0
+            for part in (part[missing] for name in names if name not in formats for part in self.columns[name].T):
+                is_new[1:] |= part[1:] != part[:-1]
+            new = missing[is_new]
             arguments = [
-                repeat(formats[name], count) if name in formats else self._decoded(name)[missing].tolist()
-                for name in inspect.signature(compute).parameters
+                repeat(formats[name], len(new)) if name in formats else self._decoded(name)[new].tolist()
+                for name in names
             ]
-            values[missing] = np.fromiter(map(compute, *arguments) if arguments else repeat(compute()), object, count)
-            done |= missing
+            computed = np.fromiter(map(compute, *arguments) if arguments else [compute()], object, len(new))
+            values[missing], done[missing] = computed[np.cumsum(is_new) - 1], True
         return list(values[where].tolist())
 
     def _decoded(self, name: str) -> Any:

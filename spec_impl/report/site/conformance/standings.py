@@ -23,7 +23,7 @@ _TITLES = {"torch": "PyTorch", "numpy": "NumPy", "jax": "JAX", "tensorflow": "Te
 class Standings:
     def __init__(self, catalog: Catalog, records: Iterable[Record] = ()) -> None:
         self.catalog = catalog
-        self._records: dict[tuple[Build, str], list[Record]] = {}
+        self._records: dict[tuple[Build, str, str], list[Record]] = {}
         fingerprints = {name: fingerprint(clause) for name, clause in catalog.clauses.items()}
         # Eager results on the CPU come first, since their counterexamples are the easiest to run.
         for record in sorted(records, key=lambda record: (record.run.device, MODES.index(record.run.mode))):
@@ -32,13 +32,14 @@ class Standings:
             if record.fingerprint != fingerprints[record.clause]:
                 reason = f"Against an earlier text of the clause, the verdict was {record.verdict}."
                 record = replace(record, verdict=OUT_OF_DATE, reason=reason, variants=[], counterexample=None)
-            self._records.setdefault((record.run.build, record.clause), []).append(record)
-        self.builds = sorted({build for build, _ in self._records}, key=_order)
+            for subject in (record.op, SHARED):
+                self._records.setdefault((record.run.build, record.clause, subject), []).append(record)
+        self.builds = sorted({build for build, _, _ in self._records}, key=_order)
         self.current = {build.name: build for build in self.builds}  # each framework's latest release
 
     def of(self, build: Build, clause: Clause, subject: str = SHARED) -> list[Record]:
         """`subject` narrows a shared clause to one operator."""
-        return [record for record in self._records.get((build, clause.id), ()) if subject in (SHARED, record.op)]
+        return list(self._records.get((build, clause.id, subject), ()))
 
     def all_of(self, build: Build) -> list[Record]:
         return [record for clause in self.catalog.clauses.values() for record in self.of(build, clause)]
