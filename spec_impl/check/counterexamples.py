@@ -60,7 +60,12 @@ def wrong_value(
 
     final, number = judge_of(sighting.case.inputs), sighting.number
     rows = final.deciding(number, readings[0], clause)
+    # Every row of a clause must hold, so one that accepts the result would let the script pass.
+    seen = Seen(np.array([number]), sighting.got[None], np.array([raised]))
+    met = [item for item in rows if item.satisfied(seen)[0]]
+    rows = [item for item in rows if item not in met] or rows
     others = [item for variants in readings for item in final.deciding(number, variants, clause) if item.row.judges]
+    others = [item for item in others if item not in met]
     expected, permitted = (
         Accepted.union([item.accepted(np.array([number])) for item in items]) for items in (rows, rows + others)
     )

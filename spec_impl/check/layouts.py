@@ -140,7 +140,8 @@ def _broadcasts(pool: Pool, adapter: Adapter, rng: Generator) -> Iterator[Arrang
         for varying in range(grid.ndim)
     ]
     for lines, varying in [*sets, (pool.lines, 0)]:
-        for form in constants:
+        # Of three operands, the first must be an array.
+        for form in constants[:-1] if varying and len(inputs.columns) > 2 else constants:
             yield partial(_beside_constants, inputs, lines, varying, form, 2 if is_compiled else 64, rng)
     if len(inputs.columns) == 2 and not is_compiled:
         for grid in pool.grids[-1:] if adapter.compiles_each_shape else pool.grids:

@@ -43,7 +43,8 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[Row], r
     if signature.to:
         edges = values.near_edges_of(signature.to.part, part, rng, _PER_KIND // 2)
         tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))
-    if part.bits <= 16 and "dout" not in names:
+    # A cast has its edges, and fourteen destinations, so it leaves the 16-bit patterns to a sweep.
+    if part.bits <= (8 if signature.to else 16) and "dout" not in names:
         tables.append(values.every_pattern(part, slots, rng))
     lines = np.empty((0, 0), np.intp)
     if slots == len(names) == 2 and "dout" not in names:

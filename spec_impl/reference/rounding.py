@@ -1,6 +1,6 @@
 """RFC 9: rounding to an integer."""
 
-from spec_impl.formats import Complex, Exact, Real
+from spec_impl.formats import ZERO, Complex, Exact, Real
 
 _HALF = Real(1, 2)
 
@@ -19,6 +19,22 @@ def trunc(x: Real) -> Real:
 
 def round(x: Exact) -> Exact:
     return _nearest(x) if isinstance(x, Real) else Complex(_nearest(x.real), _nearest(x.imag))
+
+
+def floor_grad_x() -> Real:
+    return ZERO
+
+
+def ceil_grad_x() -> Real:
+    return ZERO
+
+
+def trunc_grad_x() -> Real:
+    return ZERO
+
+
+def round_grad_x() -> Real:
+    return ZERO
 
 
 def halfway(x: Real) -> bool:

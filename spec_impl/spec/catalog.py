@@ -9,11 +9,8 @@ from spec_impl.errors import UsageError, unknown
 from spec_impl.files import read_text
 from spec_impl.spec.markdown import SIZE_LIMIT, SpecError, parse_page
 from spec_impl.spec.model import SHARED, Clause, Operator, Rfc
+from spec_impl.spec.model import SPECS as SPECS  # where the RFCs' notebooks import it from
 from spec_impl.spec.tables import parse_rfc, read_rfc
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the RFCs inside the package. A checkout has them beside it.
-SPECS = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"
 
 
 def rfc_paths() -> list[Path]:

@@ -9,7 +9,7 @@ from spec_impl.formats import FloatFormat, Real, RealFormat
 Ranges = list[tuple[int, int]]  # closed, sorted and disjoint
 Bound = Fraction | str  # a number, "min" or "max"
 
-_FLOAT_ONLY = ("nan", "+nan", "-nan", "±∞", "+∞", "-∞", "±0", "+0", "-0", "subnormal")
+_FLOAT_ONLY = ("nan", "+nan", "-nan", "qnan", "snan", "±∞", "+∞", "-∞", "±0", "+0", "-0", "subnormal")
 NAMES = ("any", "finite", "sign +", "sign -", *_FLOAT_ONLY)
 RELATIONS = ("=", "≠", "<", "≤", ">", "≥")
 
@@ -45,6 +45,8 @@ def _named(fmt: RealFormat) -> dict[str, Ranges]:
     if isinstance(fmt, FloatFormat):
         positive = {
             "nan": (fmt.last_number + 1, last),
+            "qnan": (fmt.quiet_nan, last),
+            "snan": (fmt.last_number + 1, fmt.quiet_nan - 1),
             "∞": (fmt.max_rank + 1, fmt.last_number),
             "0": (0, 0),
             "subnormal": (1, fmt.normal_rank - 1),

@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from spec_impl.formats import BOOL, Format
-from spec_impl.spec.cells import Condition, Input, Raises, Term
+from spec_impl.spec.cells import Computed, Condition, Input, Pair, Raises, Term
 from spec_impl.spec.classes import ANY
 from spec_impl.spec.markdown import Page, Place
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the RFCs inside the package. A checkout has them beside it.
+SPECS = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"
 
 Level = Literal["MUST", "SHOULD", "variant", "open"]
 
@@ -25,6 +30,7 @@ class Operator:
     result: str = "same"
     elementwise: bool = True
     aliases: tuple[str, ...] = ()
+    has_reference: bool = True  # whether the function of its name in `reference/` is its own
 
     @property
     def is_cast(self) -> bool:
@@ -35,6 +41,8 @@ class Operator:
         return self.dtypes if self.is_cast else ({"same": fmt, "bool": BOOL, "real": fmt.part}[self.result],)
 
     def reference_name(self, output: str) -> str:
+        if not self.has_reference:
+            return ""
         return self.name if output == RESULT else f"{self.name}_grad_{output}"
 
 
@@ -54,6 +62,14 @@ class Row:
     @property
     def may_raise(self) -> bool:
         return Raises() in self.results
+
+    @property
+    def calls_reference(self) -> bool:
+        terms = [
+            part for term in self.results for part in ((term.real, term.imag) if isinstance(term, Pair) else [term])
+        ]
+        has_test = any(isinstance(condition.test, str) for condition in self.conditions)
+        return has_test or any(isinstance(term, Computed) for term in terms)
 
     @property
     def judges(self) -> bool:

@@ -11,7 +11,7 @@ from spec_impl.spec.cells import CellError, Input, Pair, Term, parse_conditions,
 from spec_impl.spec.classes import Class
 from spec_impl.spec.front_matter import read_dtypes, read_front_matter
 from spec_impl.spec.markdown import Page, Place, SpecError, Table, TableRow, read_page
-from spec_impl.spec.model import RESULT, SHARED, Clause, Level, Operator, Rfc, Row
+from spec_impl.spec.model import RESULT, SHARED, SPECS, Clause, Level, Operator, Rfc, Row
 
 _LEVELS: dict[str, Level] = {"must": "MUST", "should": "SHOULD", "variant": "variant", "open": "open"}
 _ID = re.compile(r"[a-z][a-z0-9_]*\.[a-z0-9]+(-[a-z0-9]+)*")
@@ -32,7 +32,10 @@ def parse_rfc(page: Page) -> Rfc:
             raise SpecError(place, "this row is not part of a table", hint)
     operators = {operator.name: operator for operator in rfc.operators}
     clauses = [clause for table in page.tables if holds_clauses(table) for clause in _clauses(table, operators)]
-    return replace(rfc, clauses=tuple(clauses))
+    # A user's `round` need not be ours. It is held to our reference only if its page is a copy of one here, or asks.
+    is_ours = (SPECS / page.path.name).exists() or any(row.calls_reference for item in clauses for row in item.rows)
+    declared = tuple(replace(operator, has_reference=is_ours) for operator in rfc.operators)
+    return replace(rfc, operators=declared, clauses=tuple(clauses))
 
 
 def holds_clauses(table: Table) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from spec_impl.check.inputs import Inputs, Signature
 from spec_impl.check.judge import Variants
 from spec_impl.formats import Mask
-from spec_impl.spec.cells import Computed, OperandValue, Raises
+from spec_impl.spec.cells import OperandValue, Raises
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import FLUSH, RESULT, Clause, Row
 from spec_impl.sweep.blocks import Array, Block, mirrored, storage
@@ -47,7 +47,7 @@ class Region:
     @property
     def needs_reference(self) -> bool:
         """To judge a result that has not passed."""
-        return bool(self.flushed) or any(map(_calls_reference, [*self.requirements, *self.variants]))
+        return bool(self.flushed) or any(row.calls_reference for row in [*self.requirements, *self.variants])
 
     def passes(self, block: Block, got: Array) -> Mask:
         """Which results are accepted by the rows that name only classes and operands."""
@@ -134,9 +134,4 @@ def _zeroed(signature: Signature, block: Block) -> Block:
 
 
 def _is_plain(row: Row) -> bool:
-    return not (row.conditions or _calls_reference(row))
-
-
-def _calls_reference(row: Row) -> bool:
-    has_test = any(isinstance(condition.test, str) for condition in row.conditions)
-    return has_test or any(isinstance(term, Computed) for term in row.results)
+    return not (row.conditions or row.calls_reference)

@@ -11,7 +11,7 @@ from spec_impl.check.accepted import Index
 from spec_impl.check.inputs import Signature
 from spec_impl.formats import GROUPS, FloatFormat, RealFormat
 from spec_impl.reference import functions
-from spec_impl.spec.model import Operator
+from spec_impl.spec.model import RESULT, Operator
 from spec_impl.sweep.blocks import Array, Block, storage
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.frameworks.numpy import NumPy
@@ -83,7 +83,7 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
 
 def _depends_on_format(operator: Operator) -> bool:
     """As a step to the next float does. Such a result is not the rounding of a wider one."""
-    reference = functions().get(operator.name)
+    reference = functions().get(operator.reference_name(RESULT))
     return reference is not None and not operator.is_cast and "fmt" in inspect.signature(reference).parameters
 
 

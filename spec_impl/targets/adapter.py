@@ -71,6 +71,10 @@ class Adapter(ABC):
         """Lines that set `grad_NAME` for each of the call's gradients, in torch's convention, given `dout`."""
         return [f'raise NotImplementedError("{self.name} has no gradients")']
 
+    def preparation(self, call: Call) -> list[str]:
+        """Lines that run before each call."""
+        return []
+
     def definitions(self) -> list[str]:
         """Lines that load the user's code."""
         return self.impl.definition() if self.impl else []

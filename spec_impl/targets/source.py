@@ -73,7 +73,7 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
     if call.dirty_heap:
         junk = adapter.load(f'np.full({call.shape}, 77, "{call.result.carrier}")', call.result)
         lines.insert(0, f"[{junk} for _ in range(16)]  # freed memory that is not zero shows an unwritten result")
-    return lines
+    return [*adapter.preparation(call), *lines]
 
 
 def python_scalars(operand: Operand) -> list[complex]:

@@ -68,6 +68,12 @@ def _passing_over_quiet_nans(x_wins, x, y):
     return torch.where(_is_signalling(x) | _is_signalling(y), result + torch.nan, result)
 
 
+@wrong("fmax", "float32", "nan")
+@on_tensors
+def fmax_is_maximum(x, y):
+    return torch.where((x > y) | x.isnan() | ((x == y) & y.signbit()), x, y)
+
+
 @right("maximum", "float32", "flush-subnormals grad-tie-to-one", gradients=True)
 @on_tensors
 def maximum_selects(x, y):

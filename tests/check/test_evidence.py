@@ -6,15 +6,19 @@ import numpy as np
 import pytest
 import torch
 from catalogue.running import failure
+from checking import repro_fails
 
 from spec_impl.check import values
 from spec_impl.check.accepted import Accepted
 from spec_impl.check.evidence import Witness
 from spec_impl.check.rules.sums import accepted_sums
+from spec_impl.check.run import check, plan
 from spec_impl.formats import DTYPES, FloatFormat
+from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import RESULT
 from spec_impl.targets.calls import Call, Operand, Trouble
 from spec_impl.targets.frameworks.torch import Torch
+from spec_impl.targets.options import make_target
 
 every_dtype = pytest.mark.parametrize("fmt", DTYPES.values(), ids=DTYPES)
 
@@ -97,3 +101,15 @@ def test_an_exception_is_listed_where_it_is_accepted():
 def test_an_empty_result_beside_a_stale_zero_can_be_judged_as_flushed():
     empty = np.empty((0, 3, 2), object)
     assert len(accepted_sums(DTYPES["float32"], empty, flushes=True, lost=empty).low) == 0
+
+
+def test_a_script_fails_where_one_row_of_a_clause_is_met_and_another_is_not(tmp_path):
+    rows = ["`sqrt.sign` | MUST | any | any", " | | > 0 | > 0", " | | > 0 | x"]
+    (path := tmp_path / "rfc.md").write_text(
+        "---\nnumber: 1\ntitle: T\nstatus: draft\noperators:\n  sqrt: {operands: [x], dtypes: [float32]}\n---\n\n"
+        "| Clause | Level | x | Result | Basis |\n|---|---|---|---|---|\n"
+        + "".join(f"| {row} | {'Test' * (row == rows[0])} |\n" for row in rows)
+    )
+    (result,) = check(make_target("numpy"), plan(Catalog.load([path]), ["sqrt.sign"])).results
+    assert result.verdict == "fail"
+    assert repro_fails(result)

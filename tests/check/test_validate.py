@@ -4,7 +4,6 @@ import pytest
 from spec.example import RFC, edited, saved
 
 from spec_impl.check.validate import validate
-from spec_impl.reference import functions
 from spec_impl.spec.tables import read_rfc
 
 SGN = """---
@@ -39,11 +38,6 @@ GRADIENT = """
 """
 
 
-@pytest.fixture(autouse=True)
-def the_example_has_no_reference(monkeypatch):
-    monkeypatch.delitem(functions(), "negative")
-
-
 def faults(text, folder):
     return [f"{fault} ({fault.help})" for fault in validate(read_rfc(saved(text, folder)))]
 
@@ -51,6 +45,13 @@ def faults(text, folder):
 @pytest.mark.parametrize("text", [RFC, SGN, DIVISION], ids=["no reference", "reference", "raises"])
 def test_valid_clauses(text, tmp_path):
     assert faults(text, tmp_path) == []
+
+
+def test_an_operator_of_the_users_own_is_not_held_to_our_reference_of_that_name(tmp_path):
+    step = SGN.replace("sgn", "round").replace("exact", "finite or not finite")
+    assert faults(step, tmp_path) == []
+    (copy := tmp_path / "0009-rounding.md").write_text(step)
+    assert "contradicts the reference" in str(validate(read_rfc(copy))[0])
 
 
 CASES = {
@@ -65,7 +66,7 @@ CASES = {
     ),
     "raises or not": (edited("| +0 | −0 |", "| +0 | raises |"), 20, "contradicts `negative.zero`"),
     "narrow row": (THREE, 7, r"contradicts `fma.all` .* at a = 1\+2j, b = 3\+4j, c = 5\+6j"),
-    "reference": (edited("exact", "0", SGN), 6, r"contradicts the reference at x = 1.0 .*the reference gives 1.0"),
+    "reference": (edited("| 1 |", "| 0 |", SGN), 7, r"contradicts the reference at x = 1.0 .*the reference gives 1.0"),
     "no value": (edited("raises", "0", DIVISION), 7, "the reference gives no value"),
     "nothing exact": (edited("raises", "exact", DIVISION), 7, "in int8: an input has no exact result"),
     "idle row": (edited("> 0 | |", "> 0 | x < x |", SGN), 7, "no input that was tried meets"),
@@ -73,8 +74,8 @@ CASES = {
     "unknown check": (SGN + PROSE, 11, "unknown check `result_dtyp`.*did you mean `result_dtype`"),
     "other operands": (edited("> 0 | |", "> 0 | `divides` |", SGN), 7, "`divides` needs `y`"),
     "unsuitable": (edited("| exact", "| `floor_rounded_down`", DIVISION), 6, "cannot be evaluated in int8"),
-    "no reference": (edited("| 0 | 0 |", "| 0 | exact |"), 15, "needs a reference function `negative`"),
-    "other reference": (SGN.replace("sgn", "divides").replace("exact", "1"), 6, "reference `divides` fails"),
+    "no reference": (SGN.replace("sgn", "sigmoid"), 6, "needs a reference function `sigmoid`"),
+    "other reference": (SGN.replace("sgn", "divides").replace("exact", "`sgn`"), 6, "reference `divides` fails"),
     "no requirement": (re.sub("MUST|SHOULD", "variant", RFC), 6, "has no MUST or SHOULD clause"),
 }
 

@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from spec_impl.formats import Format
+from spec_impl.formats import FloatFormat, Format
 from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
 from spec_impl.targets.calls import Call
 
@@ -37,11 +37,15 @@ class TensorFlow(Adapter):
     def imports(self) -> list[str]:
         # Soft placement would run an operator that has no GPU kernel on the CPU, in silence.
         on_gpu = ["tf.config.set_soft_device_placement(False)", f'tf.device("GPU:{self.gpu}").__enter__()']
-        # TensorFlow caches scalars by `==`, so the first zero that it sees stands for both from then on. Showing it +0
-        # first, as any program does, keeps the results from depending on the order of the calls.
-        zeros = '[tf.constant(0.0, dtype) for dtype in ("float16", "bfloat16", "float32", "float64")]'
         on_cpu = ['tf.config.set_visible_devices([], "GPU")']
-        return ["import tensorflow as tf", *(on_cpu if self.gpu is None else on_gpu), zeros]
+        return ["import tensorflow as tf", *(on_cpu if self.gpu is None else on_gpu)]
+
+    def preparation(self, call: Call) -> list[str]:
+        # TensorFlow caches scalars by `==`, so the first zero that it sees stands for both until the cache fills and is
+        # emptied. Showing it +0 before each, as any program would have, keeps a result from depending on earlier calls.
+        scalars = [item.fmt for item in call.operands.values() if item.layout == "scalar"]
+        floats = dict.fromkeys(fmt for fmt in scalars if isinstance(fmt.part, FloatFormat))
+        return [f"tf.constant({'0j' if fmt.parts == 2 else '0.0'}, {self.dtype(fmt)})" for fmt in floats]
 
     def version(self) -> str:
         return "tf.__version__"
