@@ -35,6 +35,17 @@ def test_random_strides_and_broadcasts(dtype, device):
         assert np.array_equal(spec_impl.remainder(x, y).cpu(), expected), (x.shape, x.stride(), y.shape, y.stride())
 
 
+@pytest.mark.parametrize("shape", [(5000, 3), (1101, 64), (37, 1000), (70, 1024), (9, 4096), (3, 8200)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int32], ids=str)
+def test_a_row_that_repeats(shape, dtype, device):
+    x, wide = (
+        random_bits(size, dtype, seed).to(device) for seed, size in enumerate([shape[0] * shape[1], 2 * shape[1]])
+    )
+    for row in (wide[: shape[1]], wide[::2]):
+        assert torch.equal(spec_impl.subtract(x.view(shape), row), x.view(shape) - row)
+        assert torch.equal(spec_impl.subtract(row.expand(shape), 3), row.expand(shape) - 3)
+
+
 @pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128], ids=str)
 def test_complex_views(dtype, device):
     z = torch.randn(70, 30, dtype=dtype, generator=torch.Generator().manual_seed(0)).to(device)

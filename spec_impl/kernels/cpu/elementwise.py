@@ -31,7 +31,7 @@ def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) ->
     def launch(result: int, operands: Sequence[int]) -> bool:
         if result_bytes >= LARGE_BYTES:
             advise_huge_pages(result, result_bytes)
-        job = array("q", pack(0, 0, route.buffer_info()[0], result, *operands))
+        job = array("q", pack(worker.address, 0, route.buffer_info()[0], result, *operands))
         worker.run(job, shares)
         return job[FAILED] != 0
 

@@ -9,7 +9,7 @@ from functools import cache
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.cpu.threads import Worker, claim_shares
+from spec_impl.kernels.cpu.threads import Worker, own_stretch
 from spec_impl.kernels.machine import Machine, host, load_function
 from spec_impl.kernels.trace.control import Variable, define, for_range, split_index
 from spec_impl.kernels.trace.memory import load_real, load_word, store
@@ -32,8 +32,9 @@ def integer_matmul(left: torch.Tensor, right: torch.Tensor, result: torch.Tensor
     strips = row_tiles * -(-columns // panel)  # a strip is a row of tiles in one panel
     share = -(-_PRODUCTS_PER_SHARE // (depth * _TILE_ROWS * panel))
     addresses = result.data_ptr(), left.data_ptr(), right.data_ptr()
-    job = array("q", (0, *addresses, rows, columns, depth, panel, row_tiles, strips, share))
-    _worker(host(), result.dtype).run(job, -(-strips // share))
+    worker = _worker(host(), result.dtype)
+    job = array("q", (worker.address, *addresses, rows, columns, depth, panel, row_tiles, strips, share))
+    worker.run(job, -(-strips // share))
 
 
 @cache
@@ -43,12 +44,12 @@ def _worker(machine: Machine, dtype: torch.dtype) -> Worker:
 
 def matmul_module(machine: Machine, dtype: torch.dtype) -> ir.Module:
     module = ir.Module()
-    trace, (job,) = define(module, "matmul", 1)
+    trace, (job, thread, threads) = define(module, "matmul", 3)
     result, left, right, rows, columns, depth, *cuts = (load_word(job, word) for word in range(1, 11))
     size = dtype.itemsize
     lanes = machine.vector_bytes // max(size, 2)  # x86 multiplies bytes as 16-bit words
 
-    with _own_tiles(job, columns, *cuts) as (top, first_column):
+    with _own_tiles(thread, threads, columns, *cuts) as (top, first_column):
         # A tile that overhangs an edge repeats the last row or column, and stores the same sums twice.
         own_rows = [smaller(top + i, rows - 1) for i in range(_TILE_ROWS)]
         own_columns = [smaller(first_column + j, columns - 1) for j in range(_TILE_COLUMNS)]
@@ -65,10 +66,10 @@ def matmul_module(machine: Machine, dtype: torch.dtype) -> ir.Module:
 
 
 @contextmanager
-def _own_tiles(job: Value, columns: Value, *cuts: Value) -> Iterator[tuple[Value, Value]]:
+def _own_tiles(thread: Value, threads: Value, columns: Value, *cuts: Value) -> Iterator[tuple[Value, Value]]:
     """Trace a loop over this thread's tiles, each as its first row and column."""
     panel, row_tiles, strips, share = cuts
-    with claim_shares(job, strips, share) as (first, stop), for_range(first, stop) as strip:
+    with for_range(*own_stretch(thread, threads, strips, share)) as strip:
         number, row_tile = split_index(strip, row_tiles)
         with for_range(number * panel, smaller((number + 1) * panel, columns), _TILE_COLUMNS) as column:
             yield row_tile * _TILE_ROWS, column

@@ -1,71 +1,86 @@
 """Running a compiled worker on several threads.
 
-A worker is a function of one job: an array of 64-bit words, of which the first counts the work handed out. Every
-thread calls it, and claims shares until none is left. So it needs no thread number, and one thread can do it all.
+A worker is a function of a job, which is an array of 64-bit words, and of a thread's number and the count of threads.
+Each thread takes one stretch of the work, as in torch's own loops. So what a core wrote in one call is in that core's
+cache for the next, which matters more than balance: handing work out on demand made a copy up to twice as slow.
 """
 
 import ctypes
 import os
 from array import array
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
+from llvmlite import ir
 
-from spec_impl.kernels.trace.control import Variable, while_loop
-from spec_impl.kernels.trace.memory import pointer
-from spec_impl.kernels.trace.primitives import smaller
+from spec_impl.kernels.machine import host, load_function
+from spec_impl.kernels.trace.control import VOID, call_address, define, split_index
+from spec_impl.kernels.trace.memory import load_word
+from spec_impl.kernels.trace.primitives import larger, smaller
 from spec_impl.kernels.trace.value import Value
 
 
-@contextmanager
-def claim_shares(job: Value, total: Value, share: Value | int) -> Iterator[tuple[Value, Value]]:
-    """Trace a loop over the shares of range(total) that this thread wins, each as its start and stop."""
-
-    def claim() -> Value:
-        claimed = job.trace.builder.atomic_rmw("add", pointer(job), job.match(share).llvm, "monotonic")
-        return Value(job.trace, claimed, torch.int64)
-
-    start = Variable(claim())
-    with while_loop(job.trace, lambda: start.value < total):
-        yield start.value, smaller(start.value + share, total)
-        start.value = claim()
+def own_stretch(number: Value, count: Value, total: Value, least: Value) -> tuple[Value, Value]:
+    """The start and stop of a thread's part of range(total). The last threads may get nothing."""
+    length = larger(split_index(total + count - 1, count)[0], least)
+    return number * length, smaller((number + 1) * length, total)
 
 
 class Worker:
     def __init__(self, address: int) -> None:
-        self._address = address
-        self._call = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)  # which releases the GIL
+        self.address = address  # which is the first word of each job
+        self._call = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(address)  # which releases the GIL
 
     def run(self, job: "array[int]", shares: int) -> None:
-        job_address = job.buffer_info()[0]
+        """`shares` is the most threads that the job has work for."""
         threads = torch.get_num_threads() if shares > 1 else 1
         if threads == 1:
-            self._call(job_address)
+            self._call(job.buffer_info()[0], 0, 1)
         elif parallel := _openmp_parallel:
             # Always the whole team: OpenMP ends the threads that a smaller one leaves out.
-            parallel(self._address, job_address, threads, 0)
+            parallel(_team_member(), job.buffer_info()[0], threads, 0)
         else:
-            # Each holds the job, which must outlive it even if this thread is interrupted.
-            others = [_pool().submit(self.run, job, 1) for _ in range(min(threads, shares) - 1)]
-            self._call(job_address)
+            count = min(threads, shares)
+            others = [_pool().submit(self._work, job, number, count) for number in range(1, count)]
+            self._work(job, 0, count)
             for other in others:
                 other.result()
+
+    def _work(self, job: "array[int]", number: int, count: int) -> None:
+        """It holds the job, which must outlive it even if the calling thread is interrupted."""
+        self._call(job.buffer_info()[0], number, count)
+
+
+@cache
+def _torch_library() -> ctypes.CDLL:
+    return ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))
 
 
 def _find_openmp_parallel() -> Any:
     """The entry to the OpenMP runtime that torch loaded. A pool of our own would compete with its spinning threads."""
     try:
-        parallel = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so")).GOMP_parallel
+        parallel = _torch_library().GOMP_parallel
     except (OSError, AttributeError):
         return None
     parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
     parallel.restype = None
     return parallel
+
+
+@cache
+def _team_member() -> int:
+    """What each OpenMP thread runs: it asks for its place in the team, which may be smaller than was asked for."""
+    module = ir.Module()
+    trace, (job,) = define(module, "member", 1)
+    queries = _torch_library().omp_get_thread_num, _torch_library().omp_get_num_threads
+    addresses = (trace.index(ctypes.cast(query, ctypes.c_void_p).value or 0) for query in queries)
+    number, count = (call_address(address) & 0xFFFFFFFF for address in addresses)  # each returns a C int
+    call_address(load_word(job), job, number, count, result=VOID)
+    trace.builder.ret_void()
+    return load_function(host(), module, "member")
 
 
 @cache

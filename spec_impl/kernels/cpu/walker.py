@@ -14,7 +14,7 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.cpu.cuts import MAX_LANES, TRANSPOSED_ROWS, Cuts
-from spec_impl.kernels.cpu.threads import Worker, claim_shares
+from spec_impl.kernels.cpu.threads import Worker, own_stretch
 from spec_impl.kernels.layout import Layout
 from spec_impl.kernels.machine import Machine, load_function
 from spec_impl.kernels.trace.control import (
@@ -22,6 +22,7 @@ from spec_impl.kernels.trace.control import (
     WORD,
     Variable,
     allocate,
+    call_address,
     define,
     for_range,
     split_index,
@@ -37,7 +38,7 @@ _SHORT_ROW = 16  # below this, a loop along each row costs more than its element
 _ITEMSIZES = (1, 2, 4, 8, 16)
 
 # The words of a job. The addresses are the result's and then the operands'.
-_CLAIMED, FAILED, _ROUTE, ADDRESSES = range(4)
+_WORKER, FAILED, _ROUTE, ADDRESSES = range(4)
 _ROUTE_HEADER = 3 + len(Cuts._fields)
 
 
@@ -60,28 +61,33 @@ def walker_module(machine: Machine) -> ir.Module:
     _define_copy(module)
     _define_fetch(module)
 
-    trace, (job,) = define(module, "walk", 1)
+    trace, (job, thread, threads) = define(module, "walk", 3)
     route = load_word(job, _ROUTE)
-    loop, result_itemsize, operands, *cuts, buffer_bytes = (load_word(route, word) for word in range(_ROUTE_HEADER))
+    header = (load_word(route, word) for word in range(_ROUTE_HEADER))
+    loop, result_itemsize, operands, *cuts, block, repeats, buffer_bytes = header
     blocks = _stack_bytes((operands + 1) * 8)  # the loop's argument: where each tensor's block is
     spacing = buffer_bytes + 2 * _FILL_BYTES  # a fill may overrun by less than one store
     buffers = _stack_bytes((operands + 1) * spacing)
     filled = Variable(trace.index(0))  # the longest block so far
+    previous = Variable(trace.index(0))  # the last block's length
 
-    with _gradual_underflow(trace, machine), _own_blocks(job, *cuts) as (start, length):
+    with _gradual_underflow(trace, machine), _own_blocks(thread, threads, *cuts, block) as (start, length):
         walk = Variable(route + 8 * _ROUTE_HEADER)
         with for_range(1, operands + 1) as operand:
             rank, stride = load_word(walk.value, 1), load_word(walk.value, 3)
-            with when((rank > 1) | (stride != 0) | (length > filled.value)):  # a scalar's buffer stays as it is
+            # The buffer of a scalar stays as it is, and so does that of a repeated row.
+            is_scalar = (rank == 1) & (stride == 0) & (length <= filled.value)
+            is_repeated = (rank > 1) & (repeats != 0) & (length == block) & (previous.value == block)
+            with when(~(is_scalar | is_repeated)):
                 arguments = load_word(job, operand + ADDRESSES), walk.value, start, length
                 store_word(_call("fetch", *arguments, buffers + operand * spacing), blocks, operand)
             walk.value += (rank + 1) * 16
-        filled.value = larger(filled.value, length)
+        filled.value, previous.value = larger(filled.value, length), length
 
         target = load_word(job, ADDRESSES) + start * result_itemsize
         is_ragged = length != _padded(length)
         store_word(where(is_ragged, buffers, target), blocks)
-        with when(_call_address(loop, blocks, _padded(length)) != 0):
+        with when(call_address(loop, blocks, _padded(length)) != 0):
             trace.builder.atomic_rmw("or", pointer(job + 8 * FAILED), WORD(1), "monotonic")
         with when(is_ragged):
             _copy_bytes(target, buffers, length * result_itemsize)
@@ -90,14 +96,14 @@ def walker_module(machine: Machine) -> ir.Module:
 
 
 @contextmanager
-def _own_blocks(job: Value, *cuts: Value) -> Iterator[tuple[Value, Value]]:
+def _own_blocks(thread: Value, threads: Value, *cuts: Value) -> Iterator[tuple[Value, Value]]:
     """Trace a loop over this thread's blocks, each as its start and length. Only a row's last few are ragged."""
     row, span, spans_in_row, spans, share, block = cuts
-    with claim_shares(job, spans, share) as (first, stop), for_range(first, stop) as number:
+    with for_range(*own_stretch(thread, threads, spans, share)) as number:
         rows_before, spans_before = split_index(number, spans_in_row)
         start = Variable(rows_before * row + spans_before * span)
         end = smaller(start.value + span, (rows_before + 1) * row)
-        with while_loop(job.trace, lambda: start.value < end):
+        with while_loop(thread.trace, lambda: start.value < end):
             left = end - start.value
             length = where(left < MAX_LANES, left, smaller(left & -MAX_LANES, block))
             yield start.value, length
@@ -213,9 +219,3 @@ def _copy_bytes(target: Value, source: Value, count: Value) -> None:
 def _call(name: str, *words: Value) -> Value:
     trace = words[0].trace
     return Value(trace, trace.call(name, WORD, *(word.llvm for word in words)), torch.int64)
-
-
-def _call_address(address: Value, *words: Value) -> Value:
-    builder = address.trace.builder
-    function = builder.inttoptr(address.llvm, ir.FunctionType(WORD, [WORD] * len(words)).as_pointer())
-    return Value(address.trace, builder.call(function, [word.llvm for word in words]), torch.int64)

@@ -27,6 +27,12 @@ def allocate(trace: Trace, kind: ir.Type) -> ir.Value:
         return builder.alloca(kind)
 
 
+def call_address(address: Value, *words: Value, result: ir.Type = WORD) -> Value:
+    builder = address.trace.builder
+    function = builder.inttoptr(address.llvm, ir.FunctionType(result, [WORD] * len(words)).as_pointer())
+    return Value(address.trace, builder.call(function, [word.llvm for word in words]), torch.int64)
+
+
 class Variable:
     """A value that a loop or a branch can replace."""
 
