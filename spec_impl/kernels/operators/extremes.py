@@ -1,6 +1,6 @@
 """maximum, minimum, fmax, fmin and clip. Each result is one of the operands, so nothing rounds.
 
-Floats are compared as integers. That puts −0 below +0, lets each operator say where the NaNs go, and needs no widening.
+Floats are ranked as integers. That puts −0 below +0, lets each operator say where the NaNs go, and needs no widening.
 """
 
 import math
@@ -13,10 +13,12 @@ from spec_impl.kernels.operands import Operand, promoted_dtype
 from spec_impl.kernels.registry import Operator
 from spec_impl.kernels.trace.convert import widened
 from spec_impl.kernels.trace.floats import is_nan, is_zero
-from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.value import Value
 
 _REALS = INTEGERS + FLOATS
+# These have a quicker way. A float comparison in each order picks the same operand, except among zeros or beside a NaN.
+_WIDE_FLOATS = (torch.float32, torch.float64)
 
 
 def _rank(x: Value, nans_on_top: bool) -> Value:
@@ -53,6 +55,8 @@ def maximum(x: Value, y: Value) -> Value:
 
     The gradient is `dout` for the operand returned and 0 for the other. Equal operands get half each.
     """
+    if x.dtype in _WIDE_FLOATS:
+        return where((x != x) | (y != y), math.nan, (larger(x, y).bits & larger(y, x).bits).view(x.dtype))
     return where(_above(x, y, nans_on_top=True), x, y)
 
 
@@ -70,6 +74,8 @@ def minimum(x: Value, y: Value) -> Value:
 
     The gradient is `dout` for the operand returned and 0 for the other. Equal operands get half each.
     """
+    if x.dtype in _WIDE_FLOATS:
+        return (smaller(x, y).bits | smaller(y, x).bits).view(x.dtype)  # a NaN with more bits set is still one
     return where(_above(y, x, nans_on_top=False), x, y)
 
 

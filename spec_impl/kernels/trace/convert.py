@@ -81,17 +81,21 @@ def widened(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def _to_odd_float32(x: Value) -> Value:
-    """Round an inexact x to the neighbour whose last bit is set, so that the next rounding sees no false tie."""
+    """x with few enough bits for float32, and enough that rounding it to a narrow float gives what rounding x would."""
     if x.dtype == torch.float32 or x.dtype.itemsize <= 2:
         return convert(x, torch.float32)
+    if x.dtype == torch.int32:
+        return convert(where((x > 2**24) | (x < -(2**24)), _to_odd(x, 8), x), torch.float32)
     if x.dtype == torch.int64:
-        # The same on the way to float64, which has no room for the last 11 bits.
-        x = where((x > 2**53) | (x < -(2**53)), (x | ((x & 0x7FF) + 0x7FF)) & ~0x7FF, x)
-    exact = convert(x, torch.float64)
-    nearest = convert(exact, torch.float32)
-    error = absolute(convert(nearest, torch.float64)) - absolute(exact)
-    toward_zero = nearest.bits - convert(error > 0, torch.int32)
-    return (toward_zero | convert(absolute(error) > 0, torch.int32)).view(torch.float32)
+        x = convert(where((x > 2**53) | (x < -(2**53)), _to_odd(x, 11), x), torch.float64)
+    # 13 bits are two more than float16 has, and float32 holds them down to well below the smallest bfloat16.
+    return convert(_to_odd(x.bits, 40).view(torch.float64), torch.float32)
+
+
+def _to_odd(bits: Value, count: int) -> Value:
+    """Clear the last `count` bits, and set the next if any was set. A later rounding then sees no false tie."""
+    mask = (1 << count) - 1
+    return (bits | ((bits & mask) + mask)) & ~mask
 
 
 def _shift_to_nearest(bits: Value, count: int) -> Value:
