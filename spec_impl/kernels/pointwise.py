@@ -41,6 +41,12 @@ class Pointwise(Primitive):
     def allocate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
         return launch.allocate(self.name, self.function, dtype, operands)
 
+    def kept(self, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Where no kernel will read them, only their shapes: a sum or a cast must not hold on to its operands' memory."""
+        if self._gradient_kernels:
+            return operands
+        return [torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape) for x in operands]
+
     def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         operand = operands[position]
         if self.gradients[position] is zero_gradient:
@@ -61,7 +67,7 @@ class _Gradient(Pointwise):
     """Unlike once_differentiable, this also raises when it is tracked through an operand and not through `dout`."""
 
     def __init__(self, name: str, parameters: Sequence[str], position: int, function: ScalarFunction) -> None:
-        self.name, self.function = name, function
+        self.name, self.function, self._gradient_kernels = name, function, {}
         Primitive.__init__(self, f"{name}_grad_{parameters[position]}", [*parameters, "dout"])
 
     def gradient(self, *_: object) -> NoReturn:

@@ -48,6 +48,10 @@ class Primitive(ABC):
     def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
         """Forward mode: the result's tangent."""
 
+    def kept(self, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+        """What the derivatives get as the operands."""
+        return operands
+
     def __call__(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
         if not torch.compiler.is_dynamo_compiling():
             if self.differentiable and (is_transformed() or is_tracked(operands)):
@@ -76,8 +80,9 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         ctx.primitive, ctx.dtype, *operands = inputs
-        ctx.save_for_backward(*operands)
-        ctx.save_for_forward(*operands)
+        kept = ctx.primitive.kept(operands)
+        ctx.save_for_backward(*kept)
+        ctx.save_for_forward(*kept)
 
     @staticmethod
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:

@@ -73,3 +73,11 @@ def test_only_tracked_float_results_join_the_graph():
     assert not spec_impl.isnan(x).requires_grad
     with torch.inference_mode():
         assert not spec_impl.remainder(x, y).requires_grad
+
+
+def test_an_operand_that_no_gradient_reads_is_not_kept():
+    x = torch.ones(3, requires_grad=True)
+    hidden = x * 2
+    total = spec_impl.astype(hidden, torch.float64).sum() + spec_impl.add(hidden, torch.ones(2, 1)).sum()
+    hidden.zero_()  # which autograd would refuse, had it saved this
+    assert torch.autograd.grad(total, x)[0].tolist() == [6, 6, 6]
