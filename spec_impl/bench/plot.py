@@ -17,7 +17,7 @@ def plot(results: Results, file_format: str) -> bytes:
     headline, dtypes = ([row for row in results.of(suite) if row.ratio] for suite in ("headline", "dtypes"))
     panels = [(draw, rows) for draw, rows in ((_draw_headline, headline), (_draw_dtypes, dtypes)) if rows]
     lines = [len({row.kernel for row in rows}) + 4 for _, rows in panels] or [1]
-    figure = Figure(figsize=(8, 1 + 0.36 * sum(lines)), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.28 * sum(lines)), layout="constrained")
     figure.suptitle(results.hardware, fontsize="medium")
     figure.supxlabel(f"Our time ÷ that of torch {results.torch}; left of 1 is faster", fontsize="medium")
     column = figure.subplots(len(lines), sharex=True, squeeze=False, height_ratios=lines)[:, 0]

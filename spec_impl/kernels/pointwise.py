@@ -42,7 +42,7 @@ class Pointwise(Primitive):
         return launch.allocate(self.name, self.function, dtype, operands)
 
     def kept(self, operands: Sequence[Tensor]) -> Sequence[Tensor]:
-        """Where no kernel will read them, only their shapes: a sum or a cast must not hold on to its operands' memory."""
+        """Where no kernel will read them, only their shapes: a sum or a cast must not hold on to their memory."""
         if self._gradient_kernels:
             return operands
         return [torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape) for x in operands]
