@@ -126,6 +126,7 @@ class Report:
     sweeps: list[Sweep] = field(default_factory=list)
     large: list[LargeCall] = field(default_factory=list)
     specified: list[str] = field(default_factory=list)  # the operators that there were, selected or not
+    to: list[str] = field(default_factory=list)  # the destinations that casts were limited to
     by_task: dict[str, list[Result]] = field(default_factory=dict, compare=False)  # before merging; never written
 
     @property

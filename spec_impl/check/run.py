@@ -34,7 +34,7 @@ class Task:
 def plan(catalog: Catalog, names: Sequence[str] = (), dtypes: Sequence[str] = (), to: Sequence[str] = ()) -> list[Task]:
     """`names` are operators and clause IDs, and `to` the dtypes that a cast casts to. Nothing stands for all."""
     selection = _select(catalog, names or list(catalog.operators))
-    formats, destinations = _formats(dtypes), _formats(to)
+    formats, destinations = formats_named(dtypes), formats_named(to)
     if to and not any(operator.is_cast for operator in selection):
         raise UsageError("--to is about a cast, and none was selected", "leave it out")
     tasks = []
@@ -145,7 +145,7 @@ def _select(catalog: Catalog, names: Sequence[str]) -> dict[Operator, set[Clause
     return {operator: selection.get(operator, set()) | shared for operator in selection or catalog.operators.values()}
 
 
-def _formats(names: Sequence[str]) -> set[Format]:
+def formats_named(names: Sequence[str]) -> set[Format]:
     return {fmt for text in names for name in text.split(",") for fmt in dtypes_named(name)} or set(DTYPES.values())
 
 

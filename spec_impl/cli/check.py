@@ -77,6 +77,11 @@ def check(
         timeout=timeout,
         baseline=earlier,
     )
+    destinations = sorted(fmt.name for fmt in run.formats_named(to)) if to else []
+    if earlier and earlier.to != destinations and any(task.signature.to for task in tasks):
+        # A cast's result covers all of its destinations together.
+        again = f"give --to {','.join(earlier.to)}" if earlier.to else "leave out --to"
+        raise UsageError(f"{baseline} was made with other destinations for its casts", f"{again}, or write it again")
     outputs, function = Outputs(json, junit, markdown), build.adapter.impl
     outputs.require_writable(
         inputs=[*(spec or ()), cpp, function.path if function else None, None if baseline == json else baseline]
@@ -91,7 +96,7 @@ def check(
     jobs, examined = jobs or default_jobs(), widened(tasks) if exhaustive or large else tasks
     with progress(len(tasks)) as advance:
         report = run.check(build, examined, seed, jobs, lambda task: advance(str(task.signature)))
-    report.specified = list(catalog.operators)
+    report.specified, report.to = list(catalog.operators), destinations
     if exhaustive:
         with long_progress() as update:
             sweep(build, tasks, report, jobs, Limits(decided=decide or Limits.decided), update)

@@ -78,7 +78,7 @@ def _reference(judge: Judge) -> tuple[str, Ranks | None]:
         ranks = np.array(encode(signature.format_of(judge.output), Real(value) if isinstance(value, int) else value))
     except ZeroDivisionError:
         return "undefined", None
-    if isinstance(value, Real) and value.is_zero and isinstance(signature.fmt, IntFormat):
+    if isinstance(value, Real) and value.is_zero and isinstance(signature.format_of(judge.output), IntFormat):
         value = abs(value)  # the reference's numbers have two zeros, and integers one
     return exact_text(value), ranks
 

@@ -80,6 +80,10 @@ class Real:
         inexact = bool(rest) or root * root != square
         return Real(2 * root + inexact, 2 << shift)
 
+    def over_root(self, square: Real) -> Real:
+        """This over √square, with the one inexact step last, so that the result rounds correctly."""
+        return (self * self / square).sqrt().with_sign(self.negative)
+
     def __neg__(self) -> Real:
         return Real(self.top, self.bottom, not self.negative)
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -24,6 +24,14 @@ def upstream_gradient(*operands_and_dout: Element) -> NoReturn:
     raise TypeError("upstream_gradient has no kernel")
 
 
+def negated_gradient(*operands_and_dout: Element) -> NoReturn:
+    """Stands for the gradient that is `−dout` everywhere."""
+    raise TypeError("negated_gradient has no kernel")
+
+
+STAND_INS = (zero_gradient, upstream_gradient, negated_gradient)
+
+
 class Pointwise(Primitive):
     def __init__(self, name: str, function: ScalarFunction, gradients: Sequence[ScalarFunction] = ()) -> None:
         self.name, self.function, self.gradients = name, function, tuple(gradients)
@@ -32,7 +40,7 @@ class Pointwise(Primitive):
         self._gradient_kernels = {
             position: _Gradient(name, parameters, position, gradient)
             for position, gradient in enumerate(gradients)
-            if gradient not in (zero_gradient, upstream_gradient)
+            if gradient not in STAND_INS
         }
 
     def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
@@ -51,15 +59,17 @@ class Pointwise(Primitive):
         operand = operands[position]
         if self.gradients[position] is zero_gradient:
             return torch.zeros_like(operand)
-        kernel = self._gradient_kernels.get(position)
-        gradient = kernel(dtype, *operands, dout) if kernel else dout
+        if kernel := self._gradient_kernels.get(position):
+            gradient = kernel(dtype, *operands, dout)
+        else:
+            gradient = -dout if self.gradients[position] is negated_gradient else dout
         if gradient.shape != operand.shape:
             added = gradient.dim() - operand.dim()
             axes = [*range(added), *(added + axis for axis, size in enumerate(operand.shape) if size == 1)]
             gradient = gradient.sum(axes, dtype=arithmetic_dtype(dtype)).reshape(operand.shape).to(operand.device)
         return gradient if gradient.dtype == operand.dtype else round_to(operand.dtype, gradient)
 
-    def tangent(self, *_: object) -> NoReturn:
+    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Any:
         raise NotImplementedError(f"{self.name}: forward-mode differentiation is not implemented")
 
 
@@ -73,8 +83,14 @@ class _Gradient(Pointwise):
     def gradient(self, *_: object) -> NoReturn:
         raise NotImplementedError(f"{self.name}: second derivatives are not implemented")
 
-    tangent = gradient
+    def tangent(self, *_: object) -> NoReturn:
+        self.gradient()
+
+
+class _Cast(Pointwise):
+    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Any:
+        return self(dtype, *tangents) if dtype.is_floating_point or dtype.is_complex else None
 
 
 # A kernel converts as it reads. Tensor.to would round float64 to 16 bits through float32, which is twice.
-round_to = Pointwise("round_to", lambda x: x, [upstream_gradient])
+round_to = _Cast("round_to", lambda x: x, [upstream_gradient])

@@ -48,7 +48,7 @@ def sqrt(x: Real) -> Real:
 
 
 def sqrt_grad_x(x: Real, dout: Real) -> Real:
-    return NAN if x < 0 else _over_root(dout, abs(x) * 4)
+    return NAN if x < 0 else dout.over_root(abs(x) * 4)
 
 
 def hypot(x: Real, y: Real) -> Real:
@@ -56,7 +56,7 @@ def hypot(x: Real, y: Real) -> Real:
 
 
 def hypot_grad_x(x: Real, y: Real, dout: Real) -> Real:
-    return ZERO if x.is_zero and y.is_zero else _over_root(dout * x, x * x + y * y)
+    return ZERO if x.is_zero and y.is_zero else (dout * x).over_root(x * x + y * y)
 
 
 def hypot_grad_y(x: Real, y: Real, dout: Real) -> Real:
@@ -112,8 +112,3 @@ def _is_moderate(value: Real, fmt: FloatFormat) -> bool:
     """Zero, or so far inside the range that a product or quotient of four such values is normal."""
     reach = -fmt.min_exponent // 4
     return value.is_zero or power_of_two(-reach) <= abs(value) <= power_of_two(reach)
-
-
-def _over_root(value: Real, square: Real) -> Real:
-    """value / √square, with the one inexact step last, so that the result rounds correctly."""
-    return (value * value / square).sqrt().with_sign(value.negative)

@@ -1,13 +1,28 @@
 """RFC 14: astype. Whatever a function gives is rounded once to `to`, and wraps if that is an integer dtype."""
 
-from spec_impl.formats import BOOL, FLOAT32, FLOAT64, ZERO, Exact, FloatFormat, Format, IntFormat, Real, RealFormat
+from itertools import product
+
+from spec_impl.formats import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    ZERO,
+    Complex,
+    Exact,
+    FloatFormat,
+    Format,
+    IntFormat,
+    Real,
+    RealFormat,
+)
+from spec_impl.reference.rounding import trunc
 
 
 def astype(x: Exact, fmt: RealFormat, to: Format) -> Exact | bool:
     if to == BOOL:
         return not all(part.is_zero for part in x.parts)
     if isinstance(x, Real) and isinstance(fmt, FloatFormat) and isinstance(to, IntFormat):
-        return ZERO if x.is_nan else _clamped(_integer_part(x), to)
+        return ZERO if x.is_nan else _clamped(trunc(x), to)
     return x
 
 
@@ -28,8 +43,17 @@ def largest_of_that_sign(x: Real, to: FloatFormat) -> Real:
     return to.largest.with_sign(x.negative)
 
 
-def _integer_part(x: Real) -> Real:
-    return abs(x).floor().with_sign(x.negative)
+def tiny_for_the_destination(x: Exact, to: Format) -> bool:
+    return any(_is_tiny(part, to) for part in x.parts)
+
+
+def tiny_parts_kept_or_zeroed(x: Exact, to: Format) -> list[Exact]:
+    choices = [[part, ZERO, -ZERO] if _is_tiny(part, to) else [part] for part in x.parts]
+    return [Complex(*parts) if len(parts) == 2 else parts[0] for parts in product(*choices)]
+
+
+def _is_tiny(x: Real, to: Format) -> bool:
+    return isinstance(to.part, FloatFormat) and 0 < abs(x) < to.part.smallest_normal
 
 
 def _clamped(x: Real, to: IntFormat) -> Real:

@@ -42,5 +42,4 @@ def slope_overflows(x: Complex, dout: Complex, fmt: FloatFormat) -> bool:
 
 
 def _over_root(value: Complex, square: Real) -> Complex:
-    """value / √square, with the one inexact step last, so that the result rounds correctly."""
-    return Complex(*((part * part / square).sqrt().with_sign(part.negative) for part in value.parts))
+    return Complex(*(part.over_root(square) for part in value.parts))

@@ -14,8 +14,7 @@ def abs_grad_x(x: Exact, dout: Real) -> Exact:
     norm = x.norm
     if norm.is_zero:
         return Complex(ZERO, ZERO)
-    # dout·x / |x|, with the one inexact step last, so that the result rounds correctly.
-    return Complex(*((top * top / norm).sqrt().with_sign(top.negative) for top in (dout * x.real, dout * x.imag)))
+    return Complex(*((dout * part).over_root(norm) for part in x.parts))
 
 
 def abs_gradient_bound(dout: Real, fmt: FloatFormat) -> Real:
@@ -23,7 +22,7 @@ def abs_gradient_bound(dout: Real, fmt: FloatFormat) -> Real:
 
 
 def negative(x: Exact) -> Exact:
-    return -x if isinstance(x, Real) else Complex(-x.real, -x.imag)
+    return -x
 
 
 def negative_grad_x(dout: Exact) -> Exact:

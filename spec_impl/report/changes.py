@@ -102,6 +102,8 @@ def compare(old: Report, new: Report) -> Comparison:
         for field in ("name", "device", "mode")
         if old.target.get(field) != new.target.get(field)
     ]
+    if old.to != new.to:
+        notes.append(f"the casts were to {', '.join(old.to) or 'all'}, and are now to {', '.join(new.to) or 'all'}")
     if newer:
         faulty = len({result.op for result in new.results if result.op in newer and result.verdict in FAULTS})
         notes.append(

@@ -25,10 +25,12 @@ def dtypes_text(formats: Collection[Format]) -> str:
 
 def operator_table(catalog: Catalog) -> Table:
     table = Table("Operator", "RFC", "MUST", "SHOULD", "Dtypes", "Aliases", box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    table.columns[-1].overflow = "fold"
     for name, operator in catalog.operators.items():
         levels = [clause.level for clause in catalog.clauses_of(name)]
         table.add_row(
-            f"{name}({', '.join(operator.operands)})",
+            f"{name}({', '.join([*operator.operands, *['dtype'] * operator.is_cast])})",
             str(catalog.rfc_of(name).number),
             str(levels.count("MUST")),
             str(levels.count("SHOULD")),

@@ -24,6 +24,7 @@ class _DamageError(Exception):
 
 def to_json(report: Report) -> str:
     document = {"format": FORMAT, "target": report.target, "seed": report.seed, "specified": report.specified}
+    document["to"] = report.to
     lists = {name: list(map(asdict, getattr(report, name))) for name in ("results", "sweeps", "large")}
     return json.dumps(document | lists, indent=1) + "\n"
 
@@ -52,8 +53,12 @@ def _report(document: dict[str, Any]) -> Report:
         result = _result(item, f"results[{number}]")
         if results.setdefault(result.key, result) is not result:
             raise _DamageError(f"results[{number}] repeats {result.clause} in {result.dtype}")
-    specified = list(map(str, _field(document, "specified", list, "the report", _FIRST_OPERATORS)))
-    return Report(target, list(results.values()), _field(document, "seed", int, "the report", 0), specified=specified)
+    specified, to = (
+        list(map(str, _field(document, name, list, "the report", default)))
+        for name, default in (("specified", _FIRST_OPERATORS), ("to", []))
+    )
+    seed = _field(document, "seed", int, "the report", 0)
+    return Report(target, list(results.values()), seed, specified=specified, to=to)
 
 
 def _result(item: Any, where: str) -> Result:

@@ -4,7 +4,6 @@ import torch
 
 import spec_impl
 from catalogue import right, wrong
-from catalogue.parts import flush
 
 
 @wrong("astype", "float64 to float16", "rounds-once")
@@ -33,9 +32,9 @@ def saturates(x, dtype):
     return x.clamp(-448, 448).to(dtype)
 
 
-@right("astype", "float32 to float64", "flush-subnormals")
-def flushes(x, dtype):
-    return flush(x).to(dtype)
+@right("astype", "float64 to bfloat16", "flush-subnormals")
+def flushes_before_rounding(x, dtype):
+    return spec_impl.astype(torch.where(x.abs() < torch.finfo(dtype).tiny, x * 0, x), dtype)
 
 
 @wrong("astype", "int64 to int32", "integer wraps")

@@ -14,7 +14,7 @@ dir(spec_impl)  # loads the operators
 
 BREAK = """
 from spec_impl.kernels import elementwise
-from spec_impl.kernels.pointwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.pointwise import negated_gradient, upstream_gradient, zero_gradient
 from spec_impl.kernels.trace.primitives import where
 
 def break_kernel(name, gradient):
@@ -24,6 +24,7 @@ def break_kernel(name, gradient):
 
     def broken(*operands):
         stand_ins = {zero_gradient: operands[0].constant(0), upstream_gradient: operands[-1]}
+        stand_ins[negated_gradient] = -operands[-1]
         value = stand_ins[right] if right in stand_ins else right(*operands)
         return where(operands[0] > 4, ~value if value.dtype == torch.bool else value.constant(42), value)
 

@@ -123,3 +123,14 @@ def test_bad_input(opspec, monkeypatch, arguments, message):
     run = opspec("check", *arguments.split())
     assert run.status == 2
     assert message in run.err and "help: " in run.err and "Traceback" not in run.err
+
+
+def test_a_cast_is_checked_for_the_chosen_destinations_and_a_baseline_must_share_them(opspec, tmp_path):
+    path, cast = tmp_path / "report.json", ("check", "astype", "--target", "numpy", "--dtype", "float64", "--jobs", 1)
+    assert opspec(*cast, "--to", "half,int8", "--json", path).status == 0
+    verdicts = {result["clause"]: result["verdict"] for result in json.loads(path.read_text())["results"]}
+    assert (verdicts["astype.rounds-once"], verdicts["astype.saturates"]) == ("pass", "warn")
+    assert "astype.to-bool" not in verdicts
+    refused = opspec(*cast, "--to", "int8", "--baseline", path)
+    assert refused.status == 2 and "give --to float16,int8" in refused.err
+    assert opspec("check", "sgn", "--to", "int8").status == 2

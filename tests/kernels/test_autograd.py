@@ -79,5 +79,6 @@ def test_an_operand_that_no_gradient_reads_is_not_kept():
     x = torch.ones(3, requires_grad=True)
     hidden = x * 2
     total = spec_impl.astype(hidden, torch.float64).sum() + spec_impl.add(hidden, torch.ones(2, 1)).sum()
+    total += spec_impl.subtract(1, hidden).sum() - spec_impl.negative(hidden).sum()
     hidden.zero_()  # which autograd would refuse, had it saved this
     assert torch.autograd.grad(total, x)[0].tolist() == [6, 6, 6]

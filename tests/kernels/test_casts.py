@@ -40,3 +40,20 @@ def test_a_real_operand_beside_a_complex_one_gets_a_real_gradient():
     for operator in (spec_impl.add, spec_impl.subtract):
         assert torch.autograd.gradcheck(operator, (x, z))
         assert torch.autograd.gradcheck(operator, (z, x))
+
+
+def test_forward_mode_casts_the_tangent():
+    x = torch.tensor([1.5])
+    _, tangent = torch.func.jvp(lambda x: spec_impl.sum(x, dtype=torch.float16), (x,), (x * 2,))
+    assert (tangent.item(), tangent.dtype) == (3, torch.float16)
+    with torch.autograd.forward_ad.dual_level():
+        assert spec_impl.astype(torch.autograd.forward_ad.make_dual(x, x), torch.int8).item() == 1
+
+
+def test_a_sum_casts_its_terms_as_astype_does():
+    x = torch.ones(2, 3, requires_grad=True)
+    spec_impl.sum(x, axis=range(2), dtype=torch.complex64).backward(torch.tensor(2 + 1j))
+    assert x.grad.unique().tolist() == [2]
+    assert spec_impl.sum(0.1, dtype=torch.float64).item() == 0.1
+    with torch.autocast("cpu", torch.bfloat16):
+        assert spec_impl.cumulative_sum(torch.ones(2).half(), include_initial=True).tolist() == [0, 1, 2]

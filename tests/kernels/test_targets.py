@@ -17,7 +17,7 @@ from spec_impl.kernels.dtypes import ALL
 from spec_impl.kernels.elementwise import RULES
 from spec_impl.kernels.kernel import Kernel, Stored, outcome_of
 from spec_impl.kernels.machine import Machine, assembly
-from spec_impl.kernels.pointwise import round_to, upstream_gradient, zero_gradient
+from spec_impl.kernels.pointwise import STAND_INS, round_to
 
 OTHER_CPUS = [
     Machine("aarch64-unknown-linux-gnu", "generic"),
@@ -28,7 +28,7 @@ OTHER_CPUS = [
 
 def kernels_of(rule):
     """Forward and backward for each dtype."""
-    gradients = [function for function in rule.gradients if function not in (zero_gradient, upstream_gradient)]
+    gradients = [function for function in rule.gradients if function not in STAND_INS]
     for dtype in rule.dtypes:
         forward = Kernel(rule.function, dtype, (Stored(dtype),) * len(inspect.signature(rule.function).parameters))
         yield forward

@@ -6,7 +6,7 @@ import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, NUMBERS
 from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.pointwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.pointwise import negated_gradient, upstream_gradient, zero_gradient
 from spec_impl.kernels.trace import primitives
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import (
@@ -14,7 +14,6 @@ from spec_impl.kernels.trace.floats import (
     is_infinite,
     is_nan,
     is_zero,
-    negate,
     power_of_two,
     sign_bit,
     split_exponent,
@@ -33,13 +32,7 @@ def add(x: SameKind, y: SameKind) -> SameKind:
     return widened(Value.__add__)(x, y)
 
 
-def subtract_grad_y(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
-    if isinstance(dout, Complex):
-        return Complex(negate(dout.real), negate(dout.imag))
-    return negate(dout)
-
-
-@elementwise(NUMBERS, gradients=(upstream_gradient, subtract_grad_y))
+@elementwise(NUMBERS, gradients=(upstream_gradient, negated_gradient))
 def subtract(x: SameKind, y: SameKind) -> SameKind:
     """x − y, rounded once. Integers wrap, and complex numbers subtract part by part.
 

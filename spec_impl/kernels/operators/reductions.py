@@ -31,7 +31,7 @@ def sum(
     and 16-bit floats are accumulated in float32. With `keepdims`, each summed axis stays, with size 1.
     """
     terms, dtype = _terms("sum", x, dtype)
-    listed = range(terms.dim()) if axis is None else axis if isinstance(axis, (tuple, list)) else [axis]
+    listed = range(terms.dim()) if axis is None else axis if isinstance(axis, (tuple, list, range)) else [axis]
     axes = _axes("sum", listed, terms.dim())
     if not axes:  # which torch would read as all of them
         return terms.to(dtype, copy=True)
@@ -54,7 +54,7 @@ def cumulative_sum(
     sums = _narrowed(torch.cumsum(terms, along, dtype=arithmetic_dtype(dtype)), dtype)
     if not include_initial:
         return sums
-    return torch.cat([sums.new_zeros(*sums.shape[:along], 1, *sums.shape[along + 1 :]), sums], along)
+    return torch.nn.functional.pad(sums, (0, 0) * (sums.dim() - 1 - along) + (1, 0))  # autocast would refuse a cat
 
 
 @export
@@ -79,7 +79,7 @@ def matmul(x: Operand, y: Operand) -> Tensor:
 
 def _terms(name: str, x: Operand, dtype: torch.dtype | None) -> tuple[Tensor, torch.dtype]:
     """The result's dtype, and x in a form that torch can convert to the accumulator's."""
-    (terms,), own = prepare(name, (x,), BOOL + NUMBERS)
+    (terms,), own = prepare(name, (x,), BOOL + NUMBERS, exact=dtype is not None)
     is_whole = own in BOOL + INTEGERS
     if dtype is None:
         return terms, torch.int64 if is_whole else own
@@ -88,7 +88,8 @@ def _terms(name: str, x: Operand, dtype: torch.dtype | None) -> tuple[Tensor, to
         listed = ", ".join(f"torch.{name_of(each)}" for each in accepted)
         raise TypeError(f"{name}: dtype must be one of {listed} when x is {name_of(own)}, but got {dtype!r}")
     # torch would skip the rounding to 16 bits, and leaves the cast of a NaN or a huge float to the hardware.
-    needs_cast = dtype != own and (dtype in HALVES or (dtype in INTEGERS and not is_whole))
+    # Nor can it differentiate a sum of real terms that is complex.
+    needs_cast = dtype != own and (dtype in HALVES + COMPLEXES or (dtype in INTEGERS and not is_whole))
     return round_to(dtype, terms) if needs_cast else terms, dtype
 
 

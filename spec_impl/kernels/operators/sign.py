@@ -4,6 +4,7 @@ from spec_impl.kernels.dtypes import FLOATS, NUMBERS
 from spec_impl.kernels.elementwise import elementwise
 from spec_impl.kernels.operators.arithmetic import hypot
 from spec_impl.kernels.operators.sgn import sgn
+from spec_impl.kernels.pointwise import negated_gradient
 from spec_impl.kernels.trace.floats import absolute, is_zero, negate, sign_bit, times_sign
 from spec_impl.kernels.trace.primitives import where
 from spec_impl.kernels.trace.value import Complex, Element, SameKind, Value
@@ -28,11 +29,7 @@ def abs(x: Element) -> Value:
     return absolute(x) if x.dtype.is_floating_point else where(x < 0, -x, x)
 
 
-def negative_grad(x: Element, dout: Element) -> Element:
-    return negative(dout)
-
-
-@elementwise(NUMBERS, gradients=(negative_grad,))
+@elementwise(NUMBERS, gradients=(negated_gradient,))
 def negative(x: Element) -> Element:
     """−x. A float's sign bit is flipped, also in a zero or a NaN, and so is that of each part of a complex number.
 

@@ -35,8 +35,6 @@ def notebook(rfc: Rfc, address: str = "") -> str:
     for block in doctest_blocks(rfc.page):
         fence = block.place.line - 1
         cells.append(_prose(lines[start:fence], definitions, path, address))
-        if "__file__" in block.source:  # to a doctest that is its page, and a notebook has none
-            cells.append(_code(f'from spec_impl.spec.catalog import SPECS\n\n__file__ = str(SPECS / "{path.name}")'))
         cells += map(_code, _sources(block.source))
         start = fence + block.source.count("\n") + 2
     cells.append(_prose(lines[start:], definitions, path, address))

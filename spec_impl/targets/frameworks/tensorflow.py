@@ -43,9 +43,12 @@ class TensorFlow(Adapter):
     def preparation(self, call: Call) -> list[str]:
         # TensorFlow caches scalars by `==`, so the first zero that it sees stands for both until the cache fills and is
         # emptied. Showing it +0 before each, as any program would have, keeps a result from depending on earlier calls.
-        scalars = [item.fmt for item in call.operands.values() if item.layout == "scalar"]
-        floats = dict.fromkeys(fmt for fmt in scalars if isinstance(fmt.part, FloatFormat))
-        return [f"tf.constant({'0j' if fmt.parts == 2 else '0.0'}, {self.dtype(fmt)})" for fmt in floats]
+        zeros = {1: "0.0", 2: "{} + 0j"}  # for a complex scalar, itself with +0 for each zero part
+        return [
+            f"tf.constant({zeros[item.fmt.parts].format(name)}, {self.dtype(item.fmt)})"
+            for name, item in call.operands.items()
+            if item.layout == "scalar" and isinstance(item.fmt.part, FloatFormat)
+        ]
 
     def version(self) -> str:
         return "tf.__version__"
