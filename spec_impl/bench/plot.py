@@ -26,6 +26,7 @@ def plot(results: Results, file_format: str) -> bytes:
         axes.set_yticks(range(len(labels)), labels)
         axes.set(xscale="log", ylim=(len(labels) - 0.5, -0.5))
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(labelbottom=True)
         axes.axvline(1, color="black", linewidth=1)
         axes.grid(axis="x", which="both", alpha=0.2)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -153,8 +153,10 @@ def _clauses_for(catalog: Catalog, signature: Signature) -> list[Clause]:
     operator, fmt = signature.operator, signature.fmt
     own = catalog.clauses_of(operator.name)
     own = [clause for clause in own if fmt in clause.rule_dtypes or any(map(signature.has, clause.rows))]
-    # The shared rules for gradients are about one operand beside another, and need the reference's gradients.
+    # The shared rules for gradients are about one operand beside another. They need the reference's gradients, and
+    # cannot require those where the operator's own RFC does not.
     has_pairs = len(operator.operands) > 1 and _gradients(own, fmt) == list(operator.operands)
+    has_pairs &= any(clause.is_about_gradient and clause.level == "MUST" for clause in own)
     has_pairs &= all(operator.reference_name(name) in functions() for name in operator.operands)
     return own + [
         clause
