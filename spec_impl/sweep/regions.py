@@ -31,6 +31,11 @@ class Region:
         return is_waived or not any(row.judges for row in self.requirements)
 
     @property
+    def must_raise(self) -> bool:
+        """Whether a row that may cover an input accepts no value."""
+        return any(row.results == (Raises(),) for row in self.requirements)
+
+    @property
     def clauses(self) -> list[Clause]:
         """Those that may cover an input."""
         return list(dict.fromkeys(self.requirements.values()))

@@ -21,7 +21,7 @@ from spec_impl.targets.calls import Trouble
 from spec_impl.targets.stream import Answer, Stream
 from spec_impl.targets.target import Target
 
-_RISKY_BLOCK = 2**10  # inputs that may each need a call
+_RISKY_BLOCK = 2**10  # inputs that get a call each, once a block of them has raised
 _MOST_TROUBLES = 2  # finding each may take twenty restarts
 
 
@@ -30,6 +30,7 @@ class Limits:
     decided: int = 2**18  # disagreements that the reference judges, in one sweep
     audited: int = 2**16  # agreements that it judges
     unscreened: int = 2**16  # inputs of a sweep that needs no screen
+    alone: int = 2**16  # inputs of a share that get a call each
     block: int = 2**20  # inputs in one call
     blocks_in_share: int = 128
 
@@ -73,16 +74,10 @@ class _Sweeper:
         self._quota = -(-self.limits.decided // share.count)
         self._audit: list[Sample] = []
         self._queues: list[tuple[Region, Sample]] = []  # for the reference, each in a random order
-        self._troubles = 0
+        self._troubles = self._sent_alone = 0
 
     def run(self) -> tuple[Sweep, list[Result]]:
-        blocks = (
-            (region, block)
-            for region in self.regions
-            for block in region.box.pieces(
-                min(self.limits.block, _RISKY_BLOCK) if region.may_raise else self.limits.block
-            )
-        )
+        blocks = ((region, block) for region in self.regions for block in region.box.pieces(self.limits.block))
         for region, block in islice(blocks, self.share.number, None, self.share.count):
             self.counts.inputs += block.size
             if region.is_open:
@@ -105,6 +100,13 @@ class _Sweeper:
         operands = block.operands(self.signature.fmt.part)
         answer = self._stream.run(operands)
         if isinstance(answer, Trouble) and answer.kind == "error" and region.may_raise:
+            if self._sent_alone >= self.limits.alone:
+                self._leave(region, block.size)
+                return None
+            if block.size > _RISKY_BLOCK:
+                troubles = [self._send(region, piece) for piece in block.pieces(-(-block.size // 2))]
+                return next(filter(None, troubles), None)
+            self._sent_alone += block.size
             answer = self._stream.run(operands, alone=True)
         if isinstance(answer, Answer):
             self._sort(region, block, answer)
@@ -138,8 +140,8 @@ class _Sweeper:
 
         passed = region.passes(block, answer.got).ravel()
         passed[answer.raised] = False
-        # Where the target may raise, so may the screen.
-        if region.needs_screen and (region.may_raise or not self.counts.screen):
+        # Where the target must raise, so may the screen.
+        if region.needs_screen and (region.must_raise or not self.counts.screen):
             passed[:] = False
         groups = [np.flatnonzero(~passed)]
         if region.needs_screen and passed.any():

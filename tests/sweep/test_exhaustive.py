@@ -163,6 +163,16 @@ def test_each_input_that_must_raise_is_tried_alone():
     assert found.counterexample.call == "floor_divide(-93, 0)"
 
 
+def test_an_exception_that_is_only_permitted_costs_nothing_where_the_target_does_not_raise():
+    _, counts, _ = swept(None, "clip", limits=Limits(audited=256), variants=())
+    assert (counts.inputs, counts.screened + counts.audited, counts.failed) == (2**24, 2**24, 0)
+
+
+def test_a_target_that_raises_on_too_many_inputs_leaves_the_rest_undecided():
+    _, counts, _ = swept("forgets_to_raise", limits=replace(SCREENED, alone=0), variants=())
+    assert counts.undecided == 256
+
+
 def test_jobs_do_not_change_the_report():
     limits = Limits(block=2**12, blocks_in_share=4)
     reports = [swept(None, "isnan", "float16", limits, (), jobs)[0] for jobs in (1, 2)]
