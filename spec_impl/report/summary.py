@@ -122,8 +122,8 @@ def coverage(report: Report, op: str) -> Iterator[str]:
     for sweep in (sweep for sweep in report.sweeps if sweep.op == op):
         dtypes = f"{sweep.dtype} to {sweep.to}" if sweep.to else sweep.dtype
         if sweep.reason:
-            # A cast that is too wide is so for every destination.
-            skipped.setdefault(sweep.reason, {})[dtypes if sweep.reason == "unsupported" else sweep.dtype] = None
+            # A source that has too many inputs has them for every destination, and is named once.
+            skipped.setdefault(sweep.reason, {})[sweep.dtype if sweep.reason.endswith("inputs") else dtypes] = None
             continue
         counts = {
             "judged by the table": sweep.by_table,

@@ -167,7 +167,8 @@ class _Sweeper:
                     self._trim()
 
         if region.needs_screen:
-            drawn = self._rng.choice(block.size, -(-block.size * self.limits.audited // self.share.inputs), False)
+            portion = -(-block.size * self.limits.audited // self.share.inputs)
+            drawn = self._rng.choice(block.size, min(portion, block.size), replace=False)
             self._audit.append(audited := sample(drawn[passed[drawn]]))
             count -= len(audited)
             self.counts.screened += count

@@ -214,6 +214,14 @@ def test_command(opspec, tmp_path):
     assert [item["inputs"] for item in report["sweeps"]] == [2**16, 0]
 
 
+def test_a_cast_is_swept_for_each_destination(opspec):
+    casts = ("astype", "--dtype", "int8", "--to", "uint8,float8_e5m2,complex64")
+    done = opspec("check", *casts, "--target", "numpy", "--jobs", 1, "--exhaustive")
+    assert done.status == 0
+    assert "swept int8 to float8_e5m2, 256 inputs: 256 decided by the reference; 0 wrong" in done.out
+    assert "not swept (a complex result): int8 to complex64" in done.out
+
+
 @pytest.mark.parametrize("arguments", [("copysign", "--dtype", "float32"), ("tensordot",), ("copysign.grad-x",)])
 def test_nothing_to_sweep(opspec, arguments):
     done = opspec("check", *arguments, "--exhaustive")
