@@ -33,9 +33,14 @@ def parse_rfc(page: Page) -> Rfc:
     operators = {operator.name: operator for operator in rfc.operators}
     clauses = [clause for table in page.tables if holds_clauses(table) for clause in _clauses(table, operators)]
     # A user's `round` need not be ours. It is held to our reference only if its page is a copy of one here, or asks.
-    is_ours = (SPECS / page.path.name).exists() or any(row.calls_reference for item in clauses for row in item.rows)
+    is_ours = _is_original_or_copy(rfc) or any(row.calls_reference for item in clauses for row in item.rows)
     declared = tuple(replace(operator, has_reference=is_ours) for operator in rfc.operators)
     return replace(rfc, operators=declared, clauses=tuple(clauses))
+
+
+def _is_original_or_copy(rfc: Rfc) -> bool:
+    originals = (path.read_text("utf-8", "replace") for path in SPECS.glob(f"{rfc.number:04}-*.md"))
+    return rfc.page.path.parent == SPECS or any(f"\ntitle: {rfc.title}\n" in text for text in originals)
 
 
 def holds_clauses(table: Table) -> bool:

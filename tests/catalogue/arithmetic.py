@@ -116,7 +116,7 @@ def a_tie_sends_everything_to_x(x, y, dout):
     return torch.where(tie, 2 * for_x, for_x).float(), torch.where(tie, 0, for_y).float()
 
 
-@wrong("nextafter", "float32", "step from-zero grad conventions.grad-broadcast")
+@wrong("nextafter", "float32", "step from-zero grad")
 @on_tensors
 def steps_by_epsilon(x, y):
     """The gradient is lost too."""

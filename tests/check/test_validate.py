@@ -50,8 +50,8 @@ def test_valid_clauses(text, tmp_path):
 def test_an_operator_of_the_users_own_is_not_held_to_our_reference_of_that_name(tmp_path):
     step = SGN.replace("sgn", "round").replace("exact", "finite or not finite")
     assert faults(step, tmp_path) == []
-    (copy := tmp_path / "0009-rounding.md").write_text(step)
-    assert "contradicts the reference" in str(validate(read_rfc(copy))[0])
+    copy = re.sub(r"number: \d+, title: \w+", "number: 9, title: Rounding to an integer", step)
+    assert "contradicts the reference" in faults(copy, tmp_path)[0]
 
 
 CASES = {
