@@ -1,5 +1,6 @@
 """A call as Python source: a program for the worker, or lines for a script that stands alone."""
 
+from math import prod
 from textwrap import indent
 
 import numpy as np
@@ -72,7 +73,8 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
         lines.append(f'assert hasattr({RESULT}, "dtype"), f"{{type({RESULT}).__name__}} is not an array"')
     if call.dirty_heap:
         junk = adapter.load(f'np.full({call.shape}, 77, "{call.result.carrier}")', call.result)
-        lines.insert(0, f"[{junk} for _ in range(16)]  # freed memory that is not zero shows an unwritten result")
+        copies = 256 if 0 < prod(call.shape) <= 128 else 16  # a heap has many more small holes than large ones
+        lines.insert(0, f"[{junk} for _ in range({copies})]  # freed memory that is not zero shows an unwritten result")
     return [*adapter.preparation(call), *lines]
 
 
