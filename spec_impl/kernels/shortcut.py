@@ -38,6 +38,8 @@ def shortcut_to(primitive: Pointwise, accepted: Sequence[torch.dtype]) -> Callab
                     return None
             elif kind is int or kind is float:
                 key += (x if kind is int else _bits_of(x), torch.get_default_dtype())  # == would confuse the zeros
+            elif kind is complex:
+                key += (_bits_of(x.real), _bits_of(x.imag), torch.get_default_dtype())
             else:
                 return None
         if 0 in addresses:

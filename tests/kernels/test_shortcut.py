@@ -60,3 +60,9 @@ def test_a_forward_call_allocates_only_its_result(layout):
         spec_impl.remainder(x, y)
     allocated = sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
     assert x.nbytes <= allocated < x.nbytes + 100
+
+
+def test_complex_scalars_that_are_equal_keep_the_signs_of_their_zeros():
+    z = torch.tensor([complex(1, -0.0)])
+    signs = [spec_impl.add(z, complex(1, zero)).imag.signbit().item() for zero in (0.0, -0.0, 0.0)]
+    assert signs == [False, True, False]
