@@ -119,11 +119,13 @@ def conclusion(report: Report) -> str:
 def coverage(report: Report, op: str) -> Iterator[str]:
     """A line for each of an operator's sweeps, and for its large call."""
     skipped: dict[str, dict[str, None]] = {}
-    for sweep in (sweep for sweep in report.sweeps if sweep.op == op):
+    own = [sweep for sweep in report.sweeps if sweep.op == op]
+    for sweep in own:
         dtypes = f"{sweep.dtype} to {sweep.to}" if sweep.to else sweep.dtype
         if sweep.reason:
-            # A source that has too many inputs has them for every destination, and is named once.
-            skipped.setdefault(sweep.reason, {})[sweep.dtype if sweep.reason.endswith("inputs") else dtypes] = None
+            # A cast's source is named alone if the reason holds for all its destinations.
+            is_shared = all(other.reason == sweep.reason for other in own if other.dtype == sweep.dtype)
+            skipped.setdefault(sweep.reason, {})[sweep.dtype if is_shared else dtypes] = None
             continue
         counts = {
             "judged by the table": sweep.by_table,

@@ -42,6 +42,9 @@ def on_the_host():
     return list(results("cpu"))
 
 
+@pytest.mark.parametrize(
+    "device", ["baseline", "simulated-gpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True
+)
 def test_every_operator_gives_the_hosts_results(on_the_host, device):
     for got, expected in zip(results(device), on_the_host, strict=True):
         assert_same(got, expected)

@@ -2,7 +2,7 @@
 
 A worker is a function of a job, which is an array of 64-bit words, and of a thread's number and the count of threads.
 Each thread takes one stretch of the work, as in torch's own loops. So what a core wrote in one call is in that core's
-cache for the next, which matters more than balance: handing work out on demand made a copy up to twice as slow.
+cache for the next, which matters more than balance: handing work out on demand makes a copy up to twice as slow.
 """
 
 import ctypes
