@@ -9,11 +9,11 @@ from typing import Any
 
 import pytest
 
-from spec_impl.check import request, run
-from spec_impl.check.results import FAULTS, Result
+from spec_impl.check import prepare
 from spec_impl.errors import UsageError
-from spec_impl.report import summary
+from spec_impl.results import FAULTS, Result, summary
 from spec_impl.spec.catalog import Catalog
+from spec_impl.stages import run_check
 
 __all__ = ["clause_tests"]
 
@@ -41,7 +41,7 @@ def clause_tests(
     catalog = Catalog.load()
     try:
         known = {catalog.clause(name).id for name in _listed(known_faults)}
-        build, tasks = request.prepare(
+        build, tasks = prepare(
             catalog,
             names,
             _listed(dtypes),
@@ -61,7 +61,7 @@ def clause_tests(
     @cache
     def results_of(operator: str) -> list[Result] | UsageError:
         try:
-            return run.check(build, [task for task in tasks if task.signature.operator.name == operator], seed).results
+            return run_check(build, [task for task in tasks if task.signature.operator.name == operator], seed).results
         except UsageError as error:  # kept, so that each clause does not start the target again
             return error
 
@@ -90,7 +90,7 @@ def clause_tests(
             name,
             clause.id,
             id=clause.id if clause.operator == name else f"{name}:{clause.id}",
-            marks=[expected] * (clause.id in known),
+            marks=[expected] if clause.id in known else [],
         )
         for name, clause in pairs
     ]

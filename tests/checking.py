@@ -3,8 +3,9 @@
 from functools import cache
 from unittest import mock
 
-from spec_impl.check import elementwise, run
-from spec_impl.check.pool import make_pool
+from spec_impl import check
+from spec_impl.check.elementwise import driver
+from spec_impl.generate import make_pool
 from spec_impl.spec.catalog import Catalog
 
 catalog = cache(Catalog.load)
@@ -22,14 +23,14 @@ def sharing_pools():
             del _POOLS[next(iter(_POOLS))]
         return _POOLS[key]
 
-    return mock.patch.object(elementwise, "make_pool", shared)
+    return mock.patch.object(driver, "make_pool", shared)
 
 
-def examine(target, names, dtype, seed=0):
+def check_task(target, names, dtype, seed=0):
     """The results of one operator in one dtype, by clause. The target is left running."""
-    (task,) = run.plan(catalog(), [names] if isinstance(names, str) else names, [dtype])
+    (task,) = check.plan(catalog(), [names] if isinstance(names, str) else names, [dtype])
     target.start()
-    return {result.clause: result for result in run.examine(target, task, seed)}
+    return {result.clause: result for result in check.check_task(target, task, seed).results}
 
 
 def verdicts(results, *kinds):

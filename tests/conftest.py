@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from spec_impl.check.jobs import collect_garbage_rarely
+from spec_impl.check import collect_garbage_rarely
 from spec_impl.cli import main
 
 settings.register_profile(

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from spec.example import RFC, saved
 
-from spec_impl.check.results import Counterexample
 from spec_impl.formats import DTYPES
-from spec_impl.report.records import Build, Record, Run, fingerprint
-from spec_impl.report.site.conformance.standings import BROKEN, Standings
+from spec_impl.results import Build, Counterexample, Record, Run, fingerprint
+from spec_impl.site.conformance.standings import BROKEN, Standings
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.tables import read_rfc
 

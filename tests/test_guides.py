@@ -26,8 +26,8 @@ def comparable(text):
 def run_blocks(opspec, page, wanted):
     ran = 0
     for block in page.blocks:
-        if block.language == "text" and "def " in block.source:  # a file that the reader is told to save
-            Path("kernel.py").write_text(block.source)
+        if saved := re.search(r'title="(.+)"', page.text.split("\n")[block.place.line - 1]):  # as the reader is told to
+            Path(saved[1]).write_text(block.source)
         if block.language != "console" or not wanted(block.needs):
             continue
         for session in re.split(r"(?m)^\$ ", block.source)[1:]:
@@ -60,5 +60,6 @@ def test_sessions(opspec, folder, tool, guide):
 
 
 @pytest.mark.frameworks
-def test_sessions_with_paddle(opspec, folder):
-    run_blocks(opspec, read_page(ROOT / "docs/reviewing.md"), lambda needs: "paddle" in needs)
+@pytest.mark.parametrize("guide", ["reviewing.md", "own-rfcs.md"])
+def test_sessions_with_paddle(opspec, folder, guide):
+    run_blocks(opspec, read_page(ROOT / "docs" / guide), lambda needs: "paddle" in needs)

@@ -4,6 +4,7 @@ import ast
 import importlib.util
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,24 +13,36 @@ import spec_impl
 
 PACKAGE = Path(spec_impl.__file__).parent
 BASE = {"errors", "files", "version"}
+# Each part may import only parts above it, so no two can import each other.
 MAY_IMPORT = {
-    **{name: set() for name in BASE},
-    "formats": set(),
-    "kernels": set(),
-    "symbolic": {"spec"},
-    "reference": {"formats"},
-    "spec": {"formats"},
-    "targets": {"formats", "spec"},
-    "check": {"formats", "reference", "spec", "targets", "symbolic"},
-    "sweep": {"formats", "reference", "spec", "targets", "check"},
-    "bench": {"kernels", "targets"},
-    "explain": {"formats", "reference", "spec", "targets", "check"},
-    "report": {"formats", "spec", "check", "explain"},
-    "cli": {"formats", "spec", "targets", "check", "bench", "report", "symbolic", "explain", "sweep"},
-    "testing": {"spec", "check", "report"},
-    "__init__": {"kernels"},
-    "__main__": {"cli"},
+    **dict.fromkeys(sorted(BASE), ""),
+    "exact": "",
+    "formats": "exact",
+    "spec": "formats",
+    "reference": "exact formats",
+    "calls": "formats spec",
+    "oracle": "exact formats spec reference calls",
+    "generate": "formats spec calls oracle",
+    "targets": "formats spec calls",
+    "results": "formats spec",
+    "symbolic": "spec",
+    "check": "exact formats spec reference calls oracle generate targets results symbolic",
+    "sweep": "formats spec calls oracle generate targets results check",
+    "stages": "targets results check sweep",
+    "vectors": "formats spec calls oracle generate check",
+    "explain": "exact formats spec calls oracle generate targets check",
+    "authoring": "exact formats spec oracle generate targets check",
+    "report": "formats spec results explain authoring",
+    "site": "formats spec oracle results check authoring report",
+    "testing": "spec results check stages authoring report",
+    "kernels": "",
+    "bench": "kernels targets",
+    "cli": "formats spec targets results symbolic check sweep stages vectors explain authoring report bench",
+    "__init__": "kernels",
+    "__main__": "cli",
 }
+# Other parts take from these only the names that their `__init__.py` gathers.
+CLOSED = {"oracle", "generate", "check"}
 
 
 def imported_by(path):
@@ -47,24 +60,53 @@ def part_of(path):
     return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
 
 
-@pytest.mark.parametrize("part", sorted({part_of(path) for path in PACKAGE.rglob("*.py")}))
+def module_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_of(path): path for path in PACKAGE.rglob("*.py")}
+
+
+def modules_imported_by(path):
+    names = (name for name in imported_by(path) if name.startswith("spec_impl."))
+    return {name if name in MODULES else name.rpartition(".")[0] for name in names} - {"spec_impl"}
+
+
+def test_the_directions_have_no_cycle():
+    assert set(MAY_IMPORT) == set(map(part_of, MODULES.values()))
+    for position, allowed in enumerate(MAY_IMPORT.values()):
+        assert set(allowed.split()) <= set(list(MAY_IMPORT)[:position])
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
 def test_directions(part):
-    allowed = MAY_IMPORT[part] | BASE | {part}
+    allowed = {*MAY_IMPORT[part].split(), *BASE, part}
+
+    def is_allowed(other, *names):
+        if other in CLOSED - {part}:
+            return other in allowed and names[0] in importlib.import_module(f"spec_impl.{other}").__all__
+        return other in allowed
+
     wrong = [
         f"{path.relative_to(PACKAGE)} imports {name}"
-        for path in PACKAGE.rglob("*.py")
+        for path in MODULES.values()
         if part_of(path) == part
         for name in imported_by(path)
-        if name.startswith("spec_impl.") and name.split(".")[1] not in allowed
+        if name.startswith("spec_impl.") and not is_allowed(*name.split(".")[1:])
     ]
     assert not wrong
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    graph = {module: modules_imported_by(path) - {module} for module, path in MODULES.items()}
+    assert set(TopologicalSorter(graph).static_order()) == set(MODULES)
 
 
 def test_reading_the_rfcs_and_the_reference_never_imports_torch():
     script = """
 import sys
 from spec_impl import cli, reference
-from spec_impl.check.validate import validate
+from spec_impl.authoring.validate import validate
 from spec_impl.spec.catalog import Catalog
 
 reference.functions()

@@ -7,11 +7,11 @@ from functools import cache
 
 import pytest
 
-from spec_impl.check.pages import PageResult, check_text, project_pages, readable_rfcs
+from spec_impl.authoring.doctests import doctest_blocks, run_page
+from spec_impl.authoring.pages import PageResult, check_text, project_pages, readable_rfcs
 from spec_impl.errors import UsageError
 from spec_impl.report.pages import problems
 from spec_impl.spec.catalog import SPECS, rfc_paths
-from spec_impl.spec.doctests import doctest_blocks, run_page
 from spec_impl.spec.markdown import read_page
 
 

@@ -1,5 +1,6 @@
-"""Publishes specs/ beside docs/. All that knows MkDocs is here, and the rendering is in `spec_impl.report.site`."""
+"""Publishes specs/ beside docs/. All that knows MkDocs is here, and the rendering is in `spec_impl.site`."""
 
+import os
 from pathlib import Path
 
 import typer
@@ -11,10 +12,10 @@ from mkdocs.structure.pages import Page
 import spec_impl
 from spec_impl.cli import app
 from spec_impl.errors import UsageError
-from spec_impl.report.records import read_records
-from spec_impl.report.site import downloads, formulas, links, listings, notebooks, rfcs, search
-from spec_impl.report.site.conformance import files as conformance
-from spec_impl.report.site.conformance.standings import Standings
+from spec_impl.results import read_records
+from spec_impl.site import downloads, formulas, links, listings, notebooks, rfcs, search
+from spec_impl.site.conformance import files as conformance
+from spec_impl.site.conformance.standings import Standings
 from spec_impl.spec.catalog import SPECS, Catalog, site_address
 from spec_impl.symbolic.prover import prove
 from spec_impl.testing import clause_tests
@@ -25,11 +26,15 @@ _standings = Standings(_catalog)
 
 def on_config(config: MkDocsConfig) -> None:
     global _catalog, _standings
+    previewed = [Path(name) for name in os.environ.get("OPSPEC_RFCS", "").split(os.pathsep) if name]
     try:
-        _catalog = Catalog.load()
+        _catalog = Catalog.load(previewed)
         _standings = Standings(_catalog, read_records(SPECS.parent / "results"))
     except UsageError as error:
         raise PluginError(str(error)) from None
+    if previewed:
+        config.strict = False  # an outside RFC may link to files that the site does not have
+        config.watch += map(str, _catalog.added_files)
     section = next(entry["RFCs"] for entry in config.nav or () if "RFCs" in entry)
     section += [{f"{rfc.number}. {rfc.title}": _uri(rfc.page.path)} for rfc in _catalog.rfcs]
     section = next(entry["Conformance"] for entry in config.nav or () if "Conformance" in entry)

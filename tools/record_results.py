@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from spec_impl.check import request, run
-from spec_impl.check.jobs import collect_garbage_rarely, default_jobs
+from spec_impl.check import collect_garbage_rarely, default_jobs, prepare
 from spec_impl.errors import UsageError
-from spec_impl.report.records import write_records
-from spec_impl.report.summary import conclusion
+from spec_impl.results import write_records
+from spec_impl.results.summary import conclusion
 from spec_impl.spec.catalog import Catalog
+from spec_impl.stages import run_check
 
 ROOT = Path(__file__).resolve().parents[1]
 # Each operator, dtype and shape costs a compilation, so compiled mode gets one dtype of each kind.
@@ -31,7 +31,7 @@ def main() -> None:
     collect_garbage_rarely()
     for build in options.builds:
         name, _, release = build.partition("-")
-        target, tasks = request.prepare(
+        target, tasks = prepare(
             catalog,
             operators,
             DTYPES[options.mode],
@@ -40,7 +40,7 @@ def main() -> None:
             device=options.device,
             mode=options.mode,
         )
-        report = run.check(target, tasks, jobs=options.jobs)
+        report = run_check(target, tasks, jobs=options.jobs)
         write_records(options.into, report, catalog)
         print(f"{report.title}: {conclusion(report)}", flush=True)
 

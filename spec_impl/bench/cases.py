@@ -10,7 +10,7 @@ import torch
 from spec_impl.bench.operands import LAYOUTS, Values, largest_quotients, ordinary, positive, shift_counts
 from spec_impl.errors import unknown
 from spec_impl.kernels.dtypes import ALL, NUMBERS, name_of
-from spec_impl.kernels.elementwise import RULES
+from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
 
 SUITES = (

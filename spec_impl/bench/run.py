@@ -15,7 +15,7 @@ from spec_impl.bench.results import Results, Row
 from spec_impl.bench.timing import clock_for, interleave, ratio_quartiles
 from spec_impl.errors import UsageError
 from spec_impl.kernels.dtypes import name_of
-from spec_impl.kernels.machine import host
+from spec_impl.kernels.runtime.machine import host
 
 
 def run(cases: Iterable[tuple[str, Case]], device_name: str, rounds: int, compiled: bool) -> Results:

@@ -1,1 +1,38 @@
-"""Holding a target to the clauses: making inputs, judging results, and finding the simplest evidence."""
+"""Holding a target to the clauses: the plan, a driver for each kind of operator, and the counterexamples."""
+
+from spec_impl.check.blame import InputBlame, blame_layout
+from spec_impl.check.checker import Checker
+from spec_impl.check.elementwise.collected import Collected, Run
+from spec_impl.check.elementwise.counterexamples import wrong_value
+from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
+from spec_impl.check.planning import Task, formats_named, plan
+from spec_impl.check.request import prepare
+from spec_impl.check.rules import checks
+from spec_impl.check.rules.contractions import must_raise
+from spec_impl.check.rules.kinds import Agreement, Blame, OwnCalls, RuleCall
+from spec_impl.check.run import Checked, check_task, check_tasks
+
+__all__ = [
+    "Agreement",
+    "Blame",
+    "Checked",
+    "Checker",
+    "Collected",
+    "InputBlame",
+    "OwnCalls",
+    "RuleCall",
+    "Run",
+    "Task",
+    "blame_layout",
+    "check_task",
+    "check_tasks",
+    "checks",
+    "collect_garbage_rarely",
+    "default_jobs",
+    "formats_named",
+    "must_raise",
+    "plan",
+    "prepare",
+    "spread",
+    "wrong_value",
+]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from spec_impl.check.results import Report
-from spec_impl.check.run import Task, plan
+from spec_impl.check.planning import Task, plan
 from spec_impl.errors import UsageError
+from spec_impl.results import Report
 from spec_impl.spec.catalog import Catalog
 from spec_impl.targets.cpp import load_cpp
 from spec_impl.targets.options import interpreter, make_target
@@ -28,6 +28,9 @@ def prepare(
     timeout: float | None = None,
     baseline: Report | None = None,
 ) -> tuple[Target, list[Task]]:
+    if not names:  # a user's RFC selects its own operators, or the one that the user's function is named after
+        own = [operator.name for rfc in catalog.added for operator in rfc.operators]
+        names = [name for name in own if impl and impl.endswith(f":{name}")] or own
     if cpp:
         if target or impl or device != "cpu" or mode != "eager":
             raise UsageError("--cpp is a target of its own", "leave out --target, --impl, --device and --mode")
@@ -38,8 +41,7 @@ def prepare(
         tasks = [
             task
             for task in tasks
-            if adapter.defines(operator := task.signature.operator, fmt := task.signature.fmt, task.signature.result)
-            or (operator.name, fmt.name) in earlier
+            if adapter.defines(task.signature) or (task.signature.operator.name, task.signature.fmt.name) in earlier
         ]
         if not tasks:
             raise UsageError(

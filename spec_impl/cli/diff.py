@@ -17,11 +17,9 @@ def diff(
     markdown: options.Markdown = None,
 ) -> None:
     """Show what a change fixed and broke."""
-    from spec_impl.report.changes import compare
-    from spec_impl.report.json_file import read_report
     from spec_impl.report.outputs import Outputs
-    from spec_impl.report.summary import printable
     from spec_impl.report.terminal import print_changes
+    from spec_impl.results import compare, printable, read_report
     from spec_impl.spec.catalog import Catalog
 
     outputs, catalog = Outputs(markdown=markdown), Catalog.load()

@@ -21,7 +21,11 @@ def explain(
     to: Annotated[str | None, Option(metavar="NAME", help="The dtype that a cast casts to.")] = None,
     dout: Annotated[str | None, Option(metavar="VALUE", help="Explain the gradients, for this upstream one.")] = None,
     axes: Annotated[
-        str | None, Option(metavar="A", help="A reduction's axes, or tensordot's count or two lists.")
+        str | None, Option(metavar="A", help="A row operator's axes, or a contraction's count or two lists.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter's value, or an operand's own dtype. Repeatable."),
     ] = None,
     target: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also ask this build, or `all`. Repeatable.")
@@ -33,7 +37,7 @@ def explain(
     markdown: Annotated[bool, Option("--markdown", help="Format for a review.")] = False,
 ) -> None:
     """Give the right answer for one input, and why."""
-    from spec_impl.check.validate import valid_catalog
+    from spec_impl.authoring.validate import valid_catalog
     from spec_impl.explain import question
     from spec_impl.report import explanation
 
@@ -44,11 +48,13 @@ def explain(
             )
     if not target and (python or device != "cpu" or mode != "eager"):
         raise UsageError("--python, --device and --mode are about a target", "add --target NAME, or --target all")
-    found = question.explain(valid_catalog(spec or (), about=operator), operator, values, dtype, dout, axes, to)
+    found = question.explain(
+        valid_catalog(spec or (), about=operator), operator, values, dtype, dout, axes, to, settings or ()
+    )
     if target:
         from spec_impl.explain.builds import consult
 
         consult(found.answers, target, python or (), device, mode)
     console().print(explanation.to_markdown(found) if markdown else explanation.to_text(found))
-    if any(sighting.mark.is_fault for answer in found.answers for sighting in answer.sightings):
+    if any(built.mark.is_fault for answer in found.answers for built in answer.builds):
         raise typer.Exit(1)

@@ -10,10 +10,10 @@ from spec_impl.cli.output import console
 
 
 def new(name: Annotated[str, typer.Argument(metavar="NAME", help="The operator's, such as leaky_relu.")]) -> None:
-    """Start an RFC, in ./specs if there is one and otherwise here."""
-    from spec_impl.spec.template import start_rfc
+    """Start an RFC and its reference, in ./specs if there is one and otherwise here."""
+    from spec_impl.authoring.template import start_rfc
 
-    operator, path = start_rfc(name, Path("specs") if Path("specs").is_dir() else Path())
-    file = shlex.quote(str(path))
-    console().print(f"Wrote {path}. Edit its clauses, and then:")
-    console().print(f"  opspec test {file}\n  opspec check --spec {file} --impl FILE.py:{operator}")
+    started = start_rfc(name, Path("specs") if Path("specs").is_dir() else Path())
+    file = shlex.quote(str(started.rfc))
+    console().print(f"Wrote {started.rfc} and {started.reference}. Edit the clauses and the formula, and then:")
+    console().print(f"  opspec test {file}\n  opspec check --spec {file} --impl FILE.py:{started.operator}")

@@ -24,7 +24,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def print_error(error: UsageError, stderr: bool = True) -> None:
-    from spec_impl.report.summary import printable
+    from spec_impl.results import printable
 
     console(stderr).print(Text.assemble(("error", "bold red"), ": ", printable(str(error))))
     if error.help:

@@ -18,10 +18,10 @@ def test(
     update: Annotated[bool, typer.Option("--update", help="Write what the examples give into the pages.")] = False,
 ) -> None:
     """Run the code blocks and validate the clauses."""
-    from spec_impl.check.pages import check_pages, pages_under, project_pages
+    from spec_impl.authoring.pages import check_pages, pages_under, project_pages
     from spec_impl.report import pages
-    from spec_impl.report.summary import printable
     from spec_impl.report.terminal import verdict_text
+    from spec_impl.results import printable
 
     # doctest would catch the SystemExit that SIGTERM otherwise raises, and carry on.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -20,15 +20,16 @@ def vectors(
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Export test vectors as JSON Lines."""
-    from spec_impl.check import run
-    from spec_impl.check.validate import valid_catalog
-    from spec_impl.check.vectors import vectors
-    from spec_impl.files import require_writable, write_atomically
-    from spec_impl.report.vectors import to_line
+    from spec_impl.authoring.validate import valid_catalog
+    from spec_impl.check import plan
+    from spec_impl.files import write_atomically
+    from spec_impl.report.outputs import Outputs
+    from spec_impl.vectors.choose import vectors
+    from spec_impl.vectors.lines import to_line
 
-    tasks = run.plan(valid_catalog(spec or ()), names, dtype or (), to or ())
-    if output:
-        require_writable(output)
+    catalog = valid_catalog(spec or ())
+    tasks = plan(catalog, names, dtype or (), to or ())
+    Outputs(output).require_writable(inputs=catalog.added_files)
     lines = (to_line(vector) for task in tasks for vector in vectors(task, count, seed))
     if (first := next(lines, None)) is None:
         raise UsageError("those clauses have no test vectors", "name an operator")

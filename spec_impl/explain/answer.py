@@ -1,13 +1,16 @@
-"""What the RFCs say about one input."""
+"""What the RFCs say about one input, and the parts of that which every kind of operator shares."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from spec_impl.check.accepted import Accepted
-from spec_impl.check.evidence import describe_accepted
-from spec_impl.formats import Format, Ranks
+import numpy as np
+
+from spec_impl.calls import Call, Shape
+from spec_impl.errors import UsageError
+from spec_impl.exact.numbers import UnsettledError
+from spec_impl.formats import Exact, Format, Index, IntFormat, Ranks, Real, array_text, encode, exact_text
+from spec_impl.oracle import Expectation, Judge, ReferenceCodeError, Returned
 from spec_impl.spec.model import Clause
-from spec_impl.targets.calls import Call
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class BuildResult:
     """What one build gave."""
 
     build: str
@@ -48,12 +51,72 @@ class Answer:
     probe: Call  # the plainest call of the same kind
     mark: Callable[[Ranks | None], Mark]  # judges a result; None stands for an exception
     is_elementwise: bool = True
-    sightings: list[Sighting] = field(default_factory=list)
+    builds: list[BuildResult] = field(default_factory=list)
 
     @property
     def fmt(self) -> Format:
         return self.probe.outputs[self.output][0]
 
 
-def accepted_text(accepted: Accepted, may_raise: bool = False) -> str:
-    return describe_accepted(accepted.fmt, accepted.alternatives(), may_raise)["text"]
+def rulings_of(covering: Sequence[tuple[Expectation, str]]) -> list[Ruling]:
+    """From the tables' rows and what each accepts, without a variant that accepts what a MUST does."""
+    rulings = [
+        Ruling(item.clause, item.row.text, accepts)
+        for level in ("MUST", "SHOULD", "open", "variant")
+        for item, accepts in covering
+        if item.clause.level == level
+    ]
+    required = {ruling.accepts for ruling in rulings if ruling.clause.level == "MUST"}
+    return [ruling for ruling in rulings if ruling.clause.level != "variant" or ruling.accepts not in required]
+
+
+def reference_values(judge: Judge) -> list[Exact | bool] | None:
+    """The reference's value for each input, where it has something to say."""
+    inputs, reference = judge.inputs, judge.inputs.signature.operator.reference
+    covering = [item.row for item in judge.requirements if item.covered.any()]
+    asks = any(not term.function for row in covering for term in row.computed)
+    if not (covering and reference and inputs.has_reference(judge.output)) or (reference.is_borrowed and not asks):
+        return None
+    try:
+        return inputs.exact(judge.output, np.ones(len(inputs), bool))
+    except ReferenceCodeError:
+        if not asks and any(row.may_raise or row.covers_empty for row in covering):
+            return None
+        raise
+
+
+def exact_and_rounded(fmt: Format, values: Sequence[Exact | bool], shape: Shape) -> tuple[str, Ranks | None]:
+    try:
+        ranks = [encode(fmt, Real(value) if isinstance(value, bool) else value) for value in values]
+    except ZeroDivisionError:
+        return "undefined", None
+    except UnsettledError as error:
+        raise UsageError(f"the reference never settles at this input: {error}") from None
+    if isinstance(fmt, IntFormat):  # the reference's numbers have two zeros, and integers one
+        values = [abs(value) if type(value) is Real and value.is_zero else value for value in values]
+    return nested(list(map(exact_text, values)), shape), np.array(ranks, np.int64).reshape(*shape, fmt.parts)
+
+
+def mark_by_tables(judge: Judge, index: Index, got: Ranks | None) -> Mark:
+    """`index` has the input for each of the values. None stands for an exception."""
+    parts = judge.inputs.format_of(judge.output).parts
+    returned = Returned.exception(index, parts) if got is None else Returned.values(index, got)
+    marks = judge.mark(returned)
+    if not any(item.judged.any() for item in marks.values()):
+        return Mark("open")
+    broken = [clause for clause, item in marks.items() if item.wrong.any()]
+    if not broken:
+        return Mark("right")
+    if not (musts := [clause.id for clause in broken if clause.level == "MUST"]):
+        return Mark("warn", broken[0].id)
+    variants = judge.choose_variants(returned, np.ones(len(returned), np.intp))
+    is_excused = variants and not judge.breaks_a_must(returned, variants).any()
+    return Mark("variant", ", ".join(sorted(variants))) if is_excused else Mark("wrong", musts[0])
+
+
+def question_of(call: Call, output: str) -> str:
+    return call.spelled_for(output, {name: array_text(item.fmt, item.ranks[0]) for name, item in call.operands.items()})
+
+
+def nested(texts: Sequence[str], shape: Shape) -> str:
+    return str(np.array(texts, object).reshape(shape).tolist()).replace("'", "")

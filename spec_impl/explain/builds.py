@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from spec_impl.calls import Call
 from spec_impl.errors import UsageError
-from spec_impl.explain.answer import Answer, Mark, Sighting
+from spec_impl.explain.answer import Answer, BuildResult, Mark
 from spec_impl.formats import array_text
-from spec_impl.targets.calls import Call
 from spec_impl.targets.frameworks import ADAPTERS
 from spec_impl.targets.options import interpreter, make_target
 from spec_impl.targets.target import Target
@@ -29,13 +29,13 @@ def consult(answers: Sequence[Answer], names: Sequence[str], pythons: Sequence[s
         (name, make_target(name, python=python, device=device, mode=mode)) for name in chosen for python in places
     ]
 
-    def visit(target: Target) -> list[list[Sighting]] | UsageError:
+    def visit(target: Target) -> list[list[BuildResult]] | UsageError:
         with target:
             try:
                 target.start()
             except UsageError as error:
                 return error
-            return [list(_sightings(target, answer)) for answer in answers]
+            return [list(_builds(target, answer)) for answer in answers]
 
     pool = ThreadPoolExecutor(3)  # most of the time goes to importing frameworks
     try:
@@ -50,24 +50,22 @@ def consult(answers: Sequence[Answer], names: Sequence[str], pythons: Sequence[s
             raise outcomes[0]
     for number, answer in enumerate(answers):
         # NumPy is in every environment, so one build can answer several times.
-        sightings = dict.fromkeys(
-            item for found in visits if not isinstance(found, UsageError) for item in found[number]
-        )
-        able = {item.build for item in sightings if item.mark.word != "unsupported"}
-        answer.sightings.extend(item for item in sightings if item.mark.word != "unsupported" or item.build not in able)
+        builds = dict.fromkeys(item for found in visits if not isinstance(found, UsageError) for item in found[number])
+        able = {item.build for item in builds if item.mark.word != "unsupported"}
+        answer.builds.extend(item for item in builds if item.mark.word != "unsupported" or item.build not in able)
 
 
-def _sightings(target: Target, answer: Answer) -> Iterator[Sighting]:
+def _builds(target: Target, answer: Answer) -> Iterator[BuildResult]:
     build = f"{target.adapter.name} {target.version}"
     if (refusal := target.run(answer.probe).trouble) and refusal.kind in ("error", "refused"):
-        yield Sighting(build, "", Mark("unsupported", refusal.headline))
+        yield BuildResult(build, "", Mark("unsupported", refusal.headline))
         return
     places: dict[tuple[str, Mark], str] = {}
     for where, call in answer.calls.items():
         for result in _results(target, answer, call):
             places.setdefault(result, where)
     for (got, mark), where in places.items():
-        yield Sighting(build, got, mark, where if len(places) > 1 else "")
+        yield BuildResult(build, got, mark, where if len(places) > 1 else "")
 
 
 def _results(target: Target, answer: Answer, call: Call) -> Iterator[tuple[str, Mark]]:

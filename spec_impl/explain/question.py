@@ -1,18 +1,16 @@
 """From what a reviewer types to the answers."""
 
-import importlib
-import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spec_impl.check.inputs import Signature
-from spec_impl.check.validate import require_names
-from spec_impl.errors import UsageError
-from spec_impl.explain import elementwise, typed
+from spec_impl.errors import UsageError, unknown
+from spec_impl.explain import contractions, elementwise, rows
 from spec_impl.explain.answer import Answer
-from spec_impl.formats import Format, dtypes_named
+from spec_impl.formats import Format, dtypes_named, typed
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.model import Operator
+from spec_impl.spec.cells import Setting
+from spec_impl.spec.model import SHARED, Kind, Operator
+from spec_impl.spec.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -30,39 +28,58 @@ def explain(
     dout: str | None = None,
     axes: str | None = None,
     to: str | None = None,
+    settings: Sequence[str] = (),
 ) -> Explanation:
+    """Each of `settings` is `NAME=VALUE`, for a parameter or for an operand that has dtypes of its own."""
     operator = catalog.operator(name)
+    if operator.kind is Kind.TOPIC:
+        raise UsageError(f"{operator.name} has only prose clauses", f"read them with `opspec show {operator.name}`")
     if len(texts) != (count := len(operator.operands)):
         raise UsageError(
-            f"{operator.name} takes {count} value{'s' * (count > 1)}, not {len(texts)}",
+            f"{operator.name} takes {count} {'value' if count == 1 else 'values'}, not {len(texts)}",
             f"give {' and '.join(operator.operands)}, and quote a value that has spaces or brackets",
         )
     given = dict(zip(operator.operands, texts, strict=True)) | ({} if dout is None else {"dout": dout})
-    fmt = (
-        _dtype(operator, dtype)
-        if dtype
-        else typed.natural_dtype(list(given.values()), operator.dtypes, dout is not None)
-    )
-    if operator.is_cast and not to:
-        raise UsageError(f"{operator.name} needs a dtype to cast to", "add --to, as in `--to float16`")
-    if to and not operator.is_cast:
-        raise UsageError(f"{operator.name} is not a cast", "leave out --to")
-    signature = Signature(operator, fmt, _dtype(operator, to) if to else None)
+    shared = [text for operand, text in given.items() if operand not in operator.own_dtypes]
+    fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, operator.dtypes, dout is not None)
+    signature = _signature(operator, fmt, to, settings)
     read = {operand: typed.read(text, signature.format_of(operand)) for operand, text in given.items()}
     operands = {operand: value.ranks for operand, value in read.items()}
-    clauses = catalog.clauses_of(operator.name)
-    require_names(clauses, operator)
-
-    if operator.elementwise:
-        if axes is not None:
-            raise UsageError(f"{operator.name} is elementwise, and has no axes", "leave out --axes")
-        answers = elementwise.answers(signature, clauses, operands)
-    elif importlib.util.find_spec(module := f"{__package__}.{operator.name}"):
-        # An operator with prose clauses has a module of its own here, which knows which of them decides.
-        answers = importlib.import_module(module).answers(signature, clauses, operands, axes)
-    else:
-        raise UsageError(f"{operator.name} has only prose clauses", f"read them with `opspec show {operator.name}`")
+    match operator.kind:
+        case Kind.ROW:
+            clauses = [*operator.clauses, *catalog.clauses_of(SHARED)]
+            bad_axis = next((clause for clause in clauses if clause.check == "row_bad_axis"), None)
+            answers = rows.answers(signature, operands, axes, bad_axis)
+        case Kind.CONTRACTION:
+            answers = contractions.answers(signature, operands, axes)
+        case _:
+            answers = elementwise.answers(signature, operands, axes)
     return Explanation(fmt, list(dict.fromkeys(note for value in read.values() for note in value.notes)), list(answers))
+
+
+def _signature(operator: Operator, fmt: Format, to: str | None, settings: Sequence[str]) -> Signature:
+    """The first one that has all that was asked for."""
+    if operator.kind is Kind.CAST and not to:
+        raise UsageError(f"{operator.name} needs a dtype to cast to", "add --to, as in `--to float16`")
+    if to and operator.kind is not Kind.CAST:
+        raise UsageError(f"{operator.name} is not a cast", "leave out --to")
+    signatures = [item for item in Signature.all_of(operator, fmt) if not to or item.to == _dtype(operator, to)]
+    for setting in settings:
+        name, _, text = (word.strip() for word in setting.replace("−", "-").partition("="))
+        if name in operator.own_dtypes:
+            choices = [item.name for item in operator.own_dtypes[name]]
+            signatures = [item for item in signatures if item.own_formats[name] in dtypes_named(text)]
+        elif name in operator.parameters:
+            choices = list(map(str, operator.parameters[name].values))
+            test = Setting.of(name, "=", text.lower())
+            signatures = [item for item in signatures if test.holds(item.arguments[name])]
+        elif known := [*operator.parameters, *operator.own_dtypes]:
+            raise unknown("parameter", name, known)
+        else:
+            raise UsageError(f"{operator.name} has no parameter to set", "leave out --set")
+        if not signatures:
+            raise UsageError(f"the RFC does not specify `{setting}`", f"choose {name} from {', '.join(choices)}")
+    return signatures[0]
 
 
 def _dtype(operator: Operator, name: str) -> Format:

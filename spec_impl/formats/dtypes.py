@@ -8,16 +8,20 @@ FLOAT32 = FloatFormat("float32", 32, 24)
 FLOAT64 = FloatFormat("float64", 64, 53)
 
 _SIGNED = tuple(IntFormat(f"int{bits}", bits, -(1 << bits - 1), (1 << bits - 1) - 1) for bits in (8, 16, 32, 64))
+_UNSIGNED = tuple(IntFormat(f"uint{bits}", bits, 0, (1 << bits) - 1) for bits in (8, 16, 32, 64))
 
 GROUPS: dict[str, tuple[Format, ...]] = {
     "bool": (BOOL,),
     "signed": _SIGNED,
-    "integer": (*_SIGNED, IntFormat("uint8", 8, 0, 255)),
+    "unsigned": _UNSIGNED,
+    "integer": (*_SIGNED, *_UNSIGNED),
     "float8": (FloatFormat("float8_e4m3fn", 8, 4, has_infinity=False), FloatFormat("float8_e5m2", 8, 3)),
     "float": (FloatFormat("float16", 16, 11), FloatFormat("bfloat16", 16, 8), FLOAT32, FLOAT64),
     "complex": (ComplexFormat("complex64", FLOAT32), ComplexFormat("complex128", FLOAT64)),
 }
 DTYPES: dict[str, Format] = {fmt.name: fmt for group in GROUPS.values() for fmt in group}
+# What release 1 wrote, such as a baseline or an RFC, knows nothing of these.
+ADDED_SINCE_RELEASE_1: frozenset[Format] = frozenset(_UNSIGNED[1:])
 
 NICKNAMES = {
     "half": "float16",
@@ -25,7 +29,6 @@ NICKNAMES = {
     "double": "float64",
     "bf16": "bfloat16",
     "long": "int64",
-    "u8": "uint8",
     "c64": "complex64",
     "cfloat": "complex64",
     "c128": "complex128",
@@ -35,6 +38,7 @@ NICKNAMES = {
     "e5m2": "float8_e5m2",
     **{f"{prefix}{bits}": f"float{bits}" for prefix in ("f", "fp") for bits in (16, 32, 64)},
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
 
 

@@ -1,24 +1,28 @@
 """Number formats as records of parameters.
 
-A value is stored as its *rank*: its place in the order of all the format's bit patterns. An integer is its own rank.
-For a float, +0 is 0, −0 is −1, and each step is one ULP, out through the infinities to the NaNs. So a class of values
-or a tolerance is a range of integers. Arrays of ranks have a last axis for the parts: two if complex, otherwise one.
+A value is stored as its *rank*: its place in the order of all the format's bit patterns. An integer is its own rank,
+less 2^63 in uint64 so that it fits. For a float, +0 is 0, −0 is −1, and each step is one ULP, out through the
+infinities to the NaNs. So a class of values or a tolerance is a range of integers. Arrays of ranks have a last axis for
+the parts: two if complex, otherwise one.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any, Literal, cast
+from functools import cache, cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spec_impl.formats.exact import Complex, Exact, Real, power_of_two
+from spec_impl.exact import Complex, Real
+from spec_impl.exact.complex import Exact
+from spec_impl.exact.numbers import power_of_two
 
 Ranks = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Index = NDArray[np.intp]
 Rounding = Literal["nearest", "down", "up"]
 
 
@@ -26,9 +30,26 @@ Rounding = Literal["nearest", "down", "up"]
 class IntFormat:
     name: str
     bits: int
-    min_rank: int
-    max_rank: int
+    least: int
+    greatest: int
     parts = 1
+
+    @cached_property
+    def zero(self) -> int:
+        """The rank of 0. Every other value's is that much more than the value."""
+        return -(1 << 63) if self.greatest >= 1 << 63 else 0
+
+    @cached_property
+    def min_rank(self) -> int:
+        return self.least + self.zero
+
+    @cached_property
+    def max_rank(self) -> int:
+        return self.greatest + self.zero
+
+    @property
+    def is_signed(self) -> bool:
+        return self.least < 0
 
     @property
     def part(self) -> IntFormat:
@@ -43,17 +64,19 @@ class IntFormat:
         return self.min_rank, self.max_rank
 
     def decode(self, rank: int) -> Real:
-        return Real(abs(rank), 1, rank < 0)
+        return Real(abs(rank - self.zero), 1, rank < self.zero)
 
     def round(self, value: Real, rounding: Rounding = "nearest") -> int:
         """An integer's rank, modulo the format's range. What a division by zero gives has none, and raises."""
+        if type(value) is not Real:
+            return _even(*roundings(self, value, rounding))
         whole, rest = divmod(-value.top if value.negative else value.top, value.bottom)
         if rest and rounding != "down":
             whole += rounding == "up" or 2 * rest + (whole & 1) > value.bottom
-        return (whole - self.min_rank) % (self.max_rank - self.min_rank + 1) + self.min_rank
+        return (whole - self.least) % (self.greatest - self.least + 1) + self.min_rank
 
     def negate(self, ranks: Ranks) -> Ranks:
-        return (-ranks).astype(self.name).astype(np.int64)
+        return self.from_array(self.to_array(-ranks[..., None]))[..., 0]
 
     def is_nan(self, ranks: Ranks) -> Mask:
         return np.zeros(ranks.shape, bool)
@@ -61,11 +84,11 @@ class IntFormat:
     is_subnormal = is_nan
 
     def to_array(self, ranks: Ranks) -> NDArray[Any]:
-        return ranks[..., 0].astype(self.name)
+        return (ranks[..., 0] ^ self.zero).astype(self.name)
 
     def from_array(self, array: NDArray[Any]) -> Ranks:
         # A bool whose byte is neither 0 nor 1 must stay visible.
-        return (array.view(np.uint8) if self.name == "bool" else array).astype(np.int64)[..., None]
+        return (array.view(np.uint8) if self.name == "bool" else array).astype(np.int64)[..., None] ^ self.zero
 
 
 @dataclass(frozen=True)
@@ -75,6 +98,8 @@ class FloatFormat:
     precision: int  # significant bits, the hidden one included
     has_infinity: bool = True
     parts = 1
+    zero = 0  # the rank of +0
+    is_signed = True
 
     @property
     def part(self) -> FloatFormat:
@@ -145,6 +170,8 @@ class FloatFormat:
 
     def round(self, value: Real, rounding: Rounding = "nearest") -> int:
         """The rank of `value` rounded once. Without an infinity, overflow gives the next rank, which is NaN."""
+        if type(value) is not Real:
+            return _even(*roundings(self, value, rounding))
         top, bottom = value.top, value.bottom
         if not (top and bottom):
             magnitude = 0 if bottom else self.max_rank + 1 if top else self.quiet_nan
@@ -218,6 +245,16 @@ RealFormat = IntFormat | FloatFormat
 Format = RealFormat | ComplexFormat
 
 
+def roundings(fmt: RealFormat, value: Real, rounding: Rounding = "nearest") -> tuple[int, int]:
+    """The least and the greatest rank that `value` may round to. They differ only where no precision tells which."""
+    return value.roundings(fmt.round if rounding == "nearest" else partial(fmt.round, rounding=rounding))
+
+
+def _even(least: int, greatest: int) -> int:
+    """Two roundings are left only by what looks like an exact tie, or an exact zero. This treats it as one."""
+    return greatest if least % 2 else least
+
+
 def decode(fmt: Format, ranks: Sequence[int]) -> Exact:
     """The value that has these ranks, one a part."""
     if isinstance(fmt, ComplexFormat):
@@ -250,16 +287,4 @@ def encode(fmt: Format, value: Exact) -> list[int]:
     part = fmt.part
     if isinstance(value, Complex):
         return [part.round(value.real), part.round(value.imag)][: fmt.parts]
-    return [part.round(value)] if fmt.parts == 1 else [part.round(value), 0]
-
-
-def encode_all(fmt: Format, values: Sequence[Exact | int]) -> Ranks:
-    """What `encode` gives for each value, one a row. A truth value is 0 or 1."""
-    kinds = set(map(type, values))
-    if kinds == {bool} and isinstance(fmt, IntFormat):
-        return np.array(values, np.int64)[:, None]
-    if kinds == {Real}:
-        reals = np.fromiter(map(fmt.part.round, cast("Sequence[Real]", values)), np.int64, len(values))
-        return np.stack([reals, np.zeros_like(reals)][: fmt.parts], axis=1)
-    ranks = [encode(fmt, Real.of(value) if isinstance(value, int) else value) for value in values]
-    return np.array(ranks, np.int64).reshape(len(values), fmt.parts)
+    return [part.round(value)] if fmt.parts == 1 else [part.round(value), part.zero]

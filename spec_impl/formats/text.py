@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from spec_impl.formats.exact import Real
+from spec_impl.exact import Real
+from spec_impl.formats.ranges import Accepted
 from spec_impl.formats.records import Format, IntFormat, Ranks, RealFormat
 
 
@@ -11,7 +12,7 @@ from spec_impl.formats.records import Format, IntFormat, Ranks, RealFormat
 def part_text(fmt: RealFormat, rank: int) -> str:
     """The exact value where that is short, and otherwise the fewest digits that round back to it."""
     if isinstance(fmt, IntFormat):
-        return str(rank != 0) if fmt.name == "bool" and rank <= 1 else str(rank)
+        return str(rank != 0) if fmt.name == "bool" and rank <= 1 else str(rank - fmt.zero)
     value = fmt.decode(rank)
     if not value.is_finite:
         return repr(value)
@@ -26,11 +27,12 @@ def value_text(fmt: Format, ranks: Sequence[int]) -> str:
     real, *imag = (part_text(fmt.part, int(rank)) for rank in ranks)
     if not imag:
         return real
-    return f"{real.removesuffix('.0')}{'+' * (not imag[0].startswith('-'))}{imag[0].removesuffix('.0')}j"
+    plus = "" if imag[0].startswith("-") else "+"
+    return f"{real.removesuffix('.0')}{plus}{imag[0].removesuffix('.0')}j"
 
 
 def part_bits(fmt: RealFormat, rank: int) -> str:
-    pattern = rank ^ fmt.ends[1] if rank < 0 and not isinstance(fmt, IntFormat) else rank
+    pattern = rank ^ fmt.ends[1] if rank < 0 and not isinstance(fmt, IntFormat) else rank - fmt.zero
     return f"0x{pattern % (1 << fmt.bits):0{fmt.bits // 4}x}"
 
 
@@ -42,3 +44,32 @@ def array_text(fmt: Format, ranks: Ranks, as_bits: bool = False) -> str:
     if ranks.ndim == 1:
         return (value_bits if as_bits else value_text)(fmt, ranks.tolist())
     return f"[{', '.join(array_text(fmt, item, as_bits) for item in ranks)}]"
+
+
+def range_text(fmt: RealFormat, low: int, high: int) -> str:
+    first, last = part_text(fmt, low), part_text(fmt, high)
+    if (low, high) == fmt.ends:
+        return "any"
+    if low > high:
+        is_every_nan = (first, last) == ("nan", "-nan")
+        return "nan" if is_every_nan else f"outside {part_text(fmt, high + 1)} to {part_text(fmt, low - 1)}"
+    if first == last:
+        return "+nan" if first == "nan" else first
+    return "±0" if (first, last) == ("-0.0", "0.0") else f"{first} to {last}"
+
+
+def accepted_text(accepted: Accepted, may_raise: bool = False) -> str:
+    """What the first input accepts."""
+    texts = []
+    for ranges in accepted.alternatives():
+        parts = [range_text(accepted.fmt.part, *ends) for ends in ranges]
+        texts.append(parts[0] if len(parts) == 1 else f"({', '.join(parts)})")
+    return " or ".join([*texts, "an exception"] if may_raise else texts)
+
+
+def accepted_bits(accepted: Accepted) -> str:
+    """The same, as bit patterns."""
+    return " or ".join(
+        " ".join("..".join(part_bits(accepted.fmt.part, end) for end in dict.fromkeys(ends)) for ends in ranges)
+        for ranges in accepted.alternatives()
+    )

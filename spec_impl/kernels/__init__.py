@@ -1,5 +1,5 @@
 """CPU and CUDA kernels with autograd, written independently of the reference.
 
 `operators/` says what each operator computes, as a function of scalars. `trace/` turns such a function into LLVM IR,
-and `cpu/` and `cuda/` wrap the IR in a loop and run it. The modules here connect those to torch.
+`runtime/` wraps the IR in a loop and runs it on a CPU or a GPU, and `frontend/` connects all that to torch.
 """

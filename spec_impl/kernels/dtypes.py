@@ -7,7 +7,8 @@ from typing import NamedTuple
 import torch
 
 BOOL = (torch.bool,)
-INTEGERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8)
+WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)  # which torch stores, but hardly computes in or promotes
+INTEGERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8, *WIDE_UNSIGNED)
 FLOAT8S = (torch.float8_e4m3fn, torch.float8_e5m2)
 HALVES = (torch.float16, torch.bfloat16)
 NARROW_FLOATS = FLOAT8S + HALVES  # which only store

@@ -1,8 +1,7 @@
-"""Exact results, before any rounding.
+"""Exact results, before any rounding. Each module is the `reference` of one RFC, and is loaded as a user's is.
 
-Each module serves one RFC. It has a function for each operator, one called `OPERATOR_grad_OPERAND` for each gradient,
-and one for each term that the RFC's tables name in backticks. Parameters are passed by name: the operands, `dout`, and
-`fmt` for the format of the operands' parts. Integers arrive as `Real` too, and wrap when the result is rounded.
+It has a function for each operator, and one for each term that the RFC's tables name in backticks. A gradient is
+derived, unless `OPERATOR_grad_OPERAND` gives it: where the formula has no derivative, or the RFC asks for another.
 """
 
 import importlib
@@ -15,7 +14,7 @@ from typing import Any
 
 @cache
 def functions() -> dict[str, Callable[..., Any]]:
-    """Every public function of this package's modules, by name."""
+    """Every public function of this package's modules, by name. An RFC that names no reference borrows from these."""
     modules = [importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
     return {
         name: function

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from spec_impl.formats import INFINITY, NAN, ZERO, Complex, Exact, FloatFormat, Real, power_of_two
+from spec_impl.formats import INFINITY, NAN, ZERO, Complex, FloatFormat, Real, power_of_two
 
 _Number = TypeVar("_Number", Real, Complex)
 
@@ -11,36 +11,12 @@ def add(x: _Number, y: _Number) -> _Number:
     return x + y
 
 
-def add_grad_x(dout: Exact) -> Exact:
-    return dout
-
-
-def add_grad_y(dout: Exact) -> Exact:
-    return dout
-
-
 def subtract(x: _Number, y: _Number) -> _Number:
     return x - y
 
 
-def subtract_grad_x(dout: Exact) -> Exact:
-    return dout
-
-
-def subtract_grad_y(dout: Exact) -> Exact:
-    return -dout
-
-
 def multiply(x: Real, y: Real) -> Real:
     return x * y
-
-
-def multiply_grad_x(y: Real, dout: Real) -> Real:
-    return dout * y
-
-
-def multiply_grad_y(x: Real, dout: Real) -> Real:
-    return dout * x
 
 
 def sqrt(x: Real) -> Real:

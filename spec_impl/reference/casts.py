@@ -29,7 +29,7 @@ def astype(x: Exact, fmt: RealFormat, to: Format) -> Exact | bool:
 def fits(x: Real, to: Format) -> bool:
     """Whether x is in the range of `to`, once it has been truncated or rounded."""
     if isinstance(part := to.part, IntFormat):
-        return part.min_rank - 1 < x < part.max_rank + 1
+        return part.least - 1 < x < part.greatest + 1
     return part.min_rank <= part.round(x) <= part.max_rank
 
 
@@ -57,4 +57,4 @@ def _is_tiny(x: Real, to: Format) -> bool:
 
 
 def _clamped(x: Real, to: IntFormat) -> Real:
-    return min(max(x, Real.of(to.min_rank)), Real.of(to.max_rank))
+    return min(max(x, Real.of(to.least)), Real.of(to.greatest))

@@ -11,7 +11,3 @@ def copysign_grad_x(x: Real, y: Real, dout: Real) -> Real:
     if x.is_zero:
         return ZERO
     return dout if x.negative == y.negative else -dout
-
-
-def copysign_grad_y() -> Real:
-    return ZERO

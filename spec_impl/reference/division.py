@@ -1,31 +1,16 @@
 """RFC 8: divide, trunc_divide and fmod. The truncated pair is RFC 4's floored pair on magnitudes."""
 
-from spec_impl.formats import ZERO, FloatFormat, Real
+from spec_impl.formats import FloatFormat, Real
 from spec_impl.reference import floor_divide as floored
+from spec_impl.reference.arithmetic import all_moderate as all_moderate
 
 
 def divide(x: Real, y: Real) -> Real:
     return x / y
 
 
-def divide_grad_x(y: Real, dout: Real) -> Real:
-    return dout / y
-
-
-def divide_grad_y(x: Real, y: Real, dout: Real) -> Real:
-    return -dout * x / (y * y)
-
-
 def trunc_divide(x: Real, y: Real) -> Real:
     return _signed(abs(x / y).floor(), x, y)
-
-
-def trunc_divide_grad_x() -> Real:
-    return ZERO
-
-
-def trunc_divide_grad_y() -> Real:
-    return ZERO
 
 
 def fmod(x: Real, y: Real) -> Real:
@@ -33,6 +18,7 @@ def fmod(x: Real, y: Real) -> Real:
 
 
 def fmod_grad_x(dout: Real) -> Real:
+    """Also where x is 0, at which `abs` has no slope."""
     return dout
 
 

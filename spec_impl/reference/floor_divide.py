@@ -7,14 +7,6 @@ def floor_divide(x: Real, y: Real) -> Real:
     return (x / y).floor()
 
 
-def floor_divide_grad_x() -> Real:
-    return ZERO
-
-
-def floor_divide_grad_y() -> Real:
-    return ZERO
-
-
 def remainder(x: Real, y: Real) -> Real:
     if not x.is_finite or y.is_nan or y.is_zero:
         return NAN
@@ -24,6 +16,7 @@ def remainder(x: Real, y: Real) -> Real:
 
 
 def remainder_grad_x(dout: Real) -> Real:
+    """Also where the remainder is 0, and jumps."""
     return dout
 
 

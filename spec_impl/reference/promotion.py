@@ -7,10 +7,17 @@ _KINDS = (bool, int, float, complex)
 
 def promoted(x: Format, y: Format) -> Format:
     """The smallest dtype of the higher kind that holds both. A bool or integer of a lower kind is ignored."""
+    if not can_promote(x, y):
+        raise TypeError(f"no dtype holds both {x.name} and {y.name}")
     kind = max(kind_of(x), kind_of(y), key=_KINDS.index)
     counted = [fmt for fmt in (x, y) if isinstance(fmt.part, FloatFormat) or kind_of(fmt) is kind]
     group = GROUPS[{bool: "bool", int: "integer", float: "float", complex: "complex"}[kind]]
     return min((fmt for fmt in group if all(_holds(fmt, other) for other in counted)), key=lambda fmt: fmt.part.bits)
+
+
+def can_promote(x: Format, y: Format) -> bool:
+    """False for uint64 beside a signed integer."""
+    return not (DTYPES["uint64"] in (x, y) and {x, y} & set(GROUPS["signed"]))
 
 
 def promoted_with_scalar(x: Format, kind: type) -> Format:
@@ -24,7 +31,7 @@ def promotion_is_standard(x: Format, y: Format) -> bool:
     """Whether the Array API has a rule. It has no 16-bit floats, and does not mix integers with anything else."""
     if isinstance(x.part, FloatFormat) and isinstance(y.part, FloatFormat):
         return min(x.part.bits, y.part.bits) >= 32
-    return kind_of(x) is kind_of(y)
+    return kind_of(x) is kind_of(y) and can_promote(x, y)
 
 
 def kind_of(fmt: Format) -> type:
@@ -35,4 +42,5 @@ def _holds(wide: Format, narrow: Format) -> bool:
     this, that = wide.part, narrow.part
     if isinstance(this, FloatFormat) and isinstance(that, FloatFormat):
         return this.precision >= that.precision and this.min_exponent <= that.min_exponent
-    return this.min_rank <= that.min_rank and this.max_rank >= that.max_rank
+    assert isinstance(this, IntFormat) and isinstance(that, IntFormat)
+    return this.least <= that.least and this.greatest >= that.greatest

@@ -1,77 +1,105 @@
-"""RFC 15: sum, cumulative_sum and matmul. Arrays here hold exact numbers; NumPy only moves them."""
+"""RFC 15: sum, cumulative_sum and matmul. The parts of complex sums are judged apart, so every row here is real."""
 
-from math import prod
+import builtins
+from collections.abc import Sequence
+from itertools import accumulate
+from string import ascii_lowercase
 
-import numpy as np
+from spec_impl.formats import ZERO, FloatFormat, Real
+from spec_impl.reference.tensordot import summation_bound
 
-from spec_impl.formats import ZERO
-from spec_impl.reference.tensordot import Array, totals
-
-Axis = int | tuple[int, ...] | None
-Shape = tuple[int, ...]
-
-
-def summed_axes(axis: Axis, rank: int) -> list[int]:
-    return list(range(rank)) if axis is None else [each % rank for each in ([axis] if isinstance(axis, int) else axis)]
+Row = list[Real]
 
 
-def summands(x: Array, axes: list[int]) -> Array:
-    """The terms of each sum over these axes, along a last axis."""
-    kept = x.ndim - len(axes)
-    x = np.moveaxis(x, axes, range(kept, x.ndim))
-    return x.reshape(*x.shape[:kept], prod(x.shape[kept:]))
+def sum(x: Row) -> Real:
+    return builtins.sum(x, ZERO)
 
 
-def sum(x: Array, axis: Axis = None, keepdims: bool = False) -> Array:
-    axes = summed_axes(axis, x.ndim)
-    sums = totals(summands(x, axes))
-    return np.expand_dims(sums, axes) if keepdims else sums
+def cumulative_sum(x: Row, include_initial: bool = False) -> Row:
+    return list(accumulate(x, initial=ZERO if include_initial else None))
 
 
-def sum_gradient(dout: Array, shape: Shape, axis: Axis = None, keepdims: bool = False) -> Array:
-    return np.broadcast_to(dout if keepdims else np.expand_dims(dout, summed_axes(axis, len(shape))), shape)
-
-
-def cumulative_sum(x: Array, axis: int = 0, include_initial: bool = False) -> Array:
-    sums: Array = np.add.accumulate(x, axis)
-    return np.insert(sums, 0, np.array(ZERO), axis) if include_initial else sums
-
-
-def cumulative_sum_gradient(dout: Array, axis: int = 0, include_initial: bool = False) -> Array:
-    """Each element of x is in its own sum and in all the later ones."""
-    sums = np.flip(cumulative_sum(np.flip(dout, axis), axis), axis)
-    return np.delete(sums, 0, axis) if include_initial else sums
-
-
-def matmul_shape(x: Shape, y: Shape) -> Shape | None:
-    """None if the shapes cannot be multiplied."""
-    batches_agree = all(a == b or 1 in (a, b) for a, b in zip(x[-3::-1], y[-3::-1], strict=False))
-    if not (x and y and x[-1] == y[-2:][0] and batches_agree):
+def matmul(x: Sequence[int], y: Sequence[int]) -> str | None:
+    if not x or not y:
         return None
-    return *np.broadcast_shapes(x[:-2], y[:-2]), *x[-2:-1], *y[-2:][1:]
+    stack = ascii_lowercase[: max(len(x), len(y), 2) - 2]
+    rows, columns = "I" if len(x) > 1 else "", "K" if len(y) > 1 else ""
+    return f"{(stack + rows + 'J')[-len(x) :]},{(stack + 'J' + columns)[-len(y) :]}->{stack}{rows}{columns}"
 
 
-def matmul_products(x: Array, y: Array) -> Array:
-    """The terms of each element of the result, along a last axis."""
-    columns = y if y.ndim == 1 else y.swapaxes(-1, -2)
-    if x.ndim > 1 and y.ndim > 1:  # each row meets each column
-        x, columns = x[..., :, None, :], columns[..., None, :, :]
-    return np.asarray(x * columns)
+def sum_bound(x: Row, fmt: FloatFormat) -> Real:
+    return _bound(len(x), sum(_sizes(x)), fmt)
 
 
-def matmul(x: Array, y: Array) -> Array:
-    return totals(matmul_products(x, y))
+def flushed_sum_bound(x: Row, fmt: FloatFormat) -> Real:
+    return _bound(len(x), sum(_sizes(x)), fmt, flushes=True)
 
 
-def matmul_gradient_products(dout: Array, other: Array, shape: Shape, operand: int) -> Array:
-    """The terms of the gradient for the operand of this shape, given the other one's conjugate."""
-    x, y = (other.shape, shape) if operand else (shape, other.shape)
-    x, y = (1, *x) if len(x) == 1 else x, (*y, 1) if len(y) == 1 else y
-    dout = dout.reshape(*np.broadcast_shapes(x[:-2], y[:-2]), x[-2], y[-1])
-    transposed = other.reshape(x if operand else y).swapaxes(-1, -2)
-    terms = matmul_products(transposed, dout) if operand else matmul_products(dout, transposed)
-    # A matrix that was broadcast has the terms of every product that it was in.
-    batch = (y if operand else x)[:-2]
-    padded = (1,) * (dout.ndim - 2 - len(batch)) + batch
-    terms = summands(terms, [*(axis for axis, size in enumerate(padded) if size == 1), terms.ndim - 1])
-    return terms.reshape(*shape, terms.shape[-1])
+def may_overflow(x: Row, fmt: FloatFormat) -> bool:
+    """Whether the finite terms can overflow in some order of summation."""
+    return _overflows(len(x), sum(_sizes(x)), fmt)
+
+
+def has_tiny_term(x: Row, fmt: FloatFormat) -> bool:
+    """Without a term whose last digit is worth less than the smallest normal, no partial sum is subnormal."""
+    limit = fmt.smallest_normal / fmt.unit_roundoff
+    return any(ZERO < abs(term) < limit for term in x)
+
+
+# Each element of a running sum has its own terms, and so its own bound.
+
+
+def running_bound(x: Row, fmt: FloatFormat, include_initial: bool) -> Row:
+    return [_bound(*terms, fmt) for terms in _running(x, include_initial)]
+
+
+def flushed_running_bound(x: Row, fmt: FloatFormat, include_initial: bool) -> Row:
+    return [_bound(*terms, fmt, flushes=True) for terms in _running(x, include_initial)]
+
+
+def may_have_overflowed(x: Row, fmt: FloatFormat, include_initial: bool) -> list[bool]:
+    return [_overflows(*terms, fmt) for terms in _running(x, include_initial)]
+
+
+def is_initial(x: Row) -> list[bool]:
+    return [True] + [False] * len(x)
+
+
+def finite_so_far(x: Row, include_initial: bool) -> list[bool]:
+    return [total.is_finite for total in cumulative_sum(x, include_initial)]
+
+
+# The gradient is a running sum of `dout` from the far end.
+
+
+def gradient_bound(x: Row, dout: Row, fmt: FloatFormat) -> Row:
+    return running_bound(dout[::-1], fmt, False)[: len(x)][::-1]
+
+
+def flushed_gradient_bound(x: Row, dout: Row, fmt: FloatFormat) -> Row:
+    return flushed_running_bound(dout[::-1], fmt, False)[: len(x)][::-1]
+
+
+def gradient_may_overflow(dout: Row, fmt: FloatFormat) -> bool:
+    return may_overflow(dout, fmt)
+
+
+def dout_has_tiny_term(dout: Row, fmt: FloatFormat) -> bool:
+    return has_tiny_term(dout, fmt)
+
+
+def _sizes(x: Row) -> Row:
+    return [abs(term) if term.is_finite else ZERO for term in x]
+
+
+def _running(x: Row, include_initial: bool) -> list[tuple[int, Real]]:
+    """The number of terms in each running sum, and the sum of their sizes."""
+    return list(enumerate(cumulative_sum(_sizes(x), include_initial), start=0 if include_initial else 1))
+
+
+def _bound(count: int, magnitude: Real, fmt: FloatFormat, flushes: bool = False) -> Real:
+    return summation_bound(count, magnitude, fmt, False, flushes)
+
+
+def _overflows(count: int, magnitude: Real, fmt: FloatFormat) -> bool:
+    return magnitude + _bound(count, magnitude, fmt) > fmt.largest

@@ -1,8 +1,8 @@
 """RFC 9: rounding to an integer."""
 
-from spec_impl.formats import ZERO, Complex, Exact, Real
+import builtins
 
-_HALF = Real(1, 2)
+from spec_impl.formats import Complex, Exact, Real
 
 
 def floor(x: Real) -> Real:
@@ -18,31 +18,8 @@ def trunc(x: Real) -> Real:
 
 
 def round(x: Exact) -> Exact:
-    return _nearest(x) if isinstance(x, Real) else Complex(_nearest(x.real), _nearest(x.imag))
-
-
-def floor_grad_x() -> Real:
-    return ZERO
-
-
-def ceil_grad_x() -> Real:
-    return ZERO
-
-
-def trunc_grad_x() -> Real:
-    return ZERO
-
-
-def round_grad_x() -> Real:
-    return ZERO
+    return builtins.round(x) if isinstance(x, Real) else Complex(*map(builtins.round, x.parts))
 
 
 def halfway(x: Real) -> bool:
     return x.is_finite and 2 * (x.top % x.bottom) == x.bottom
-
-
-def _nearest(x: Real) -> Real:
-    if not x.is_finite:
-        return x
-    whole = int(abs(x) + _HALF)
-    return Real(whole - (halfway(x) and whole % 2), 1, x.negative)

@@ -21,4 +21,4 @@ def within_width(y: Real, fmt: IntFormat) -> bool:
 
 
 def shifted_fits(x: Real, y: Real, fmt: IntFormat) -> bool:
-    return fmt.min_rank <= int(bitwise_left_shift(x, y, fmt)) <= fmt.max_rank
+    return fmt.least <= bitwise_left_shift(x, y, fmt) <= fmt.greatest

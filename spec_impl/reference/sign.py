@@ -25,10 +25,6 @@ def negative(x: Exact) -> Exact:
     return -x
 
 
-def negative_grad_x(dout: Exact) -> Exact:
-    return negative(dout)
-
-
 def signbit(x: Real) -> bool:
     return x.negative
 

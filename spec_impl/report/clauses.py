@@ -30,7 +30,7 @@ def operator_table(catalog: Catalog) -> Table:
     for name, operator in catalog.operators.items():
         levels = [clause.level for clause in catalog.clauses_of(name)]
         table.add_row(
-            f"{name}({', '.join([*operator.operands, *['dtype'] * operator.is_cast])})",
+            operator.heading,
             str(catalog.rfc_of(name).number),
             str(levels.count("MUST")),
             str(levels.count("SHOULD")),

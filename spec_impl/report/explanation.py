@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from spec_impl.explain.answer import Answer, Ruling, Sighting
+from spec_impl.explain.answer import Answer, BuildResult, Ruling
 from spec_impl.explain.question import Explanation
 from spec_impl.formats import array_text
 from spec_impl.report.markdown import code
-from spec_impl.report.summary import printable
+from spec_impl.results import printable
 from spec_impl.spec.catalog import link
 
 _COLOURS = {"right": "green", "variant": "cyan", "warn": "yellow", "open": "dim", "unsupported": "dim"}
 
 
 def to_text(explanation: Explanation) -> Text:
-    notes = [Text("\n".join(f"note: {note}" for note in explanation.notes), "dim")] * bool(explanation.notes)
+    notes = [Text("\n".join(f"note: {note}" for note in explanation.notes), "dim")] if explanation.notes else []
     answers = [Text("\n").join(_lines(answer, explanation.fmt.name)) for answer in explanation.answers]
     return Text("\n\n").join([*notes, *answers])
 
@@ -49,18 +49,18 @@ def _lines(answer: Answer, dtype: str) -> Iterator[Text]:
         yield field("rule", ruling.rule)
         yield field("basis", "  ".join([ruling.clause.basis, *_sources(ruling)[:1]]))
         yield field("link", link(ruling.clause))
-    if answer.sightings:
+    if answer.builds:
         yield Text()
-        width = max(len(sighting.build) for sighting in answer.sightings)
-        word_width = max(len(sighting.mark.word) for sighting in answer.sightings)
-        for sighting in answer.sightings:
-            word = (sighting.mark.word.ljust(word_width), _COLOURS.get(sighting.mark.word, "bold red"))
-            details = "  ".join(filter(None, [_got(sighting), sighting.mark.note and f"({sighting.mark.note})"]))
-            yield Text.assemble(f"  {printable(sighting.build):<{width}}  ", word, f"  {printable(details)}")
+        width = max(len(built.build) for built in answer.builds)
+        word_width = max(len(built.mark.word) for built in answer.builds)
+        for built in answer.builds:
+            word = (built.mark.word.ljust(word_width), _COLOURS.get(built.mark.word, "bold red"))
+            details = "  ".join(filter(None, [_got(built), built.mark.note and f"({built.mark.note})"]))
+            yield Text.assemble(f"  {printable(built.build):<{width}}  ", word, f"  {printable(details)}")
 
 
-def _got(sighting: Sighting) -> str:
-    return " ".join(filter(None, [sighting.got, sighting.where]))
+def _got(built: BuildResult) -> str:
+    return " ".join(filter(None, [built.got, built.where]))
 
 
 def _blocks(answer: Answer, dtype: str) -> Iterator[str]:
@@ -72,18 +72,18 @@ def _blocks(answer: Answer, dtype: str) -> Iterator[str]:
         basis = f"[{code(clause.basis)}](<{sources[0]}>)" if sources else code(clause.basis)
         items.append(f"- {clause.level} {name} accepts {code(ruling.accepts)}: {code(ruling.rule)}. Basis: {basis}.")
     yield "\n".join(items)
-    if answer.sightings:
+    if answer.builds:
         rows = [
             [
                 code(item.build),
                 f"{code(item.got)} {item.where}".strip(),
                 f"{_stressed(item)} {code(item.mark.note)}".strip(),
             ]
-            for item in answer.sightings
+            for item in answer.builds
         ]
         lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
         yield "\n".join(["| Build | Gives | Verdict |", "|---|---|---|", *lines])
 
 
-def _stressed(sighting: Sighting) -> str:
-    return f"**{sighting.mark.word}**" if sighting.mark.is_fault else sighting.mark.word
+def _stressed(built: BuildResult) -> str:
+    return f"**{built.mark.word}**" if built.mark.is_fault else built.mark.word

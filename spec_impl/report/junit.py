@@ -2,9 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from spec_impl.check.results import FAULTS, Report, Result
-from spec_impl.report.changes import Change, Comparison
-from spec_impl.report.summary import Finding, grouped, printable
+from spec_impl.results import FAULTS, Change, Comparison, Finding, Report, Result, grouped, printable
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

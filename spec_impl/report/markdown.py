@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from spec_impl.check.results import Report, values_judged
-from spec_impl.report import summary
-from spec_impl.report.changes import Comparison
-from spec_impl.report.summary import Finding, printable
+from spec_impl.results import Comparison, Finding, Report, printable, summary, values_judged
 from spec_impl.spec.catalog import Catalog, link
 
 SIZE_LIMIT = 65_536  # GitHub's, for a comment. It counts characters, and we count bytes to be safe.
@@ -19,7 +16,7 @@ _MOST_SWEEPS = 80
 def code(text: str) -> str:
     flat = " ".join(printable(text).split())
     flat = flat if len(flat) <= _LONGEST_FIELD else flat[:_LONGEST_FIELD] + "…"
-    ticks, space = "`" * (_longest_ticks(flat) + 1), " " * ("`" in flat)
+    ticks, space = "`" * (_longest_ticks(flat) + 1), " " if "`" in flat else ""
     return f"{ticks}{space}{flat}{space}{ticks}" if flat else ""
 
 
@@ -41,7 +38,8 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
         opening = [f"### opspec: {code(report.title)}", f"**{summary.conclusion(report)}**", "\n".join(_table(report))]
         operators = dict.fromkeys(result.op for result in report.results)
         if lines := [f"- {code(f'{op}: {line}')}" for op in operators for line in summary.coverage(report, op)]:
-            opening.append("\n".join(lines[:_MOST_SWEEPS] + ["- `--json` lists more."] * (len(lines) > _MOST_SWEEPS)))
+            more = ["- `--json` lists more."] if len(lines) > _MOST_SWEEPS else []
+            opening.append("\n".join(lines[:_MOST_SWEEPS] + more))
         entries = [(f"**{finding.shown.verdict}**", finding) for finding in summary.findings(report.results)]
 
     # The worst come first. Each gets its few lines while there is room, and then its script.
@@ -58,7 +56,7 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
             section += script
             room -= _size(script)
     left_out = len(entries) - len(sections)
-    closing = [f"{left_out} more did not fit in a comment. `--json` writes them all."] * bool(left_out)
+    closing = [f"{left_out} more did not fit in a comment. `--json` writes them all."] if left_out else []
     return "\n\n".join([*opening, *(block for section in sections for block in section), *closing]) + "\n"
 
 

@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from spec_impl.check.results import Report
 from spec_impl.errors import UsageError
 from spec_impl.files import require_writable, write_atomically
-from spec_impl.report.changes import Comparison
-from spec_impl.report.json_file import to_json
 from spec_impl.report.junit import to_junit
 from spec_impl.report.markdown import to_markdown
+from spec_impl.results import Comparison, Report, to_json
 from spec_impl.spec.catalog import Catalog
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from spec_impl.check.pages import PageResult
-from spec_impl.spec.doctests import Mismatch
+from spec_impl.authoring.doctests import Mismatch
+from spec_impl.authoring.pages import PageResult
 from spec_impl.spec.markdown import short_name
 
 

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from spec_impl.check.results import Report, Result, values_judged
-from spec_impl.report import summary
-from spec_impl.report.changes import Comparison, Kind
-from spec_impl.report.summary import Finding, printable
+from spec_impl.results import ChangeKind, Comparison, Finding, Report, Result, printable, summary, values_judged
 from spec_impl.spec.catalog import Catalog, link
 
 _MOST_LINES = 6  # of an exception's message
@@ -48,7 +45,7 @@ def print_changes(console: Console, comparison: Comparison, catalog: Catalog) ->
     for note in comparison.notes:
         console.print(Text(f"note: {printable(note)}", "dim"))
     for change in comparison.changes:
-        colour = "bold red" if change.kind.is_regression else "yellow" if change.kind is Kind.NOTED else "green"
+        colour = "bold red" if change.kind.is_regression else "yellow" if change.kind is ChangeKind.NOTED else "green"
         details = f" in {Finding(change.new).dtypes}: {change.transition}"
         _print_finding(console, Text(change.kind.value, colour), change.evidence, details, catalog)
     console.print(Text(f"\n{comparison.tally.capitalize()}.", "bold"))
@@ -69,6 +66,8 @@ def _notes(results: list[Result], is_users: bool) -> Iterator[str]:
         yield f"variant {name}: {', '.join(dtypes)}"
     if dtypes := summary.unsupported_dtypes(results):
         yield f"unsupported: {', '.join(dtypes)}"
+    for name, reason in summary.refusals(result for result in results if ".grad" not in result.clause).items():
+        yield f"unsupported with {name}: {reason}"
     # An author who believes that the gradients were checked needs to hear why they were not.
     gradients = [result for result in results if ".grad" in result.clause and result.dtype not in dtypes]
     if is_users and gradients and summary.worst(gradients) == "unsupported":

@@ -23,9 +23,9 @@ def site_address() -> str:
 
 
 class Catalog:
-    def __init__(self, rfcs: Iterable[Rfc]) -> None:
-        self.rfcs = list(rfcs)
-        self.operators: dict[str, Operator] = {}
+    def __init__(self, rfcs: Iterable[Rfc], added: Sequence[Rfc] = ()) -> None:
+        self.rfcs, self.added = [*rfcs, *added], added  # the added ones are a user's
+        self.operators: dict[str, Operator] = {}  # and topics
         self.clauses: dict[str, Clause] = {}
         self._by_subject: dict[str, list[Clause]] = {}
         for rfc in self.rfcs:
@@ -52,14 +52,25 @@ class Catalog:
 
         def of(paths: Iterable[Path]) -> Catalog:
             own = [_parsed(path, texts[path]) for path in paths]
-            return Catalog([*(rfc for rfc in own if not taken.intersection(rfc.names)), *added])
+            return Catalog((rfc for rfc in own if not taken.intersection(rfc.names)), added)
 
         if about:
-            # Whatever declares a name has it in its front matter.
-            some = of(path for path, text in texts.items() if _plain(about) in text.partition("\n---")[0].lower())
+            # Whatever declares a name has it in its front matter. The first RFC has the shared clauses.
+            first = min(texts, default=None)
+            some = of(
+                path
+                for path, text in texts.items()
+                if _plain(about) in text.partition("\n---")[0].lower() or path == first
+            )
             if _plain(about) in some._by_name:
                 return some
         return of(texts)
+
+    @property
+    def added_files(self) -> list[Path]:
+        """The user's RFCs and their references, which no command may write over."""
+        references = (rfc.reference.source for rfc in self.added)
+        return [*(rfc.page.path for rfc in self.added), *(source for source in references if isinstance(source, Path))]
 
     @property
     def _by_name(self) -> dict[str, Operator]:

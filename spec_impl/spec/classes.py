@@ -1,10 +1,13 @@
 """Classes of values, such as `finite > 0`, as ranges of ranks."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
-from spec_impl.formats import FloatFormat, Real, RealFormat
+import numpy as np
+
+from spec_impl.formats import FloatFormat, Mask, Ranks, Real, RealFormat
 
 Ranges = list[tuple[int, int]]  # closed, sorted and disjoint
 Bound = Fraction | str  # a number, "min" or "max"
@@ -16,21 +19,31 @@ RELATIONS = ("=", "≠", "<", "≤", ">", "≥")
 
 @dataclass(frozen=True)
 class Class:
-    """A named class, narrowed by a comparison, or everything outside that. A literal is `any = literal`."""
+    """A named class, narrowed by comparisons, or everything outside that. A literal is `any = literal`."""
 
     name: str = "any"
-    relation: str = ""
-    bound: Bound = ""
+    limits: tuple[tuple[str, Bound], ...] = ()  # each a relation and a bound. Two make an interval.
     inverted: bool = False
 
     def ranges(self, fmt: RealFormat) -> Ranges:
-        ranges = list(_named(fmt).get(self.name, []))
-        if self.relation:
-            ranges = _intersect(ranges, _compared(fmt, self.relation, self.bound))
-        return _complement(ranges, fmt) if self.inverted else ranges
+        return _ranges(self, fmt)
+
+    def contains(self, fmt: RealFormat, ranks: Ranks) -> Mask:
+        inside = np.zeros(ranks.shape, bool)
+        for low, high in self.ranges(fmt):
+            inside |= (low <= ranks) & (ranks <= high)
+        return inside
 
 
 ANY = Class()
+
+
+@cache
+def _ranges(values: Class, fmt: RealFormat) -> Ranges:
+    ranges = list(_named(fmt).get(values.name, []))
+    for relation, bound in values.limits:
+        ranges = _intersect(ranges, _compared(fmt, relation, bound))
+    return _complement(ranges, fmt) if values.inverted else ranges
 
 
 @cache
@@ -39,8 +52,8 @@ def _named(fmt: RealFormat) -> dict[str, Ranges]:
     named = {
         "any": [(first, last)],
         "finite": [(fmt.min_rank, fmt.max_rank)],
-        "sign +": [(0, last)],
-        "sign -": _nonempty([(first, -1)]),
+        "sign +": [(fmt.zero, last)],
+        "sign -": _nonempty([(first, fmt.zero - 1)]),
     }
     if isinstance(fmt, FloatFormat):
         positive = {
@@ -57,7 +70,6 @@ def _named(fmt: RealFormat) -> dict[str, Ranges]:
     return named
 
 
-@cache
 def _compared(fmt: RealFormat, relation: str, bound: Bound) -> Ranges:
     """The ranks whose values stand in `relation` to `bound`. A float takes a literal as its nearest value."""
     first, last = (~fmt.last_number, fmt.last_number) if isinstance(fmt, FloatFormat) else fmt.ends
@@ -72,7 +84,7 @@ def _compared(fmt: RealFormat, relation: str, bound: Bound) -> Ranges:
             high = fmt.round(Real.of(bound), "down")
             low = high + 1
     else:
-        low, high = -(-bound // 1), bound // 1
+        low, high = math.ceil(bound) + fmt.zero, math.floor(bound) + fmt.zero
     below, above = (first, low - 1), (high + 1, last)
     choices = {"=": [(low, high)], "≠": [below, above], "<": [below], ">": [above], "≤": [(first, high)]}
     return _nonempty(choices.get(relation, [(low, last)]))

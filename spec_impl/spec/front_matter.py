@@ -1,131 +1,206 @@
-"""An RFC's front matter: its number, title, status and operators.
-
-It is read from YAML's nodes and not its values, since only they have lines and show a repeated key.
-"""
+"""An RFC's front matter: its number, title, status, reference and operators."""
 
 import keyword
+import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-import yaml
-
-from spec_impl.errors import UsageError, unknown
+from spec_impl.errors import UsageError
 from spec_impl.formats import DTYPES, Format, dtypes_named
+from spec_impl.spec import release_1
+from spec_impl.spec.cells import Argument
+from spec_impl.spec.entries import Entry, root_entry
 from spec_impl.spec.markdown import Page, Place, SpecError
-from spec_impl.spec.model import RESULT, SHARED, Operator, Rfc
+from spec_impl.spec.model import RESULT, SHARED, Kind, Operator, Parameter, ReferenceName, Rfc
 
-_SIZE_LIMIT = 1 << 16  # YAML is slow to parse
-_DEPTH_LIMIT = 8
 # Names that the tables and the scripts that call a target use for something else.
 _COLUMNS = ("clause", "level", "dtypes", "dout", "where", "result", "rule", "check", "basis")
 _RESERVED = (*_COLUMNS, RESULT, SHARED, "fmt", "np", "op", "got", "exact", "any", "raises")
-
-
-@dataclass(frozen=True)
-class _Entry:
-    key: str
-    place: Place
-    node: yaml.Node | None
-
-    def text(self) -> str:
-        if not isinstance(self.node, yaml.ScalarNode) or not self.node.value:
-            raise SpecError(self.place, f"`{self.key}` must be text")
-        return str(self.node.value)
-
-    def choice(self, *choices: str) -> str:
-        if self.text().lower() not in choices:
-            raise SpecError(self.place, f"`{self.key}` cannot be `{self.text()}`", f"choose from {', '.join(choices)}")
-        return self.text().lower()
-
-    def names(self) -> tuple[str, ...]:
-        items = self.node.value if isinstance(self.node, yaml.SequenceNode) else []
-        if not items or not all(isinstance(item, yaml.ScalarNode) for item in items):
-            raise SpecError(self.place, f"`{self.key}` must be a list of names", "write it as `[one, another]`")
-        return tuple(item.value.lower() for item in items)
-
-    def entries(self) -> dict[str, "_Entry"]:
-        if not isinstance(self.node, yaml.MappingNode):
-            raise SpecError(self.place, f"`{self.key}` must be a mapping", "write it as `key: value`")
-        entries: dict[str, _Entry] = {}
-        for key, value in self.node.value:
-            place = replace(self.place, line=key.start_mark.line + 2)
-            if (name := _Entry("key", place, key).text().lower()) in entries:
-                raise SpecError(place, f"`{name}` is repeated")
-            entries[name] = _Entry(name, place, value)
-        return entries
-
-    def fields(self, required: Sequence[str], optional: Sequence[str]) -> dict[str, "_Entry"]:
-        entries, known = self.entries(), [*required, *optional]
-        for key, entry in entries.items():
-            if key not in known:
-                raise SpecError.at(entry.place, unknown("key", key, known))
-        for key in required:
-            if key not in entries:
-                raise SpecError(self.place, f"`{key}` is missing")
-        return entries
+_KEYS = ["kind", "result", "parameters", "gives", "parts", "aliases", "calls", "elementwise"]
+# The parameters that each kind's driver knows how to fill in, and the forms that each can take.
+_DRIVEN: dict[Kind, dict[str, tuple[str, ...]]] = {
+    Kind.ROW: {"axis": ("one", "several"), "keepdims": ("any",), "dtype": ("any",)},
+    Kind.CONTRACTION: {"axes": ("pairs",)},
+}
+_MOST_SIGNATURES = 1000
 
 
 def read_front_matter(page: Page) -> Rfc:
     """The RFC, as yet without clauses."""
-    fields = _root(page).fields(["number", "title", "status"], ["operators"])
+    root = root_entry(page)
+    fields = root.fields(["number", "title", "status"], ["reference", "operators", "topics"])
     if not re.fullmatch(r"[0-9]{1,4}", fields["number"].text()):
         raise SpecError(fields["number"].place, "`number` must be a number of up to four digits")
+    number, title = int(fields["number"].text()), fields["title"].text()
     status = fields["status"].choice("draft", "accepted", "withdrawn")
-    operators = tuple(map(_operator, fields["operators"].entries().values())) if "operators" in fields else ()
-    return Rfc(page, int(fields["number"].text()), fields["title"].text(), status, operators, ())
+    groups: release_1.Groups
+    if "reference" in fields:
+        reference, groups = _reference(fields["reference"]), {}
+    else:
+        reference, groups = ReferenceName(root.place, release_1.reference_of(number, title)), release_1.GROUPS
+    declared = [
+        read(entry, groups)
+        for key, read in (("operators", _operator), ("topics", _topic))
+        if key in fields
+        for entry in fields[key].entries().values()
+    ]
+    operators = tuple(replace(operator, reference=reference) for operator in declared)
+    return Rfc(page, number, title, status, operators, (), reference)
 
 
 def is_usable_name(word: str) -> bool:
     return bool(re.fullmatch(r"[a-z][a-z0-9_]*", word)) and not keyword.iskeyword(word) and word not in _RESERVED
 
 
-def read_dtypes(names: Sequence[str], place: Place) -> tuple[Format, ...]:
+def read_dtypes(names: Sequence[str], place: Place, groups: release_1.Groups) -> tuple[Format, ...]:
+    """`groups` are those that mean less than they usually do."""
     try:
-        chosen = {fmt for name in names for fmt in dtypes_named(name.strip())}
+        named = [dtypes_named(name) for name in names]
     except UsageError as error:
         raise SpecError.at(place, error) from None
+    chosen = {fmt for formats in named for fmt in groups.get(formats, formats)}
     return tuple(fmt for fmt in DTYPES.values() if fmt in chosen)
 
 
-def _root(page: Page) -> _Entry:
-    top = Place(page.path, 1)
-    if page.front_matter is None:
-        raise SpecError(top, "an RFC starts with front matter", "put its number, title and status between `---` lines")
-    if len(page.front_matter) > _SIZE_LIMIT:
-        raise SpecError(top, f"the front matter is larger than the limit of {_SIZE_LIMIT >> 10} KiB")
-    text, depth = page.front_matter.expandtabs(2), 0
-    try:
-        # Composing is recursive, and the interpreter's limit on that is not ours to rely on.
-        for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEPTH_LIMIT:
-                raise SpecError(top, "the front matter is nested too deeply")
-        return _Entry("front matter", top, yaml.compose(text, yaml.SafeLoader))
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = replace(top, line=mark.line + 2) if mark else top
-        raise SpecError(place, f"the front matter is not YAML: {getattr(error, 'problem', error)}") from None
+def _reference(entry: Entry) -> ReferenceName:
+    name = entry.text()
+    if name.lower().endswith(".py"):
+        return ReferenceName(entry.place, entry.place.path.parent / name.replace("\\", "/"))
+    if not _is_dotted(name):
+        raise SpecError(entry.place, f"`{name}` is neither a .py file nor a module's name")
+    return ReferenceName(entry.place, name)
 
 
-def _operator(entry: _Entry) -> Operator:
-    name, place = entry.key, entry.place
-    fields = entry.fields(["operands", "dtypes"], ["result", "elementwise", "aliases"])
-    operands = fields["operands"].names()
-    for word in (name, *operands):
+def _is_dotted(name: str) -> bool:
+    return name.isascii() and all(word.isidentifier() and not keyword.iskeyword(word) for word in name.split("."))
+
+
+def _require_usable(words: Collection[str], what: str, place: Place) -> None:
+    for word in words:
         if not is_usable_name(word):
-            raise SpecError(place, f"`{word}` cannot name an operator or operand", "use another identifier")
+            raise SpecError(place, f"`{word}` cannot name {what}", "use another identifier")
+
+
+def _topic(entry: Entry, groups: release_1.Groups) -> Operator:
+    fields = entry.fields(["dtypes"], ["aliases"])
+    _require_usable([entry.key], "a topic", entry.place)
+    dtypes = read_dtypes(fields["dtypes"].names(), fields["dtypes"].place, groups)
+    aliases = fields["aliases"].names() if "aliases" in fields else ()
+    return Operator(entry.key, entry.place, Kind.TOPIC, (), dtypes, aliases=aliases)
+
+
+def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
+    name, place = entry.key, entry.place
+    fields = entry.fields(["operands", "dtypes"], _KEYS)
+    operands = fields["operands"].names()
+    _require_usable([name, *operands], "an operator or operand", place)
     if len(set(operands)) != len(operands) or len(operands) > 3:
         raise SpecError(place, f"`{name}` needs one to three operands, with different names")
+    dtypes, own_dtypes = _dtypes(fields["dtypes"], operands, groups)
+    result = fields["result"].choice("same", "real", "widened", "chosen", *DTYPES) if "result" in fields else "same"
+    kind = Kind.CAST if result == "chosen" else Kind.ELEMENTWISE
+    if "kind" in fields:
+        kind = Kind(fields["kind"].choice("elementwise", "cast", "row", "contraction"))
     operator = Operator(
         name,
         place,
+        kind,
         operands,
-        read_dtypes(fields["dtypes"].names(), fields["dtypes"].place),
-        result=fields["result"].choice("same", "bool", "real", "chosen") if "result" in fields else "same",
-        elementwise="elementwise" not in fields or fields["elementwise"].choice("true", "false") == "true",
+        dtypes,
+        own_dtypes,
+        result="chosen" if kind is Kind.CAST else result,
         aliases=fields["aliases"].names() if "aliases" in fields else (),
+        calls=_calls(fields["calls"]) if "calls" in fields else {},
     )
-    if operator.is_cast and operands != ("x",):
-        raise SpecError(place, f"`{name}` chooses its result's dtype, so it is a cast", "give it one operand, `x`")
+    if "elementwise" in fields and fields["elementwise"].choice("true", "false") == "false" and "kind" not in fields:
+        return release_1.with_kind(operator)
+    if "parameters" in fields:
+        operator = _with_parameters(operator, fields["parameters"])
+    operator = _with_row_keys(operator, fields)
+    _require_fit(operator)
     return operator
+
+
+def _dtypes(
+    entry: Entry, operands: Sequence[str], groups: release_1.Groups
+) -> tuple[tuple[Format, ...], dict[str, tuple[Format, ...]]]:
+    """A list is for all the operands. In a mapping the first entry is for those that have none."""
+    entries = entry.fields([], operands) if entry.is_mapping else {"": entry}
+    if not entries:
+        raise SpecError(entry.place, "`dtypes` is empty")
+    (_, shared), *own = ((name, read_dtypes(item.names(), item.place, groups)) for name, item in entries.items())
+    return shared, dict(own)
+
+
+def _calls(entry: Entry) -> dict[str, str]:
+    calls = entry.entries()
+    for item in calls.values():
+        if not _is_dotted(item.text()) or "." not in item.text():
+            hint = "write it like `torch.special.logit`; for any other call, wrap it in a function and use --impl"
+            raise SpecError(item.place, f"`{item.text()}` is not the dotted name of a function", hint)
+    return {target: item.text() for target, item in calls.items()}
+
+
+def _with_parameters(operator: Operator, entry: Entry) -> Operator:
+    entries, known = entry.entries(), _DRIVEN.get(operator.kind, {})
+    _require_usable(entries, "a parameter", entry.place)
+    if shared := entries.keys() & operator.operands:
+        raise SpecError(entry.place, f"`{min(shared)}` names both an operand and a parameter")
+    driven = {name: item.choice(*known[name]) for name, item in entries.items() if name in known}
+    parameters = {name: _parameter(item) for name, item in entries.items() if name not in known}
+    return replace(operator, parameters=parameters, driven=driven)
+
+
+def _parameter(entry: Entry) -> Parameter:
+    if entry.key == "dtype":
+        raise SpecError(entry.place, "only a row operator can have the parameter `dtype`")
+    if not entry.is_mapping:
+        return Parameter(tuple(dict.fromkeys(map(_argument, entry.items()))))
+    fields = entry.fields(["default"], ["values"])
+    values = [fields["default"], *(fields["values"].items() if "values" in fields else ())]
+    return Parameter(tuple(dict.fromkeys(map(_argument, values))), is_optional=True)
+
+
+def _argument(entry: Entry) -> Argument:
+    """YAML's own rules would read `1e-5` as text, and `no` as false."""
+    text = entry.text()
+    number, constants = text.replace("−", "-"), {"true": True, "false": False, "null": None}
+    if text.lower() in constants or text == "None":
+        return constants.get(text.lower())
+    if re.fullmatch(r"[+-]?[0-9]{1,18}", number):
+        return int(number)
+    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", number) and math.isfinite(float(number)):
+        return float(number)
+    if not re.fullmatch(r"[A-Za-z][\w-]*", text):
+        raise SpecError(entry.place, f"`{text}` is not a finite number, a word, true, false or null")
+    return text
+
+
+def _with_row_keys(operator: Operator, fields: dict[str, Entry]) -> Operator:
+    for key in ("gives", "parts"):
+        if key in fields and operator.kind is not Kind.ROW:
+            raise SpecError(fields[key].place, f"`{key}` is about a row operator", "add `kind: row`")
+    gives = fields["gives"].choice("value", "row", "index") if "gives" in fields else "value"
+    is_apart = "parts" in fields and fields["parts"].choice("together", "apart") == "apart"
+    result = "int64" if gives == "index" and "result" not in fields else operator.result
+    return replace(operator, gives=gives, judges_parts_apart=is_apart, result=result)
+
+
+def _require_fit(operator: Operator) -> None:
+    """Raises unless the declaration suits the operator's kind."""
+    name, kind, driven = operator.name, operator.kind, operator.driven
+    if operator.result == "chosen" and (kind is not Kind.CAST or operator.operands != ("x",)):
+        raise SpecError(
+            operator.place, f"`{name}` chooses its result's dtype, so it is a cast", "give it one operand, `x`"
+        )
+    if kind is Kind.CONTRACTION and (operator.operands != ("x", "y") or operator.own_dtypes or operator.parameters):
+        raise SpecError(operator.place, "a contraction has the operands `x` and `y`, of one dtype, and at most `axes`")
+    if operator.gives == "row" and (driven.get("axis") == "several" or "keepdims" in driven):
+        raise SpecError(operator.place, f"`{name}` gives a row, so it has one axis and no `keepdims`")
+    if operator.judges_parts_apart and operator.result not in ("same", "widened"):
+        raise SpecError(operator.place, f"the parts of `{name}` cannot be judged apart, since its result has none")
+    choices = [*operator.own_dtypes.values(), *(parameter.values for parameter in operator.parameters.values())]
+    if (count := len(operator.dtypes) * math.prod(map(len, choices))) > _MOST_SIGNATURES:
+        message = f"`{name}` has {count:,} combinations of dtypes and parameters, and the limit is {_MOST_SIGNATURES:,}"
+        raise SpecError(operator.place, message, "list fewer values")

@@ -23,7 +23,7 @@ ROW_LIMIT = 4000  # characters
 # Only table cells need their inline markup parsed, so `_row` does that.
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline").use(front_matter_plugin).use(admon_plugin)
 _INLINE = MarkdownIt("commonmark", {"maxNesting": 4}).enable("strikethrough")
-_PLAIN_SPACES = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
+_PLAIN_SPACES = str.maketrans("\u00a0\u2007\u2009\u202f\u3000", "     ", "\u00ad\u200b\u2060\ufeff")
 _TAB = r'===[+!]? "'
 _NEEDS = re.compile(r"<!--\s*needs:(.*?)-->", re.IGNORECASE)
 
@@ -77,6 +77,7 @@ class Block:
 @dataclass(frozen=True)
 class Page:
     path: Path
+    text: str  # as it was parsed, with every line in its place
     front_matter: str | None
     tables: list[Table]
     blocks: list[Block]
@@ -89,7 +90,7 @@ def read_page(path: Path) -> Page:
 
 
 def parse_page(path: Path, text: str) -> Page:
-    text = text.translate(_PLAIN_SPACES)
+    text = _with_plain_bars(_with_front_matter_first(text.translate(_PLAIN_SPACES)))
     lines = text.split("\n")
     if len(lines) > LINE_LIMIT + 1:
         raise SpecError(Place(path, LINE_LIMIT + 1), f"the page is longer than the limit of {LINE_LIMIT:,} lines")
@@ -115,6 +116,7 @@ def parse_page(path: Path, text: str) -> Page:
     settled = {number for node in nodes if node.map and _is_settled(node) for number in range(*node.map)}
     return Page(
         path,
+        text,
         front_matter=next((node.content for node in nodes if node.type == "front_matter"), None),
         tables=[table(node) for node in nodes if node.type == "table"],
         blocks=[_block(node, place(node)) for node in nodes if node.type == "fence"],
@@ -122,6 +124,22 @@ def parse_page(path: Path, text: str) -> Page:
             (Place(path, number + 1), line) for number, line in enumerate(lines) if line and number not in settled
         ],
     )
+
+
+def _with_front_matter_first(text: str) -> str:
+    """The parser finds front matter only on the first line. Blank lines before it move inside, and no other moves."""
+    return re.sub(r"\A((?:[ \t]*\n)+)---[ \t]*\n(?=.*[:：])", lambda top: "---\n" + "\n" * top[1].count("\n"), text)
+
+
+def _with_plain_bars(text: str) -> str:
+    """A table's rows, with the full-width signs that a Chinese keyboard types in place of `|`, and `:` in `|:--|`."""
+
+    def plain(found: re.Match[str]) -> str:
+        row = found["row"]
+        return re.sub(r"：(?=-)|(?<=-)：", ":", row.replace("｜", "|")) if row else found[0]
+
+    # A fenced block is matched first so that it is left alone.
+    return re.sub(r"(?m)^ *```(?s:.*?)^ *```|(?P<row>^[ \t>]*[|｜].*)", plain, text)
 
 
 def _is_settled(node: SyntaxTreeNode) -> bool:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 from typing import Literal
 
-from spec_impl.formats import BOOL, Format
-from spec_impl.spec.cells import Computed, Condition, Input, Pair, Raises, Term
-from spec_impl.spec.classes import ANY
+from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat
+from spec_impl.spec.cells import Argument, Cell, Computed, Condition, Pair, Raises, Relation, RowClass, Term
+from spec_impl.spec.classes import ANY, Class
 from spec_impl.spec.markdown import Page, Place
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -21,55 +22,144 @@ FLUSH = "flush-subnormals"
 RESULT = "out"  # the output that is not a gradient; a gradient is named after its operand
 
 
+class Kind(Enum):
+    """How an operator's results depend on its operands. The kind decides how it is called and judged."""
+
+    ELEMENTWISE = "elementwise"
+    CAST = "cast"  # elementwise, and the caller chooses the result's dtype
+    ROW = "row"
+    CONTRACTION = "contraction"
+    TOPIC = "topic"  # no function at all: a name for rules that span operators, such as promotion
+
+
+BY_ELEMENT = frozenset({Kind.ELEMENTWISE, Kind.CAST})
+WITH_TABLES = BY_ELEMENT | {Kind.ROW}
+
+
 @dataclass(frozen=True)
-class Operator:
-    name: str
-    place: Place
-    operands: tuple[str, ...]
-    dtypes: tuple[Format, ...]
-    result: str = "same"
-    elementwise: bool = True
-    aliases: tuple[str, ...] = ()
-    has_reference: bool = True  # whether the function of its name in `reference/` is its own
+class Parameter:
+    """An argument that is not an array, and the values of it that are checked."""
 
-    @property
-    def is_cast(self) -> bool:
-        """Whether the caller chooses the result's dtype, which is then one more argument."""
-        return self.result == "chosen"
-
-    def result_formats(self, fmt: Format) -> tuple[Format, ...]:
-        return self.dtypes if self.is_cast else ({"same": fmt, "bool": BOOL, "real": fmt.part}[self.result],)
-
-    def reference_name(self, output: str) -> str:
-        if not self.has_reference:
-            return ""
-        return self.name if output == RESULT else f"{self.name}_grad_{output}"
+    values: tuple[Argument, ...]
+    is_optional: bool = False  # if so the first value is its default, which the calls leave out
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
-    """The results accepted for one output, on some inputs."""
+class ReferenceName:
+    """Where an RFC's functions are: in a file, in a module or, for one that names neither, among opspec's own."""
+
+    place: Place
+    source: Path | str | None
+
+    @property
+    def is_borrowed(self) -> bool:
+        """A borrowed function serves the rows that ask for it. It is not the operator's definition."""
+        return self.source is None
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    name: str
+    place: Place
+    kind: Kind
+    operands: tuple[str, ...]
+    dtypes: tuple[Format, ...]
+    own_dtypes: Mapping[str, tuple[Format, ...]] = field(default_factory=dict)  # of operands that do not share those
+    result: str = "same"
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    # The parameters that the kind's driver fills in, such as `axis`, and the form that each takes.
+    driven: Mapping[str, str] = field(default_factory=dict)
+    gives: str = "value"  # for each row: a value, a row or an index
+    judges_parts_apart: bool = False  # whether a complex row is two real ones
+    aliases: tuple[str, ...] = ()
+    calls: Mapping[str, str] = field(default_factory=dict)  # the dotted name of a target's own function
+    reference: ReferenceName | None = None
+    clauses: tuple["Clause", ...] = ()
+
+    @property
+    def heading(self) -> str:
+        """The name with its arguments, as a list of operators shows it."""
+        arguments = [*self.operands, "dtype"] if self.kind is Kind.CAST else [*self.operands, *self.parameters]
+        return self.name if self.kind is Kind.TOPIC else f"{self.name}({', '.join(arguments)})"
+
+    def result_formats(self, fmt: Format) -> tuple[Format, ...]:
+        """The dtypes that the result can have. Only a cast has several."""
+        match self.result:
+            case "chosen":
+                return self.dtypes
+            case "real":
+                return (fmt.part,)
+            case "widened" if isinstance(fmt, IntFormat):
+                return (DTYPES["uint64" if fmt in GROUPS["unsigned"] and not self.is_told_dtype(fmt) else "int64"],)
+        return (DTYPES.get(self.result, fmt),)
+
+    def is_told_dtype(self, fmt: Format) -> bool:
+        """Whether every call passes `dtype=int64`. Frameworks widen uint8 in two ways, and RFC 15 leaves that open."""
+        return self.result == "widened" and fmt.name == "uint8" and "dtype" in self.driven
+
+    def names_for(self, output: str) -> list[str]:
+        """What an output depends on: the operands and, for a gradient, `dout`."""
+        return list(self.operands) if output == RESULT else [*self.operands, "dout"]
+
+
+@dataclass(frozen=True, eq=False)
+class ClauseRow:
+    """A row of a clause's table: the results accepted for one output, on some inputs."""
 
     place: Place
     dtypes: tuple[Format, ...]  # those in which the row covers something
-    inputs: Mapping[str, tuple[Input, ...]]
-    conditions: tuple[Condition, ...]
+    inputs: Mapping[str, Cell]
+    conditions: tuple[Condition, ...]  # on the values
     output: str
     results: tuple[Term, ...]
     text: str  # the row in words
-    casts: frozenset[tuple[Format, Format]] = frozenset()  # for a cast, the sources and destinations that it covers
+    signatures: frozenset[str]  # the name of each signature in which the row covers something
 
     @property
     def may_raise(self) -> bool:
         return Raises() in self.results
 
     @property
-    def calls_reference(self) -> bool:
-        terms = [
+    def computed(self) -> list[Computed]:
+        """The results, and the parts of results, that a function of the reference gives."""
+        parts = (
             part for term in self.results for part in ((term.real, term.imag) if isinstance(term, Pair) else [term])
-        ]
-        has_test = any(isinstance(condition.test, str) for condition in self.conditions)
-        return has_test or any(isinstance(term, Computed) for term in terms)
+        )
+        return [part for part in parts if isinstance(part, Computed)]
+
+    @property
+    def calls_reference(self) -> bool:
+        return bool(self.computed) or any(isinstance(condition.test, str) for condition in self.conditions)
+
+    @property
+    def classes(self) -> list[Class]:
+        """Every class that an input cell or a condition mentions."""
+        return [item for name in self.inputs for item in (*self.classes_in(name), *self._comparisons_of(name))]
+
+    @property
+    def intervals(self) -> list[tuple[str, Class]]:
+        """Each operand that a cell, or the conditions together, bound on both sides, and those bounds."""
+        found = []
+        for name in self.inputs:
+            compared = Class("any", tuple(limit for item in self._comparisons_of(name) for limit in item.limits))
+            found += [(name, item) for item in (*self.classes_in(name), compared) if len(item.limits) > 1]
+        return found
+
+    @property
+    def covers_empty(self) -> bool:
+        """Whether a row operator's input may have no elements."""
+        first = next(iter(self.inputs.values()))
+        return any(isinstance(item, RowClass) and all(word == "no" for word, _ in item.tests) for item in first)
+
+    def classes_in(self, name: str) -> list[Class]:
+        inputs = (
+            each for item in self.inputs[name] for each in (item.inputs if isinstance(item, RowClass) else [item])
+        )
+        return [part for parts in inputs for part in parts]
+
+    def _comparisons_of(self, name: str) -> list[Class]:
+        relations = (item.test for item in self.conditions if isinstance(item.test, Relation))
+        return [item.right for item in relations if item.left == name and isinstance(item.right, Class)]
 
     @property
     def judges(self) -> bool:
@@ -83,7 +173,7 @@ class Clause:
     level: Level
     basis: str
     basis_links: tuple[str, ...]
-    rows: list[Row] = field(default_factory=list)
+    rows: list[ClauseRow] = field(default_factory=list)
     # A prose clause has these in place of rows.
     rule: str = ""
     check: str = ""
@@ -124,8 +214,9 @@ class Rfc:
     number: int
     title: str
     status: str
-    operators: tuple[Operator, ...]
+    operators: tuple[Operator, ...]  # and topics
     clauses: tuple[Clause, ...]
+    reference: ReferenceName
 
     @property
     def names(self) -> dict[str, Place]:

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spec_impl.check.accepted import Index
-from spec_impl.formats import FloatFormat, Ranks, RealFormat
+from spec_impl.formats import FloatFormat, Index, Ranks, RealFormat
 
 Array = NDArray[Any]
 
@@ -27,7 +26,7 @@ def storage(fmt: RealFormat) -> str:
 def mirrored(fmt: RealFormat, numbers: Array) -> Array:
     """Ranks to bits, and back."""
     if not isinstance(fmt, FloatFormat):
-        return numbers
+        return numbers ^ fmt.zero if fmt.zero else numbers
     flips = numbers >> fmt.bits - 1
     flips &= fmt.ends[1]
     flips ^= numbers

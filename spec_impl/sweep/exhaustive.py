@@ -6,14 +6,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from spec_impl.check.inputs import Signature
-from spec_impl.check.jobs import spread
-from spec_impl.check.judge import Variants
-from spec_impl.check.results import Report, Result, Sweep
-from spec_impl.check.run import Task
+from spec_impl.check import Checked, Task, spread
 from spec_impl.errors import UsageError
-from spec_impl.spec.model import RESULT, Clause
-from spec_impl.sweep.judging import variants_taken
+from spec_impl.results import Result, Stage, Sweep
+from spec_impl.spec.model import BY_ELEMENT, RESULT, Clause
+from spec_impl.spec.signature import Signature
 from spec_impl.sweep.share import Limits, Share, sweep_share
 from spec_impl.targets.target import Target
 
@@ -27,8 +24,10 @@ def count_inputs(signature: Signature) -> int:
 
 def obstacle(task: Task) -> str:
     """Why the task cannot be swept, if it cannot."""
-    if not task.signature.operator.elementwise:
+    if task.signature.operator.kind not in BY_ELEMENT:
         return "not elementwise"
+    if task.signature.own_formats:
+        return "operands of different dtypes"
     if count_inputs(task.signature) > 2**_MOST_BITS:
         return f"more than 2^{_MOST_BITS} inputs"
     if task.signature.result.parts > 1:
@@ -47,24 +46,22 @@ def require_sweeps(tasks: Sequence[Task]) -> None:
 def sweep(
     target: Target,
     tasks: Sequence[Task],
-    report: Report,
+    checked: Sequence[Checked],
+    seed: int = 0,
     jobs: int = 1,
     limits: Limits = Limits(),  # noqa: B008
     advance: Callable[[str, int, int], None] | None = None,
-) -> None:
-    """Adds the sweeps to the `report` of the tasks' ordinary check. `advance` is told how many inputs are done."""
-    results = {result.key: result for result in report.results}
+) -> Stage:
+    """`checked` is what the ordinary check found for each task. `advance` is told how many inputs are done."""
     sweeps: dict[Signature, Sweep] = {}
     shares: list[Share] = []
-    for task in tasks:
+    for task, known in zip(tasks, checked, strict=True):
         op, dtype, to = task.signature.operator.name, task.signature.fmt.name, task.signature.to
-        known = report.by_task[str(task.signature)]
-        own = [result for result in known if result.clause in _about_results(task.clauses)]
-        sweeps[task.signature] = record = Sweep(
-            op, dtype, reason=obstacle(task) or _refusal(own), to=to.name if to else ""
-        )
+        own = [result for result in known.results if result.clause in _about_results(task.clauses)]
+        sweeps[task.signature] = record = Sweep(op, dtype, reason=obstacle(task) or _refusal(own))
+        record.to, record.variation = to.name if to else "", task.signature.variation
         if not record.reason:
-            shares += _shares(task, known, variants_taken(report, task.signature), limits, report.seed)
+            shares += _shares(task, known, limits, seed)
 
     answers: dict[int, tuple[Sweep, list[Result]]] = {}
     done, total = 0, sum(share.inputs for share in shares if not share.number)
@@ -80,23 +77,17 @@ def sweep(
                 advance(str(shares[number].signature), done, total)
 
     # In order, so that the report does not depend on which job ended first.
-    for number, (counts, found) in sorted(answers.items()):
+    for number, (counts, _) in sorted(answers.items()):
         sweeps[shares[number].signature].add(counts)
-        for result in found:
-            if result.key in results:
-                results[result.key].add(result)
-    for result in report.results:
-        if result.undecided and result.verdict in ("pass", "variant"):
-            result.verdict, result.reason = "not-run", f"the sweep left {result.undecided:,} values undecided"
-    report.sweeps = list(sweeps.values())
+    return Stage([result for number in sorted(answers) for result in answers[number][1]], sweeps=list(sweeps.values()))
 
 
-def _shares(task: Task, known: list[Result], variants: Variants, limits: Limits, seed: int) -> list[Share]:
+def _shares(task: Task, known: Checked, limits: Limits, seed: int) -> list[Share]:
     inputs = count_inputs(task.signature)
     count = -(-inputs // (limits.block * limits.blocks_in_share))
-    verdicts = {result.clause: result.verdict for result in known}
+    verdicts = {result.clause: result.verdict for result in known.results}
     return [
-        Share(task.signature, task.clauses, verdicts, variants, inputs, number, count, limits, seed)
+        Share(task.signature, task.clauses, verdicts, known.variants, inputs, number, count, limits, seed)
         for number in range(count)
     ]
 

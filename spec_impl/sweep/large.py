@@ -10,26 +10,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from spec_impl.check.accepted import Accepted
-from spec_impl.check.evidence import Witness
-from spec_impl.check.examination import Examination
-from spec_impl.check.inputs import Signature
-from spec_impl.check.judge import Judge, Seen, Variants
-from spec_impl.check.pool import make_pool
-from spec_impl.check.results import Counterexample, LargeCall, Report
-from spec_impl.check.rules import checks
-from spec_impl.check.rules.kinds import Blame, Comparison
-from spec_impl.check.run import Task
-from spec_impl.check.shrink import table
-from spec_impl.check.survey import may_raise
+from spec_impl.calls import Call
+from spec_impl.check import Agreement, Blame, Checked, Checker, Task, checks
 from spec_impl.errors import UsageError
-from spec_impl.formats import Mask, Ranks
-from spec_impl.spec.model import RESULT
-from spec_impl.sweep.judging import Sample, case_of, variants_taken
+from spec_impl.formats import Accepted, Mask, Ranks
+from spec_impl.generate import make_pool
+from spec_impl.oracle import Judge, Returned, Variants
+from spec_impl.results import Counterexample, LargeCall, Result, Stage
+from spec_impl.spec.model import BY_ELEMENT, RESULT, Clause
+from spec_impl.spec.signature import Signature
+from spec_impl.sweep.judging import Sample, case_of
 from spec_impl.sweep.memory import available_memory
 from spec_impl.targets import source
 from spec_impl.targets.adapter import Adapter
-from spec_impl.targets.calls import Call, Trouble
+from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
 
 LENGTH = 2**31 + 2**20  # at least
@@ -48,64 +42,65 @@ def require_large(target: Target, tasks: Sequence[Task]) -> None:
         raise UsageError("--large needs an elementwise operator", "select one as a whole, such as `sgn`")
 
 
-def check_large(target: Target, tasks: Sequence[Task], report: Report, done: Callable[[str], None]) -> None:
-    """Adds a call for each operator to the `report` of the tasks' ordinary check."""
-    results = {result.key: result for result in report.results}
-    suitable = list(filter(_is_suitable, tasks))
-    narrowest_first = sorted(suitable, key=lambda task: _width(task.signature))
-    for operator in dict.fromkeys(task.signature.operator for task in suitable):
-        own = [task for task in narrowest_first if task.signature.operator == operator]
+def check_large(
+    target: Target, tasks: Sequence[Task], checked: Sequence[Checked], seed: int, done: Callable[[str], None]
+) -> Stage:
+    """A call for each operator. `checked` is what the ordinary check found for each task."""
+    suitable = [(task, known.variants) for task, known in zip(tasks, checked, strict=True) if _is_suitable(task)]
+    results: list[Result] = []
+    records = []
+    for operator in dict.fromkeys(task.signature.operator for task, _ in suitable):
+        own = sorted(
+            (pair for pair in suitable if pair[0].signature.operator is operator),
+            key=lambda pair: _width(pair[0].signature),
+        )
+        record = LargeCall(operator.name, own[0][0].signature.fmt.name, reason="no dtype gave right results that vary")
         with target:  # its memory is returned after each
-            examinations = (Examination(target, task.signature, task.clauses, report.seed) for task in own)
-            record = LargeCall(operator.name, own[0].signature.fmt.name, reason="no dtype gave right results that vary")
-            for examination in examinations:
-                variants = variants_taken(report, examination.signature)
-                if short := _short_array(examination, variants):
-                    record = _call(examination, variants, short)
-                    for result in examination.results.values():
-                        if result.key in results:
-                            results[result.key].add(result)
+            for task, variants in own:
+                checker = Checker(target, task.signature, task.clauses, seed)
+                if short := _short_array(checker, variants):
+                    record = _call(checker, variants, short)
+                    results += checker.finished(task.clauses)
                     break
-        report.large.append(record)
+        records.append(record)
         done(operator.name)
+    return Stage(results, large=records)
 
 
 def _is_suitable(task: Task) -> bool:
-    return any(isinstance(checks().get(clause.check), Blame) for clause in task.wanted)
+    has_layouts = any(isinstance(checks().get(clause.check), Blame) for clause in task.wanted)
+    return has_layouts and task.signature.operator.kind in BY_ELEMENT
 
 
 def _width(signature: Signature) -> int:
     """The bytes that an element takes, in the operands and the result together."""
-    formats = [signature.fmt] * len(signature.operator.operands) + [signature.result]
+    formats = map(signature.format_of, [*signature.operator.operands, RESULT])
     return sum(np.dtype(fmt.carrier).itemsize for fmt in formats)
 
 
-def _short_array(examination: Examination, variants: Variants) -> Sample | None:
+def _short_array(checker: Checker, variants: Variants) -> Sample | None:
     """Inputs that the target gets right, with each result as likely as another. One result would hide any fault."""
-    signature, rng = examination.signature, examination.rng("large")
+    signature, rng = checker.signature, checker.rng("large")
     inputs = make_pool(signature, signature.operator.operands, [], rng).inputs
     inputs = inputs.take(np.arange(min(len(inputs), _CANDIDATES)))
-    rows = table(inputs, np.flatnonzero(~may_raise(Judge(examination.clauses, inputs, RESULT))))
-    if (ranks := examination.target.run(case_of(signature, rows).call).ranks(RESULT)) is None:
+    rows = inputs.table(np.flatnonzero(~Judge(checker.clauses, inputs, RESULT).may_raise))
+    if (ranks := checker.target.run(case_of(signature, rows).call).ranks(RESULT)) is None:
         return None
     sample = Sample(rows, ranks[0], np.zeros(len(rows), bool))
-    sample = sample.take(
-        ~_is_wrong(examination, variants, sample) & ~signature.result.part.is_nan(sample.got).any(axis=1)
-    )
+    sample = sample.take(~_is_wrong(checker, variants, sample) & ~signature.result.part.is_nan(sample.got).any(axis=1))
     _, kinds, counts = np.unique(sample.got, axis=0, return_inverse=True, return_counts=True)
     if len(counts) < 2:
         return None
     return sample.take(rng.choice(len(sample), _PERIOD, p=1 / (counts[kinds.ravel()] * len(counts))))
 
 
-def _is_wrong(examination: Examination, variants: Variants, sample: Sample) -> Mask:
-    judge = Judge(examination.clauses, case_of(examination.signature, sample.table).inputs, RESULT)
-    marks = judge.mark(Seen(np.arange(len(sample)), sample.got, sample.raised), variants)
-    return np.asarray(np.any([item.wrong for clause, item in marks.items() if clause.level == "MUST"], axis=0))
+def _is_wrong(checker: Checker, variants: Variants, sample: Sample) -> Mask:
+    judge = Judge(checker.clauses, case_of(checker.signature, sample.table).inputs, RESULT)
+    return judge.breaks_a_must(Returned(np.arange(len(sample)), sample.got, sample.raised), variants)
 
 
-def _call(examination: Examination, variants: Variants, short: Sample) -> LargeCall:
-    signature, target = examination.signature, examination.target
+def _call(checker: Checker, variants: Variants, short: Sample) -> LargeCall:
+    signature, target = checker.signature, checker.target
     length = -(-LENGTH // _PERIOD) * _PERIOD
     record = LargeCall(signature.operator.name, signature.fmt.name, length)
     call = case_of(signature, short.table).call
@@ -118,23 +113,23 @@ def _call(examination: Examination, variants: Variants, short: Sample) -> LargeC
     answer = target.ask(target.timeout * _SLOWER, "evaluate", "\n".join(lines), "differing, firsts")
     if isinstance(answer, Trouble) and _NO_MEMORY.search(answer.message):
         return replace(record, reason=f"memory ran out: {answer.headline}")
-    clause, _ = next(examination.checks_of(Blame))
-    result, example = examination.results[clause], None
+    clause, _ = next(checker.checks_of(Blame))
+    result, example = checker.results[clause], None
     verdict = "pass"
     if isinstance(answer, Trouble):
-        verdict, example = answer.kind, examination.witness(call, clause).trouble(answer)
+        verdict, example = answer.kind, checker.writer(call, clause).trouble(answer)
         example = replace(
             example, call=f"{call.operator}({', '.join(call.operands)})", where=f"in an array of {length}"
         )
     elif answer[0]:
         record.differing, places = answer[0], np.array([place for place, _ in answer[1]])
         got = signature.result.from_array(np.frombuffer(b"".join(data for _, data in answer[1]), call.result.carrier))
-        wrong = _is_wrong(examination, variants, replace(short.take(places % _PERIOD), got=got))
+        wrong = _is_wrong(checker, variants, replace(short.take(places % _PERIOD), got=got))
         if not wrong.any():  # another of the results that a clause accepts
-            clause = next(item for item, _ in examination.checks_of(Comparison) if not item.is_about_gradient)
-            result = examination.results[clause]
+            clause = next(item for item, _ in checker.checks_of(Agreement) if not item.is_about_gradient)
+            result = checker.results[clause]
         verdict, place = result.broken, int(places[wrong.argmax()])
-        example = _example(examination, call, short.got, place, got[wrong.argmax()], clause.statements[0])
+        example = _example(checker, call, short.got, place, got[wrong.argmax()], clause)
         example = replace(example, where=f"at element {place} of an array of {length}")
     ending = 'assert not differing, f"{differing} results differ, from element {firsts[0][0]}"\n'
     result.count(1, verdict != "pass")
@@ -144,10 +139,10 @@ def _call(examination: Examination, variants: Variants, short: Sample) -> LargeC
     return replace(record, verdict=verdict)
 
 
-def _example(examination: Examination, call: Call, expected: Ranks, place: int, got: Ranks, why: str) -> Counterexample:
+def _example(checker: Checker, call: Call, expected: Ranks, place: int, got: Ranks, clause: Clause) -> Counterexample:
     element = place % _PERIOD
     accepted = Accepted.exactly(call.result, expected[element][None, None])
-    return Witness(examination.target.adapter, call, why, element).wrong_value(RESULT, element, got, accepted)
+    return checker.writer(call, clause, element).wrong_value(RESULT, element, got, accepted)
 
 
 def _script(adapter: Adapter, call: Call, length: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 
-from spec_impl.check.run import plan
+from spec_impl.check import plan
 from spec_impl.spec.catalog import Catalog
 from spec_impl.sweep.exhaustive import count_inputs, obstacle
 from spec_impl.sweep.share import Limits
@@ -13,7 +13,9 @@ def matrix(catalog: Catalog) -> list[dict[str, str]]:
     entries: dict[tuple[str, str], list[str]] = {}
     for signature in (task.signature for task in plan(catalog) if not obstacle(task)):
         is_long = count_inputs(signature) > Limits.unscreened
-        entries.setdefault((signature.operator.name, signature.fmt.name * is_long), []).append(signature.fmt.name)
+        entries.setdefault((signature.operator.name, signature.fmt.name if is_long else ""), []).append(
+            signature.fmt.name
+        )
     return [{"op": op, "dtypes": ",".join(dict.fromkeys(dtypes))} for (op, _), dtypes in entries.items()]
 
 

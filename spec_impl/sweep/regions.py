@@ -6,12 +6,12 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from spec_impl.check.inputs import Inputs, Signature
-from spec_impl.check.judge import Variants
-from spec_impl.formats import Mask
+from spec_impl.formats import Mask, in_range
+from spec_impl.oracle import ElementInputs, Variants, flushing
 from spec_impl.spec.cells import OperandValue, Raises
 from spec_impl.spec.classes import Class
-from spec_impl.spec.model import FLUSH, RESULT, Clause, Row
+from spec_impl.spec.model import FLUSH, RESULT, Clause, ClauseRow
+from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Array, Block, mirrored, storage
 
 
@@ -19,8 +19,8 @@ from spec_impl.sweep.blocks import Array, Block, mirrored, storage
 class Region:
     signature: Signature
     box: Block
-    requirements: dict[Row, Clause]  # the rows that cover it, though a row's `Where` may not
-    variants: list[Row]  # likewise, of the variants that the target takes
+    requirements: dict[ClauseRow, Clause]  # the rows that cover it, though a row's `Where` may not
+    variants: list[ClauseRow]  # likewise, of the variants that the target takes
     may_raise: bool
     flushed: "Region | None" = None  # where its inputs lie for a target that takes subnormals as zero
 
@@ -71,11 +71,11 @@ class Region:
         return self.flushed.passes(_zeroed(self.signature, block), got)
 
     @property
-    def _replacements(self) -> list[Row]:
+    def _replacements(self) -> list[ClauseRow]:
         return [row for row in self.variants if not row.conditions]
 
-    def _accepts(self, row: Row, block: Block, ranks: Array) -> Mask:
-        names, unsigned = self.signature.operator.operands, f"uint{8 * ranks.itemsize}"
+    def _accepts(self, row: ClauseRow, block: Block, ranks: Array) -> Mask:
+        names = self.signature.operator.operands
         accepted = np.zeros(ranks.shape, bool)
         for term in row.results:
             if isinstance(term, Raises):
@@ -85,11 +85,11 @@ class Region:
             edge = Block(
                 tuple(axis[: None if name == named else 1] for name, axis in zip(names, block.axes, strict=True))
             )
-            inputs = Inputs.from_table(self.signature, names, edge.table(np.arange(edge.size)))
+            inputs = ElementInputs.from_table(self.signature, names, edge.table(np.arange(edge.size)))
             ranges = inputs.accepted_by(replace(row, results=(term,)), np.ones(edge.size, bool))
             for ends in zip(ranges.low[..., 0].T, ranges.high[..., 0].T, strict=True):
                 low, high = (end.astype(ranks.dtype).reshape(edge.shape) for end in ends)
-                accepted |= (ranks - low).view(unsigned) <= (high - low).view(unsigned)
+                accepted |= in_range(ranks, low, high)
         return accepted
 
 
@@ -102,7 +102,7 @@ def regions(signature: Signature, clauses: Sequence[Clause], variants: Variants)
             Class(),
             Class("sign +"),
             Class("subnormal"),
-            *(item[0] for row in rows for item in row.inputs[name]),
+            *(item for row in rows for item in row.classes_in(name)),
         ]
         cuts = {end for item in classes for low, high in item.ranges(fmt) for end in (low, high + 1)}
         return [range(*ends) for ends in pairwise(sorted(cuts))]
@@ -110,7 +110,7 @@ def regions(signature: Signature, clauses: Sequence[Clause], variants: Variants)
     boxes = [Block(box) for box in product(*map(axes, names))]
     corners = np.array([[axis.start for axis in box.axes] for box in boxes])
     covered = {
-        row: Inputs.from_table(signature, names, corners).covered_by(replace(row, conditions=())) for row in rows
+        row: ElementInputs.from_table(signature, names, corners).covered_by(replace(row, conditions=())) for row in rows
     }
 
     def region(number: int, box: Block) -> Region:
@@ -133,10 +133,15 @@ def regions(signature: Signature, clauses: Sequence[Clause], variants: Variants)
 
 
 def _zeroed(signature: Signature, block: Block) -> Block:
-    zeros = {False: range(1), True: range(-1, 0)}
-    is_subnormal = signature.fmt.part.is_subnormal
-    return Block(tuple(zeros[axis.start < 0] if is_subnormal(np.array(axis.start)) else axis for axis in block.axes))
+    """A region's subnormals have one sign, so each axis of them becomes one zero."""
+    starts = np.array([axis.start for axis in block.axes])
+    zeros = flushing.zeroed(signature.fmt, starts).tolist()
+    return Block(
+        tuple(
+            axis if zero == axis.start else range(zero, zero + 1) for axis, zero in zip(block.axes, zeros, strict=True)
+        )
+    )
 
 
-def _is_plain(row: Row) -> bool:
+def _is_plain(row: ClauseRow) -> bool:
     return not (row.conditions or row.calls_reference)

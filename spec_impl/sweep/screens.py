@@ -7,11 +7,10 @@ from functools import cache
 import ml_dtypes  # noqa: F401  (teaches NumPy the narrow floats' names)
 import numpy as np
 
-from spec_impl.check.accepted import Index
-from spec_impl.check.inputs import Signature
-from spec_impl.formats import GROUPS, FloatFormat, RealFormat
-from spec_impl.reference import functions
-from spec_impl.spec.model import RESULT, Operator
+from spec_impl.formats import BOOL, FloatFormat, Index, IntFormat, RealFormat
+from spec_impl.oracle import reference_of
+from spec_impl.spec.model import Kind, Operator
+from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Array, Block, storage
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.frameworks.numpy import NumPy
@@ -24,7 +23,12 @@ _CACHED = 2**16  # wide values that stay in the processor's cache
 
 def choose_screen(signature: Signature, adapter: Adapter) -> str:
     """The name of a screen that has the operator, or nothing. A kernel is never its own screen."""
-    fmt = signature.fmt.part
+    fmt, reference = signature.fmt.part, signature.operator.reference
+    # A user's operator may share a name with ours and nothing else, and a screen knows no parameters.
+    if signature.keywords or (
+        reference and not (reference.is_borrowed or str(reference.source).startswith("spec_impl."))
+    ):
+        return ""
     for name in [NumPy.name] if isinstance(adapter, SpecImpl) else _SCREENS:
         try:
             _SCREENS[name](signature, Block((range(1, 2),) * len(signature.operator.operands)), fmt)
@@ -72,7 +76,7 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
         first, *others = (item.view(fmt.name).astype(wide) for item in block.operands(fmt))
         for start in range(0, len(out), step):
             values = function(first[start : start + step], *others)
-            if signature.to and isinstance(fmt, FloatFormat) and result in GROUPS["integer"]:
+            if signature.to and isinstance(fmt, FloatFormat) and isinstance(result, IntFormat) and result is not BOOL:
                 values = _saturated(values, result)
             elif result.name == "float16" and values.dtype == "float64":
                 # NumPy takes tens of times longer over a cast that overflows.
@@ -83,19 +87,19 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
 
 def _depends_on_format(operator: Operator) -> bool:
     """As a step to the next float does. Such a result is not the rounding of a wider one."""
-    reference = functions().get(operator.reference_name(RESULT))
-    return reference is not None and not operator.is_cast and "fmt" in inspect.signature(reference).parameters
+    reference = reference_of(operator).functions.get(operator.name)
+    return reference is not None and operator.kind is not Kind.CAST and "fmt" in inspect.signature(reference).parameters
 
 
-def _saturated(values: Array, fmt: RealFormat) -> Array:
+def _saturated(values: Array, fmt: IntFormat) -> Array:
     """NumPy leaves a float that is out of an integer's range to the processor."""
-    whole = np.where(np.isnan(values), 0, np.maximum(values, fmt.min_rank)).astype("int64")
-    return np.where(values >= fmt.max_rank, fmt.max_rank, whole)
+    whole = np.where(np.isnan(values), 0, np.maximum(values, fmt.least)).astype("int64" if fmt.is_signed else "uint64")
+    return np.where(values >= fmt.greatest, fmt.greatest, whole)
 
 
 @cache
 def _numpy_function(operator: Operator) -> Callable[..., Array]:
-    source = "np.copy" if operator.is_cast else _FORMULAS.get(operator.name) or NumPy.function(operator.name)
+    source = "np.copy" if operator.kind is Kind.CAST else _FORMULAS.get(operator.name) or NumPy.function(operator.name)
     function: Callable[..., Array] = eval(source, {"np": np})
     return function
 

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from spec_impl.check.accepted import Index
-from spec_impl.check.examination import Examination
-from spec_impl.check.inputs import Signature
-from spec_impl.check.judge import Variants
-from spec_impl.check.results import Result, Sweep
-from spec_impl.check.rules.kinds import Blame
+from spec_impl.check import Checker, blame_layout
+from spec_impl.formats import Index
+from spec_impl.oracle import Variants
+from spec_impl.results import Result, Sweep
 from spec_impl.spec.model import Clause
+from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Block
 from spec_impl.sweep.judging import Sample, blame, case_of, judge
 from spec_impl.sweep.regions import Region, regions
 from spec_impl.sweep.screens import choose_screen, disagreements
-from spec_impl.targets.calls import Trouble
+from spec_impl.targets.replies import Trouble
 from spec_impl.targets.stream import Answer, Stream
 from spec_impl.targets.target import Target
 
@@ -61,8 +60,8 @@ def sweep_share(folder: Path, target: Target, share: Share) -> tuple[Sweep, list
 class _Sweeper:
     def __init__(self, target: Target, share: Share, path: Path) -> None:
         self.share, self.signature, self.limits = share, share.signature, share.limits
-        self.examination = Examination(target, share.signature, share.clauses, share.seed)
-        for result in self.examination.results.values():  # a fault that has its counterexample needs no other
+        self.checker = Checker(target, share.signature, share.clauses, share.seed)
+        for result in self.checker.results.values():  # a fault that has its counterexample needs no other
             result.worsen(share.verdicts.get(result.clause, "not-run"))
         self.regions = regions(share.signature, share.clauses, share.variants)
         needs_screen = share.inputs > self.limits.unscreened and any(item.needs_screen for item in self.regions)
@@ -70,7 +69,7 @@ class _Sweeper:
         self.counts = Sweep(self.signature.operator.name, self.signature.fmt.name, screen=screen)
         like = case_of(self.signature, self.regions[0].box.table(np.array([0]))).call
         self._stream = Stream(target, like, min(self.limits.block, share.inputs), path)
-        self._rng = self.examination.rng(f"sweep {share.number}")
+        self._rng = self.checker.rng(f"sweep {share.number}")
         self._quota = -(-self.limits.decided // share.count)
         self._audit: list[Sample] = []
         self._queues: list[tuple[Region, Sample]] = []  # for the reference, each in a random order
@@ -88,9 +87,9 @@ class _Sweeper:
                 self._send(region, block)
         self._decide()
         self.counts.audited = sum(map(len, self._audit))
-        self.counts.audit_failed = judge(self.examination, self.share.variants, self._audit)
+        self.counts.audit_failed = judge(self.checker, self.share.variants, self._audit)
         self.counts.failed += self.counts.audit_failed
-        return self.counts, list(self.examination.results.values())
+        return self.counts, self.checker.finished(self.checker.clauses)
 
     def _send(self, region: Region, block: Block) -> Trouble | None:
         """A block that the target does not survive is halved, down to the input that is to blame."""
@@ -114,7 +113,7 @@ class _Sweeper:
         if answer.is_refusal:
             self._leave(region, block.size)
         elif block.size == 1:
-            blame(self.examination, block.table(np.array([0])), answer)
+            blame(self.checker, block.table(np.array([0])), answer)
             self._troubles += 1
             self.counts.decided += 1
             self.counts.failed += 1
@@ -125,11 +124,7 @@ class _Sweeper:
 
     def _blame_length(self, block: Block, trouble: Trouble) -> None:
         self._troubles += 1
-        for clause, _ in self.examination.checks_of(Blame):
-            call = case_of(self.signature, block.table(np.zeros(block.size, np.intp))).call
-            result = self.examination.results[clause]
-            result.count(1, 1)
-            result.worsen(trouble.kind, self.examination.witness(call, clause, 0).trouble(trouble))
+        blame_layout(self.checker, case_of(self.signature, block.table(np.zeros(block.size, np.intp))).call, trouble, 0)
 
     def _sort(self, region: Region, block: Block, answer: Answer) -> None:
         """Counts the results that pass, and sets the others aside."""
@@ -158,7 +153,7 @@ class _Sweeper:
         for suspects in filter(len, groups):
             if not region.needs_reference:
                 self.counts.by_table += len(suspects)
-                self.counts.failed += judge(self.examination, self.share.variants, [sample(suspects)])
+                self.counts.failed += judge(self.checker, self.share.variants, [sample(suspects)])
             else:
                 chosen = self._rng.choice(suspects, min(len(suspects), self._quota), replace=False)
                 self._queues.append((region, sample(chosen)))
@@ -175,7 +170,7 @@ class _Sweeper:
         else:
             self.counts.by_table += count
         for clause in region.certain_clauses:
-            self.examination.results[clause].count(count + by_flushing)
+            self.checker.results[clause].count(count + by_flushing)
 
     def _trim(self) -> None:
         """Shares the quota evenly among the queues. What a short one does not use goes to the others."""
@@ -191,9 +186,9 @@ class _Sweeper:
         self._trim()
         samples = [queue for _, queue in self._queues]
         self.counts.decided += sum(map(len, samples))
-        self.counts.failed += judge(self.examination, self.share.variants, samples)
+        self.counts.failed += judge(self.checker, self.share.variants, samples)
 
     def _leave(self, region: Region, count: int) -> None:
         self.counts.undecided += count
         for clause in region.clauses:
-            self.examination.results[clause].undecided += count
+            self.checker.results[clause].undecided += count

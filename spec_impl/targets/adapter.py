@@ -11,8 +11,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
 
+from spec_impl.calls import Call
 from spec_impl.formats import DTYPES, Format
-from spec_impl.targets.calls import Call
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,24 @@ class Adapter(ABC):
 
     def expression(self, call: Call) -> str:
         arguments = self.arguments(call)
-        return f"impl({', '.join(arguments)})" if self.impl else self.spell(call.operator, arguments)
+        if self.impl:
+            return f"impl({', '.join(arguments)})"
+        if dotted := call.functions.get(self.name):
+            return f"{self._resolved(dotted)}({', '.join(arguments)})"
+        return self.spell(call.operator, arguments)
+
+    def _resolved(self, dotted: str) -> str:
+        """A name that starts outside the framework, such as SciPy's, is imported where it is used."""
+        imported = {"np", *(line.split()[-1] for line in self.imports() if line.startswith("import "))}
+        return dotted if dotted.partition(".")[0] in imported else f'__import__("pkgutil").resolve_name("{dotted}")'
 
     def arguments(self, call: Call) -> list[str]:
-        operands = [name for name in call.operands if name != "dout"] + [self.dtype(call.result)] * call.is_cast
-        return [*operands, *(self._keyword(*item) for item in call.keywords.items())]
+        operands = [name for name in call.operands if name != "dout"]
+        return [
+            *operands,
+            *([self.dtype(call.to)] if call.to else []),
+            *(self._keyword(*item) for item in call.keywords.items()),
+        ]
 
     def _keyword(self, keyword: str, value: object) -> str:
         """A user's function takes the RFC's keywords, whatever the framework. A call gives a dtype by its name."""
@@ -123,8 +136,12 @@ class Adapter(ABC):
         return f"lambda {', '.join(names)}: {spelling.format(*names)}" if names else spelling
 
     @property
-    def compiles_each_shape(self) -> bool:
+    def is_compiled(self) -> bool:
         return self.mode == "compiled"
+
+    @property
+    def compiles_each_shape(self) -> bool:
+        return self.is_compiled
 
     @property
     def gpu(self) -> int | None:
@@ -134,6 +151,11 @@ class Adapter(ABC):
 def is_narrow(fmt: Format) -> bool:
     """Whether NumPy lacks the dtype, so that its values travel as unsigned integers."""
     return fmt.carrier != fmt.name
+
+
+def as_carrier(array: str, fmt: Format) -> str:
+    """A NumPy array in the dtype in which its values travel."""
+    return f'{array}.view("{fmt.carrier}")' if is_narrow(fmt) else array
 
 
 def gradient_names(call: Call) -> str:

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from spec_impl.calls import Call
 from spec_impl.errors import UsageError
 from spec_impl.formats import Format
-from spec_impl.spec.model import RESULT, Operator
+from spec_impl.spec.model import BY_ELEMENT, RESULT, Operator
+from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import Adapter
-from spec_impl.targets.calls import Call
 
 _TYPES = {
     "bool": "bool",
@@ -101,15 +102,15 @@ class Cpp(Adapter):
     def differentiate(self, expression: str, call: Call) -> list[str]:
         return [f"grad_{name} = {self._loop(call, name)}" for name in call.gradients]
 
-    def defines(self, operator: Operator, fmt: Format, result: Format) -> bool:
-        return any(name in self.defined for name in _signatures(operator, fmt, result))
+    def defines(self, signature: Signature) -> bool:
+        return any(name in self.defined for name in _declarations(signature))
 
     def _loop(self, call: Call, output: str) -> str:
-        fmt = next(iter(call.operands.values())).fmt
-        name = _function_name(call.operator, output, fmt, call.result if call.is_cast else None)
+        fmt = next(item.fmt for name, item in call.operands.items() if name not in call.own_dtypes)
+        name = _function_name(call.operator, output, fmt, call.to)
         if name not in self.defined:
             return f"exec(\"raise NotImplementedError('{name} is not defined')\")"
-        result = call.result if output == RESULT else fmt
+        result = call.outputs[output][0]
         types = [_cpp_type(item) for item in (result, *(operand.fmt for operand in call.operands.values()))]
         return f'cpp("{name}", "{result.carrier}", {types}, {", ".join(call.operands)})'
 
@@ -150,10 +151,9 @@ def load_cpp(path: Path, flags: str, operators: Iterable[Operator]) -> Cpp:
     possible = {
         name: types
         for operator in operators
-        if operator.elementwise
         for fmt in operator.dtypes
-        for result in operator.result_formats(fmt)
-        for name, types in _signatures(operator, fmt, result).items()
+        for signature in Signature.all_of(operator, fmt)
+        for name, types in _declarations(signature).items()
     }
     found = {name: types for name, types in possible.items() if name in words}
     assertions = [
@@ -179,12 +179,21 @@ def _function_name(operator: str, output: str, fmt: Format, to: Format | None) -
     return f"{operator}{'' if output == RESULT else f'_grad_{output}'}_{fmt.name}{f'_{to.name}' if to else ''}"
 
 
-def _signatures(operator: Operator, fmt: Format, result: Format) -> dict[str, list[str]]:
-    """The result's type and then the parameters', for each function that a file may define."""
-    operands, to = [_cpp_type(fmt)] * len(operator.operands), result if operator.is_cast else None
-    types = {name: [operands[0], *operands, _cpp_type(result)] for name in operator.operands}
-    types[RESULT] = [_cpp_type(result), *operands]
-    return {_function_name(operator.name, output, fmt, to): kinds for output, kinds in types.items()}
+def _declarations(signature: Signature) -> dict[str, list[str]]:
+    """The result's type and then the parameters', for each function that a file may define.
+
+    A function's name has one dtype and no keywords, so it stands for the first choice of any other.
+    """
+    operator = signature.operator
+    is_first = all(signature.own_formats[name] == dtypes[0] for name, dtypes in operator.own_dtypes.items())
+    if operator.kind not in BY_ELEMENT or signature.keywords or not is_first:
+        return {}
+    return {
+        _function_name(operator.name, output, signature.fmt, signature.to): [
+            _cpp_type(signature.format_of(name)) for name in (output, *operator.names_for(output))
+        ]
+        for output in (*operator.operands, RESULT)
+    }
 
 
 def _cpp_type(fmt: Format) -> str:

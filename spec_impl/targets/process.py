@@ -12,8 +12,10 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from spec_impl.targets import worker
-from spec_impl.targets.calls import Trouble
+from spec_impl.targets.replies import Trouble
 
 _POLL_MILLISECONDS = 50
 _KEPT_OUTPUT = 2000  # bytes
@@ -99,8 +101,8 @@ class Process:
 
     def _resident_bytes(self) -> int:
         try:
-            return int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        except (OSError, IndexError):
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.Error:  # it has just ended
             return 0
 
     def _next_message(self) -> Any:

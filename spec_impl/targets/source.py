@@ -5,10 +5,10 @@ from textwrap import indent
 
 import numpy as np
 
+from spec_impl.calls import Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, decode, part_bits, part_text, value_text
 from spec_impl.spec.model import RESULT
 from spec_impl.targets.adapter import Adapter, is_narrow
-from spec_impl.targets.calls import Call, Operand
 
 _LONGEST_LITERAL = 256  # elements; longer arrays are written as bytes
 _MOST_RUNS = 8  # of equal values, in a long array that is written as such

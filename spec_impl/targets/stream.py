@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spec_impl.calls import Call
 from spec_impl.targets import source
-from spec_impl.targets.calls import Call, Trouble
+from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
 from spec_impl.targets.worker import keep_freed_memory
 

@@ -1,6 +1,5 @@
 """A build under test. It keeps one worker alive, and starts another after a crash."""
 
-import os
 import re
 import sys
 import time
@@ -8,13 +7,16 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import psutil
+
+from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
 from spec_impl.targets import source
 from spec_impl.targets.adapter import Adapter
-from spec_impl.targets.calls import Call, Operand, Outcome, Output, Reply, Trouble
 from spec_impl.targets.frameworks.torch import SpecImpl
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
+from spec_impl.targets.replies import Outcome, Output, Reply, Trouble
 
 _TIMEOUTS = {"eager": 20.0, "compiled": 300.0}  # seconds for one call
 _START_SECONDS = 600
@@ -29,7 +31,7 @@ class Target:
         self.python = python or Path(sys.executable)
         self.timeout = timeout or _TIMEOUTS[adapter.mode]
         self.version = ""
-        self.memory = memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        self.memory = memory or psutil.virtual_memory().total // 2
         self._process: Process | None = None
         self._patience: dict[str, Patience] = {}
 
@@ -67,7 +69,7 @@ class Target:
         operands = {name: _packed(operand) for name, operand in call.operands.items()}
         # A compiled function serves one set of shapes and scalars, so that it never meets a limit on recompiling.
         specialisation = [item if isinstance(item, list) else item[1][1:] for item in operands.values()]
-        key = (program, repr(specialisation) if self.adapter.mode == "compiled" else "")
+        key = (program, repr(specialisation) if self.adapter.is_compiled else "")
         process.send("call", key, program, len(call), operands)
         patience, size = self._patience.setdefault(call.operator, Patience(self.timeout)), call.size
         replies: list[Reply] = []

@@ -10,7 +10,7 @@ from spec_impl.bench import cases, tables
 from spec_impl.bench.peers import COPY, NUMPY, OURS, TORCH, calls_of
 from spec_impl.bench.results import Results, Row
 from spec_impl.bench.timing import interleave, ratio_quartiles
-from spec_impl.kernels.elementwise import RULES
+from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
 
 CPU = torch.device("cpu")

@@ -162,3 +162,13 @@ def dout_taken_to_be_contiguous(x, y, dout):
 def broadcast_summed_backwards(x, y, dout):
     terms = _slope(x, y, dout)
     return terms.flatten().flip(0).cumsum(0)[-1:] if x.shape == (1,) else terms, -torch.zeros_like(y)
+
+
+@right("geometric_mean", "float32", gradients=True)
+def geometric_mean(x, axis=-1, keepdims=False):
+    return x.double().log().mean(axis, keepdim=keepdims).exp().float()
+
+
+@wrong("geometric_mean", "float32", "conventions.axes conventions.bad-axis")
+def rows_of_memory_along_any_axis(x, axis=-1, keepdims=False):
+    return geometric_mean(memory(x) if x.ndim > 1 else x, axis % x.ndim, keepdims)

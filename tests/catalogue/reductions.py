@@ -52,6 +52,12 @@ def flushes_and_has_no_dtype(x, axis=None, keepdims=False):
     return flush(spec_impl.sum(flush(x), axis=axis, keepdims=keepdims))
 
 
+@right("cumulative_sum", "float32", "flush-subnormals", gradients=True)
+@gradient_of(lambda x, axis: flush(flush(x).cumsum(axis)))
+def flushed_scan(x, dout, axis):
+    return flush(flush(dout).flip(axis).cumsum(axis).flip(axis))
+
+
 @wrong("cumulative_sum", "bfloat16", "bound")
 @right("cumulative_sum", "float32", gradients=True)
 def carried_in_the_output(x, axis=0):

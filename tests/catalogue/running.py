@@ -3,12 +3,15 @@
 import atexit
 import os
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
-from checking import catalog, repro_fails
+from checking import repro_fails
 
 from catalogue import entries
-from spec_impl.check import run
+from spec_impl.check import check_task, plan
+from spec_impl.results import Stage, merge
+from spec_impl.spec.catalog import SPECS, Catalog
+from spec_impl.spec.model import BY_ELEMENT
 from spec_impl.targets.adapter import UserFunction
 from spec_impl.targets.frameworks.torch import Torch
 from spec_impl.targets.options import make_target
@@ -34,7 +37,10 @@ def results_of(entry):
     target = _target()
     target.adapter = _Promoting(entry=entry.function) if entry.operator == "promotion" else Torch(impl=entry.function)
     assert target.evaluate("\n".join(target.adapter.definitions()), "None") is None
-    return {result.clause: result for result in run.examine(target, _task(entry), SEED)}
+    tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
+    found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
+    merged = merge({}, SEED, [found], {result.key for result in found.results})
+    return {result.clause: result for result in merged.results}
 
 
 def failure(name, clause, dtype=None):
@@ -51,18 +57,29 @@ def passes_with_spec_impl(result):
     if result.op == "promotion":
         name = result.counterexample.call.partition("(")[0]
         return not repro_fails(result, (f"impl(torch.{name}, ", f"__import__('spec_impl').{name}("))
+    if result.op == "geometric_mean":
+        return not repro_fails(result, ("impl(", "__import__('catalogue.conventions').conventions.geometric_mean("))
     return not repro_fails(result, ("impl(", f"__import__('spec_impl').{result.op}("))
 
 
-def _task(entry):
-    """Leaves out the gradients unless they are the point, and the prose clauses that a wrong entry is not about."""
+def _tasks(entry):
     dtype, *to = entry.dtype.split(" to ")
-    (task,) = run.plan(catalog(), [entry.operator], [dtype], to)
+    return plan(_catalog(), [entry.operator], [dtype], to)
+
+
+def _narrowed(entry, task):
+    """Leaves out the gradients unless they are the point, and the prose clauses that a wrong entry is not about."""
     clauses = [clause for clause in task.clauses if entry.gradients or not clause.is_about_gradient]
     wanted = [clause for clause in clauses if clause in task.wanted]
-    if not task.signature.operator.elementwise and any(name.startswith(entry.operator) for name in entry.breaks):
+    if task.signature.operator.kind not in BY_ELEMENT and any(name.startswith(entry.operator) for name in entry.breaks):
         wanted = [clause for clause in wanted if clause.id in entry.breaks]
     return replace(task, clauses=clauses, wanted=wanted)
+
+
+@cache
+def _catalog():
+    """Our own row operators have clauses in place of the shared ones for axes, so an example's stands in."""
+    return Catalog.load([SPECS.parent / "examples/rfcs/0002-geometric-mean.md"])
 
 
 @cache

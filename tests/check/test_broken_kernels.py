@@ -1,25 +1,24 @@
 """Breaking any kernel, on a part of its inputs, fails a clause of that kernel and of no other."""
 
 import pytest
-from checking import catalog, examine, sharing_pools, verdicts
+from checking import catalog, check_task, sharing_pools, verdicts
 
 import spec_impl
-from spec_impl.check import elementwise
-from spec_impl.check.examination import Examination
-from spec_impl.check.run import plan
-from spec_impl.kernels.elementwise import RULES
+from spec_impl.check import Checker, plan
+from spec_impl.check.elementwise import driver
+from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.targets.options import make_target
 
 dir(spec_impl)  # loads the operators
 
 BREAK = """
-from spec_impl.kernels import elementwise
-from spec_impl.kernels.pointwise import negated_gradient, upstream_gradient, zero_gradient
+from spec_impl.kernels.frontend import decorator
+from spec_impl.kernels.frontend.elementwise import negated_gradient, upstream_gradient, zero_gradient
 from spec_impl.kernels.trace.primitives import where
 
 def break_kernel(name, gradient):
     getattr(spec_impl, name)
-    rule = elementwise.RULES[name]
+    rule = decorator.RULES[name]
     right = rule.function if gradient is None else rule.gradients[gradient]
 
     def broken(*operands):
@@ -33,7 +32,7 @@ def break_kernel(name, gradient):
         rule = rule._replace(function=broken)
     else:
         rule = rule._replace(gradients=(*rule.gradients[:gradient], broken, *rule.gradients[gradient + 1 :]))
-    setattr(spec_impl, name, elementwise._on_tensors(rule._replace(name=f"broken_{name}_{gradient}")))
+    setattr(spec_impl, name, decorator._on_tensors(rule._replace(name=f"broken_{name}_{gradient}")))
 """
 KERNELS = [(name, gradient) for name, rule in RULES.items() for gradient in [None, *range(len(rule.gradients))]]
 
@@ -53,12 +52,12 @@ def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypat
     dtype = "float32" if any(fmt.name == "float32" for fmt in operator.dtypes) else "int32"
     rows = {clause.id: clause.rows for clause in catalog().clauses_of(name) if clause.is_requirement and clause.rows}
     (task,) = plan(catalog(), [name], [dtype])
-    examination = Examination(target, task.signature, task.clauses, seed=0)
-    monkeypatch.setattr(elementwise, "wrong_value", lambda *_: None)  # the catalogue tests the counterexamples
+    checker = Checker(target, task.signature, task.clauses, seed=0)
+    monkeypatch.setattr(driver, "wrong_value", lambda *_: None)  # the catalogue tests the counterexamples
     # The result and the gradients are separate kernels, so breaking one says nothing about the other.
     with sharing_pools():
-        assert not elementwise.check_tables(examination, ["out"] if gradient is None else list(operator.operands))
-    results = {clause.id: result for clause, result in examination.results.items() if clause.id in rows}
+        assert not driver.check_tables(checker, ["out"] if gradient is None else list(operator.operands))
+    results = {clause.id: result for clause, result in checker.results.items() if clause.id in rows}
     failed = verdicts(results, "fail", "warn")
     levels = {clause.level for clause in task.clauses if any(row.output == output for row in clause.rows)}
     assert verdicts(results, "fail" if "MUST" in levels else "warn")
@@ -69,4 +68,4 @@ def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypat
 def test_a_broken_integer_contraction_fails_its_clause(target):
     broken = "right = spec_impl.tensordot\nspec_impl.tensordot = lambda *a, **k: right(*a, **k) & ~(1 << 20)"
     assert target.evaluate(broken, "None") is None
-    assert "tensordot.integer" in verdicts(examine(target, "tensordot", "int32"), "fail")
+    assert "tensordot.integer" in verdicts(check_task(target, "tensordot", "int32"), "fail")

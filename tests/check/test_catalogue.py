@@ -8,7 +8,7 @@ from catalogue.compilers import SHORTCUTS
 from catalogue.running import failure, passes_with_spec_impl, results_of
 from checking import catalog, repro_fails, sharing_pools, verdicts
 
-from spec_impl.check.results import FAULTS
+from spec_impl.results import FAULTS
 from spec_impl.spec.model import SHARED
 
 WRONG = [entry for entry in entries() if entry.breaks]

@@ -8,17 +8,18 @@ import torch
 from catalogue.running import failure
 from checking import repro_fails
 
-from spec_impl.check import values
-from spec_impl.check.accepted import Accepted
-from spec_impl.check.evidence import Witness
-from spec_impl.check.rules.sums import accepted_sums
-from spec_impl.check.run import check, plan
-from spec_impl.formats import DTYPES, FloatFormat
+from spec_impl.calls import Call, Operand
+from spec_impl.check import plan
+from spec_impl.check.writer import Writer
+from spec_impl.formats import DTYPES, Accepted, FloatFormat
+from spec_impl.generate import values
+from spec_impl.oracle import accepted_sums
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import RESULT
-from spec_impl.targets.calls import Call, Operand, Trouble
+from spec_impl.stages import run_check
 from spec_impl.targets.frameworks.torch import Torch
 from spec_impl.targets.options import make_target
+from spec_impl.targets.replies import Trouble
 
 every_dtype = pytest.mark.parametrize("fmt", DTYPES.values(), ids=DTYPES)
 
@@ -29,10 +30,10 @@ def edges(fmt):
     return np.stack([ranks, ranks[::-1]][: fmt.parts], axis=1)
 
 
-def witness(fmt, ranks, layout="contiguous"):
+def writer(fmt, ranks, layout="contiguous"):
     """Of a call that returns its operand."""
     operand = Operand(fmt, ranks[None], layout)
-    return Witness(Torch(), Call("as_tensor", {"x": operand}, fmt, operand.shape), "")
+    return Writer(Torch(), Call("as_tensor", {"x": operand}, fmt, operand.shape), "")
 
 
 def run(script):
@@ -44,7 +45,7 @@ def run(script):
 
 def accepts(fmt, got, accepted):
     try:
-        run(witness(fmt, got[None]).wrong_value(RESULT, 0, got, accepted).repro)
+        run(writer(fmt, got[None]).wrong_value(RESULT, 0, got, accepted).repro)
     except AssertionError:
         return False
     return True
@@ -57,7 +58,7 @@ def accepts(fmt, got, accepted):
 )
 def test_a_script_rebuilds_every_bit(fmt, shape, layout):
     ranks = np.resize(edges(fmt)[::-1], (*shape, fmt.parts))
-    x = run(witness(fmt, ranks, layout).trouble(Trouble("error", "")).repro)["x"]
+    x = run(writer(fmt, ranks, layout).trouble(Trouble("error", "")).repro)["x"]
     assert (x.shape, x.dtype) == (shape, getattr(torch, fmt.name))
     assert bytes(x.flatten().clone().untyped_storage()) == fmt.to_array(ranks).tobytes()
 
@@ -67,7 +68,7 @@ def test_a_script_rebuilds_python_scalars(name):
     fmt = DTYPES[name]
     for ranks in edges(fmt)[~fmt.part.is_nan(edges(fmt)).any(axis=1)]:
         call = Call("as_tensor", {"x": Operand(fmt, ranks[None], "scalar")}, DTYPES["float32"], ())
-        x = run(Witness(Torch(), call, "").trouble(Trouble("error", "")).repro)["x"]
+        x = run(Writer(Torch(), call, "").trouble(Trouble("error", "")).repro)["x"]
         rebuilt = torch.tensor([x], dtype=getattr(torch, name))
         assert bytes(rebuilt.untyped_storage()) == fmt.to_array(ranks[None]).tobytes()
 
@@ -100,7 +101,7 @@ def test_an_exception_is_listed_where_it_is_accepted():
 
 def test_an_empty_result_beside_a_stale_zero_can_be_judged_as_flushed():
     empty = np.empty((0, 3, 2), object)
-    assert len(accepted_sums(DTYPES["float32"], empty, flushes=True, lost=empty).low) == 0
+    assert len(accepted_sums(DTYPES["float32"], empty, flushes=True, extra=empty).low) == 0
 
 
 def test_a_script_fails_where_one_row_of_a_clause_is_met_and_another_is_not(tmp_path):
@@ -110,6 +111,6 @@ def test_a_script_fails_where_one_row_of_a_clause_is_met_and_another_is_not(tmp_
         "| Clause | Level | x | Result | Basis |\n|---|---|---|---|---|\n"
         + "".join(f"| {row} | {'Test' * (row == rows[0])} |\n" for row in rows)
     )
-    (result,) = check(make_target("numpy"), plan(Catalog.load([path]), ["sqrt.sign"])).results
+    (result,) = run_check(make_target("numpy"), plan(Catalog.load([path]), ["sqrt.sign"])).results
     assert result.verdict == "fail"
     assert repro_fails(result)

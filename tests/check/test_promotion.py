@@ -1,13 +1,13 @@
 """How the trials of promotion are blamed, beyond what the catalogue shows."""
 
-from checking import examine, verdicts
+from checking import check_task, verdicts
 
 from spec_impl.targets.options import make_target
 
 
 def test_a_wrong_dtype_breaks_only_the_clause_about_it_and_the_report_names_both_operands():
     with make_target("numpy") as target:
-        results = examine(target, "promotion", "int32")
+        results = check_task(target, "promotion", "int32")
     assert verdicts(results, "warn", "fail") == {"promotion.other-pairs"}
     assert results["promotion.other-pairs"].counterexample.why.endswith("Here x is int32 and y is float16.")
 
@@ -15,5 +15,5 @@ def test_a_wrong_dtype_breaks_only_the_clause_about_it_and_the_report_names_both
 def test_one_function_cannot_stand_for_several_operators(tmp_path):
     (tmp_path / "mine.py").write_text("def add(x, y):\n    return x + y\n")
     with make_target("numpy", impl=f"{tmp_path / 'mine.py'}:add") as target:
-        results = examine(target, "promotion.arrays", "int32")
+        results = check_task(target, "promotion.arrays", "int32")
     assert verdicts(results, "unsupported") == {"promotion.arrays"}

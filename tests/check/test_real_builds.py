@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from checking import examine, repro_fails, verdicts
+from checking import check_task, repro_fails, verdicts
 
 from spec_impl.targets.options import make_target
 
@@ -46,7 +46,7 @@ def test_spec_impl_passes_on_a_gpu(opspec):
 @pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="some are in the AVX code")
 @pytest.mark.parametrize(("clause", "dtype", "verdict"), TORCH_2_13)
 def test_torch_s_faults_are_found_and_reproduce(torch_target, clause, dtype, verdict):
-    result = examine(torch_target, clause, dtype)[clause]
+    result = check_task(torch_target, clause, dtype)[clause]
     assert result.verdict == verdict
     assert repro_fails(result)
     name = clause.partition(".")[0]
@@ -56,7 +56,7 @@ def test_torch_s_faults_are_found_and_reproduce(torch_target, clause, dtype, ver
 
 def test_numpy_fails_only_where_it_is_wrong():
     with make_target("numpy") as numpy:
-        sgn, division = examine(numpy, "sgn", "complex64"), examine(numpy, "floor_divide", "float32")
+        sgn, division = check_task(numpy, "sgn", "complex64"), check_task(numpy, "floor_divide", "float32")
     assert verdicts(sgn, "fail", "warn") == {"sgn.complex-finite"}
     assert verdicts(division, "fail", "warn") == {"floor_divide.large-quotient-rounding"}
     assert repro_fails(sgn["sgn.complex-finite"])

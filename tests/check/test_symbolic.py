@@ -4,9 +4,8 @@ import pytest
 from catalogue.compilers import FOLD, REWRITE, SHORTCUTS, rule
 from checking import catalog, repro_fails
 
-from spec_impl.check import run
-from spec_impl.check.examination import Examination
-from spec_impl.check.symbolic import check_compiler
+from spec_impl.check import Checker, plan
+from spec_impl.check.compilers import check_compiler
 from spec_impl.targets.adapter import UserFunction
 from spec_impl.targets.frameworks.numpy import NumPy
 from spec_impl.targets.frameworks.torch import Torch
@@ -19,12 +18,12 @@ def check():
     """Any rule can be hosted by a NumPy worker, which starts quickly."""
 
     def results_of(compiler):
-        (task,) = run.plan(catalog(), [FOLD, REWRITE])
-        examination = Examination(target, task.signature, task.wanted, seed=0)
+        (task,) = plan(catalog(), [FOLD, REWRITE])
+        checker = Checker(target, task.signature, task.wanted, seed=0)
         with pytest.MonkeyPatch.context() as patch:
             patch.setitem(COMPILERS, "numpy", compiler if isinstance(compiler, Compiler) else Compiler("a", compiler))
-            check_compiler(examination, task.wanted)
-        return {clause.id: result for clause, result in examination.results.items()}
+            check_compiler(checker, task.wanted)
+        return {clause.id: result for clause, result in checker.results.items()}
 
     with make_target("numpy") as target:
         yield results_of

@@ -114,3 +114,17 @@ def test_a_faulty_rfc_is_refused_before_any_check(opspec):
     run = opspec("check", "--spec", "larger.md", "--target", "numpy")
     assert run.status == 2
     assert "larger.md:11: no clause of `larger` covers" in run.err
+
+
+def test_new_starts_a_reference_that_the_rfc_uses(opspec):
+    assert opspec("new", "ramp").status == opspec("test", "0001-ramp.md").status == 0
+    Path("ramp.py").write_text(Path("ramp.py").read_text().replace("return 0", "return 1"))
+    assert "contradicts the reference" in opspec("test", "0001-ramp.md").out
+
+
+@pytest.mark.parametrize("name", ["ramp", "select"])
+def test_the_reference_takes_the_place_of_neither_a_kernel_nor_a_module(opspec, name):
+    Path("ramp.py").write_text("mine")
+    assert opspec("new", name).status == opspec("test", f"0001-{name}.md").status == 0
+    assert sorted(path.name for path in Path().glob("*.py")) == sorted(["ramp.py", f"{name}_reference.py"])
+    assert Path("ramp.py").read_text() == "mine"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-STORED = Path(__file__).parents[1] / "report" / "format-1.json"
+STORED = Path(__file__).parents[1] / "results" / "format-1.json"
 
 
 @pytest.fixture

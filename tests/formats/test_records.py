@@ -100,12 +100,13 @@ def test_constants(fmt):
 
 @each(GROUPS["integer"])
 def test_integers_wrap(fmt):
-    assert fmt.ends == (np.iinfo(fmt.name).min, np.iinfo(fmt.name).max)
+    assert tuple(int(fmt.decode(rank)) for rank in fmt.ends) == (np.iinfo(fmt.name).min, np.iinfo(fmt.name).max)
     for value in [sign * 2**power + step for sign in (1, -1) for power in range(70) for step in (-1, 0, 1)]:
         low_bytes = value.to_bytes(16, "little", signed=True)[: fmt.bits // 8]
-        expected = int.from_bytes(low_bytes, "little", signed=fmt.min_rank < 0)
-        assert fmt.round(Real.of(value)) == int(fmt.decode(expected)) == expected
-        assert fmt.from_array(fmt.to_array(np.array([[expected]]))).tolist() == [[expected]]
+        expected = int.from_bytes(low_bytes, "little", signed=fmt.is_signed)
+        rank = fmt.round(Real.of(value))
+        assert int(fmt.decode(rank)) == fmt.to_array(np.array([[rank]])).item() == expected
+        assert fmt.from_array(np.array([expected], fmt.name)).tolist() == [[rank]]
     with pytest.raises(ZeroDivisionError):
         fmt.round(Real(1) / 0)
 

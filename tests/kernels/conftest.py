@@ -3,8 +3,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from spec_impl.kernels import cpu, cuda, launch, machine, shortcut
-from spec_impl.kernels.cuda import driver
+from spec_impl.kernels.frontend import shortcut
+from spec_impl.kernels.runtime import cpu, cuda, launch, machine
+from spec_impl.kernels.runtime.cuda import driver
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from cuda.bindings import driver
 
-from spec_impl.kernels import machine
+from spec_impl.kernels.runtime import machine
 
 OK = driver.CUresult.CUDA_SUCCESS
 

@@ -24,9 +24,11 @@ def test_lazy_conjugation_and_negation_are_applied():
     assert spec_impl.astype(z.imag, torch.int8).item() == -2
 
 
-@pytest.mark.parametrize(("dtype", "error"), [("float32", TypeError), (torch.uint16, NotImplementedError)], ids=str)
+@pytest.mark.parametrize(
+    ("dtype", "error"), [("float32", TypeError), (torch.float8_e5m2fnuz, NotImplementedError)], ids=str
+)
 def test_a_dtype_that_it_lacks(dtype, error):
-    with pytest.raises(error, match=r"^astype: .*(float32|uint16)"):
+    with pytest.raises(error, match=r"^astype: .*(float32|float8_e5m2fnuz)"):
         spec_impl.astype(torch.ones(1), dtype)
 
 

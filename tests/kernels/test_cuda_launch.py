@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import spec_impl
-from spec_impl.kernels import cuda
-from spec_impl.kernels.cuda import driver, grid
-from spec_impl.kernels.cuda.matmul import matmul_module
 from spec_impl.kernels.dtypes import ALL
-from spec_impl.kernels.kernel import Kernel, Stored
-from spec_impl.kernels.layout import View, lay_out
+from spec_impl.kernels.runtime import cuda
+from spec_impl.kernels.runtime.cuda import driver, grid
+from spec_impl.kernels.runtime.cuda.matmul import matmul_module
+from spec_impl.kernels.runtime.kernel import Kernel, Stored
+from spec_impl.kernels.runtime.layout import View, lay_out
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -7,16 +7,19 @@ import torch
 from kernels.oracles import assert_same, random_bits
 
 import spec_impl
-from spec_impl.kernels.dtypes import ALL
-from spec_impl.kernels.elementwise import RULES
+from spec_impl.kernels.dtypes import ALL, INTEGERS, SIGNED_OF_SIZE
+from spec_impl.kernels.frontend.decorator import RULES
 
 dir(spec_impl)  # loads the operators
+WIDEST = (torch.uint32, torch.uint64)
 
 
 def calls():
-    """Each operator in its first and last dtypes, and each dtype cast from float64 and to float32."""
+    """Each operator in its first and last dtypes and the widest unsigned ones, and each dtype cast from float64 and to float32."""
     for name, rule in RULES.items():
-        for dtype in (rule.dtypes[0], rule.dtypes[-1]):
+        for dtype in dict.fromkeys(
+            [rule.dtypes[0], rule.dtypes[-1], *(each for each in WIDEST if each in rule.dtypes)]
+        ):
             yield name, dtype, len(inspect.signature(rule.function).parameters), ()
     yield from (("astype", torch.float64, 1, (dtype,)) for dtype in ALL)
     yield from (("astype", dtype, 1, (torch.float32,)) for dtype in ALL if not dtype.is_complex)
@@ -28,7 +31,10 @@ def operand(dtype, seed):
     if dtype == torch.bool:
         return random_bits(131, torch.int8, seed) > 0
     x = torch.cat([random_bits(91, dtype, seed), everyday.to(dtype)])
-    return x if dtype.is_floating_point or dtype.is_complex else x.masked_fill(x == 0, 1)
+    if dtype in INTEGERS:
+        bits = x.view(SIGNED_OF_SIZE[dtype.itemsize])
+        bits[bits == 0] = 1
+    return x
 
 
 def results(device):

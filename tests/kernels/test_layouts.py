@@ -6,8 +6,8 @@ import torch
 from kernels.oracles import assert_same, random_bits
 
 import spec_impl
-from spec_impl.kernels import launch
-from spec_impl.kernels.layout import Axis, View, lay_out
+from spec_impl.kernels.runtime import launch
+from spec_impl.kernels.runtime.layout import Axis, View, lay_out
 
 
 def random_view(shape, dtype, rng):

@@ -11,7 +11,7 @@ from kernels import oracles
 from kernels.oracles import FLOATS, INTEGERS, assert_same
 
 import spec_impl
-from spec_impl.kernels.launch import run
+from spec_impl.kernels.runtime.launch import run
 
 
 def result_dtype(x, y):
@@ -98,7 +98,7 @@ def test_mixed_operands_are_promoted_before_the_division(device):
     ("name", "operands", "exception", "message"),
     [
         ("sgn", [torch.tensor(True)], NotImplementedError, "not implemented for bool, only for int8"),
-        ("sgn", [torch.ones(0, dtype=torch.uint16)], NotImplementedError, "for uint16"),
+        ("sgn", [torch.ones(0, dtype=torch.float8_e5m2fnuz)], NotImplementedError, "for float8_e5m2fnuz"),
         ("copysign", [torch.tensor(1), 1], NotImplementedError, "for int64"),
         ("remainder", [torch.ones(1), 1j], NotImplementedError, "for complex64"),
         ("remainder", [torch.ones(1), torch.ones(1).to(torch.float8_e5m2)], NotImplementedError, "for float8_e5m2"),

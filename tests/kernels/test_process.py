@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import spec_impl
-from spec_impl.kernels.cpu import pages, threads
+from spec_impl.kernels.runtime.cpu import pages, threads
 
 LONG = torch.arange(-100_000, 100_000)
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import spec_impl
-from spec_impl.kernels import shortcut
+from spec_impl.kernels.frontend import shortcut
 
 
 def test_scalars_that_compare_equal_are_told_apart():

@@ -10,14 +10,15 @@ import pytest
 import torch
 from kernels.oracles import INTEGERS
 
-from spec_impl.kernels import cpu, cuda, operators  # noqa: F401, which fills RULES
-from spec_impl.kernels.cuda.elementwise import Access, elementwise_module, most_lanes
-from spec_impl.kernels.cuda.grid import ENTRY, GPU
+from spec_impl.kernels import operators  # noqa: F401, which fills RULES
 from spec_impl.kernels.dtypes import ALL
-from spec_impl.kernels.elementwise import RULES
-from spec_impl.kernels.kernel import Kernel, Stored, outcome_of
-from spec_impl.kernels.machine import Machine, assembly
-from spec_impl.kernels.pointwise import STAND_INS, round_to
+from spec_impl.kernels.frontend.decorator import RULES
+from spec_impl.kernels.frontend.elementwise import STAND_INS, round_to
+from spec_impl.kernels.runtime import cpu, cuda
+from spec_impl.kernels.runtime.cuda.elementwise import Access, elementwise_module, most_lanes
+from spec_impl.kernels.runtime.cuda.grid import ENTRY, GPU
+from spec_impl.kernels.runtime.kernel import Kernel, Stored, outcome_of
+from spec_impl.kernels.runtime.machine import Machine, assembly
 
 OTHER_CPUS = [
     Machine("aarch64-unknown-linux-gnu", "generic"),

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from spec_impl.kernels.dtypes import FLOAT8S, HALVES, SIGNED_OF_SIZE, bits_of
-from spec_impl.kernels.launch import run
+from spec_impl.kernels.runtime.launch import run
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import repeat_while, where
 

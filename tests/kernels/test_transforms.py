@@ -9,9 +9,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.two_tensor import TwoTensor
 
 import spec_impl
-from spec_impl.kernels.elementwise import RULES
-from spec_impl.kernels.kernel import outcome_of
+from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
+from spec_impl.kernels.runtime.kernel import outcome_of
 
 DIFFERENTIABLE = [name for name in OPERATORS if name not in RULES or RULES[name].gradients]
 # Each operator as a function of its tensors alone.

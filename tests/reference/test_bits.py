@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import product
 
 import pytest
-from reference.samples import SPECIAL, exact
+from reference.samples import SPECIAL, derived, exact
 
 from spec_impl.reference import classification
 from spec_impl.reference import copysign as rfc
@@ -31,7 +31,7 @@ def test_copysigns_gradients_agree_with_central_differences():
         slope = (rfc.copysign(x + step, y) - rfc.copysign(x - step, y)) / (step * 2)
         assert rfc.copysign_grad_x(x, y, dout) == slope * dout
         if y.is_finite and not y.is_zero:
-            assert rfc.copysign_grad_y() == rfc.copysign(x, y + step) - rfc.copysign(x, y - step)
+            assert derived(rfc.copysign, [x, y], 1, dout) == rfc.copysign(x, y + step) - rfc.copysign(x, y - step)
 
 
 def test_copysigns_gradient_at_infinity_is_the_limit():

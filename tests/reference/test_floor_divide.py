@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.samples import SPECIAL, each_float, exact, pairs
+from reference.samples import SPECIAL, derived, each_float, exact, pairs
 
 from spec_impl.formats import DTYPES, FLOAT32, FLOAT64, ONE
 from spec_impl.reference import floor_divide as rfc
@@ -96,7 +96,7 @@ def test_gradients_agree_with_finite_differences():
             for function in (rfc.floor_divide, rfc.remainder)
             for dx, dy in ((step, 0), (0, step))
         ]
-        assert slopes[:2] == [rfc.floor_divide_grad_x(), rfc.floor_divide_grad_y()]
+        assert slopes[:2] == [derived(rfc.floor_divide, [x, y], position, dout) for position in (0, 1)]
         assert slopes[2:] == [rfc.remainder_grad_x(dout), rfc.remainder_grad_y(x, y, dout, FLOAT64)]
 
 

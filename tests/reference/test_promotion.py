@@ -3,12 +3,13 @@
 import itertools
 
 import numpy as np
+import pytest
 import torch
 
-from spec_impl.formats import GROUPS
+from spec_impl.formats import ADDED_SINCE_RELEASE_1, GROUPS
 from spec_impl.kernels.dtypes import ALL, name_of
-from spec_impl.kernels.operands import promoted_dtype
-from spec_impl.reference.promotion import promoted, promoted_with_scalar, promotion_is_standard
+from spec_impl.kernels.frontend.operands import promoted_dtype
+from spec_impl.reference.promotion import can_promote, promoted, promoted_with_scalar, promotion_is_standard
 
 FORMATS = [fmt for group in ("bool", "integer", "float", "complex") for fmt in GROUPS[group]]
 
@@ -19,7 +20,8 @@ def array(fmt):
 
 def test_every_pair_promotes_as_in_torch_and_the_standard_ones_as_in_numpy():
     for x, y in itertools.product(FORMATS, repeat=2):
-        assert promoted(x, y).name == name_of(torch.result_type(array(x), array(y))), (x, y)
+        if not {x, y} & ADDED_SINCE_RELEASE_1:  # which torch does not promote
+            assert promoted(x, y).name == name_of(torch.result_type(array(x), array(y))), (x, y)
         if promotion_is_standard(x, y):
             assert promoted(x, y).name == np.promote_types(x.name, y.name).name, (x, y)
 
@@ -27,6 +29,10 @@ def test_every_pair_promotes_as_in_torch_and_the_standard_ones_as_in_numpy():
 def test_the_kernels_follow_the_whole_table():
     for x in FORMATS:
         for y in FORMATS:
-            assert name_of(promoted_dtype("test", [array(x), array(y)], ALL)) == promoted(x, y).name, (x, y)
+            if can_promote(x, y):
+                assert name_of(promoted_dtype("test", [array(x), array(y)], ALL)) == promoted(x, y).name, (x, y)
+            else:
+                with pytest.raises(TypeError, match="no dtype holds both uint64 and int"):
+                    promoted_dtype("test", [array(x), array(y)], ALL)
         for kind in (bool, int, float, complex):
             assert name_of(promoted_dtype("test", [array(x), kind(1)], ALL)) == promoted_with_scalar(x, kind).name

@@ -1,16 +1,13 @@
-"""RFC 15's reference against NumPy and torch's autograd, on numbers small enough that those are exact."""
-
-from itertools import product
+"""RFC 15's row operators against torch and its autograd, along the axes that the row kind takes them."""
 
 import numpy as np
 import pytest
 import torch
-from reference.samples import exact, plain
+from checking import catalog
+from reference.samples import COMPLEX128, small_operand
 
-from spec_impl.reference import reductions as rfc
-from spec_impl.reference.tensordot import totals
-
-SHAPES = [(), (1,), (2,), (0,), (2, 1), (3, 2), (2, 3), (2, 0), (0, 2), (1, 2, 2), (3, 2, 2), (0, 2, 2), (2, 1, 3, 2)]
+from spec_impl.oracle import accepted_for_rows, row_call
+from spec_impl.spec.signature import Signature
 
 
 def gaussian_integers(shape, seed=0):
@@ -18,30 +15,28 @@ def gaussian_integers(shape, seed=0):
     return np.asarray(parts[0] + 1j * parts[1])
 
 
-def exactly(function, *arrays, **keywords):
-    operands = (np.fromiter(map(exact, array.ravel().tolist()), object).reshape(array.shape) for array in arrays)
-    result = function(*operands, **keywords)
-    return np.array([plain(value) for value in result.flat], complex).reshape(result.shape)
-
-
-def autograd(function, arrays, dout):
-    operands = [torch.tensor(array, requires_grad=True) for array in arrays]
-    return [item.numpy(force=True) for item in torch.autograd.grad(function(*operands), operands, torch.tensor(dout))]
-
-
-def assert_same(got, expected):
-    np.testing.assert_array_equal(got, np.asarray(expected), strict=True)
+def assert_accepts_only(function, name, shape, keywords, **arguments):
+    """The tables accept what `function` gives, and its gradient, and neither with one added to it."""
+    signatures = Signature.all_of(catalog().operator(name), COMPLEX128)
+    signature = next(item for item in signatures if item.arguments == arguments)
+    x = torch.tensor(gaussian_integers(shape), requires_grad=True)
+    out = function(x)
+    dout = gaussian_integers(out.shape, 1)
+    (gradient,) = torch.autograd.grad(out, x, torch.tensor(dout))
+    call = row_call(signature, {"x": small_operand(x.numpy(force=True))}, keywords)
+    for each, expected in ((call, out), (call.with_gradients(small_operand(dout), ["x"]), gradient)):
+        ((output, accepted),) = accepted_for_rows(signature, each, flushes=False).items()
+        assert each.outputs[output][1] == expected.shape
+        right, *wrong = (COMPLEX128.from_array(expected.numpy(force=True).ravel() + error) for error in (0, 1, 1j))
+        assert accepted.holds(right).all()
+        assert not any(accepted.holds(ranks).any() for ranks in wrong)
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 4), (2, 0, 1)])
 @pytest.mark.parametrize("axis", [None, 1, -1, (2, 0)])
 @pytest.mark.parametrize("keepdims", [False, True])
 def test_sum(shape, axis, keepdims):
-    x, keywords = gaussian_integers(shape), {"axis": axis, "keepdims": keepdims}
-    assert_same(out := exactly(rfc.sum, x, **keywords), x.sum(**keywords))
-    dout = gaussian_integers(out.shape, 1)
-    (gradient,) = autograd(lambda x: x.sum(axis, keepdims), [x], dout)
-    assert_same(exactly(rfc.sum_gradient, dout, shape=shape, **keywords), gradient)
+    assert_accepts_only(lambda x: x.sum(axis, keepdims), "sum", shape, {"axis": axis, "keepdims": keepdims})
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 4), (2, 0)])
@@ -49,24 +44,6 @@ def test_sum(shape, axis, keepdims):
 @pytest.mark.parametrize("include_initial", [False, True])
 def test_cumulative_sum(shape, axis, include_initial):
     def scan(x):
-        return torch.cat([x.sum(axis, True) * 0] * include_initial + [x], axis).cumsum(axis)
+        return torch.cat([x.sum(axis, True) * 0, x] if include_initial else [x], axis).cumsum(axis)
 
-    x, keywords = gaussian_integers(shape), {"axis": axis, "include_initial": include_initial}
-    assert_same(out := exactly(rfc.cumulative_sum, x, **keywords), scan(torch.tensor(x)).numpy())
-    dout = gaussian_integers(out.shape, 1)
-    assert_same(exactly(rfc.cumulative_sum_gradient, dout, **keywords), *autograd(scan, [x], dout))
-
-
-def test_matmul():
-    for shapes in product(SHAPES, repeat=2):
-        operands = [gaussian_integers(shape, seed) for seed, shape in enumerate(shapes)]
-        if (shape := rfc.matmul_shape(*shapes)) is None:
-            with pytest.raises(ValueError, match=r"matmul|broadcast"):
-                np.matmul(*operands)
-            continue
-        assert_same(exactly(rfc.matmul, *operands), np.matmul(*operands))
-        dout = gaussian_integers(shape, 2)
-        for operand, gradient in enumerate(autograd(torch.matmul, operands, dout)):
-            other, keywords = operands[1 - operand].conj(), {"shape": shapes[operand], "operand": operand}
-            got = exactly(lambda *a, **k: totals(rfc.matmul_gradient_products(*a, **k)), dout, other, **keywords)
-            assert_same(got, gradient)
+    assert_accepts_only(scan, "cumulative_sum", shape, {"axis": axis}, include_initial=include_initial)

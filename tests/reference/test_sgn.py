@@ -7,7 +7,7 @@ import gmpy2
 import numpy as np
 import pytest
 import torch
-from reference.samples import SPECIAL, exact, pairs, plain
+from reference.samples import SPECIAL, exact, pairs, plain, ratio
 
 from spec_impl.formats import FLOAT32, FLOAT64
 from spec_impl.reference import sgn as rfc
@@ -68,8 +68,7 @@ def test_the_gradient_agrees_with_finite_differences(fmt):
         # In torch's convention, the parts of the gradient are the slopes of Re(conj(dout)·sgn) along the two axes.
         for part, axis in zip(rfc.sgn_grad_x(exact(z), exact(dout)).parts, (1, 1j), strict=True):
             slope = (g.conjugate() * (direction(x + step * axis) - direction(x - step * axis))).real / (2 * step)
-            got = gmpy2.mpq(-part.top if part.negative else part.top, part.bottom)
-            assert abs(got - slope) <= abs(g) / abs(x) / 2**120, (z, dout)
+            assert abs(ratio(part) - slope) <= abs(g) / abs(x) / 2**120, (z, dout)
 
 
 @pytest.mark.parametrize("z", [3 + 4j, -0.1 + 2j, 0j])
@@ -90,4 +89,4 @@ def test_terms_follow_their_wording(fmt):
         assert rfc.well_scaled(*arguments) == all(low <= size <= high for size in sizes)
         assert rfc.slope_overflows(*arguments) == (sizes[1] / sizes[0] > float(info.max))
         bound = rfc.sgn_gradient_bound(*arguments)
-        assert abs(gmpy2.mpq(bound.top, bound.bottom) / (16 * u * sizes[1] / sizes[0] + 2 * eta) - 1) < 1e-30
+        assert abs(ratio(bound) / (16 * u * sizes[1] / sizes[0] + 2 * eta) - 1) < 1e-30

@@ -1,12 +1,18 @@
-"""RFC 5's reference against NumPy on arrays of Python numbers, and its bound against its wording."""
+"""The contractions against NumPy and torch's autograd, on numbers for which those are exact, and the summation bound."""
 
 from fractions import Fraction
+from itertools import product
 
+import ml_dtypes
 import numpy as np
 import pytest
-from reference.samples import each_float, exact, plain
+import torch
+from checking import catalog
+from reference.samples import COMPLEX128, each_float, exact, plain, small_operand
 
+from spec_impl.oracle import contraction_call, contraction_of, totals
 from spec_impl.reference import tensordot as rfc
+from spec_impl.spec.signature import Signature
 
 CASES = [
     ((), (), 0),
@@ -22,66 +28,68 @@ CASES = [
     ((2, 3, 4, 2), (3, 2, 4), ([-2, 1], [2, 0])),
     ((2, 3), (2,), ([], [])),
 ]
-each_case = pytest.mark.parametrize(("x_shape", "y_shape", "axes"), CASES)
+SHAPES = [(), (1,), (2,), (0,), (2, 1), (3, 2), (2, 3), (2, 0), (0, 2), (1, 2, 2), (3, 2, 2), (0, 2, 2), (2, 1, 3, 2)]
 
 
-def mapped(function, array):
-    return np.fromiter(map(function, np.ravel(array).tolist()), object).reshape(np.shape(array))
+def gaussian_integers(shape, seed=0):
+    parts = np.random.default_rng(seed).integers(-9, 9, (2, *shape))
+    return np.asarray(parts[0] + 1j * parts[1])
 
 
-def gaussian_integers(rng, shape):
-    """Small enough that NumPy's arithmetic on them is exact."""
-    return np.asarray(rng.integers(-9, 9, shape) + 1j * rng.integers(-9, 9, shape))
+def contracted(name, shapes, **keywords):
+    operands = [gaussian_integers(shape, seed) for seed, shape in enumerate(shapes)]
+    (signature,) = Signature.all_of(catalog().operator(name), COMPLEX128)
+    call = contraction_call(signature, *map(small_operand, operands), keywords)
+    return operands, call, contraction_of(signature, call)
 
 
-def contract(x, y, axes):
-    return mapped(plain, rfc.tensordot(mapped(exact, x), mapped(exact, y), axes)).astype(complex)
+def assert_agrees(function, operands, call, contraction):
+    """In the result and in both gradients."""
+    leaves = [torch.tensor(array, requires_grad=True) for array in operands]
+    out = function(*leaves)
+    dout = gaussian_integers(out.shape, 2)
+    gradients = torch.autograd.grad(out, leaves, torch.tensor(dout))
+    backward = call.with_gradients(small_operand(dout), ["x", "y"])
+    for each, output, expected in zip((call, backward, backward), ("out", "x", "y"), (out, *gradients), strict=True):
+        assert each.outputs[output][1] == expected.shape
+        assert list(map(plain, totals(contraction.terms(each, output)))) == expected.flatten().tolist()
 
 
-@each_case
-def test_large_integers(x_shape, y_shape, axes):
-    rng = np.random.default_rng(0)
-    x, y = (mapped(int, rng.integers(-(2**63), 2**63, shape)) for shape in (x_shape, y_shape))
-    got, expected = rfc.tensordot(mapped(exact, x), mapped(exact, y), axes), np.tensordot(x, y, axes)
-    assert got.shape == expected.shape
-    assert mapped(int, got).tolist() == expected.tolist()
-
-
-@each_case
-def test_complex_values_and_their_gradients(x_shape, y_shape, axes):
-    rng = np.random.default_rng(0)
-    operands = [gaussian_integers(rng, shape) for shape in (x_shape, y_shape)]
-    out = np.tensordot(*operands, axes)
-    assert contract(*operands, axes).tolist() == out.tolist()
-
-    dout = gaussian_integers(rng, out.shape)
-    for operand in (0, 1):
-        over, order = rfc.gradient_contraction(len(x_shape), len(y_shape), axes, operand)
-        gradient = contract(dout, operands[1 - operand].conj(), over).transpose(order)
-        assert gradient.shape == operands[operand].shape
-        # The result is linear, so a difference over a whole step is the slope.
-        for position in np.ndindex(gradient.shape):
-            for step, part in ((1, np.real), (1j, np.imag)):
-                moved = [array.copy() for array in operands]
-                moved[operand][position] += step
-                assert part(gradient[position]) == np.vdot(dout, np.tensordot(*moved, axes) - out).real
+@pytest.mark.parametrize(("x_shape", "y_shape", "axes"), CASES)
+def test_tensordot(x_shape, y_shape, axes):
+    pairs = rfc.paired_axes(axes, len(x_shape), len(y_shape))
+    operands, call, contraction = contracted("tensordot", (x_shape, y_shape), axes=axes)
+    assert list(map(plain, totals(contraction.terms(call, "out")))) == np.tensordot(*operands, axes).ravel().tolist()
+    assert_agrees(lambda x, y: torch.tensordot(x, y, pairs), operands, call, contraction)
 
 
 @pytest.mark.parametrize("size", [0, 3])
 def test_size_one_is_expanded_first(size):
-    rng = np.random.default_rng(0)
-    x, y = gaussian_integers(rng, (2, 1, size)), gaussian_integers(rng, (size, 1, 2))
-    expected = np.tensordot(x.repeat(size, 1), y.repeat(size, 1), 2)
-    assert contract(x, y, 2).tolist() == expected.tolist()
+    def expanded(x, y):
+        return torch.tensordot(x.expand(2, size, size), y.expand(size, size, 2), 2)
+
+    assert_agrees(expanded, *contracted("tensordot", ((2, 1, size), (size, 1, 2)), axes=2))
+
+
+def test_matmul():
+    for shapes in product(SHAPES, repeat=2):
+        operands, call, contraction = contracted("matmul", shapes)
+        if contraction and not contraction.stretches:
+            assert_agrees(torch.matmul, operands, call, contraction)
+        else:
+            with pytest.raises(ValueError, match=r"matmul|broadcast"):
+                np.matmul(*operands)
 
 
 @each_float
 @pytest.mark.parametrize("n", [0, 1, 7, 300])
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_the_summation_bound_follows_its_wording(fmt, n, is_complex):
+@pytest.mark.parametrize("flushes", [False, True])
+def test_the_summation_bound_follows_its_wording(fmt, n, is_complex, flushes):
     bits = {"float16": (24, 11), "bfloat16": (24, 8), "float32": (24, None), "float64": (53, None)}[fmt.name]
     u, v = (Fraction(1, 2**count) if count else 0 for count in bits)
-    total, eta = Fraction(22, 7), Fraction(1, 2**60)
+    info = ml_dtypes.finfo(fmt.name)
+    total, eta = Fraction(22, 7), Fraction(2 * float(info.tiny) if flushes else float(info.smallest_subnormal))
     exponent, underflow = (3 * n, 4 * eta) if is_complex else (n, eta)
     expected = ((1 + u) ** exponent * (1 + v) - 1) * total + n * underflow
-    assert rfc.summation_bound(n, exact(total), fmt, is_complex, exact(eta)) == exact(expected)
+    assert rfc.summation_bound(n, exact(total), fmt, is_complex, flushes) == exact(expected)

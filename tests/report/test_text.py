@@ -9,11 +9,10 @@ from checking import catalog
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from spec_impl.check.results import Counterexample, Report, Result
-from spec_impl.report.changes import compare
 from spec_impl.report.junit import to_junit
 from spec_impl.report.markdown import SIZE_LIMIT, to_markdown
 from spec_impl.report.terminal import print_report
+from spec_impl.results import Counterexample, Report, Result, compare
 
 HOSTILE = "`a`` | <img src=x> ]]> & [red]b[/] \x1b[2J\0\x9b\r\u202e\ud800\uffff\n\n```\n</details>\n# @someone ![](x) `"
 OBEYED = re.compile("[\0\x1b\x9b\r\u202e\ud800\uffff]")

@@ -14,10 +14,10 @@ from mkdocs.config import load_config
 from playwright.sync_api import expect, sync_playwright
 from recorded import EXAMPLE, fifty_operators, record
 
-from spec_impl.report.records import read_records
-from spec_impl.report.site.conformance.files import generated
-from spec_impl.report.site.conformance.matrix import matrix_data
-from spec_impl.report.site.conformance.standings import BROKEN, STATES, Standings, state
+from spec_impl.results import read_records
+from spec_impl.site.conformance.files import generated
+from spec_impl.site.conformance.matrix import matrix_data
+from spec_impl.site.conformance.standings import BROKEN, STATES, Standings, state
 from spec_impl.spec.catalog import Catalog
 from tools import mkdocs_hook
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 from recorded import catalog_of, record
 
-from spec_impl.report.site.conformance.details import details
-from spec_impl.report.site.conformance.framework import framework_page
-from spec_impl.report.site.conformance.standings import Standings
-from spec_impl.report.site.conformance.strip import strip
-from spec_impl.report.site.sources import sources
+from spec_impl.site.conformance.details import details
+from spec_impl.site.conformance.framework import framework_page
+from spec_impl.site.conformance.standings import Standings
+from spec_impl.site.conformance.strip import strip
+from spec_impl.site.sources import sources
 from spec_impl.spec.catalog import Catalog
 
 

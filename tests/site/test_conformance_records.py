@@ -10,9 +10,8 @@ from building import ROOT
 from recorded import EXAMPLE, catalog_of
 from spec.example import RFC, edited
 
-from spec_impl.check.results import Report, Result
 from spec_impl.errors import UsageError
-from spec_impl.report.records import fingerprint, read_records, write_records
+from spec_impl.results import Report, Result, fingerprint, read_records, write_records
 from spec_impl.spec.catalog import Catalog
 
 TARGET = {"name": "torch", "version": "2.13.0+cpu", "device": "cuda:1", "mode": "eager"}

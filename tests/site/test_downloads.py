@@ -7,9 +7,9 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from spec_impl.report.site.downloads import notebook
+from spec_impl.authoring.doctests import doctest_blocks
+from spec_impl.site.downloads import notebook
 from spec_impl.spec.catalog import SPECS, Catalog
-from spec_impl.spec.doctests import doctest_blocks
 from spec_impl.spec.tables import read_rfc
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from spec_impl.report.site.links import for_site
-from spec_impl.report.site.rfcs import rfc_page
+from spec_impl.site.links import for_site
+from spec_impl.site.rfcs import rfc_page
 from spec_impl.spec.tables import read_rfc
 
 RFC = """\
@@ -9,6 +9,7 @@ RFC = """\
 number: 99
 title: minimum
 status: draft
+reference: spec_impl.reference.extremes
 operators:
   minimum: {operands: [x, y], dtypes: [integer, float]}
 ---

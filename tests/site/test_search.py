@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from spec_impl.report.site.search import with_clause_words
+from spec_impl.site.search import with_clause_words
 from spec_impl.spec.catalog import Catalog
 
 

@@ -9,12 +9,12 @@ import pytest
 from spec_impl.formats import DTYPES
 from spec_impl.spec.cells import (
     CellError,
-    Comparison,
     Computed,
     Condition,
     OperandValue,
     Pair,
     Raises,
+    Relation,
     parse_conditions,
     parse_inputs,
     parse_results,
@@ -72,7 +72,7 @@ def test_input_cells(dtype):
 
 
 def test_complex_inputs():
-    zero = Class("any", "=", Fraction(0))
+    zero = Class("any", (("=", Fraction(0)),))
     assert parse_inputs("(NaN, any), (0,0), finite") == ((Class("nan"), ANY), (zero, zero), (Class("finite"),))
 
 
@@ -93,7 +93,7 @@ def test_results(cell, terms):
 
 
 def test_conditions():
-    expected = Condition(Comparison("x", "≤", "y"), False), Condition("divides", True)
+    expected = Condition(Relation("x", "≤", "y"), False), Condition("divides", True)
     assert parse_conditions("x <= y and not `divides`", OPERANDS) == expected
 
 

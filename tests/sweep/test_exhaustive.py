@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 from checking import catalog, repro_fails
 
-from spec_impl.check import run
-from spec_impl.check.judge import Judge, Seen
-from spec_impl.check.results import Report, Result
+from spec_impl.check import Checked, plan
 from spec_impl.formats import DTYPES, Real
-from spec_impl.report import summary
-from spec_impl.report.json_file import to_json
+from spec_impl.oracle import Judge, Returned
+from spec_impl.results import Result, Stage, merge, summary, to_json
 from spec_impl.spec.model import FLUSH, RESULT
 from spec_impl.sweep import screens, share
 from spec_impl.sweep.blocks import Block
@@ -27,7 +25,7 @@ from spec_impl.targets.options import make_target
 PLANTED = Path(__file__).with_name("planted.py")
 # With these, a pair of 8-bit operands takes the path of a pair of 16-bit ones, in two shares.
 SCREENED = Limits(audited=256, unscreened=0, block=2**12, blocks_in_share=8)
-SWEEPABLE = [task for task in run.plan(catalog()) if not obstacle(task)]
+SWEEPABLE = [task for task in plan(catalog()) if not obstacle(task)]
 # One of the long sweeps of each operator, and of each kind of cast.
 SCREENABLE = {
     f"{task.signature.operator.name}, {task.signature.to and task.signature.to.name}": task
@@ -38,17 +36,18 @@ SCREENABLE = {
 
 def swept(function, op="floor_divide", dtype="int8", limits=SCREENED, variants=("fixed-value",), jobs=1):
     """The sweep alone, after an ordinary check that found nothing."""
-    (task,) = run.plan(catalog(), [op], [dtype])
+    (task,) = plan(catalog(), [op], [dtype])
     results = [
         Result(clause.id, op, dtype, "pass", checked=1, level=clause.level, variants=list(variants))
         for clause in task.clauses
     ]
     target = make_target("numpy", impl=function and f"{PLANTED}:{function}")
-    sweep(target, [task], report := Report({}, results, by_task={str(task.signature): results}), jobs, limits)
+    stage = sweep(target, [task], [Checked(results, frozenset(variants), "")], jobs=jobs, limits=limits)
+    report = merge({}, 0, [Stage(results), stage], {result.key for result in results})
     (counts,) = report.sweeps
     parts = ("by_table", "screened", "audited", "decided", "undecided", "open")
     assert sum(getattr(counts, name) for name in parts) == counts.inputs
-    return report, counts, {result.clause.removeprefix(f"{op}."): result for result in results}
+    return report, counts, {result.clause.removeprefix(f"{op}."): result for result in report.results}
 
 
 @pytest.fixture
@@ -84,7 +83,7 @@ def test_regions_tile_the_inputs_and_pass_only_what_the_judge_does(task):
         passes.append(region.passes(block, signature.result.to_array(got).reshape(block.shape)).ravel())
     if tables:
         inputs, passed = case_of(signature, np.concatenate(tables)).inputs, np.concatenate(passes)
-        seen = Seen(np.arange(len(passed)), np.concatenate(gots), np.zeros(len(passed), bool))
+        seen = Returned(np.arange(len(passed)), np.concatenate(gots), np.zeros(len(passed), bool))
         marks = Judge(task.clauses, inputs, RESULT).mark(seen)
         assert (passed == ~np.any([item.wrong for item in marks.values()], axis=0)).all()
 
@@ -181,7 +180,7 @@ def test_jobs_do_not_change_the_report():
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int16"])
 def test_a_kernel_is_not_its_own_screen(dtype):
-    (task,) = run.plan(catalog(), ["remainder"], [dtype])
+    (task,) = plan(catalog(), ["remainder"], [dtype])
     assert screens.choose_screen(task.signature, make_target().adapter) == "numpy"
     block = Block((range(20000, 20002), range(1, DTYPES[dtype].max_rank)))
     ours = screens._kernel(task.signature, block, task.signature.fmt)

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from spec_impl.authoring.doctests import run_page
 from spec_impl.spec.catalog import SPECS
-from spec_impl.spec.doctests import run_page
 from spec_impl.spec.markdown import SpecError, read_page
 from spec_impl.symbolic.prover import prove
 from spec_impl.symbolic.rewrites import read_rewrites

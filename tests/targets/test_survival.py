@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from checking import catalog, examine, verdicts
+from checking import catalog, check_task, verdicts
 
-from spec_impl.check import run
-from spec_impl.check.results import FAULTS
+from spec_impl.check import plan
+from spec_impl.results import FAULTS
+from spec_impl.stages import run_check
 from spec_impl.targets.options import make_target
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.target import Target
@@ -18,7 +19,7 @@ UNRULY = Path(__file__).with_name("unruly.py")
 
 def check(function, operator="sgn", dtype="int8", **limits):
     with Target(make_target("numpy", impl=f"{UNRULY}:{function}").adapter, **limits) as target:
-        return examine(target, operator, dtype)
+        return check_task(target, operator, dtype)
 
 
 def only_fault(results):
@@ -126,8 +127,8 @@ def test_a_target_that_cannot_start_again_keeps_its_results(tmp_path):
         "os.mkdir(__file__ + '.lock')\n"
         "def sgn(x): return os._exit(1) if x.dtype == 'int16' else np.sign(x)\n"
     )
-    tasks = run.plan(catalog(), ["sgn.positive"], ["int8,int16,int32"])
-    report = run.check(make_target("numpy", impl=f"{tmp_path}/once.py:sgn"), tasks)
+    tasks = plan(catalog(), ["sgn.positive"], ["int8,int16,int32"])
+    report = run_check(make_target("numpy", impl=f"{tmp_path}/once.py:sgn"), tasks)
     assert [result.verdict for result in report.results] == ["pass", "crash", "crash"]
     assert "did not start again" in report.results[2].counterexample.got["text"]
 
@@ -142,3 +143,10 @@ def test_only_calls_known_to_be_quick_are_cut_short_after_a_hang():
     assert patience.seconds_for(70_000) == 15
     assert Patience(300, has_hung=True).seconds_for(1) == 30
     assert Patience(1, has_hung=True).seconds_for(1) == 1
+
+
+def test_a_crash_that_does_not_repeat_is_blamed_on_the_call_that_gave_the_wrong_shape():
+    results = check("overruns_its_result", "matmul")
+    assert verdicts(results, *FAULTS) == {"conventions.shape", "matmul.shapes"}
+    assert results["matmul.shapes"].verdict == "crash"
+    assert "in a later call" in results["matmul.shapes"].counterexample.got["text"]

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from checking import examine, verdicts
+from checking import check_task, verdicts
 
-from spec_impl.check.results import FAULTS
+from spec_impl.results import FAULTS
 from spec_impl.targets.options import make_target
 
 BACKWARDS = """
@@ -47,7 +47,7 @@ def test_gradients_go_through_the_function():
     Path("mine.py").write_text(BACKWARDS)
     with make_target(impl="mine.py:sgn") as target:
         for dtype, verdict in {"float32": "fail", "float64": "error", "float16": "unsupported"}.items():
-            results = examine(target, "sgn", dtype)
+            results = check_task(target, "sgn", dtype)
             assert all(".grad" in clause for clause in verdicts(results, *FAULTS, "unsupported"))
             assert verdicts(results, verdict)
 

@@ -96,3 +96,16 @@ def returns_float64(x):
 
 def declines(x):
     raise NotImplementedError("floats only")
+
+
+_DAMAGE = []
+
+
+def overruns_its_result(x, y):
+    """As a heap does, it notices the damage only in some later call."""
+    if _DAMAGE and x.ndim == 1:
+        os.abort()
+    if x.ndim == y.ndim + 1 == 4:
+        _DAMAGE.append(True)
+        return (x @ y)[:, :1]
+    return x @ y

@@ -7,16 +7,21 @@ from math import prod
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.check import values
-from spec_impl.check.accepted import Accepted, Index
-from spec_impl.check.inputs import Inputs, Signature
-from spec_impl.check.observations import Observations
-from spec_impl.check.rules.kinds import Blame, Breach, Comparison, Monitor, Trial, Trials
-from spec_impl.check.rules.sums import accepted_sums
-from spec_impl.formats import Ranks, decode, decode_array, encode
+from spec_impl.calls import Call, Operand, Shape
+from spec_impl.check.elementwise.collected import Collected
+from spec_impl.check.rules.kinds import Agreement, Blame, Breach, Check, Monitor, OwnCalls, RuleCall
+from spec_impl.exact.numbers import Ball
+from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
+from spec_impl.generate import values
+from spec_impl.oracle import ElementInputs, Judge, accepted_sums, flushing
+from spec_impl.spec.cells import Computed
+from spec_impl.spec.model import BY_ELEMENT, WITH_TABLES, Kind
+from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import Adapter
-from spec_impl.targets.calls import Call, Operand, Reply, Shape
+from spec_impl.targets.replies import Reply
 from spec_impl.targets.source import variable
+
+flushed = Check(flushing.ways_to_flush)  # the oracle applies it to every clause
 
 
 @Monitor
@@ -43,27 +48,27 @@ def operands_unchanged(call: Call, reply: Reply, adapter: Adapter) -> Iterator[B
         yield Breach(next(iter(call.outputs)), f"{name} modified", f"{name} unchanged", assertion, f"before = {bits}")
 
 
-@Blame
+@Blame.of(*WITH_TABLES)
 def every_layout() -> None:
     """Inputs are sent in every layout. A call that fails even when filled with the plainest one breaks this rule."""
 
 
-@Comparison
-def same_in_every_layout(observations: Observations) -> tuple[Index, Index]:
+@Agreement.of(*BY_ELEMENT)
+def same_in_every_layout(collected: Collected) -> tuple[Index, Index]:
     """Each accepted result, beside the first that its input gave."""
-    first = observations.first_with_same(observations.seen.index)
-    chosen = np.flatnonzero(observations.is_right & observations.is_right[first])
+    first = collected.first_with_same(collected.returned.index)
+    chosen = np.flatnonzero(collected.is_right & collected.is_right[first])
     return chosen, first[chosen]
 
 
-@Comparison
-def independent_gradients(observations: Observations) -> tuple[Index, Index]:
+@Agreement.of(*BY_ELEMENT)
+def independent_gradients(collected: Collected) -> tuple[Index, Index]:
     """Each gradient asked for with the others, beside the one asked for alone from the same arrays."""
     pairs = [
-        (observations.span(together), observations.span(alone))
-        for alone in observations.runs
+        (collected.span(together), collected.span(alone))
+        for alone in collected.runs
         if len(alone.case.gradients) == 1
-        for together in observations.runs
+        for together in collected.runs
         if len(together.case.gradients) > 1
         and together.case.forms == alone.case.forms
         and np.array_equal(together.case.index, alone.case.index)
@@ -72,55 +77,79 @@ def independent_gradients(observations: Observations) -> tuple[Index, Index]:
     return these, those
 
 
-@Trials
-def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[Trial]:
+@OwnCalls.of(Kind.ELEMENTWISE)
+def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """A column beside a row shows which axis is summed. One element beside a long array shows a narrow accumulator."""
     operands = signature.operator.operands
 
-    def call(shapes: dict[str, Shape], gradient: str) -> Call:
-        # Every term has the same factor, which is exact in any dtype, so only the sum can round.
-        shape = np.broadcast_shapes(*shapes.values())
-        sent, chosen = {}, _with_exact_slope(signature, gradient)
+    def call(shapes: dict[str, Shape], chosen: dict[str, Ranks], gradient: str) -> Call:
+        shape, sent = np.broadcast_shapes(*shapes.values()), {}
         for name, size in (shapes | {"dout": shape}).items():
             fmt = signature.format_of(name)
             ranks = np.tile(chosen[name], (1, *size, 1))
             is_varied = name == "dout" and len(shape) > 1
             sent[name] = Operand(fmt, values.moderate(fmt.part, rng, ranks.shape) if is_varied else ranks)
-        return Call(signature.operator.name, sent, signature.result, shape, gradients=(gradient,))
+        return Call.of(signature, sent, shape, gradients=(gradient,))
 
     for single in operands:
+        if not (choices := _plain_inputs(signature, single)):
+            continue
+        # Where every term has a factor that is exact in the dtype, only the sum can round.
+        exact = [chosen for chosen in choices if _has_exact_slope(signature, chosen, single)]
+        chosen, expected = (exact or choices)[0], partial(_sum_of_gradients, signature, bool(exact))
         crossed: dict[str, Shape] = {name: (3, 1) if name == operands[0] else (3,) for name in operands}
         long: dict[str, Shape] = {name: (1,) if name == single else (4096,) for name in operands}
-        probe = call(dict.fromkeys(operands, (1,)), single)
+        probe = call(dict.fromkeys(operands, (1,)), chosen, single)
         for shapes in (crossed, long):
-            yield Trial(call(shapes, single), partial(_sum_of_gradients, signature), probe)
+            yield RuleCall(call(shapes, chosen, single), expected, probe)
 
 
-def _with_exact_slope(signature: Signature, operand: str) -> dict[str, Ranks]:
-    """Plain values at which the operand's gradient is representable and, where it can be, not zero."""
+def _plain_inputs(signature: Signature, operand: str) -> list[dict[str, Ranks]]:
+    """Plain values at which the tables require a gradient for the operand."""
     fmt, names = signature.fmt, signature.operator.operands
     plain = [values.plain(fmt, position) for position in range(len(names) + 1)]
     # Each value takes a turn as the first operand. The others stay in order, as a pair of bounds must.
     tries = [[plain[first], *sorted(plain[:first] + plain[first + 1 : -1], key=list)] for first in range(len(names))]
-    tries.append([plain[1] * (name == operand) for name in names])
+    tries.append([plain[1] if name == operand else np.zeros_like(plain[1]) for name in names])
+    tries.append([values.ranks_of(fmt.part, [0.5 / (1 + at)] * fmt.parts) for at in range(len(names))])
     choices = [dict(zip([*names, "dout"], [*ranks, plain[-1]], strict=True)) for ranks in tries]
-    for chosen in choices:
-        inputs = Inputs(signature, {name: ranks[None] for name, ranks in chosen.items()})
-        (slope,) = inputs.evaluate(signature.operator.reference_name(operand), np.ones(1, bool))
-        if abs(slope) > 0 and decode(fmt, encode(fmt, slope)) == slope:
-            return chosen
-    return choices[0]
+    return [
+        chosen
+        for chosen in choices
+        if Judge(signature.operator.clauses, _alone(signature, chosen), operand).needs_value[0]
+    ]
 
 
-def _sum_of_gradients(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:
+def _alone(signature: Signature, chosen: dict[str, Ranks]) -> ElementInputs:
+    return ElementInputs(signature, {name: ranks[None] for name, ranks in chosen.items()})
+
+
+def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: str) -> bool:
+    (slope,) = _alone(signature, chosen).exact(operand, np.ones(1, bool))
+    if isinstance(slope, bool) or any(isinstance(part, Ball) for part in slope.parts):
+        return False
+    return abs(slope) > 0 and decode(signature.fmt, encode(signature.fmt, slope)) == slope
+
+
+def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes: bool) -> dict[str, Accepted]:
     fmt, (operand,) = signature.fmt, call.gradients
     columns = {
         name: np.broadcast_to(item.ranks[0], (*call.shape, item.fmt.parts)).reshape(-1, item.fmt.parts)
         for name, item in call.operands.items()
     }
-    inputs = Inputs(signature, columns)
-    exact = inputs.evaluate(signature.operator.reference_name(operand), np.ones(len(inputs), bool))
-    terms = decode_array(fmt, np.array([encode(fmt, value) for value in exact], np.int64))
+    inputs, everywhere = ElementInputs(signature, columns), np.ones(prod(call.shape), bool)
+    terms = decode_array(fmt, inputs.computed(Computed(), operand, everywhere).low[:, 0])
+    # An inexact term may itself be as far out as a MUST permits.
+    errors = np.full(terms.shape, ZERO)
+    for item in () if is_exact else Judge(signature.operator.clauses, inputs, operand).requirements:
+        if item.clause.level == "MUST" and item.row.judges and len(numbers := np.flatnonzero(item.covered)):
+            accepted = item.accepted(numbers)
+            ends = decode_array(fmt, np.concatenate([accepted.low, accepted.high], axis=1))
+            errors[numbers] = np.maximum(errors[numbers], np.abs(ends - terms[numbers, None]).max(axis=1))
     shape = call.operands[operand].shape
-    owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel()
-    return {operand: accepted_sums(fmt, terms[owners.argsort()].reshape(prod(shape), -1), flushes)}
+    owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel().argsort()
+    return {
+        operand: accepted_sums(
+            fmt, terms[owners].reshape(prod(shape), -1), flushes, errors[owners].reshape(prod(shape), -1)
+        )
+    }

@@ -1,30 +1,34 @@
-"""The kinds of check. Each is used as a decorator."""
+"""The kinds of check that a prose clause can name. Each is used as a decorator."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from numpy.random import Generator
 
-from spec_impl.check.accepted import Accepted
-from spec_impl.check.inputs import Inputs, Signature
-from spec_impl.formats import Mask
+from spec_impl.calls import Call
+from spec_impl.check.elementwise.collected import Collected
+from spec_impl.formats import Accepted, Index
+from spec_impl.spec.model import Kind, Operator
+from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import Adapter
-from spec_impl.targets.calls import Call, Reply
+from spec_impl.targets.replies import Reply
 
-if TYPE_CHECKING:
-    from spec_impl.check.accepted import Index
-    from spec_impl.check.observations import Observations
-
-Function = TypeVar("Function", covariant=True)
+Function = TypeVar("Function")
 
 
 @dataclass(frozen=True)
 class Check(Generic[Function]):
     function: Function
-    elementwise_only: ClassVar[bool] = False
+    kinds: frozenset[Kind] = frozenset(Kind)  # of the operators that it can check
+    needs: str = ""  # a parameter that they must declare
+
+    @classmethod
+    def of(cls, *kinds: Kind, needs: str = "") -> Callable[[Function], Self]:
+        return lambda function: cls(function, frozenset(kinds), needs)
+
+    def suits(self, operator: Operator) -> bool:
+        return operator.kind in self.kinds and (not self.needs or self.needs in operator.driven)
 
 
 @dataclass(frozen=True)
@@ -40,33 +44,31 @@ class Monitor(Check[Callable[[Call, Reply, Adapter], Iterator[Breach]]]):
     """Looks at the reply to every call, whichever clause the call was made for."""
 
 
-class Comparison(Check[Callable[["Observations"], "tuple[Index, Index]"]]):
+class Agreement(Check[Callable[[Collected], tuple[Index, Index]]]):
     """Picks pairs of an elementwise operator's results that must be equal."""
-
-    elementwise_only = True
 
 
 class Blame(Check[Callable[[], None]]):
-    """Takes the blame when an elementwise call fails for its layout and not for its values."""
-
-    elementwise_only = True
-
-
-class Alternatives(Check[Callable[[Inputs], Iterator[tuple[Mask, Inputs]]]]):
-    """Under a variant, gives other inputs whose results are accepted too."""
+    """Takes the blame when a call fails for its layout and not for its values."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class RuleCall:
+    """A call that a prose clause asks for, and what it must give."""
+
     call: Call
     # What each flattened output accepts, given a call like this one and whether the target flushes subnormals.
     # None if the call must raise.
     expected: Callable[[Call, bool], Mapping[str, Accepted]] | None
     # The target may refuse this kind of call, which it shows by refusing the probe.
     probe: Call | None = None
+    # The same values in the plainest call. If that is wrong too, the fault is one of values, which a table reports.
+    control: Call | None = None
     # Whether the result's dtype is what the clause is about. A wrong one then breaks it, and not the shared clause.
     judges_dtype: bool = False
+    # Whether `expected` holds for any values, so that a failure can be tried on simpler ones.
+    can_shrink: bool = False
 
 
-class Trials(Check[Callable[[Signature, Generator], Sequence[Trial] | Iterator[Trial]]]):
-    """Makes its own calls, from the simplest, and says what each must give."""
+class OwnCalls(Check[Callable[[Signature, Generator], Iterable[RuleCall]]]):
+    """Makes its own calls, from the simplest."""

@@ -1,86 +1,110 @@
 """RFC 16: a few operators on operands of different dtypes. The first operand, or the array, has the dtype checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.check import values
-from spec_impl.check.accepted import Accepted
-from spec_impl.check.inputs import Signature
-from spec_impl.check.rules.kinds import Trial, Trials
-from spec_impl.formats import BOOL, DTYPES, FloatFormat, Format, Ranks, Real, decode, encode
-from spec_impl.reference import functions
-from spec_impl.reference.promotion import kind_of, promoted, promoted_with_scalar, promotion_is_standard
+from spec_impl.calls import Call, Operand
+from spec_impl.check.rules.kinds import OwnCalls, RuleCall
+from spec_impl.formats import (
+    ADDED_SINCE_RELEASE_1,
+    BOOL,
+    DTYPES,
+    Accepted,
+    FloatFormat,
+    Format,
+    IntFormat,
+    Ranks,
+    Real,
+    decode,
+    encode,
+)
+from spec_impl.generate import values
+from spec_impl.reference.arithmetic import add, multiply
+from spec_impl.reference.comparison import less
+from spec_impl.reference.extremes import maximum
+from spec_impl.reference.promotion import can_promote, kind_of, promoted, promoted_with_scalar, promotion_is_standard
 from spec_impl.spec.model import RESULT
-from spec_impl.targets.calls import Call, Operand
+from spec_impl.spec.signature import Signature
 
 _CARRIERS = {int: DTYPES["int64"], float: DTYPES["float64"], complex: DTYPES["complex128"]}  # of Python's scalars
+_OPERATORS: dict[str, Callable[..., Any]] = {"add": add, "less": less, "maximum": maximum, "multiply": multiply}
 # Each pair of dtypes may cost a compilation, so beyond the standard a few stand for the rest.
 _STRANGERS = ("bool", "int32", "float16", "float32")
 
 
-@Trials
-def promoted_arrays(signature: Signature, rng: Generator) -> Iterator[Trial]:
-    for other in _standard_partners(signature):
-        x, y, common = _array(signature.fmt), _array(other), promoted(signature.fmt, other)
-        yield _trial("add", x, y, common)
+@OwnCalls
+def promoted_arrays(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    for first, second in _standard_pairs(signature):
+        x, y, common = _array(first), _array(second), promoted(first, second)
+        yield _rule_call("add", x, y, common)
         if common.parts == 1:  # each pair meets both operators, one in each order
-            yield _trial("less" if signature.fmt.name < other.name else "maximum", x, y, common)
+            yield _rule_call("less" if first.name < second.name else "maximum", x, y, common)
 
 
-@Trials
-def promoted_zero_d(signature: Signature, rng: Generator) -> Iterator[Trial]:
-    for other in _standard_partners(signature):
-        if (common := promoted(signature.fmt, other)) != signature.fmt:
-            x, y = _array(signature.fmt), Operand(other, _samples(other))
-            yield _trial("add", x, y, common)
+@OwnCalls
+def promoted_zero_d(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    for first, second in _standard_pairs(signature):
+        if (common := promoted(first, second)) != first:
+            x, y = _array(first), Operand(second, _samples(second))
+            yield _rule_call("add", x, y, common)
             if common.parts == 1:
-                yield _trial("less", y, x, common)
+                yield _rule_call("less", y, x, common)
 
 
-@Trials
-def promoted_scalars(signature: Signature, rng: Generator) -> Iterator[Trial]:
+@OwnCalls
+def promoted_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     fmt, x = signature.fmt, _array(signature.fmt)
     kinds: list[type] = [int] if kind_of(fmt) is int else [int, float] if fmt.part.bits == 16 else [int, float, complex]
     for kind in kinds:
         y, common = _scalars(kind, fmt), promoted_with_scalar(fmt, kind)
-        yield _trial("add", x, y, common)
+        yield _rule_call("add", x, y, common)
         if kind is kind_of(fmt) and kind is not complex:
-            yield _trial("less", y, x, common)
+            yield _rule_call("less", y, x, common)
         if kind is kind_of(fmt) is float:  # a kernel that scales may keep its factor in a wider register
-            yield _trial("multiply", x, y, common)
+            yield _rule_call("multiply", x, y, common)
 
 
-@Trials
-def promoted_beyond_the_standard(signature: Signature, rng: Generator) -> Iterator[Trial]:
+@OwnCalls
+def promoted_beyond_the_standard(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     fmt = signature.fmt
     for other in (DTYPES[name] for name in _STRANGERS):
-        if other != fmt and not promotion_is_standard(fmt, other):
-            yield _trial("add", _array(fmt), _array(other), promoted(fmt, other))
+        if other != fmt and can_promote(fmt, other) and not promotion_is_standard(fmt, other):
+            yield _rule_call("add", _array(fmt), _array(other), promoted(fmt, other))
 
 
-@Trials
-def scalars_out_of_range(signature: Signature, rng: Generator) -> Iterator[Trial]:
+@OwnCalls
+def scalars_out_of_range(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     fmt = signature.fmt
+    assert isinstance(fmt, IntFormat)
     x = Operand(fmt, _samples(fmt)[:1, None])
-    for integer in (fmt.part.max_rank + 1, fmt.part.min_rank - 1):
+    for integer in (integer for integer in (fmt.greatest + 1, fmt.least - 1) if abs(integer) < 2**63):
         call = _call("add", x, Operand(_CARRIERS[int], np.array([[integer]]), "scalar"), fmt)
-        yield Trial(call, None, _with_ones(call))
+        yield RuleCall(call, None, _with_ones(call))
 
 
-def _standard_partners(signature: Signature) -> list[Format]:
+def _standard_pairs(signature: Signature) -> list[tuple[Format, Format]]:
+    """The dtype beside each partner. A pair that has a newer dtype is listed under that one, in either order.
+
+    So a baseline that is older than the dtype has no result that the pair could change.
+    """
     fmt = signature.fmt
-    return [other for other in signature.operator.dtypes if other != fmt and promotion_is_standard(fmt, other)]
+    partners = [other for other in signature.operator.dtypes if other != fmt and promotion_is_standard(fmt, other)]
+    older = [other for other in partners if other not in ADDED_SINCE_RELEASE_1]
+    if fmt not in ADDED_SINCE_RELEASE_1:
+        return [(fmt, other) for other in older]
+    return [*((fmt, other) for other in partners), *((other, fmt) for other in older)]
 
 
 def _samples(fmt: Format) -> Ranks:
     """Values that no other dtype of the kind holds, after a plain one. None is zero, subnormal or not finite."""
     part = fmt.part
     if not isinstance(part, FloatFormat):
-        return np.array(list(dict.fromkeys([1, part.min_rank, part.max_rank])))[:, None]
+        return np.array(list(dict.fromkeys([part.zero + 1, part.min_rank, part.max_rank])))[:, None]
     ranks = np.append(values.ranks_of(part, [1, 0.1, -3]), part.max_rank)
     return np.stack([np.roll(ranks, -shift) for shift in range(fmt.parts)], axis=1)
 
@@ -92,23 +116,25 @@ def _array(fmt: Format) -> Operand:
 def _scalars(kind: type, beside: Format) -> Operand:
     """Python numbers in the range of a dtype. For a float, some change the result if they are not rounded first."""
     part, carrier = beside.part, _CARRIERS[kind]
-    numbers: Sequence[float] = [1, part.min_rank, part.max_rank]
-    if isinstance(part, FloatFormat):
+    if not isinstance(part, FloatFormat):
+        numbers: Sequence[float] = [1, part.least, part.greatest]
+        carrier = part if part.name == "uint64" else carrier
+    else:
         tie = 2.0**-part.precision
         numbers = [1, -(2**part.precision) - 1] if kind is int else [1, 0.1, tie + tie**2 / 4]
     ranks = values.ranks_of(carrier.part, numbers)
     return Operand(carrier, np.repeat(ranks[:, None], carrier.parts, axis=1), "scalar")
 
 
-def _trial(operator: str, x: Operand, y: Operand, common: Format) -> Trial:
+def _rule_call(operator: str, x: Operand, y: Operand, common: Format) -> RuleCall:
     """A call for each value of x with each of y, but for integers whose sum overflows, which is another matter."""
     pairs = list(product(range(len(x.ranks)), range(len(y.ranks))))
-    if operator == "add" and kind_of(common) is int:
-        low, high = common.part.ends
-        pairs = [(i, j) for i, j in pairs if low <= x.ranks[i].item() + y.ranks[j].item() <= high]
+    if operator == "add" and isinstance(common, IntFormat):
+        left, right = ([item.fmt.part.decode(rank) for rank in item.ranks.ravel().tolist()] for item in (x, y))
+        pairs = [(i, j) for i, j in pairs if common.least <= left[i] + right[j] <= common.greatest]
     x, y = (replace(item, ranks=item.ranks[index]) for item, index in zip((x, y), np.transpose(pairs), strict=True))
     call = _call(operator, x, y, BOOL if operator == "less" else common)
-    return Trial(call, lambda call, _: {RESULT: _accepted(call, common)}, _with_ones(call), judges_dtype=True)
+    return RuleCall(call, lambda call, _: {RESULT: _accepted(call, common)}, _with_ones(call), judges_dtype=True)
 
 
 def _call(operator: str, x: Operand, y: Operand, result: Format) -> Call:
@@ -133,6 +159,6 @@ def _accepted(call: Call, common: Format) -> Accepted:
         ]
         for item in call.operands.values()
     ]
-    results = map(functions()[call.operator], *converted)
+    results = map(_OPERATORS[call.operator], *converted)
     ranks = [[int(value)] if call.result is BOOL else encode(common, value) for value in results]
     return Accepted.exactly(call.result, np.array(ranks, np.int64)[:, None])

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from spec_impl.kernels.registry import OPERATORS
+from spec_impl.kernels.frontend.registry import OPERATORS
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")

@@ -5,8 +5,8 @@ import math
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, NUMBERS
-from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.pointwise import negated_gradient, upstream_gradient, zero_gradient
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.elementwise import negated_gradient, upstream_gradient, zero_gradient
 from spec_impl.kernels.trace import primitives
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import (

@@ -3,9 +3,9 @@
 import torch
 
 from spec_impl.kernels.dtypes import ALL, name_of
-from spec_impl.kernels.operands import Operand, prepare
-from spec_impl.kernels.pointwise import round_to
-from spec_impl.kernels.registry import export
+from spec_impl.kernels.frontend.elementwise import round_to
+from spec_impl.kernels.frontend.operands import Operand, prepare
+from spec_impl.kernels.frontend.registry import export
 
 
 @export

@@ -3,7 +3,7 @@
 import torch
 
 from spec_impl.kernels.dtypes import ALL
-from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.trace.floats import is_finite, is_infinite, is_nan
 from spec_impl.kernels.trace.value import Complex, Element, Value
 

@@ -1,7 +1,7 @@
 """The six comparisons. Each is exact: integers are compared as integers, and nothing is subtracted."""
 
 from spec_impl.kernels.dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, arithmetic_dtype
-from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
 

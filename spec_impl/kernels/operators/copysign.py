@@ -1,8 +1,8 @@
 """copysign and its gradient. Both only move sign bits, so nothing can round, overflow or underflow."""
 
 from spec_impl.kernels.dtypes import FLOATS
-from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.pointwise import zero_gradient
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.elementwise import zero_gradient
 from spec_impl.kernels.trace.floats import is_zero, times_sign, with_sign
 from spec_impl.kernels.trace.primitives import where
 from spec_impl.kernels.trace.value import Value

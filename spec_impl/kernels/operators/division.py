@@ -6,9 +6,9 @@ On magnitudes, truncating is flooring. So the truncated pair of floats is the fl
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS
-from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
 from spec_impl.kernels.operators.floor_divide import floor_divide, integer_quotient, remainder
-from spec_impl.kernels.pointwise import upstream_gradient, zero_gradient
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import absolute, negate, split_exponent, times_power_of_two, times_sign, with_sign
 from spec_impl.kernels.trace.primitives import trunc

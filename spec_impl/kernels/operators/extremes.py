@@ -8,9 +8,9 @@ import math
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, format_of
-from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.operands import Operand, promoted_dtype
-from spec_impl.kernels.registry import Operator
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.operands import Operand, promoted_dtype
+from spec_impl.kernels.frontend.registry import Operator
 from spec_impl.kernels.trace.convert import widened
 from spec_impl.kernels.trace.floats import is_nan, is_zero
 from spec_impl.kernels.trace.primitives import larger, smaller, where

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, format_of
-from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.pointwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import absolute, is_finite, negate, next_down, times_sign, with_sign
 from spec_impl.kernels.trace.primitives import (
@@ -57,17 +57,17 @@ def integer_quotient(x: Value, y: Value, whole: Rounding) -> Value:
     # float that holds x cannot round it onto one.
     raise_if(y == 0, ZeroDivisionError, "integer division by zero")
     operands = x, where(y == 0, 1, y), whole
-    if x.dtype == torch.int64:
+    if x.dtype.itemsize == 8:
         small = _fits(x, 51) & _fits(y, 51)
         return usually(small, lambda: _small_int64_quotient(*operands), lambda: _int64_quotient(*operands))
-    if x.dtype == torch.int32:
+    if x.dtype.itemsize == 4:
         return usually(_fits(x, 23), lambda: _float32_quotient(*operands), lambda: _int32_quotient(*operands))
     return _float32_quotient(*operands)
 
 
 def _fits(x: Value, bits: int) -> Value:
     """Whether −2^bits ≤ x < 2^bits."""
-    return (x + (1 << bits)) & (-2 << bits) == 0
+    return (x + (1 << bits)) & (-2 << bits) == 0 if x.dtype.is_signed else x < 1 << bits
 
 
 def _float32_quotient(x: Value, y: Value, whole: Rounding) -> Value:
@@ -76,19 +76,22 @@ def _float32_quotient(x: Value, y: Value, whole: Rounding) -> Value:
 
 def _int32_quotient(x: Value, y: Value, whole: Rounding) -> Value:
     quotient = whole(convert(x, torch.float64) / convert(y, torch.float64))
-    return convert(where(quotient == 2.0**31, -quotient, quotient), torch.int32)  # MIN / −1 wraps
+    if x.dtype.is_signed:
+        quotient = where(quotient == 2.0**31, -quotient, quotient)  # MIN / −1 wraps
+    return convert(quotient, x.dtype)
 
 
 def _small_int64_quotient(x: Value, y: Value, whole: Rounding) -> Value:
     # AVX2 cannot convert int64. Within 2^51 of this offset, consecutive integers have consecutive bit patterns.
     offset = x.constant(1.5 * 2**52, torch.float64)
-    dividend, divisor = ((n + offset.bits).view(torch.float64) - offset for n in (x, y))
-    return (whole(dividend / divisor) + offset).bits - offset.bits
+    dividend, divisor = ((n.bits + offset.bits).view(torch.float64) - offset for n in (x, y))
+    return ((whole(dividend / divisor) + offset).bits - offset.bits).view(x.dtype)
 
 
 def _int64_quotient(x: Value, y: Value, whole: Rounding) -> Value:
     quotient, rest = truncated_divmod(x, y)
-    return where((rest != 0) & ((rest ^ y) < 0), quotient - 1, quotient) if whole is floor else quotient
+    rounds_down = whole is floor and x.dtype.is_signed
+    return where((rest != 0) & ((rest ^ y) < 0), quotient - 1, quotient) if rounds_down else quotient
 
 
 @widened

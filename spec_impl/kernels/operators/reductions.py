@@ -7,13 +7,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import BOOL, COMPLEXES, HALVES, INTEGERS, NUMBERS, arithmetic_dtype, name_of
-from spec_impl.kernels.layout import broadcast_shape
-from spec_impl.kernels.matmul import matmul as matrix_product
-from spec_impl.kernels.operands import Operand, prepare
+from spec_impl.kernels.dtypes import (
+    BOOL,
+    COMPLEXES,
+    HALVES,
+    INTEGERS,
+    NUMBERS,
+    WIDE_UNSIGNED,
+    arithmetic_dtype,
+    name_of,
+)
+from spec_impl.kernels.frontend.elementwise import round_to
+from spec_impl.kernels.frontend.matmul import matmul as matrix_product
+from spec_impl.kernels.frontend.operands import Operand, prepare
+from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.operators.tensordot import normalised_axes
-from spec_impl.kernels.pointwise import round_to
-from spec_impl.kernels.registry import export
+from spec_impl.kernels.runtime.layout import broadcast_shape
 
 
 @export
@@ -27,15 +36,16 @@ def sum(
 ) -> Tensor:
     """Add up x along one axis, several, or by default all. `axis=()` adds up nothing, and a sum of no terms is 0.
 
-    x is cast to `dtype` first. By default that is int64 for integers and bool, and otherwise x's own. Integers wrap,
-    and 16-bit floats are accumulated in float32. With `keepdims`, each summed axis stays, with size 1.
+    x is cast to `dtype` first. By default that is uint64 for uint16 to uint64, int64 for other integers and bool, and
+    otherwise x's own. Integers wrap, and 16-bit floats are accumulated in float32. With `keepdims`, each summed axis
+    stays, with size 1.
     """
     terms, dtype = _terms("sum", x, dtype)
     listed = range(terms.dim()) if axis is None else axis if isinstance(axis, (tuple, list, range)) else [axis]
     axes = _axes("sum", listed, terms.dim())
     if not axes:  # which torch would read as all of them
         return terms.to(dtype, copy=True)
-    return _narrowed(torch.sum(terms, axes, bool(keepdims), dtype=arithmetic_dtype(dtype)), dtype)
+    return _narrowed(torch.sum(terms, axes, bool(keepdims), dtype=_accumulator(dtype)), dtype)
 
 
 @export
@@ -51,10 +61,10 @@ def cumulative_sum(
     if axis is None and terms.dim() != 1:
         raise ValueError(f"cumulative_sum: axis may be left out only if x has one axis, but it has {terms.dim()}")
     (along,) = _axes("cumulative_sum", [0 if axis is None else axis], terms.dim())
-    sums = _narrowed(torch.cumsum(terms, along, dtype=arithmetic_dtype(dtype)), dtype)
-    if not include_initial:
-        return sums
-    return torch.nn.functional.pad(sums, (0, 0) * (sums.dim() - 1 - along) + (1, 0))  # autocast would refuse a cat
+    sums = torch.cumsum(terms, along, dtype=_accumulator(dtype))
+    if include_initial:
+        sums = torch.nn.functional.pad(sums, (0, 0) * (sums.dim() - 1 - along) + (1, 0))  # autocast would refuse a cat
+    return _narrowed(sums, dtype)
 
 
 @export
@@ -82,7 +92,7 @@ def _terms(name: str, x: Operand, dtype: torch.dtype | None) -> tuple[Tensor, to
     (terms,), own = prepare(name, (x,), BOOL + NUMBERS, exact=dtype is not None)
     is_whole = own in BOOL + INTEGERS
     if dtype is None:
-        return terms, torch.int64 if is_whole else own
+        return terms, torch.uint64 if own in WIDE_UNSIGNED else torch.int64 if is_whole else own
     accepted = COMPLEXES if own.is_complex else NUMBERS
     if dtype not in accepted:
         listed = ", ".join(f"torch.{name_of(each)}" for each in accepted)
@@ -100,8 +110,12 @@ def _axes(name: str, listed: Sequence[Any], rank: int) -> list[int]:
     return normalised_axes(name, "x", [operator.index(axis) for axis in listed], rank)
 
 
+def _accumulator(dtype: torch.dtype) -> torch.dtype:
+    return torch.int64 if dtype in WIDE_UNSIGNED else arithmetic_dtype(dtype)  # modulo 2^n, signs make no difference
+
+
 def _narrowed(sums: Tensor, dtype: torch.dtype) -> Tensor:
-    return sums.to(dtype) if dtype in HALVES else sums
+    return sums.to(dtype) if dtype in HALVES + WIDE_UNSIGNED else sums
 
 
 def _product_shape(x: torch.Size, y: torch.Size) -> tuple[int, ...]:

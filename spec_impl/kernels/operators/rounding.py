@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, NUMBERS
-from spec_impl.kernels.elementwise import elementwise
-from spec_impl.kernels.pointwise import zero_gradient
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.elementwise import zero_gradient
 from spec_impl.kernels.trace import primitives
 from spec_impl.kernels.trace.convert import widened
 from spec_impl.kernels.trace.value import Complex, Element, Value

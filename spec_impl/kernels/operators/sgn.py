@@ -5,7 +5,7 @@ import math
 import torch
 
 from spec_impl.kernels.dtypes import NUMBERS, format_of
-from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.trace.floats import (
     absolute,
     exponent,

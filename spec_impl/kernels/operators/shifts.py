@@ -1,7 +1,7 @@
 """Shifts by any count. One that is negative, or not below the width, shifts every bit out."""
 
 from spec_impl.kernels.dtypes import INTEGERS
-from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.trace.primitives import where
 from spec_impl.kernels.trace.value import Value
 

@@ -1,10 +1,10 @@
 """abs, negative and signbit. On real floats they touch only the sign bit, a NaN's included."""
 
 from spec_impl.kernels.dtypes import FLOATS, NUMBERS
-from spec_impl.kernels.elementwise import elementwise
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.elementwise import negated_gradient
 from spec_impl.kernels.operators.arithmetic import hypot
 from spec_impl.kernels.operators.sgn import sgn
-from spec_impl.kernels.pointwise import negated_gradient
 from spec_impl.kernels.trace.floats import absolute, is_zero, negate, sign_bit, times_sign
 from spec_impl.kernels.trace.primitives import where
 from spec_impl.kernels.trace.value import Complex, Element, SameKind, Value

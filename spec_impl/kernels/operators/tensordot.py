@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from spec_impl.kernels.dtypes import NUMBERS, arithmetic_dtype
-from spec_impl.kernels.matmul import matmul
-from spec_impl.kernels.operands import Operand, prepare
-from spec_impl.kernels.registry import export
+from spec_impl.kernels.frontend.matmul import matmul
+from spec_impl.kernels.frontend.operands import Operand, prepare
+from spec_impl.kernels.frontend.registry import export
 
 
 @export

@@ -34,6 +34,8 @@ def convert(x: Value, dtype: torch.dtype) -> Value:
         return x.cast("fptosi" if dtype.is_signed else "fptoui", dtype)
     if dtype.is_floating_point:
         return x.cast("sitofp" if x.dtype.is_signed else "uitofp", dtype)
+    if x.dtype != torch.bool and x.dtype.itemsize == dtype.itemsize:
+        return x.view(dtype)
     if widens:
         return x.cast("sext" if x.dtype.is_signed else "zext", dtype)
     return x.cast("trunc", dtype)
@@ -62,7 +64,7 @@ def _saturated(x: Value, dtype: torch.dtype) -> Value:
     limits = torch.iinfo(dtype)
     top = min(limits.max, (limits.max + 1) * (1 - 2.0 ** -format_of(x.dtype).precision))  # the last float that fits
     inside = where(x == x, smaller(larger(x, float(limits.min)), float(top)), 0)
-    whole = convert(convert(inside, torch.promote_types(dtype, torch.int32)), dtype)
+    whole = convert(convert(inside, torch.int32 if dtype.itemsize < 4 else dtype), dtype)
     return where(x > float(top), limits.max, whole) if top < limits.max else whole
 
 
@@ -84,12 +86,16 @@ def _to_odd_float32(x: Value) -> Value:
     """x with few enough bits for float32, and enough that rounding it to a narrow float gives what rounding x would."""
     if x.dtype == torch.float32 or x.dtype.itemsize <= 2:
         return convert(x, torch.float32)
-    if x.dtype == torch.int32:
-        return convert(where((x > 2**24) | (x < -(2**24)), _to_odd(x, 8), x), torch.float32)
-    if x.dtype == torch.int64:
-        x = convert(where((x > 2**53) | (x < -(2**53)), _to_odd(x, 11), x), torch.float64)
+    if x.dtype in (torch.int32, torch.uint32):
+        return convert(where(_is_beyond(x, 2**24), _to_odd(x, 8), x), torch.float32)
+    if x.dtype in (torch.int64, torch.uint64):
+        x = convert(where(_is_beyond(x, 2**53), _to_odd(x, 11), x), torch.float64)
     # 13 bits are two more than float16 has, and float32 holds them down to well below the smallest bfloat16.
     return convert(_to_odd(x.bits, 40).view(torch.float64), torch.float32)
+
+
+def _is_beyond(x: Value, limit: int) -> Value:
+    return (x > limit) | (x < -limit) if x.dtype.is_signed else x > limit
 
 
 def _to_odd(bits: Value, count: int) -> Value:

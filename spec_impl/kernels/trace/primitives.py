@@ -60,8 +60,11 @@ def _float_intrinsic(name: str, x: Value, *others: Value) -> Value:
 
 
 def truncated_divmod(x: Value, y: Value) -> tuple[Value, Value]:
-    """C's / and % on signed integers, without their traps: MIN / −1 wraps, and a zero divisor acts as 1."""
+    """C's / and %, without their traps: MIN / −1 wraps, and a zero divisor acts as 1."""
     builder = x.trace.builder
+    if not x.dtype.is_signed:
+        whole = Value(x.trace, builder.udiv(x.llvm, where(y == 0, 1, y).llvm), x.dtype)
+        return whole, x - whole * y
     divisor = where((y == 0) | (y == -1), 1, y)
     quotient = Value(x.trace, builder.sdiv(x.llvm, divisor.llvm), x.dtype)
     return where(y == -1, -x, quotient), Value(x.trace, builder.srem(x.llvm, divisor.llvm), x.dtype)

@@ -2,9 +2,9 @@
 
 from types import MappingProxyType
 
+from spec_impl.calls import Call
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
-from spec_impl.targets.calls import Call
+from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
 
 
 class Jax(Adapter):
@@ -21,17 +21,18 @@ class Jax(Adapter):
 
     def imports(self) -> list[str]:
         lines = ["import jax", "import jax.numpy as jnp", 'jax.config.update("jax_enable_x64", True)']
-        return lines + ['jax.config.update("jax_platforms", "cpu")'] * (self.gpu is None)
+        return [*lines, 'jax.config.update("jax_platforms", "cpu")'] if self.gpu is None else lines
 
     def version(self) -> str:
         return "jax.__version__"
 
     def load(self, array: str, fmt: Format) -> str:
-        array += f".view(jnp.{fmt.name})" * is_narrow(fmt)
+        if is_narrow(fmt):
+            array += f".view(jnp.{fmt.name})"
         return f"jax.device_put({array}{'' if self.gpu is None else f', jax.devices()[{self.gpu}]'})"
 
     def store(self, tensor: str, fmt: Format) -> str:
-        return f"np.asarray({tensor})" + f'.view("{fmt.carrier}")' * is_narrow(fmt)
+        return as_carrier(f"np.asarray({tensor})", fmt)
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
         names = ", ".join(call.gradients)

@@ -3,7 +3,7 @@
 from types import MappingProxyType
 
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, is_narrow
+from spec_impl.targets.adapter import Adapter, as_carrier, is_narrow
 
 
 class NumPy(Adapter):
@@ -28,4 +28,4 @@ class NumPy(Adapter):
         return f"{array}.view({self.dtype(fmt)})" if is_narrow(fmt) else array
 
     def store(self, tensor: str, fmt: Format) -> str:
-        return f'np.asarray({tensor}).view("{fmt.carrier}")' if is_narrow(fmt) else f"np.asarray({tensor})"
+        return as_carrier(f"np.asarray({tensor})", fmt)

@@ -2,9 +2,9 @@
 
 from types import MappingProxyType
 
+from spec_impl.calls import Call
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
-from spec_impl.targets.calls import Call
+from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
 
 
 class Paddle(Adapter):
@@ -31,14 +31,17 @@ class Paddle(Adapter):
         return ["import paddle", f'paddle.set_device("gpu:{self.gpu}")', flags]
 
     def load(self, array: str, fmt: Format) -> str:
-        if is_narrow(fmt) and fmt.part.bits == 8:
-            return f'paddle.to_tensor({array}.view("int8")).view(paddle.{fmt.name})'
-        return f"paddle.to_tensor({array})"  # Paddle reads uint16 as bfloat16
+        # Paddle reads an array of uint16 as bfloat16, which suits that dtype, and refuses the wider unsigned ones.
+        if (is_narrow(fmt) and fmt.part.bits == 8) or fmt.name in ("uint16", "uint32", "uint64"):
+            return f'paddle.to_tensor({array}.view("int{fmt.part.bits}")).view(paddle.{fmt.name})'
+        return f"paddle.to_tensor({array})"
 
     def store(self, tensor: str, fmt: Format) -> str:
-        return f"{tensor}.numpy()" + f'.view("{fmt.carrier}")' * is_narrow(fmt)
+        return as_carrier(f"{tensor}.numpy()", fmt)
 
     def dtype_name(self, tensor: str, fmt: Format) -> str:
+        if fmt.name == "uint16":  # which prints as bfloat16
+            return f"{tensor}.dtype.name.lower()"
         return f'str({tensor}.dtype).split(".")[-1].lower()'
 
     def differentiate(self, expression: str, call: Call) -> list[str]:

@@ -2,9 +2,9 @@
 
 from types import MappingProxyType
 
+from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format
-from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
-from spec_impl.targets.calls import Call
+from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
 
 
 class TensorFlow(Adapter):
@@ -57,10 +57,14 @@ class TensorFlow(Adapter):
         return f'tf.as_dtype("{fmt.name}")'
 
     def load(self, array: str, fmt: Format) -> str:
-        return f"tf.constant({array}" + f".view({self.dtype(fmt)}.as_numpy_dtype)" * is_narrow(fmt) + ")"
+        return (
+            f"tf.constant({array}.view({self.dtype(fmt)}.as_numpy_dtype))"
+            if is_narrow(fmt)
+            else f"tf.constant({array})"
+        )
 
     def store(self, tensor: str, fmt: Format) -> str:
-        return f"np.asarray({tensor}.numpy())" + f'.view("{fmt.carrier}")' * is_narrow(fmt)
+        return as_carrier(f"np.asarray({tensor}.numpy())", fmt)
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
         sources = f"[{', '.join(call.gradients)}]"

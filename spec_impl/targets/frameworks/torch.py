@@ -5,9 +5,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
 
+from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
-from spec_impl.targets.calls import Call
 from spec_impl.version import VERSION
 
 

@@ -1,0 +1,5 @@
+from spec_impl.exact import log
+
+
+def logit(x):
+    return log(x / (1 - x))

@@ -1,0 +1,1 @@
+"""Writing an RFC: starting one, running its examples, and validating its clauses."""

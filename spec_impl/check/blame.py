@@ -1,0 +1,63 @@
+"""Which clause is broken when a call crashes, hangs or raises: the one that covers its input, or the one on layouts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spec_impl.calls import Call
+from spec_impl.check.checker import Checker
+from spec_impl.check.rules.kinds import Blame
+from spec_impl.oracle import Expectation, Judge
+from spec_impl.spec.model import Kind
+from spec_impl.targets.replies import Trouble
+
+
+def blame_layout(checker: Checker, call: Call, trouble: Trouble, position: int | None = None) -> None:
+    for clause, _ in checker.checks_of(Blame):
+        result = checker.results[clause]
+        result.count(1, 1)
+        result.worsen(trouble.kind, checker.writer(call, clause, position).trouble(trouble))
+
+
+def count_layouts(checker: Checker, calls: int) -> None:
+    """For calls that were answered."""
+    for clause, _ in checker.checks_of(Blame):
+        checker.results[clause].count(calls)
+
+
+def is_news(checker: Checker, trouble: Trouble) -> bool:
+    """Only the first layout with a verdict is shown, so only that one is worth the restarts to shrink it."""
+    return any(checker.results[clause].is_milder_than(trouble.kind) for clause, _ in checker.checks_of(Blame))
+
+
+class InputBlame:
+    """Blames inputs, and keeps track of those that are still worth sending."""
+
+    def __init__(self, checker: Checker, judges: Sequence[Judge]) -> None:
+        self._checker = checker
+        self.rows = [item for judge in judges for item in judge.expectations if item.clause.level != "variant"]
+        self.allowed = np.ones(len(judges[0].inputs), bool)
+        self._troubles: Counter[Expectation] = Counter()
+
+    def blame(self, number: int, call: Call, trouble: Trouble) -> None:
+        """`call` is a single one, which holds nothing but that input."""
+        self.allowed[number] = False
+        rows = [item for item in self.rows if item.covered[number] and item.row.output in call.outputs]
+        for item in [item for item in rows if item.clause.level == "MUST"] or rows:
+            # A second trouble in one row shows a pattern, and each costs a restart, so the row is given up.
+            self._troubles[item] += 1
+            if self._troubles[item] > 1:
+                self.allowed &= ~item.covered
+            if item.clause.level != "open" or trouble.kind != "error":
+                self._report(item, number, replace(call, dirty_heap=False), trouble)
+
+    def _report(self, item: Expectation, number: int, call: Call, trouble: Trouble) -> None:
+        is_row = self._checker.signature.operator.kind is Kind.ROW
+        writer = self._checker.writer(call, item.clause, None if is_row else 0, item.row.text)
+        accepted = item.accepted(np.array([number]))
+        expected = None if is_row and accepted.has_values else accepted
+        result = self._checker.results[item.clause]
+        result.count(1, 1)
+        result.worsen(trouble.kind, writer.trouble(trouble, expected, item.row.may_raise))

@@ -1,0 +1,1 @@
+"""The driver for elementwise operators and casts: one pool of inputs, sent in every layout."""

@@ -1,0 +1,125 @@
+"""Choosing, among an elementwise operator's wrong results, the one to show."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from spec_impl.check.checker import Checker
+from spec_impl.check.elementwise.collected import Collected
+from spec_impl.check.elementwise.shrink import Failure, simplest_layout, simplest_values
+from spec_impl.check.writer import Writer
+from spec_impl.formats import Accepted, Index, Mask
+from spec_impl.generate import Case, simplest_first
+from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants, any_of
+from spec_impl.results import Counterexample
+from spec_impl.spec.model import FLUSH, Clause
+from spec_impl.targets.replies import Trouble
+
+
+def wrong_value(checker: Checker, collected: Collected, clause: Clause, positions: Index) -> Counterexample:
+    judge, adapter = collected.judge, checker.target.adapter
+    every_reading = [
+        collected.variants,
+        PREFERRED,
+        *(frozenset([name]) for name in sorted({*judge.variant_names, FLUSH})),
+    ]
+
+    # The best evidence cannot be answered by naming a variant, or waved away as a rounding error.
+    choices = [(every_reading, True), (every_reading, False), (every_reading[:2], False)]
+    # A target that raises for only some inputs is shown where it does not, since raising is what the RFC prefers.
+    if collected.returned.raised[positions].all():
+        choices.append(([PREFERRED], False))
+    for readings, far in [*choices, (every_reading[:1], False)]:
+        test = partial(_is_wrong, clause, readings, far)
+        candidates = collected.distinct if readings == [PREFERRED] else positions
+        if (telling := test(judge, collected.returned.take(candidates))).any():
+            break
+    position = _simplest(collected, candidates[telling])
+    failure, raised = (
+        Failure(*collected.origin(position), collected.returned.got[position]),
+        collected.returned.raised[position],
+    )
+
+    @cache
+    def judge_of(inputs: ElementInputs) -> Judge:
+        return judge if inputs is judge.inputs else Judge(judge.clauses, inputs, judge.output)
+
+    if not raised:
+        search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
+        failure = simplest_layout(failure, search, adapter)
+        has_scalar = "scalar" in failure.case.forms
+        if not (has_scalar and adapter.is_compiled):  # each new scalar would be compiled anew
+            failure = simplest_values(
+                failure, search, lambda inputs: _may_be_sent(inputs, judge_of(inputs), clause, has_scalar)
+            )
+
+    final, number = judge_of(failure.case.inputs), failure.number
+    rows = final.deciding(number, readings[0], clause)
+    # Every row of a clause must hold, so one that accepts the result would let the script pass.
+    returned = Returned(np.array([number]), failure.got[None], np.array([raised]))
+    met = [item for item in rows if item.satisfied(returned)[0]]
+    rows = [item for item in rows if item not in met] or rows
+    others = [item for variants in readings for item in final.deciding(number, variants, clause) if item.row.judges]
+    others = [item for item in others if item not in met]
+    expected, permitted = (
+        Accepted.union([item.accepted(np.array([number])) for item in items]) for items in (rows, rows + others)
+    )
+    why = "; ".join(item.rule_for(clause) for item in rows)
+    if readings[0] != collected.variants or (len(readings) == 1 and rows[0].clause is not clause):
+        why += "; the target takes a variant on other inputs, and must then take it on all"
+    writer = checker.writer(failure.case.call, clause, failure.element, why)
+    if raised:
+        return writer.trouble(Trouble("error", "an exception"), expected)
+    return writer.wrong_value(
+        judge.output, failure.element, failure.got, expected, any(item.row.may_raise for item in rows), permitted
+    )
+
+
+def disagreement(checker: Checker, collected: Collected, clause: Clause, these: Index, those: Index) -> Counterexample:
+    """Each result in `these` should have equalled its partner in `those`."""
+    returned, output = collected.returned, collected.judge.output
+
+    def writer(position: int) -> Writer:
+        got = returned.got[position]
+        search = partial(
+            _search,
+            checker,
+            output,
+            lambda _, new: (new.index == returned.index[position]) & np.all(new.got == got, axis=1),
+        )
+        found = simplest_layout(Failure(*collected.origin(position), got), search, checker.target.adapter)
+        return checker.writer(found.case.call, clause, found.element)
+
+    this = _simplest(collected, these)
+    that = int(those[np.argmax(these == this)])
+    return writer(this).disagreement(writer(that), output, returned.got[this], returned.got[that])
+
+
+def _simplest(collected: Collected, positions: Index) -> int:
+    inputs = collected.inputs
+    numbers, first = np.unique(collected.returned.index[positions], return_index=True)
+    return int(positions[first[simplest_first(inputs.part_formats, inputs.table(numbers))[0]]])
+
+
+def _is_wrong(clause: Clause, readings: list[Variants], far: bool, judge: Judge, returned: Returned) -> Mask:
+    wrong = judge.is_far(returned, clause) if far else np.ones(len(returned.index), bool)
+    for variants in dict.fromkeys(readings):
+        wrong &= judge.mark(returned, variants)[clause].wrong
+    return wrong
+
+
+def _may_be_sent(inputs: ElementInputs, judge: Judge, clause: Clause, has_scalar: bool) -> Mask:
+    covered = np.any([item.covered for item in judge.requirements if item.clause is clause], axis=0)
+    has_nan = any_of(map(inputs.has_nan, inputs.names), len(inputs))
+    return np.asarray(covered & ~judge.may_raise & ~(has_nan & has_scalar))
+
+
+def _search(checker: Checker, output: str, is_wrong: Callable[[Case, Returned], Mask], case: Case) -> Failure | None:
+    if output not in case.call.outputs or (ranks := checker.target.run(case.call).ranks(output)) is None:
+        return None
+    got = ranks.reshape(case.index.size, ranks.shape[-1])
+    if not (wrong := is_wrong(case, Returned.values(case.index, got))).any():
+        return None
+    number, element = divmod(first := int(wrong.argmax()), case.index[0].size)
+    return Failure(case.pick(number), element, got[first])

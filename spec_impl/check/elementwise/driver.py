@@ -1,0 +1,71 @@
+"""Holding an elementwise operator or a cast to its table clauses."""
+
+import numpy as np
+
+from spec_impl.check.checker import Checker
+from spec_impl.check.elementwise.collected import Collected
+from spec_impl.check.elementwise.counterexamples import disagreement, wrong_value
+from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.rules.kinds import Agreement
+from spec_impl.check.verdicts import give_verdicts
+from spec_impl.formats import FloatFormat, Ranks
+from spec_impl.generate import make_pool
+from spec_impl.oracle import Judge
+from spec_impl.spec.model import RESULT, Clause
+from spec_impl.targets.replies import Trouble
+
+
+def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
+    """`outputs` are the result alone, or the gradients. Gives the target's refusal, if it makes one."""
+    names = checker.signature.operator.names_for(outputs[0])
+    rows = [row for clause in checker.clauses for row in clause.rows if row.output in outputs]
+    pool = make_pool(checker.signature, names, rows, checker.rng(f"inputs {names}"))
+    judges = [Judge(checker.clauses, pool.inputs, output) for output in outputs]
+    sender = Sender(checker, pool, judges)
+    if refusal := sender.probe():
+        return refusal
+    sender.run()
+    for judge in judges:
+        if any(judge.output in run.got for run in sender.runs):
+            _judge(checker, Collected(sender.runs, judge))
+    return None
+
+
+def _judge(checker: Checker, collected: Collected) -> None:
+    give_verdicts(
+        checker,
+        collected.judge,
+        collected.returned.take(collected.distinct),
+        collected.counts,
+        collected.variants,
+        lambda clause, wrong: wrong_value(checker, collected, clause, collected.distinct[wrong]),
+    )
+    for clause, agreement in checker.checks_of(Agreement):
+        if collected.judge.output != RESULT or not clause.is_about_gradient:
+            _compare(checker, collected, clause, agreement)
+
+
+def _compare(checker: Checker, collected: Collected, clause: Clause, agreement: Agreement) -> None:
+    judge, returned = collected.judge, collected.returned
+    these, those = agreement.function(collected)
+    chosen = (these != those) & collected.is_judged[these] & collected.is_judged[those]
+    these, those = these[chosen], those[chosen]
+    this, that = returned.got.take(these, axis=0), returned.got.take(those, axis=0)
+    differ = np.zeros(len(these), bool)
+    suspects = np.flatnonzero(this != that) // this.shape[1]
+    differ[suspects] = (_canonical(judge, this[suspects]) != _canonical(judge, that[suspects])).any(axis=1)
+    result = checker.results[clause]
+    result.count(len(these), differ.sum())
+    if not (differ.any() and result.is_milder_than(result.broken)):
+        return
+    result.worsen(result.broken, disagreement(checker, collected, clause, these[differ], those[differ]))
+
+
+def _canonical(judge: Judge, got: Ranks) -> Ranks:
+    """One rank for values that the conventions do not tell apart: all NaNs, and a gradient's zeros."""
+    part = judge.inputs.signature.format_of(judge.output).part
+    if not isinstance(part, FloatFormat):
+        return got
+    if judge.output != RESULT:
+        got = np.where(got == -1, 0, got)
+    return np.where(part.is_nan(got), part.quiet_nan, got)

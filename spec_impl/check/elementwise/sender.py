@@ -1,0 +1,180 @@
+"""Sending an elementwise operator's inputs to the target in every layout, whatever the target does with them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spec_impl.check.blame import InputBlame, blame_layout, count_layouts, is_news
+from spec_impl.check.checker import Checker
+from spec_impl.check.elementwise.collected import Run
+from spec_impl.check.elementwise.shrink import filled, halves, simpler_layouts
+from spec_impl.formats import Index
+from spec_impl.generate import Arrangement, Case, Form, Pool, arrangements, uniform_forms
+from spec_impl.oracle import Judge, any_of
+from spec_impl.spec.model import RESULT
+from spec_impl.targets.replies import Outcome, Trouble
+
+_RISKY_PER_ROW = 12
+_FATAL_LAYOUTS = 3  # in a row, after which the rest are given up
+
+
+class Sender:
+    def __init__(self, checker: Checker, pool: Pool, judges: Sequence[Judge]) -> None:
+        self.checker, self.pool, self.judges = checker, pool, judges
+        self.runs: list[Run] = []
+        self._gradients = tuple(judge.output for judge in judges if judge.output != RESULT)
+        self._adapter = checker.target.adapter
+        self._blame = InputBlame(checker, judges)
+        self._forms: set[tuple[Form, ...]] = set()
+        self._risky = any_of((judge.may_raise for judge in judges), len(pool.inputs))
+        # An input that the target must take, and that fills the spare places: the plainest, or else an everyday one.
+        simple = np.concatenate([[0], pool.grids[-1].ravel()])
+        self._plain = int(simple[judges[0].needs_value[simple].argmax()])
+        self._fatal_layouts = 0
+
+    def probe(self) -> Trouble | None:
+        """Tries the plainest input, for each gradient. Gives the trouble if there is nothing to check."""
+        requests: list[tuple[str, ...]] = [(name,) for name in self._gradients]
+        troubles = {wanted: trouble for wanted in requests or [()] if (trouble := self._probe(wanted))}
+        self._gradients = tuple(name for name in self._gradients if (name,) not in troubles)
+        return None if self._gradients else next(iter(troubles.values()), None)
+
+    def _probe(self, wanted: tuple[str, ...]) -> Trouble | None:
+        case = self._alone([self._plain], wanted)
+        trouble = self.checker.probe(case.call)
+        if trouble and trouble.is_refusal:
+            own = [item.clause for item in self._blame.rows if item.row.output in (wanted or [RESULT])]
+            shared = [clause for clause in self.checker.clauses if clause.check and clause.is_about_gradient]
+            self.checker.refuse([*own, *shared] if wanted else own, trouble)
+            return trouble
+        if trouble:  # another input tells whether the target fails on this one or on all
+            self._blame_input(case, trouble)
+            case = self._alone([self._unlike_plain()], wanted)
+            if self.checker.target.run(case.call).trouble:
+                return trouble
+            self._plain = int(case.index.flat[0])
+        self.checker.run(case.call)
+        return None
+
+    def _unlike_plain(self) -> int:
+        """The everyday input that has the fewest values in common with the plain one."""
+        everyday = self.pool.grids[-1].ravel()
+        everyday = everyday[~self._risky[everyday]]
+        shared = self.pool.inputs.table(everyday) == self.pool.inputs.table([self._plain])
+        return int(everyday[shared.sum(axis=1).argmin()])
+
+    def run(self) -> None:
+        rng = self.checker.rng(f"layouts {self._gradients}")
+        if self._gradients:  # where no derivative exists there is nothing to learn
+            self._blame.allowed &= np.any(
+                [item.covered for judge in self.judges for item in judge.requirements], axis=0
+            )
+        for item in self._blame.rows:
+            if len(numbers := np.flatnonzero(item.covered & self._risky)):
+                for number in dict.fromkeys(
+                    [*numbers[: _RISKY_PER_ROW // 2], *rng.choice(numbers, _RISKY_PER_ROW // 2)]
+                ):
+                    self._try_risky(number)
+                self._try_risky_in_arrays(int(numbers[0]))
+        self._blame.allowed &= ~self._risky
+        classes = [item.covered for item in self._blame.rows]
+        for arrangement in arrangements(self.pool, classes, self._gradients, self._adapter, rng):
+            if self._fatal_layouts < _FATAL_LAYOUTS:
+                self._try(arrangement)
+
+    def _alone(self, numbers: list[int] | Index, gradients: tuple[str, ...]) -> Case:
+        inputs = self.pool.inputs
+        return Case(inputs, np.reshape(numbers, (-1, 1)), uniform_forms(inputs, "contiguous"), gradients)
+
+    def _try_risky(self, number: int) -> None:
+        """An input that may raise goes alone, so that the exception is known to be its own."""
+        if not self._blame.allowed[number]:
+            return
+        case = self._alone([number], self._gradients)
+        outcome = self.checker.run(case.call)
+        if not outcome.trouble:
+            self._record(case, outcome)
+        elif outcome.trouble.kind == "error":
+            zeros = {output: np.zeros((1, fmt.parts), np.int64) for output, (fmt, _) in case.call.outputs.items()}
+            self.runs.append(Run(case, zeros, raised=True))
+        elif not outcome.trouble.is_refusal:
+            self._blame_input(case, outcome.trouble)
+
+    def _try_risky_in_arrays(self, number: int) -> None:
+        """A vector body, or a fast path for a constant, may lack the guard that a single element meets."""
+        alone = self._alone([number], self._gradients)
+        cases = [filled(alone, [number], (64,))]
+        if len(alone.forms) > 1 and not self._gradients:
+            cases.append(replace(filled(alone, [number], (71,)), forms=(*alone.forms[:-1], "scalar")))
+        for case in cases:
+            if self._blame.allowed[number] and not self._adapter.is_scalar:
+                outcome = self.checker.target.run(case.call)
+                if not outcome.trouble:
+                    self._record(case, outcome)
+                elif outcome.trouble.kind in ("crash", "timeout"):
+                    self._blame_input(case, outcome.trouble)
+
+    def _try(self, arrangement: Arrangement) -> None:
+        """Each round records the case, gives it up, or takes the input that stopped it out of the pool."""
+        while case := arrangement(self._blame.allowed):
+            if case.forms not in self._forms and case.index.size and not self._adapter.compiles_each_shape:
+                # A wrong dtype or shape is reported with the first call that shows it, so that should be a small one.
+                self._forms.add(case.forms)
+                self.checker.run(filled(case, [self._plain], (1,) * (case.index.ndim - 1)).call)
+            outcome = self.checker.run(case.call)
+            if not (trouble := outcome.trouble):
+                self._record(case, outcome)
+                if case.index[0].size > 1:  # a tiny call says nothing about the larger ones to come
+                    self._fatal_layouts = 0
+                return
+            if trouble.is_refusal or not self._find_cause(case.pick(len(outcome.replies)), trouble):
+                return
+
+    def _record(self, case: Case, outcome: Outcome) -> None:
+        found = {output: outcome.ranks(output) for output in outcome.call.outputs}
+        got = {output: ranks.reshape(-1, ranks.shape[-1]) for output, ranks in found.items() if ranks is not None}
+        self.runs.append(Run(case, got))
+        count_layouts(self.checker, len(case.index))
+
+    def _find_cause(self, case: Case, trouble: Trouble) -> bool:
+        """Blames the layout or an input for the trouble in a single call. Returns whether it was an input."""
+        run, shape = self.checker.target.run, case.index.shape[1:]
+        if not case.index.size:
+            self._blame_layout(case, trouble)
+            return False
+        plain = filled(case, [self._plain], shape)
+        # Scalars are the only form that a target may refuse.
+        if with_plain := self.checker.probe(plain.call) if "scalar" in case.forms else run(plain.call).trouble:
+            if not with_plain.is_refusal:
+                smaller = (
+                    simpler_layouts(plain, self._plain, self._adapter) if is_news(self.checker, with_plain) else ()
+                )
+                self._blame_layout(next((item for item in smaller if run(item.call).trouble), plain), with_plain)
+            return False
+        if case.is_constant:
+            self._blame_input(case, trouble)
+            return True
+        # Replies stream back, so one run of many small calls names the input at the cost of one more crash.
+        numbers = np.unique(case.index)
+        for length in (1, 64):
+            each = filled(case, numbers, (1,) * (len(shape) - 1) + (length,))
+            if (outcome := run(each.call)).trouble:
+                self._blame_input(each.pick(len(outcome.replies)), outcome.trouble)
+                return True
+        while is_news(self.checker, trouble) and (
+            half := next((item for item in halves(case) if run(item.call).trouble), None)
+        ):
+            case = half
+        self._blame_layout(case, trouble)
+        return False
+
+    def _blame_layout(self, case: Case, trouble: Trouble) -> None:
+        self._fatal_layouts += trouble.is_fatal
+        blame_layout(self.checker, case.call, trouble, 0 if case.index.size and case.is_constant else None)
+
+    def _blame_input(self, case: Case, trouble: Trouble) -> None:
+        """`case` is one call, filled with one input. Its copies in the pool go with it."""
+        number, everything = int(case.index.flat[0]), self.pool.inputs.table()
+        self._blame.allowed &= (everything != everything[number]).any(axis=1)
+        self._blame.blame(number, case.call, trouble)

@@ -1,0 +1,150 @@
+"""Holding a row operator to its table clauses."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from spec_impl.calls import Call
+from spec_impl.check.blame import InputBlame, blame_layout, count_layouts
+from spec_impl.check.checker import Checker
+from spec_impl.check.rows.counterexamples import RowSearch
+from spec_impl.check.verdicts import give_verdicts
+from spec_impl.formats import Index, Mask
+from spec_impl.generate import RowLayout, call_with_rows, make_row_pool, output_by_row, row_layouts
+from spec_impl.oracle import Judge, Operands, Returned, RowInputs, Variants, row_call
+from spec_impl.results import Counterexample
+from spec_impl.spec.model import RESULT, Clause
+from spec_impl.targets.replies import Outcome, Trouble
+
+_RISKY_PER_LENGTH = 6
+_FATAL_LAYOUTS = 3  # after which the rest are given up
+_MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """Some rows of one block, sent in one layout, and what came back."""
+
+    block: int
+    layout: RowLayout
+    outcome: Outcome
+    returned: Returned
+
+
+def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
+    """`outputs` are the result alone, or the gradients. Gives the target's refusal, if it makes one for them all."""
+    refusals = [_RowSender(checker, output).check() for output in outputs]
+    return refusals[0] if all(refusals) else None
+
+
+class _RowSender:
+    def __init__(self, checker: Checker, output: str) -> None:
+        self.checker, self.signature, self.output = checker, checker.signature, output
+        rows = [row for clause in checker.clauses for row in clause.rows if row.output == output]
+        self.inputs: RowInputs = make_row_pool(self.signature, output, rows, checker.rng(f"rows {output}"))
+        self.judge = Judge(checker.clauses, self.inputs, output)
+        self._blame = InputBlame(checker, [self.judge])
+        self._runs: list[_Run] = []
+        self._fatal_layouts = 0
+
+    def check(self) -> Trouble | None:
+        if refusal := self._probe():
+            self.checker.refuse((item.clause for item in self._blame.rows), refusal)
+            return refusal
+        for block in range(len(self.inputs.blocks)):
+            if block or self.output == RESULT:  # the first is of empty rows, which have no gradient to judge
+                self._send_block(block)
+        if runs := [run for run in self._runs if len(run.returned)]:
+            returned = Returned.joined([run.returned for run in runs])
+            counts = np.ones(len(returned), np.intp)
+            variants = self.judge.choose_variants(returned, counts)
+            give_verdicts(self.checker, self.judge, returned, counts, variants, partial(self._show, runs, variants))
+        return None
+
+    def _probe(self) -> Trouble | None:
+        """The plainest row is the first of two elements for which the tables require a value."""
+        block = 2
+        call = self._call(block, np.array([self._every(self.judge.needs_value, block).argmax()]), "alone")
+        calls = [call]
+        # The default integer may be int32, or have no unsigned twin. A target that can be asked for 64 bits has them.
+        operator = self.signature.operator
+        if operator.result == "widened" and "dtype" in operator.driven and self.signature.fmt.name in _MAY_NOT_WIDEN:
+            calls.append(
+                row_call(self.signature, call.operands, {**call.keywords, "dtype": self.signature.result.name})
+            )
+        return next((trouble for trouble in map(self.checker.probe, calls) if trouble and trouble.is_refusal), None)
+
+    def _send_block(self, block: int) -> None:
+        risky = ~self._every(~self.judge.may_raise, block)
+        for row in np.flatnonzero(risky)[:_RISKY_PER_LENGTH]:
+            self._send_risky(block, np.array([row]))
+        # Where no derivative exists there is nothing to learn.
+        is_judged = ~self._every(~self.judge.needs_value, block)
+        wanted = ~risky if self.output == RESULT else ~risky & is_judged
+        for layout in row_layouts(self.signature):
+            while len(rows := np.flatnonzero(wanted & self._every(self._blame.allowed, block))):
+                if self._fatal_layouts >= _FATAL_LAYOUTS or self._send(block, rows, layout):
+                    break
+
+    def _send(self, block: int, rows: Index, layout: RowLayout) -> bool:
+        """False if a row was to blame for a trouble, so that the others can be sent again without it."""
+        if layout != "alone" and len(rows) == 1:  # one column is a row
+            rows = np.repeat(rows, 2)
+        outcome = self.checker.run(self._call(block, rows, layout))
+        if not (trouble := outcome.trouble):
+            self._record(block, rows, layout, outcome)
+            return True
+        numbers, failed = self.inputs.numbers(block), outcome.call.pick(len(outcome.replies))
+        if trouble.is_refusal:
+            return True
+        if layout == "alone" and numbers.size:
+            self._blame.blame(int(numbers[rows[len(outcome.replies)]].flat[0]), failed, trouble)
+            return False
+        # Each row has been answered alone, unless it is empty.
+        if numbers.size or trouble.kind != "error" or not self.judge.may_refuse_empty:
+            self._fatal_layouts += trouble.is_fatal
+            smaller = self._call(block, rows[:2], layout).pick(0)
+            blame_layout(self.checker, smaller if self.checker.target.run(smaller).trouble else failed, trouble)
+        return True
+
+    def _send_risky(self, block: int, rows: Index) -> None:
+        """A row that may raise goes alone, so that the exception is known to be its own."""
+        numbers = self.inputs.numbers(block)[rows]
+        if not self._blame.allowed[numbers].all():
+            return
+        outcome = self.checker.run(self._call(block, rows, "alone"))
+        if not (trouble := outcome.trouble):
+            self._record(block, rows, "alone", outcome)
+        elif trouble.kind == "error":
+            raised = Returned.exception(
+                numbers[self.judge.may_raise[numbers]], self.inputs.format_of(self.output).parts
+            )
+            self._runs.append(_Run(block, "alone", outcome, raised))
+        elif not trouble.is_refusal:
+            self._blame.blame(int(numbers.flat[0]), outcome.call, trouble)
+
+    def _record(self, block: int, rows: Index, layout: RowLayout, outcome: Outcome) -> None:
+        count_layouts(self.checker, len(outcome.call))
+        if (ranks := outcome.ranks(self.output)) is not None:
+            got = output_by_row(self.signature, self.output, layout, ranks)
+            self._runs.append(_Run(block, layout, outcome, Returned.values(self.inputs.numbers(block)[rows], got)))
+
+    def _show(self, runs: list[_Run], variants: Variants, clause: Clause, wrong: Mask) -> Counterexample:
+        """From the first run with a wrong value, which has the shortest rows and the plainest layout."""
+        pieces = np.split(wrong, np.cumsum([len(run.returned) for run in runs])[:-1])
+        run, piece = next((run, piece) for run, piece in zip(runs, pieces, strict=True) if piece.any())
+        failing = np.isin(self.inputs.numbers(run.block), run.returned.index[piece]).any(axis=(1, 2))
+        search = RowSearch(self.checker, clause, variants, self.output)
+        return search.counterexample(self._rows(run.block, np.flatnonzero(failing)), run.layout, run.outcome)
+
+    def _every(self, mask: Mask, block: int) -> Mask:
+        """For each of a block's rows, whether all of its inputs are in the mask."""
+        return np.asarray(mask[self.inputs.numbers(block)].all(axis=(1, 2)))
+
+    def _rows(self, block: int, rows: Index) -> Operands:
+        return {name: ranks[rows] for name, ranks in self.inputs.blocks[block].items()}
+
+    def _call(self, block: int, rows: Index, layout: RowLayout) -> Call:
+        gradients = () if self.output == RESULT else (self.output,)
+        return call_with_rows(self.signature, self._rows(block, rows), layout, gradients)

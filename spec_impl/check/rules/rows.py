@@ -1,0 +1,113 @@
+"""What a row operator's tables do not say: which elements make a row, and the arguments that the kind drives."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.calls import Call, Layout, Operand, Shape
+from spec_impl.check.rules.kinds import OwnCalls, RuleCall
+from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES, ComplexFormat, FloatFormat, IntFormat
+from spec_impl.generate import Draw, call_with_rows, draws, plain_rows, values
+from spec_impl.oracle import CallRows, accepted_for_rows, row_call
+from spec_impl.spec.model import RESULT, Kind
+from spec_impl.spec.signature import Signature
+
+Keywords = Mapping[str, Any]
+
+_CASTS = {
+    IntFormat: ["int64", "int32", "int8", "float64"],
+    FloatFormat: ["float64", "float32", "int64"],
+    ComplexFormat: ["complex128", "complex64"],
+}
+
+
+@OwnCalls.of(Kind.ROW)
+def row_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """Simple values, along every kind of axis and in every layout."""
+    kinds: list[Draw] = [draws.small_positive, draws.small_integers]
+    if isinstance(signature.fmt.part, FloatFormat):
+        kinds.append(draws.eighths)
+    for shape, keywords, layout in _arrangements(signature):
+        call = draws.in_layout(_call(signature, shape, keywords, kinds, rng), layout, signature.operator.operands)
+        # A target may insist on an axis that could only be one.
+        is_optional = signature.operator.driven.get("axis") == "one" and "axis" not in keywords
+        probe = _call(signature, shape, keywords, [draws.ones], rng) if is_optional else None
+        yield from _judged_by_tables(signature, replace(call, dirty_heap=0 in shape), probe)
+
+
+@OwnCalls.of(Kind.ROW, needs="axis")
+def row_bad_axis(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    problems: list[tuple[Shape, object]] = [((2,), 1), ((2,), -2), ((2, 3), 2), ((2, 3), -3)]
+    if signature.operator.driven["axis"] == "several":
+        problems += [((2, 3), axes) for axes in [(0, 2), (0, 0), (1, -1)]]
+    for shape, axis in problems:
+        yield RuleCall(_call(signature, shape, {"axis": axis}, [draws.ones], rng), None)
+
+
+@OwnCalls.of(Kind.ROW, needs="dtype")
+def row_dtype(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    fmt = signature.fmt
+    plain = call_with_rows(signature, plain_rows(signature, RESULT), "alone")
+    names = [*_CASTS[type(fmt)], *(["uint64"] if fmt in ADDED_SINCE_RELEASE_1 else [])]
+    for to in (DTYPES[name] for name in names if DTYPES[name] in signature.operator.dtypes):
+        keywords = {**plain.keywords, "dtype": to.name}
+        probe, kinds = row_call(signature, plain.operands, keywords), list[Draw]([values.moderate] * 4)
+        if isinstance(to.part, FloatFormat) and to.part.bits > fmt.part.bits:  # what the keyword is for
+            kinds.append(draws.largest)
+        yield from _judged_by_tables(signature, _call(signature, (3,), keywords, kinds, rng), probe)
+
+
+def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, Layout]]:
+    driven = signature.operator.driven
+    problems: list[tuple[Shape, Keywords]] = [
+        (shape, {}) for shape in [(3,), (2, 2), (2, 3, 4), (1, 1), (2, 0), (0, 2)]
+    ]
+    if "axis" in driven:
+        problems = [((3,), {"axis": 0}), ((3,), {}), ((1,), {"axis": -1})]
+        problems += [((2, 2), {"axis": axis}) for axis in (0, 1)]
+        problems += [((2, 3, 4), {"axis": axis}) for axis in (0, 1, -2, -1)]
+        problems += [(shape, {"axis": axis}) for shape in permutations((0, 3)) for axis in (0, 1)]
+    if driven.get("axis") == "several":
+        problems += [((2, 3), {}), ((), {}), ((2, 3), {"axis": ()})]
+        problems += [((2, 3, 4), {"axis": axes}) for axes in ((0, 2), (-1, 1), (1, 2, 0))]
+    if "keepdims" in driven:
+        choices: dict[str | None, list[Keywords]] = {
+            "several": [{"axis": None}, {"axis": 0}, {"axis": (2, 0)}],
+            "one": [{"axis": 0}, {"axis": -1}],
+        }
+        for keywords in choices.get(driven.get("axis"), [{}]):
+            problems += [((2, 1, 4), {**keywords, "keepdims": keep}) for keep in (False, True)]
+    yield from ((shape, keywords, "contiguous") for shape, keywords in problems)
+    axes: list[Keywords] = [{"axis": 0}, {"axis": 1}] if "axis" in driven else [{}]
+    yield from (((3, 4), keywords, "transposed") for keywords in axes)
+    yield (19,), axes[0], "strided"
+    yield (19,), axes[0], "offset"
+
+
+def _call(signature: Signature, shape: Shape, keywords: Keywords, kinds: Iterable[Draw], rng: Generator) -> Call:
+    """A call for each of the draws."""
+
+    def operand(name: str) -> Operand:
+        fmt = signature.format_of(name)
+        return Operand(fmt, np.concatenate([draw(fmt.part, rng, (1, *shape, fmt.parts)) for draw in kinds]))
+
+    return row_call(signature, {name: operand(name) for name in signature.operator.operands}, keywords)
+
+
+def _judged_by_tables(signature: Signature, call: Call, probe: Call | None) -> Iterator[RuleCall]:
+    """The calls among these for which the tables require values. The others could raise for a reason of their own."""
+    rows = CallRows(signature, call, RESULT)
+    if not rows.numbers.size and rows.judge.may_refuse_empty:
+        return
+    is_required = rows.judge.needs_value[rows.numbers].reshape(len(call), rows.numbers.size // len(call)).all(axis=1)
+    if is_required.any():
+        call = call.take(np.flatnonzero(is_required))
+        block = {name: rows.as_rows(name, item.ranks) for name, item in call.operands.items()}
+        has_rows = all(map(len, block.values())) and "dtype" not in (probe.keywords if probe else ())
+        control = call_with_rows(signature, block, "alone") if has_rows else None
+        yield RuleCall(call, partial(accepted_for_rows, signature), probe, control, can_shrink=True)

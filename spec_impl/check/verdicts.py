@@ -1,0 +1,36 @@
+"""From the values that a target gave for one output to the verdicts of the table clauses."""
+
+from collections.abc import Callable
+
+from spec_impl.check.checker import Checker
+from spec_impl.formats import Index, Mask
+from spec_impl.oracle import Judge, Returned, Variants, is_worth_naming
+from spec_impl.results import Counterexample
+from spec_impl.spec.model import RESULT, Clause
+
+
+def give_verdicts(
+    checker: Checker,
+    judge: Judge,
+    returned: Returned,
+    counts: Index,
+    variants: Variants,
+    show: Callable[[Clause, Mask], Counterexample],
+) -> None:
+    """`counts` weighs each value. `show` makes a clause's counterexample from the values that are wrong."""
+    marked = judge.mark(returned, variants)
+    preferred = judge.mark(returned) if variants else marked
+    for clause, marks in marked.items():
+        result = checker.results[clause]
+        result.count(counts[marks.judged].sum(), counts[marks.wrong].sum())
+        excused = preferred[clause].wrong & ~marks.wrong
+        if is_worth_naming(counts[excused].sum(), counts[marks.wrong].sum()):
+            needed = [
+                name for name in variants if judge.mark(returned.take(excused), variants - {name})[clause].wrong.any()
+            ]
+            result.worsen("variant")
+            result.variants = sorted({*result.variants, *(needed or variants)})
+            if judge.output == RESULT:
+                checker.variants.update(result.variants)
+        if marks.wrong.any() and result.is_milder_than(result.broken):
+            result.worsen(result.broken, show(clause, marks.wrong))

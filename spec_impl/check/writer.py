@@ -1,0 +1,181 @@
+"""Counterexamples: one call, what it gave, what it should have, and a script that shows it."""
+
+from math import prod
+from textwrap import indent
+from typing import Any
+
+import numpy as np
+
+from spec_impl.calls import Call, Operand, Shape
+from spec_impl.check.assertions import assertion
+from spec_impl.formats import (
+    Accepted,
+    FloatFormat,
+    Format,
+    Ranks,
+    RealFormat,
+    accepted_bits,
+    accepted_text,
+    array_text,
+    value_bits,
+    value_text,
+)
+from spec_impl.results import Counterexample
+from spec_impl.spec.model import RESULT
+from spec_impl.targets import source
+from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.replies import Trouble
+
+_SHOWN_ELEMENTS = 12
+
+
+class Writer:
+    """Writes up a single call. Given a `position` in an elementwise result, it shows the operands' values there."""
+
+    def __init__(self, adapter: Adapter, call: Call, why: str, position: int | None = None) -> None:
+        self.adapter, self.call, self.why, self.position = adapter, call, why, position
+        self._operands = source.script(adapter, call)
+        self._invocation = source.invocation(adapter, call)
+
+    def wrong_value(
+        self,
+        output: str,
+        element: int,
+        got: Ranks,
+        expected: Accepted,
+        may_raise: bool = False,
+        permitted: Accepted | None = None,
+    ) -> Counterexample:
+        """`got` is at `element` of the flattened output. The script accepts `permitted`, if that is wider."""
+        fmt, shape = self.call.outputs[output]
+        wanted = _expected(expected, may_raise)
+        message = f"got {{got}}, expected {wanted['text']}"
+        lines = [self._read(output, element), f"assert {assertion(permitted or expected)}, f{message!r}"]
+        at = (
+            f"at {[int(i) for i in np.unravel_index(element, shape)]}"
+            if self.position is None and prod(shape) > 1
+            else ""
+        )
+        return self._write(_value(fmt, got), wanted, [*self._guarded(may_raise), *lines], output, at)
+
+    def wrong_property(self, output: str, got: str, expected: str, test: str, before: str = "") -> Counterexample:
+        lines = [*filter(None, [before]), *self._invocation, f"assert {test}"]
+        return self._write({"text": got}, {"text": expected}, lines, output)
+
+    def missing_exception(self, shape: Shape) -> Counterexample:
+        lines = [*self._guarded(may_raise=True), 'raise AssertionError("the call did not raise")']
+        return self._write({"text": f"a result of shape {shape}"}, {"text": "an exception"}, lines, RESULT)
+
+    def trouble(self, trouble: Trouble, expected: Accepted | None = None, may_raise: bool = False) -> Counterexample:
+        wanted = _expected(expected, may_raise) if expected else {"text": "a result"}
+        # Reading the outputs makes a framework that works in the background finish.
+        reads = [self.adapter.store(source.variable(name), fmt) for name, (fmt, _) in self.call.outputs.items()]
+        lines = [*self._guarded(may_raise), *reads]
+        if trouble.kind == "timeout":
+            seconds = 20 if self.adapter.mode == "eager" else 300
+            lines = ["import faulthandler", f"faulthandler.dump_traceback_later({seconds}, exit=True)", *lines]
+        return self._write({"text": trouble.message}, wanted, lines, next(iter(self.call.outputs)))
+
+    def disagreement(self, other: "Writer", output: str, got: Ranks, first: Ranks) -> Counterexample:
+        """This call gave `got` where `other` gave `first`, for the same input."""
+        fmt = self.call.outputs[output][0]
+        assert self.position is not None and other.position is not None
+        lines = [*self._invocation, self._read(output, self.position), "first = got"]
+        lines += [*other._operands, *other._invocation, other._read(output, other.position)]
+        lines.append('assert repr(got) == repr(first), f"{first} and {got} differ"')
+        expected = _value(fmt, first)
+        expected["text"] += f", as {other._where() or 'alone'}"
+        return self._write(_value(fmt, got), expected, lines, output)
+
+    def _guarded(self, may_raise: bool) -> list[str]:
+        if not may_raise:
+            return self._invocation
+        body = indent("\n".join(self._invocation), "    ")
+        return ["try:", body, "except Exception:", "    raise SystemExit(0)  # an exception is accepted"]
+
+    def _read(self, output: str, element: int) -> str:
+        fmt = self.call.outputs[output][0]
+        array = self.adapter.store(source.variable(output), fmt)
+        if fmt.name == "bfloat16":
+            array = f'({array}.ravel().astype("uint32") << 16).view("float32")'
+        elif fmt.name == "bool":
+            array += '.view("uint8")'
+        return f"got = {array}.item({element})"
+
+    def _write(
+        self, got: dict[str, str], expected: dict[str, str], lines: list[str], output: str, at: str = ""
+    ) -> Counterexample:
+        inputs = {name: self._input(operand) for name, operand in self.call.operands.items()}
+        call = self.call.spelled_for(output, {name: shown["text"] for name, shown in inputs.items()})
+        script = "\n".join([*source.preamble(self.adapter), "", *self._operands, *lines]) + "\n"
+        # Text does not show a NaN's payload, which is only unusual here if the failure needs it.
+        payloads = [
+            f"{name} has the bits {inputs[name]['bits']}"
+            for name, operand in self.call.operands.items()
+            if self.position is not None and _has_payload(operand.fmt.part, self._shown(operand))
+        ]
+        where = ", ".join(filter(None, [at, self._where(), *payloads]))
+        return Counterexample(inputs, got, expected, script, call, where, self.why)
+
+    def _shown(self, operand: Operand) -> Ranks:
+        ranks: Ranks = operand.ranks[0]
+        if self.position is not None:
+            parts = operand.fmt.parts
+            ranks = np.broadcast_to(ranks, (*self.call.shape, parts)).reshape(-1, parts)[self.position]
+        return ranks
+
+    def _input(self, operand: Operand) -> dict[str, Any]:
+        fmt, ranks = operand.fmt, self._shown(operand)
+        flat = ranks.reshape(-1, fmt.parts)
+        if len(flat) <= _SHOWN_ELEMENTS and len(flat):
+            shown = {
+                "text": array_text(fmt, ranks),
+                "bits": ", ".join(value_bits(fmt, value) for value in flat.tolist()),
+            }
+        elif len(flat) and _is_constant(operand):
+            shown = {"text": f"full({operand.shape}, {value_text(fmt, flat[0])})", "bits": value_bits(fmt, flat[0])}
+        else:
+            shown = {"text": f"array of shape {operand.shape}", "bits": ""}
+        return shown | {"dtype": fmt.name, "shape": list(operand.shape), "layout": operand.layout}
+
+    def _where(self) -> str:
+        """The layout in words, or nothing for the plainest."""
+        operands = self.call.operands
+        described = {name: _layout(item) for name, item in operands.items()}
+        notes = ["with both gradients asked for"] if len(self.call.gradients) > 1 else []
+        notes += [f"{name} in {operands[name].fmt.name}" for name in self.call.own_dtypes]
+        if self.position is None:
+            notes += [f"{name} is {item.layout}" for name, item in operands.items() if item.layout != "contiguous"]
+        elif len(set(described.values())) > 1:
+            notes.append("when " + " and ".join(f"{name} is {layout}" for name, layout in described.items()))
+        elif (layout := described.popitem()[1]) != "an array of 1":
+            notes.append(f"{f'at element {self.position} of' if self.position else 'in'} {layout}")
+        if self.position is not None and not all(_is_constant(item) for item in operands.values()):
+            notes.append("among other values")
+        return ", ".join(notes)
+
+
+def _is_constant(operand: Operand) -> bool:
+    flat = operand.ranks.reshape(-1, operand.fmt.parts)
+    return bool((flat == flat[:1]).all())
+
+
+def _has_payload(fmt: RealFormat, ranks: Ranks) -> bool:
+    return isinstance(fmt, FloatFormat) and bool(
+        (fmt.is_nan(ranks) & (np.maximum(ranks, ~ranks) != fmt.quiet_nan)).any()
+    )
+
+
+def _layout(operand: Operand) -> str:
+    if not operand.shape:
+        return "a Python scalar" if operand.layout == "scalar" else "a 0-d array"
+    kind = {"contiguous": "an", "offset": "an offset"}.get(operand.layout, f"a {operand.layout}")
+    return f"{kind} array of {'×'.join(map(str, operand.shape))}"
+
+
+def _value(fmt: Format, ranks: Ranks) -> dict[str, str]:
+    return {"text": value_text(fmt, ranks.tolist()), "bits": value_bits(fmt, ranks.tolist())}
+
+
+def _expected(accepted: Accepted, may_raise: bool) -> dict[str, str]:
+    return {"text": accepted_text(accepted, may_raise), "bits": accepted_bits(accepted)}

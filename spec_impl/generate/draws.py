@@ -1,0 +1,102 @@
+"""Ways of filling an array with values, for the operators that take whole arrays."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.calls import Call, Layout, Operand, Shape
+from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, power_of_two
+from spec_impl.generate import values
+
+Draw = Callable[[RealFormat, Generator, Shape], Ranks]  # the first axis of the shape counts the calls
+
+
+def operand(fmt: Format, shape: Shape, draw: Draw, rng: Generator, calls: int = 1) -> Operand:
+    return Operand(fmt, draw(fmt.part, rng, (calls, *shape, fmt.parts)))
+
+
+def in_layout(call: Call, layout: Layout, names: Iterable[str]) -> Call:
+    changed = {name: replace(call.operands[name], layout=layout) for name in names}
+    return replace(call, operands={**call.operands, **changed})
+
+
+def with_dout(call: Call, draw: Draw, rng: Generator, gradients: Iterable[str]) -> Call:
+    return call.with_gradients(operand(call.result, call.shape, draw, rng, len(call)), gradients)
+
+
+def plant_non_finite(call: Call, rng: Generator) -> Call:
+    """Overwrites one or two values of each call with infinities and NaNs."""
+    for number in range(len(call)):
+        for name in rng.choice(list(call.operands), 1 + number % 2):
+            fmt, flat = call.operands[name].fmt, call.operands[name].ranks[number].reshape(-1)
+            flat[rng.integers(len(flat))] = rng.choice(values.ranks_of(fmt.part, [np.inf, -np.inf, np.nan]))
+    return call
+
+
+def ones(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return np.full(shape, values.ranks_of(fmt, [1])[0])
+
+
+def largest(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return np.full(shape, fmt.max_rank)
+
+
+def small_integers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return rng.choice(values.ranks_of(fmt, range(-2 if fmt.is_signed else 0, min(6, fmt.max_rank + 1))), shape)
+
+
+def small_positive(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return rng.choice(values.ranks_of(fmt, range(1, min(8, fmt.max_rank + 1))), shape)
+
+
+def eighths(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Short numbers between 0 and 1."""
+    return rng.choice(values.ranks_of(fmt, [number / 8 for number in range(1, 8)]), shape)
+
+
+def positive(draw: Draw) -> Draw:
+    """The same sizes with no sign, since a negative number takes many a row outside an operator's domain."""
+
+    def without_signs(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+        ranks = draw(fmt, rng, shape)
+        return np.where(ranks < fmt.zero, fmt.negate(ranks), ranks)
+
+    return without_signs
+
+
+def about_to_stall(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Ones, after the number at which a sum that is kept in the dtype stops growing."""
+    ranks = ones(fmt, rng, shape)
+    if isinstance(fmt, FloatFormat):
+        ranks[:, :1] = fmt.round(power_of_two(fmt.precision))
+    return ranks
+
+
+def near_powers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return np.where(rng.random(shape) < 0.5, rng.choice(values.near_powers_of_two(fmt), shape), ones(fmt, rng, shape))
+
+
+def edges(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The finite edges of the classes, beside everyday numbers."""
+    special = values.special(fmt)
+    finite = special[(fmt.min_rank <= special) & (special <= fmt.max_rank)]
+    return np.where(rng.random(shape) < 0.5, rng.choice(finite, shape), rng.choice(values.everyday(fmt), shape))
+
+
+def whole_range(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """For each call, values of one size: the largest, the smallest, below 1, or any."""
+    if not isinstance(fmt, FloatFormat):
+        return values.any_bits(fmt, rng, shape)
+    binade, small = fmt.normal_rank, values.ranks_of(fmt, [1 / 16])[0]
+    per_call = (shape[0], *[1] * (len(shape) - 1))
+    starts = rng.choice(np.array([fmt.max_rank + 1 - binade, 0, small, rng.integers(fmt.max_rank - binade)]), per_call)
+    ranks = starts + rng.integers(0, binade, shape)
+    return np.where(rng.random(per_call) < 0.25, fmt.negate(ranks), ranks)
+
+
+INTEGER_DRAWS: list[Draw] = [near_powers, values.moderate, edges, values.any_bits]
+FLOAT_DRAWS: list[Draw] = [values.moderate, edges, whole_range]
+# Equal terms never cancel, so a sum that is kept in 16 bits stops growing well before it has this many.
+LONG = 4099

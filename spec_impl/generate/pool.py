@@ -1,0 +1,94 @@
+"""The inputs on which an elementwise operator is checked in one signature. Layouts only rearrange them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.formats import Format, Index, Ranks, RealFormat
+from spec_impl.generate import values
+from spec_impl.oracle import ElementInputs
+from spec_impl.spec.model import ClauseRow
+from spec_impl.spec.signature import Signature
+
+_PER_KIND = 256
+_GRID = 1024  # inputs, in each grid
+_LINES = (16, 32)  # values of a constant operand, and inputs for each
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    inputs: ElementInputs  # the first is the plainest
+    grids: list[Index]  # each holds every combination of some values, with an axis for each operand
+    lines: Index  # for a pair of operands: runs of inputs that share the second, and are near its multiples
+
+
+def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseRow], rng: Generator) -> Pool:
+    """`names` are the operands, and `dout` for a gradient. A table has a line for each input, with all their parts."""
+    formats = [signature.format_of(name) for name in names]
+    slots = [fmt.part for fmt in formats for _ in range(fmt.parts)]
+    special = {part: values.special(part, rows) for part in slots}
+    tables = [np.concatenate([values.plain(fmt, position) for position, fmt in enumerate(formats)])[None]]
+    grids = []
+    # Three real operands need a larger grid to meet in every combination of classes.
+    for ranks_of, size in ((special.__getitem__, 4 * _GRID if len(slots) == 3 else _GRID), (values.everyday, _GRID)):
+        axes = [_operand_values(fmt, ranks_of(fmt.part), rng, round(size ** (1 / len(names)))) for fmt in formats]
+        choices = np.indices([len(axis) for axis in axes]).reshape(len(axes), -1)
+        grids.append(sum(map(len, tables)) + np.arange(choices.shape[1]).reshape([len(axis) for axis in axes]))
+        tables.append(np.concatenate([axis[choice] for axis, choice in zip(axes, choices, strict=True)], axis=1))
+    edges = [special[part] for part in slots]
+    if np.prod([len(ranks) for ranks in edges], dtype=float) > grids[0].size:  # the grid left some edges out
+        tables.append(values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID))
+    tables += _varied(signature, slots, rng, is_gradient="dout" in names)
+    tables += _inside_intervals(signature, names, rows, tables, rng)
+    lines = np.empty((0, 0), np.intp)
+    if len(slots) == len(names) == 2 and len(special) == 1 and "dout" not in names:
+        lines = sum(map(len, tables)) + np.arange(np.prod(_LINES)).reshape(_LINES)
+        divisors = np.repeat(values.divisors(slots[0], rng, _LINES[0]), _LINES[1])
+        tables.append(values.near_multiples(slots[0], rng, divisors))
+    return Pool(ElementInputs.from_table(signature, names, np.concatenate(tables)), grids, lines)
+
+
+def _operand_values(fmt: Format, ranks: Ranks, rng: Generator, limit: int) -> Ranks:
+    """At most `limit` values whose parts come from `ranks`. For a real dtype those are the first, which matter most."""
+    return ranks[:limit, None] if fmt.parts == 1 else values.grid([ranks] * 2, rng, limit)
+
+
+def _varied(signature: Signature, slots: Sequence[RealFormat], rng: Generator, is_gradient: bool) -> Iterator[Ranks]:
+    """The operands of one dtype are drawn together, so that they can be related, and apart from those of another."""
+    tables = {part: _varied_in(signature, part, slots.count(part), rng, is_gradient) for part in dict.fromkeys(slots)}
+    if len(tables) == 1:
+        yield tables[slots[0]]
+        return
+    length = max(map(len, tables.values()))
+    columns = {
+        part: iter(np.resize(rng.permutation(table), (length, table.shape[1])).T) for part, table in tables.items()
+    }
+    yield np.stack([next(columns[part]) for part in slots], axis=1)
+
+
+def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generator, is_gradient: bool) -> Ranks:
+    tables = list(values.varied(part, slots, rng, _PER_KIND))
+    if signature.to:
+        edges = values.near_edges_of(signature.to.part, part, rng, _PER_KIND // 2)
+        tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))
+    # A cast has its edges, and many destinations, so it leaves the 16-bit patterns to a sweep.
+    if part.bits <= (8 if signature.to else 16) and not is_gradient:
+        tables.append(values.every_pattern(part, slots, rng))
+    return np.concatenate(tables)
+
+
+def _inside_intervals(
+    signature: Signature, names: Sequence[str], rows: Sequence[ClauseRow], tables: list[Ranks], rng: Generator
+) -> list[Ranks]:
+    """For each interval that a row mentions, earlier inputs with one operand moved into it."""
+    earlier, found = np.concatenate(tables), []
+    slots = [(name, signature.format_of(name).part) for name in names for _ in range(signature.format_of(name).parts)]
+    intervals = dict.fromkeys(pair for row in rows for pair in row.intervals)
+    for name, interval in intervals:
+        for slot, part in ((slot, part) for slot, (owner, part) in enumerate(slots) if owner == name):
+            if len(ranks := values.inside(part, interval, rng, max(16, 4 * _PER_KIND // len(intervals)))):
+                found.append(rng.choice(earlier, len(ranks)))
+                found[-1][:, slot] = ranks
+    return found

@@ -1,0 +1,166 @@
+"""The rows on which a row operator is checked in one signature, and the calls that carry them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.calls import Call, Operand
+from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
+from spec_impl.generate import draws, values
+from spec_impl.generate.draws import Draw
+from spec_impl.oracle import Operands, RowInputs, result_length, row_call
+from spec_impl.spec.classes import Class
+from spec_impl.spec.model import RESULT, ClauseRow
+from spec_impl.spec.signature import Signature
+
+# A kernel has different loops for one row, for rows of consecutive elements, and for columns.
+RowLayout = Literal["alone", "rows", "columns"]
+
+_SHORT = {1: 3, 2: 6, 3: 6, 9: 1, 19: 1}  # for each length, the rows of each kind
+_EDGE_ROWS = 600  # enough for every pair of a float's special values
+
+
+def make_row_pool(signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator) -> RowInputs:
+    """A block for each length, from the shortest: empty rows, rows of one element, of two, and so on."""
+    names = signature.operator.names_for(output)
+    blocks = [_block(signature, names, 0, [draws.ones] * 2, rng)]
+    blocks += [_joined(_short_rows(signature, names, rows, *each, rng)) for each in _SHORT.items()]
+    blocks += [_block(signature, names, *each, rng) for each in _long_rows(signature, output)]
+    return RowInputs(signature, output, blocks)
+
+
+def edge_rows(signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator) -> RowInputs:
+    """Short rows in which the edges of the classes meet each other, which is where tables leave gaps."""
+    names = signature.operator.names_for(output)
+    blocks = [_block(signature, names, 0, [draws.ones], rng)]
+    for length in (1, 2):
+        shapes = {name: (_length_of(signature, name, length), signature.format_of(name).parts) for name in names}
+        edges = {name: values.special(signature.format_of(name).part, rows) for name in names}
+        table = values.grid([edges[name] for name in names for _ in range(prod(shapes[name]))], rng, _EDGE_ROWS)
+        columns = np.split(table, np.cumsum([prod(shape) for shape in shapes.values()])[:-1], axis=1)
+        blocks.append(
+            {name: column.reshape(len(table), *shapes[name]) for name, column in zip(names, columns, strict=True)}
+        )
+    blocks.append(_joined(_short_rows(signature, names, rows, 3, 2, rng)))
+    return RowInputs(signature, output, blocks)
+
+
+def plain_rows(signature: Signature, output: str, length: int = 2) -> Operands:
+    """One row that any implementation accepts."""
+    return {
+        name: np.tile(values.plain(signature.format_of(name), position), (1, _length_of(signature, name, length), 1))
+        for position, name in enumerate(signature.operator.names_for(output))
+    }
+
+
+def row_layouts(signature: Signature) -> list[RowLayout]:
+    return ["alone", "rows", "columns"] if "axis" in signature.operator.driven else ["alone", "rows"]
+
+
+def call_with_rows(signature: Signature, block: Operands, layout: RowLayout, gradients: Sequence[str] = ()) -> Call:
+    """A call for each of a block's rows, or one call for them all."""
+
+    def laid_out(name: str) -> Operand:
+        ranks = block[name]
+        if name == "dout" and signature.operator.gives != "row":
+            return Operand(signature.format_of(name), ranks[:, 0] if layout == "alone" else ranks[None, :, 0])
+        arranged = {"alone": ranks, "rows": ranks[None], "columns": ranks.transpose(1, 0, 2)[None]}[layout]
+        return Operand(signature.format_of(name), arranged)
+
+    keywords = {"axis": 1 if layout == "rows" else 0} if "axis" in signature.operator.driven else {}
+    call = row_call(signature, {name: laid_out(name) for name in signature.operator.operands}, keywords)
+    if gradients:
+        return call.with_gradients(laid_out("dout"), gradients)
+    return replace(call, dirty_heap=not call.operands[signature.operator.operands[0]].ranks.size)
+
+
+def output_by_row(signature: Signature, output: str, layout: RowLayout, got: Ranks) -> Ranks:
+    """An output of such a call, as (rows, width, parts)."""
+    if output == RESULT and signature.operator.gives != "row":
+        return got.reshape(-1, 1, got.shape[-1])
+    return got if layout == "alone" else got[0] if layout == "rows" else got[0].transpose(1, 0, 2)
+
+
+def _joined(blocks: Iterable[Operands]) -> Operands:
+    pieces = list(blocks)
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _length_of(signature: Signature, name: str, length: int) -> int:
+    return result_length(signature, length) if name == "dout" else length
+
+
+def _block(signature: Signature, names: Sequence[str], length: int, kinds: Sequence[Draw], rng: Generator) -> Operands:
+    """A row from each of the draws."""
+
+    def rows(name: str) -> Ranks:
+        fmt = signature.format_of(name)
+        return np.concatenate(
+            [draw(fmt.part, rng, (1, _length_of(signature, name, length), fmt.parts)) for draw in kinds]
+        )
+
+    return {name: rows(name) for name in names}
+
+
+def _short_rows(
+    signature: Signature, names: Sequence[str], rows: Sequence[ClauseRow], length: int, count: int, rng: Generator
+) -> Iterator[Operands]:
+    """Each operand in turn takes every kind of row, beside ordinary ones for the others."""
+    for name in names:
+        fmt = signature.format_of(name)
+        shape = (count, _length_of(signature, name, length), fmt.parts)
+        classes = dict.fromkeys(item for row in rows for item in row.classes_in(name))
+        varied = np.concatenate(list(_kinds_of_row(fmt, list(classes), shape, rng)))
+        ordinary: list[Draw] = [draws.small_positive, draws.positive(values.moderate), values.moderate]
+        kinds = [ordinary[number % len(ordinary)] for number in range(len(varied))]
+        yield {**_block(signature, [other for other in names if other != name], length, kinds, rng), name: varied}
+
+
+def _kinds_of_row(
+    fmt: Format, classes: Sequence[Class], shape: tuple[int, int, int], rng: Generator
+) -> Iterator[Ranks]:
+    part = fmt.part
+    is_float = isinstance(part, FloatFormat)
+    signed = [draws.small_integers, *(draws.FLOAT_DRAWS if is_float else draws.INTEGER_DRAWS)]
+    for draw in (draws.small_positive, *signed, *map(draws.positive, signed[1:]), draws.about_to_stall):
+        yield draw(part, rng, shape)
+    if not shape[1]:
+        return
+    # Rows of one value, which have ties and no spread.
+    yield np.repeat(values.moderate(part, rng, (shape[0], 1, fmt.parts)), shape[1], axis=1)
+    specials = values.ranks_of(part, [np.nan, np.inf, -np.inf, 0.0, -0.0] if is_float else [0])
+    for planted in (*specials[:, None], specials, specials[1:3], values.special(part)):
+        if len(planted):
+            yield _planted(draws.small_positive(part, rng, shape), planted, rng)
+    for values_class in classes:  # so that every row of the tables gets some
+        if len(members := _members(part, values_class, rng)):
+            yield rng.choice(members, shape)
+            yield _planted(draws.small_positive(part, rng, shape), members, rng)
+
+
+def _members(fmt: RealFormat, values_class: Class, rng: Generator) -> Ranks:
+    ranks = np.concatenate([values.special(fmt), values.everyday(fmt), values.inside(fmt, values_class, rng, 16)])
+    return ranks[values_class.contains(fmt, ranks)]
+
+
+def _planted(rows: Ranks, choices: Ranks, rng: Generator) -> Ranks:
+    """Overwrites one value of each row, or of every other row two."""
+    for number, row in enumerate(rows):
+        places = rng.integers(row.size, size=1 + number % 2)
+        row.flat[places] = rng.choice(choices, len(places))
+    return rows
+
+
+def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Draw]]]:
+    """Lengths that end in a tail after many vectors. The reference is slow, so a row that gives a row is shorter."""
+    part, is_one_value = signature.fmt.part, output == RESULT and signature.operator.gives != "row"
+    kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
+    yield 1031 if is_one_value else 131, kinds
+    if is_one_value and part.bits == 16 and isinstance(part, FloatFormat):
+        yield draws.LONG, [draws.ones, draws.small_positive]
+    elif is_one_value and part.bits <= 16 and signature.operator.result == "widened":
+        yield 2**part.bits + 3, [draws.largest]  # which overflows an accumulator twice as wide

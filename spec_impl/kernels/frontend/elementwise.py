@@ -1,0 +1,99 @@
+"""A scalar function as an operator of torch's dispatcher, with its gradients.
+
+A derivative that has no kernel raises, and is never zero.
+"""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from spec_impl.kernels.dtypes import arithmetic_dtype
+from spec_impl.kernels.frontend.dispatch import DispatchedOp
+from spec_impl.kernels.runtime import launch
+from spec_impl.kernels.runtime.kernel import ScalarFunction
+from spec_impl.kernels.trace.value import Element
+
+
+def zero_gradient(*operands_and_dout: Element) -> NoReturn:
+    """Stands for a gradient that is 0 everywhere."""
+    raise TypeError("zero_gradient has no kernel")
+
+
+def upstream_gradient(*operands_and_dout: Element) -> NoReturn:
+    """Stands for the gradient that is `dout` everywhere."""
+    raise TypeError("upstream_gradient has no kernel")
+
+
+def negated_gradient(*operands_and_dout: Element) -> NoReturn:
+    """Stands for the gradient that is `−dout` everywhere."""
+    raise TypeError("negated_gradient has no kernel")
+
+
+STAND_INS = (zero_gradient, upstream_gradient, negated_gradient)
+
+
+class ElementwiseOp(DispatchedOp):
+    def __init__(self, name: str, function: ScalarFunction, gradients: Sequence[ScalarFunction] = ()) -> None:
+        self.name, self.function, self.gradients = name, function, tuple(gradients)
+        parameters = list(inspect.signature(function).parameters)
+        super().__init__(name, parameters, differentiable=bool(gradients))
+        self._gradient_kernels = {
+            position: _Gradient(name, parameters, position, gradient)
+            for position, gradient in enumerate(gradients)
+            if gradient not in STAND_INS
+        }
+
+    def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+        return launch.run(self.name, self.function, dtype, operands)
+
+    def allocate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+        return launch.allocate(self.name, self.function, dtype, operands)
+
+    def kept(self, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Where no kernel will read them, only their shapes: a sum or a cast must not hold on to their memory."""
+        if self._gradient_kernels:
+            return operands
+        return [torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape) for x in operands]
+
+    def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
+        operand = operands[position]
+        if self.gradients[position] is zero_gradient:
+            return torch.zeros_like(operand)
+        if kernel := self._gradient_kernels.get(position):
+            gradient = kernel(dtype, *operands, dout)
+        else:
+            gradient = -dout if self.gradients[position] is negated_gradient else dout
+        if gradient.shape != operand.shape:
+            added = gradient.dim() - operand.dim()
+            axes = [*range(added), *(added + axis for axis, size in enumerate(operand.shape) if size == 1)]
+            gradient = gradient.sum(axes, dtype=arithmetic_dtype(dtype)).reshape(operand.shape).to(operand.device)
+        return gradient if gradient.dtype == operand.dtype else round_to(operand.dtype, gradient)
+
+    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Any:
+        raise NotImplementedError(f"{self.name}: forward-mode differentiation is not implemented")
+
+
+class _Gradient(ElementwiseOp):
+    """Unlike once_differentiable, this also raises when it is tracked through an operand and not through `dout`."""
+
+    def __init__(self, name: str, parameters: Sequence[str], position: int, function: ScalarFunction) -> None:
+        self.name, self.function, self._gradient_kernels = name, function, {}
+        DispatchedOp.__init__(self, f"{name}_grad_{parameters[position]}", [*parameters, "dout"])
+
+    def gradient(self, *_: object) -> NoReturn:
+        raise NotImplementedError(f"{self.name}: second derivatives are not implemented")
+
+    def tangent(self, *_: object) -> NoReturn:
+        self.gradient()
+
+
+class _Cast(ElementwiseOp):
+    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Any:
+        return self(dtype, *tangents) if dtype.is_floating_point or dtype.is_complex else None
+
+
+# A kernel converts as it reads. Tensor.to would round float64 to 16 bits through float32, which is twice.
+round_to = _Cast("round_to", lambda x: x, [upstream_gradient])

@@ -1,0 +1,82 @@
+"""The product of two matrices of one dtype, at that dtype's full precision, with derivatives of every order."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from spec_impl.kernels.dtypes import INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED
+from spec_impl.kernels.frontend.dispatch import DispatchedOp
+from spec_impl.kernels.runtime.launch import BACKENDS, in_memory
+from spec_impl.kernels.runtime.layout import broadcast_shape
+
+_SMALL = 1 << 14  # products in a pair of integer matrices, below which a launch for each pair costs more than they do
+
+
+class _Matmul(DispatchedOp):
+    """torch's own derivatives would take whatever precision is set when they run, so these call this operator again."""
+
+    def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+        left, right = operands
+        if left.is_meta or not left.numel() or not right.numel():
+            return self.allocate(dtype, left, right).zero_()
+        if dtype in WIDE_UNSIGNED:  # modulo 2^n, the sign makes no difference
+            signed = SIGNED_OF_SIZE[dtype.itemsize]
+            return self.compute(signed, left.view(signed), right.view(signed)).view(dtype)
+        if dtype not in INTEGERS:
+            return _float_matmul(left, right).contiguous()
+        result = self.allocate(dtype, left, right)
+        (rows, depth), columns = left.shape[-2:], right.shape[-1]
+        if math.prod(result.shape[:-2]) > depth and rows * depth * columns < _SMALL:
+            return _outer_products(left, right, result)
+        left, right = (in_memory("matmul", x.resolve_neg()) for x in operands)
+        for matrices in _unbatched(left, right, result):
+            BACKENDS[result.device.type].integer_matmul(*matrices)
+        return result
+
+    def allocate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+        left, right = operands
+        batch = broadcast_shape("matmul", [left.shape[:-2], right.shape[:-2]])
+        return left.new_empty((*batch, left.shape[-2], right.shape[-1]))
+
+    def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
+        left, right = operands
+        gradient = self(dtype, dout, right.mH) if position == 0 else self(dtype, left.mH, dout)
+        return gradient.sum_to_size(operands[position].shape)
+
+    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
+        return self(dtype, tangents[0], operands[1]) + self(dtype, operands[0], tangents[1])
+
+
+def _outer_products(left: Tensor, right: Tensor, result: Tensor) -> Tensor:
+    """Many small products of integer matrices, with a launch for each term and not for each matrix."""
+    result.zero_()
+    for column, row in zip(torch.split(left, 1, -1), torch.split(right, 1, -2), strict=True):
+        result.addcmul_(column, row)
+    return result
+
+
+def _unbatched(left: Tensor, right: Tensor, result: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """The three matrices of each product."""
+    if result.dim() == 2:
+        yield left, right, result
+        return
+    for each in zip(*(x.expand(*result.shape[:-2], -1, -1) for x in (left, right, result)), strict=True):
+        yield from _unbatched(*each)
+
+
+def _float_matmul(left: Tensor, right: Tensor) -> Tensor:
+    # The settings that allow TF32 or bfloat16 belong to the whole process, so changing them would disturb other
+    # threads. They do not apply to float64.
+    backend: Any = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
+    is_full_precision = backend.matmul.fp32_precision in ("none", "ieee")
+    dtype = left.dtype if is_full_precision else torch.promote_types(left.dtype, torch.float64)
+    device = left.device.type
+    with torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext():
+        return (left.to(dtype) @ right.to(dtype)).to(left.dtype)
+
+
+matmul = _Matmul("matmul", ["left", "right"])

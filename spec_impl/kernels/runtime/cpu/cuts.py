@@ -1,0 +1,56 @@
+"""How the walker cuts up a result: into spans that threads share out, and spans into blocks for the kernel's loop."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spec_impl.kernels.runtime.layout import Layout
+
+MAX_LANES = 64  # a kernel's loop is given a multiple of this many elements
+TRANSPOSED_ROWS = 8  # are gathered together. More would evict each other from an 8-way cache.
+_SHARE = 32768  # the fewest elements that are worth a thread
+_LONG_ROW = 256  # from here on, reading each row in place beats copying several into a buffer
+_BUFFER_BYTES, _REPEATED_BYTES, _MAX_BUFFER_BYTES = 8 << 10, 16 << 10, 128 << 10
+
+
+class Cuts(NamedTuple):
+    row: int  # no span crosses the end of one
+    span: int
+    spans_in_row: int
+    spans: int
+    share: int  # the fewest spans that a thread takes
+    block: int
+    repeats: bool  # whether each operand that has several rows is the same in every whole block
+    buffer_bytes: int  # for each operand
+
+    @property
+    def shares(self) -> int:
+        return -(-self.spans // self.share)
+
+
+def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int) -> Cuts:
+    inner = [walk[0] for walk in layout.walks]
+    transposed = [walk[0].size for walk in layout.walks if len(walk) > 1 and 0 < walk[1].stride < walk[0].stride]
+    shortest, widest = min(axis.size for axis in inner), max(result_itemsize, *itemsizes)
+    row = shortest if shortest >= _LONG_ROW and not transposed else layout.size
+
+    wanted = max(transposed, default=0) * TRANSPOSED_ROWS * widest
+    buffer_bytes = min(max(_BUFFER_BYTES, 1 << (wanted - 1).bit_length()), _MAX_BUFFER_BYTES)
+    in_place = all(axis.size >= row and axis.stride == size for axis, size in zip(inner, itemsizes, strict=True))
+    block = _SHARE if in_place else buffer_bytes // widest
+    if repeating := _repeating_block(layout, widest):
+        row, block, buffer_bytes = layout.size, repeating, _REPEATED_BYTES
+
+    span = min(row, max(_SHARE // block, 1) * block)
+    spans_in_row = -(-row // span)
+    spans = layout.size // row * spans_in_row
+    return Cuts(row, span, spans_in_row, spans, max(_SHARE // span, 1), block, bool(repeating), buffer_bytes)
+
+
+def _repeating_block(layout: Layout, itemsize: int) -> int:
+    """Where all that is broadcast is a row, as a bias is: a length of block that holds whole copies of it. Or 0."""
+    with_rows = [walk for walk in layout.walks if len(walk) > 1]
+    if not with_rows or any(len(walk) > 2 or walk[1].stride for walk in with_rows):
+        return 0
+    period = math.lcm(MAX_LANES, *(walk[0].size for walk in with_rows))
+    return _REPEATED_BYTES // (period * itemsize) * period

@@ -1,0 +1,65 @@
+"""An elementwise kernel as a loop over whole vectors, for the walker to call."""
+
+import struct
+from array import array
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+from llvmlite import ir
+
+from spec_impl.kernels.runtime.cpu.cuts import MAX_LANES, cut
+from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
+from spec_impl.kernels.runtime.cpu.walker import ADDRESSES, FAILED, pack_route, walker
+from spec_impl.kernels.runtime.kernel import Kernel, Launch, outcome_of
+from spec_impl.kernels.runtime.layout import Layout
+from spec_impl.kernels.runtime.machine import Machine, host, load_function
+from spec_impl.kernels.trace.control import WORD, Variable, define, for_range
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.memory import load, load_word, store
+from spec_impl.kernels.trace.primitives import any_lane
+
+
+def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) -> Launch:
+    machine, result_itemsize = host(), outcome_of(kernel).dtype.itemsize
+    itemsizes = [stored.dtype.itemsize for stored in kernel.operands]
+    cuts = cut(layout, itemsizes, result_itemsize)
+    route = pack_route(_loop(machine, kernel), layout, cuts, result_itemsize, itemsizes)
+    worker, shares, result_bytes = walker(machine), cuts.shares, layout.size * result_itemsize
+    pack = struct.Struct(f"{ADDRESSES + 1 + len(itemsizes)}q").pack  # quicker than array() is with a list
+
+    def launch(result: int, operands: Sequence[int]) -> bool:
+        if result_bytes >= LARGE_BYTES:
+            advise_huge_pages(result, result_bytes)
+        job = array("q", pack(worker.address, 0, route.buffer_info()[0], result, *operands))
+        worker.run(job, shares)
+        return job[FAILED] != 0
+
+    return launch
+
+
+@cache
+def _loop(machine: Machine, kernel: Kernel) -> int:
+    return load_function(machine, loop_module(machine, kernel), "loop")
+
+
+def loop_module(machine: Machine, kernel: Kernel) -> ir.Module:
+    module = ir.Module()
+    trace, (addresses, length) = define(module, "loop", 2, WORD)
+    trace.converts_float16 = machine.converts_float16
+    # Two registers at a time, so that one has work while the other waits for a division. A narrower result fills one.
+    itemsize = min(kernel.dtype.to_real().itemsize, 2 * outcome_of(kernel).dtype.itemsize)
+    lanes = min(2 * machine.vector_bytes // itemsize, MAX_LANES)
+    target, *sources = (load_word(addresses, position) for position in range(1 + len(kernel.operands)))
+    dtypes = [stored.dtype for stored in kernel.operands]
+
+    failed = Variable(length.constant(False, torch.bool))
+    with for_range(0, length, lanes) as index:
+        result = kernel.apply(
+            [load(source + index * dtype.itemsize, dtype, lanes) for source, dtype in zip(sources, dtypes, strict=True)]
+        )
+        store(result, target + index * result.dtype.itemsize)
+        if trace.failure:
+            failed.value |= any_lane(trace.failure.condition)
+    trace.builder.ret(convert(failed.value, torch.int64).llvm)
+    return module

@@ -1,0 +1,131 @@
+"""An elementwise kernel for the GPU. A thread takes several consecutive elements where it can load them at once."""
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from llvmlite import ir
+
+from spec_impl.kernels.runtime.cuda.driver import Program
+from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
+from spec_impl.kernels.runtime.kernel import Kernel, Launch, Stored, outcome_of
+from spec_impl.kernels.runtime.layout import Layout, Walk
+from spec_impl.kernels.trace.control import split_index, when
+from spec_impl.kernels.trace.memory import load, repeated, shuffle, store, store_word
+from spec_impl.kernels.trace.primitives import any_lane
+from spec_impl.kernels.trace.value import Complex, Element, Value, llvm_type
+
+_WIDEST_LOAD = 16  # bytes
+_MAX_LANES = 8
+
+
+class Access(NamedTuple):
+    """What a program is specialised to in an operand's walk. The sizes and strides are its arguments."""
+
+    rank: int
+    is_uniform: bool = False  # along the innermost axis, so one load serves every lane
+
+
+def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) -> Launch:
+    outcome, total = outcome_of(kernel), layout.size
+    accesses = tuple(Access(len(walk), walk[0].stride == 0) for walk in layout.walks)
+    geometry = [[number for axis in walk for number in axis] for walk in layout.walks]
+    sizes = [stored.dtype.itemsize for stored in kernel.operands]
+
+    wide = most_lanes(kernel)
+    if not all(_has_whole_vectors(walk, size, wide) for walk, size in zip(layout.walks, sizes, strict=True)):
+        wide = 1
+    alignments = [outcome.dtype.itemsize * wide]
+    alignments += (1 if access.is_uniform else size * wide for access, size in zip(accesses, sizes, strict=True))
+
+    def launch(result: int, operands: Sequence[int]) -> bool:
+        lanes = 1 if any(map(int.__mod__, (result, *operands), alignments)) else wide
+        failed = torch.zeros((), dtype=torch.int64, device=device) if outcome.failure else None
+        words = [total, 0 if failed is None else failed.data_ptr(), result]
+        for address, stored, walk in zip(operands, kernel.operands, geometry, strict=True):
+            words += _immediate_words(address, stored) if stored.immediate else (address, *walk)
+        _program(kernel, accesses, lanes).launch(device, -(-total // lanes), words)
+        return failed is not None and bool(failed)  # which waits for the stream
+
+    return launch
+
+
+def most_lanes(kernel: Kernel) -> int:
+    dtypes = [outcome_of(kernel).dtype, *(stored.dtype for stored in kernel.operands)]
+    return min(_WIDEST_LOAD // max(dtype.itemsize for dtype in dtypes), _MAX_LANES)
+
+
+def _has_whole_vectors(walk: Walk, itemsize: int, lanes: int) -> bool:
+    """Whether each group of `lanes` elements lies in one row, and is one element or else an aligned run."""
+    row, *outer = walk
+    if outer and row.size % lanes:
+        return False
+    return row.stride == 0 or (row.stride == itemsize and all(axis.stride % (lanes * itemsize) == 0 for axis in outer))
+
+
+def _immediate_words(address: int, stored: Stored) -> list[int]:
+    """A number in the host's memory, as a word for each of its parts."""
+    size = stored.dtype.to_real().itemsize
+    parts = range(address, address + stored.dtype.itemsize, size)
+    return [int.from_bytes(ctypes.string_at(part, size), "little", signed=True) for part in parts]
+
+
+@cache
+def _program(kernel: Kernel, accesses: tuple[Access, ...], lanes: int) -> Program:
+    return Program(elementwise_module(kernel, accesses, lanes))
+
+
+def elementwise_module(kernel: Kernel, accesses: Sequence[Access], lanes: int) -> ir.Module:
+    module = ir.Module()
+    operands = list(zip(kernel.operands, accesses, strict=True))
+    counts = (1 + stored.dtype.is_complex if stored.immediate else 1 + 2 * access.rank for stored, access in operands)
+    trace, (total, failed, target, *arguments) = define_entry(module, 3 + sum(counts))
+
+    def compute(index: Value, lanes: int) -> None:
+        words, trace.failure = iter(arguments), None
+        result = kernel.apply([_read(words, stored, access, index, lanes) for stored, access in operands])
+        store(result, target + index * result.dtype.itemsize, align=lanes * result.dtype.itemsize)
+        if trace.failure:
+            with when(any_lane(trace.failure.condition)):
+                store_word(trace.index(1), failed)
+
+    vectors, left_over = split_index(total, lanes)
+    with own_indices(vectors) as vector:
+        compute(vector * lanes, lanes)
+    if lanes > 1:
+        with own_indices(left_over) as index:
+            compute(vectors * lanes + index, 1)
+    trace.builder.ret_void()
+    return module
+
+
+def _read(words: Iterator[Value], stored: Stored, access: Access, index: Value, lanes: int) -> Element:
+    """An operand's elements from `index` on. It takes its own arguments from `words`."""
+    dtype = stored.dtype
+    if stored.immediate:
+        parts = [_from_word(next(words), dtype.to_real(), lanes) for _ in range(1 + dtype.is_complex)]
+        return Complex(*parts) if dtype.is_complex else parts[0]
+    address = next(words) + _offset(index, words, access.rank)
+    if access.is_uniform:
+        return repeated(load(address, dtype, 1, align=dtype.itemsize), lanes)
+    return load(address, dtype, lanes, align=lanes * dtype.itemsize)
+
+
+def _from_word(word: Value, dtype: torch.dtype, lanes: int) -> Value:
+    """The number in a word's lowest bytes, in every lane."""
+    if dtype == torch.bool:
+        return _from_word(word, torch.uint8, lanes) != 0
+    numbers = Value(word.trace, word.trace.builder.bitcast(word.llvm, llvm_type(dtype, 8 // dtype.itemsize)), dtype)
+    return shuffle(numbers, numbers, [0] * lanes)
+
+
+def _offset(index: Value, words: Iterator[Value], rank: int) -> Value:
+    """The byte offset of an index along a walk. The outermost axis takes what is left, with no division."""
+    *inner, (_, outer_stride) = [(next(words), next(words)) for _ in range(rank)]
+    offset = index.constant(0)
+    for size, stride in inner:
+        index, position = split_index(index, size)  # LLVM divides in 32 bits when both fit
+        offset += position * stride
+    return offset + index * outer_stride

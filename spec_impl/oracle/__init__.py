@@ -1,0 +1,45 @@
+"""What is right for an input: the tables' rows, the reference, variants, flushing and bounds. It knows no target."""
+
+from spec_impl.oracle import flushing
+from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_call, contraction_of
+from spec_impl.oracle.elements import ElementInputs
+from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
+from spec_impl.oracle.judge import Judge, is_worth_naming
+from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
+from spec_impl.oracle.reference import ReferenceCodeError, function_name, load_reference, reference_of
+from spec_impl.oracle.row_calls import CallRows, accepted_for_rows, row_axes, row_call
+from spec_impl.oracle.rows import RowInputs, result_length
+from spec_impl.oracle.sums import accepted_sums, totals
+
+__all__ = [
+    "PREFERRED",
+    "CallRows",
+    "Contraction",
+    "ElementInputs",
+    "Expectation",
+    "Inputs",
+    "Judge",
+    "Marks",
+    "NoValueError",
+    "Operands",
+    "ReferenceCodeError",
+    "Returned",
+    "RowInputs",
+    "Variants",
+    "accepted_for_contraction",
+    "accepted_for_rows",
+    "accepted_sums",
+    "any_of",
+    "contraction_call",
+    "contraction_of",
+    "flushing",
+    "function_name",
+    "in_any",
+    "is_worth_naming",
+    "load_reference",
+    "reference_of",
+    "result_length",
+    "row_axes",
+    "row_call",
+    "totals",
+]

@@ -1,0 +1,111 @@
+"""A row operator's call as rows: which elements make each one, and what the tables accept for the whole array."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import prod, trunc
+from typing import Any
+
+import numpy as np
+
+from spec_impl.calls import Call, Operand
+from spec_impl.formats import DTYPES, Accepted, Format, Index, IntFormat, Ranks, decode_array, encode
+from spec_impl.oracle.judge import Judge
+from spec_impl.oracle.marking import Expectation
+from spec_impl.oracle.rows import RowInputs, result_length
+from spec_impl.spec.model import FLUSH, RESULT
+from spec_impl.spec.signature import Signature
+
+
+def row_axes(signature: Signature, keywords: Mapping[str, Any], rank: int) -> list[int] | None:
+    """The axes along which a call's rows lie, in order, or None if x does not have them."""
+    axis = keywords.get("axis")
+    if axis is None:
+        axis = tuple(range(rank)) if signature.operator.driven.get("axis") == "several" else -1
+    listed = [axis] if isinstance(axis, int) else axis
+    if not all(-rank <= each < rank for each in listed):
+        return None
+    axes = sorted({each % rank for each in listed})
+    return axes if len(axes) == len(listed) else None
+
+
+def row_call(signature: Signature, operands: Mapping[str, Operand], keywords: Mapping[str, Any]) -> Call:
+    """With the shape that its result should have. A call with a bad axis has none, and gets ()."""
+    operator, shape = signature.operator, next(iter(operands.values())).shape
+    if operator.is_told_dtype(signature.fmt):
+        keywords = {**keywords, "dtype": keywords.get("dtype", "int64")}
+    if (axes := row_axes(signature, keywords, len(shape))) is None:
+        return Call.of(signature, operands, (), keywords)
+    sizes = [result_length(signature, size) if axis in axes else size for axis, size in enumerate(shape)]
+    if operator.gives != "row" and not keywords.get("keepdims"):
+        sizes = [size for axis, size in enumerate(shape) if axis not in axes]
+    return Call.of(signature, operands, tuple(sizes), keywords)
+
+
+class CallRows:
+    """The rows behind one output of a call."""
+
+    def __init__(self, signature: Signature, call: Call, output: str) -> None:
+        self.signature, self.call, self.output = signature, call, output
+        axes = row_axes(signature, call.keywords, len(next(iter(call.operands.values())).shape))
+        assert axes is not None
+        self._axes = axes
+        block = {name: self.as_rows(name, item.ranks) for name, item in call.operands.items()}
+        if "dtype" in call.keywords:  # the operands are cast first, and the row is then one of that dtype
+            to = DTYPES[str(call.keywords["dtype"])]
+            block = {name: _cast(signature.format_of(name), to, ranks) for name, ranks in block.items()}
+            signature = replace(signature, fmt=to, result=to)
+        self.inputs = RowInputs(signature, output, [block])
+        self.judge = Judge(signature.operator.clauses, self.inputs, output)
+        # The input for each value of the output, in the output's own order.
+        numbers, shape = self.inputs.numbers(0), call.outputs[output][1]
+        places = np.arange(len(call) * prod(shape)).reshape(len(call), *shape, 1)
+        self.numbers: Index = numbers.reshape(-1, numbers.shape[2])[np.argsort(self.as_rows(output, places).ravel())]
+
+    def as_rows(self, name: str, array: Ranks) -> Ranks:
+        """An operand or an output of all the calls, as (rows, length, parts)."""
+        if name in ("dout", RESULT) and self.signature.operator.gives != "row":
+            return array.reshape(prod(array.shape[:-1]), 1, array.shape[-1])
+        axes = [axis + 1 for axis in self._axes]
+        kept = array.ndim - 1 - len(axes)
+        moved = np.moveaxis(array, axes, range(kept, array.ndim - 1))
+        return moved.reshape(prod(moved.shape[:kept]), prod(moved.shape[kept:-1]), array.shape[-1])
+
+    def accepted_by(self, expectation: Expectation) -> Accepted:
+        """What one row of a table accepts for each element of the output: anything, where it does not cover it."""
+        accepted = expectation.accepted(np.flatnonzero(expectation.covered))
+        if not accepted.has_values:
+            return accepted.take(np.zeros(len(self.numbers), np.intp))
+        return self._in_order(self._anything().replaced(expectation.covered, accepted))
+
+    def accepted(self, flushes: bool) -> Accepted:
+        """What the first MUST that covers each element accepts, or any variant. A call that may raise has no values."""
+        accepted = self._anything()
+        rows = [item for item in self.judge.expectations if not item.row.may_raise]
+        for item in reversed([item for item in rows if item.clause.level == "MUST" and item.row.judges]):
+            accepted = accepted.replaced(item.covered, item.accepted(np.flatnonzero(item.covered)))
+        for item in rows:
+            if item.clause.level == "variant" and (flushes or item.clause.variant != FLUSH):
+                numbers = np.flatnonzero(item.covered)
+                accepted = accepted.replaced(
+                    item.covered, Accepted.union([accepted.take(numbers), item.accepted(numbers)])
+                )
+        return self._in_order(accepted)
+
+    def _anything(self) -> Accepted:
+        return Accepted.anything(self.inputs.format_of(self.output), len(self.inputs))
+
+    def _in_order(self, accepted: Accepted) -> Accepted:
+        parts = [accepted.take(numbers) for numbers in self.numbers.T]
+        return Accepted.pair(self.call.outputs[self.output][0], *parts) if len(parts) == 2 else parts[0]
+
+
+def accepted_for_rows(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:
+    return {output: CallRows(signature, call, output).accepted(flushes) for output in call.outputs}
+
+
+def _cast(fmt: Format, to: Format, ranks: Ranks) -> Ranks:
+    if fmt == to:
+        return ranks
+    exact: list[Any] = decode_array(fmt, ranks).ravel().tolist()
+    cast = [encode(to, trunc(value) if isinstance(to, IntFormat) else value) for value in exact]
+    return np.array(cast, np.int64).reshape(*ranks.shape[:-1], to.parts)

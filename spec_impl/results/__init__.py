@@ -1,0 +1,48 @@
+"""What a check finds: the report's model, its files, and the comparison of two."""
+
+from spec_impl.results import summary
+from spec_impl.results.changes import Change, ChangeKind, Comparison, compare
+from spec_impl.results.json_file import read_report, to_json
+from spec_impl.results.model import (
+    FAULTS,
+    VERDICTS,
+    Counterexample,
+    LargeCall,
+    Report,
+    Result,
+    Stage,
+    Sweep,
+    merge,
+    values_judged,
+)
+from spec_impl.results.records import Build, Record, Run, fingerprint, read_records, write_records
+from spec_impl.results.summary import Finding, grouped, printable
+
+__all__ = [
+    "FAULTS",
+    "VERDICTS",
+    "Build",
+    "Change",
+    "ChangeKind",
+    "Comparison",
+    "Counterexample",
+    "Finding",
+    "LargeCall",
+    "Record",
+    "Report",
+    "Result",
+    "Run",
+    "Stage",
+    "Sweep",
+    "compare",
+    "fingerprint",
+    "grouped",
+    "merge",
+    "printable",
+    "read_records",
+    "read_report",
+    "summary",
+    "to_json",
+    "values_judged",
+    "write_records",
+]

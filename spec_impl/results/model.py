@@ -1,0 +1,190 @@
+"""What a check finds. docs/report.md describes these records as JSON."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from spec_impl.formats import DTYPES
+
+# From the worst. The last two say that nothing was judged.
+VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
+FAULTS = VERDICTS[:4]
+# Of the inputs that a seed gives. Raise it when they change, since numbers of failures are compared only within one.
+REVISION = 2
+
+Key = tuple[str, str, str]  # an operator, a clause and a dtype
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    inputs: dict[str, dict[str, Any]] = field(
+        default_factory=dict
+    )  # `text`, `bits`, `dtype`, `shape` and `layout` for each operand
+    got: dict[str, Any] = field(default_factory=dict)  # `text`, and `bits` for a value
+    expected: dict[str, Any] = field(default_factory=dict)
+    repro: str = ""
+    call: str = ""  # the call in one line
+    where: str = ""  # the arrays that the values were in
+    why: str = ""  # the rule that was broken
+
+
+@dataclass
+class Result:
+    clause: str
+    op: str
+    dtype: str
+    verdict: str = "not-run"
+    checked: int = 0
+    failed: int = 0
+    level: str = "MUST"
+    variants: list[str] = field(default_factory=list)
+    reason: str = ""  # why nothing was judged
+    counterexample: Counterexample | None = None
+    undecided: int = 0  # inputs of a sweep that the clause may cover, and that nothing judged
+    # A dtype can have several signatures, such as `to int8` or `slope=0.2`. These have the ones that did not pass.
+    variations: dict[str, str] = field(default_factory=dict)  # the verdict of each that is broken
+    refused: dict[str, str] = field(default_factory=dict)  # the reason for each that is unsupported
+
+    @property
+    def key(self) -> Key:
+        return self.op, self.clause, self.dtype
+
+    def is_milder_than(self, verdict: str) -> bool:
+        return VERDICTS.index(self.verdict) > VERDICTS.index(verdict)
+
+    def worsen(self, verdict: str, counterexample: Counterexample | None = None) -> None:
+        """Of several verdicts the worst stands, with the first evidence for it."""
+        if self.is_milder_than(verdict):
+            self.verdict, self.counterexample, self.reason = verdict, counterexample, ""
+
+    def count(self, checked: int, failed: int = 0) -> None:
+        self.checked += int(checked)
+        self.failed += int(failed)
+        if checked:
+            self.worsen("pass")
+
+    def add(self, other: "Result") -> None:
+        self.count(other.checked, other.failed)
+        if self.is_milder_than(other.verdict):
+            self.verdict, self.counterexample, self.reason = other.verdict, other.counterexample, other.reason
+        self.variants = sorted({*self.variants, *other.variants})
+        self.undecided += other.undecided
+        shared = self.variations.keys() & other.variations.keys()
+        worst = {name: min(self.variations[name], other.variations[name], key=VERDICTS.index) for name in shared}
+        self.variations, self.refused = self.variations | other.variations | worst, self.refused | other.refused
+
+    def refuse(self, reason: str) -> None:
+        if self.is_milder_than("unsupported"):
+            self.verdict, self.reason = "unsupported", reason
+
+    @property
+    def broken(self) -> str:
+        """The verdict for a wrong value."""
+        return "warn" if self.level == "SHOULD" else "fail"
+
+
+@dataclass
+class Sweep:
+    """What became of every input of one operator in one dtype. The six counts after `inputs` add up to it."""
+
+    op: str
+    dtype: str
+    inputs: int = 0
+    by_table: int = 0  # judged by rows that need no reference
+    screened: int = 0  # passed because the screen agreed
+    audited: int = 0  # the screen agreed, and the reference judged them all the same
+    decided: int = 0  # judged by the reference, since no screen agreed
+    undecided: int = 0
+    open: int = 0  # any result will do
+    failed: int = 0
+    audit_failed: int = 0
+    screen: str = ""
+    reason: str = ""  # why there was no sweep
+    to: str = ""  # a cast's destination
+    variation: str = ""  # as in a result
+
+    def add(self, other: "Sweep") -> None:
+        self.screen = other.screen
+        for name, count in vars(other).items():
+            if isinstance(count, int):
+                setattr(self, name, getattr(self, name) + count)
+
+
+@dataclass
+class LargeCall:
+    """One operator on arrays too long for a 32-bit index."""
+
+    op: str
+    dtype: str
+    elements: int = 0
+    verdict: str = "not-run"
+    differing: int = 0  # results unlike those of a short array
+    reason: str = ""  # why it did not run
+
+
+@dataclass
+class Report:
+    target: dict[str, str]  # `name`, `version`, `device` and `mode`; `impl` for a user's function
+    results: list[Result]
+    seed: int = 0
+    sweeps: list[Sweep] = field(default_factory=list)
+    large: list[LargeCall] = field(default_factory=list)
+    specified: list[str] = field(default_factory=list)  # the operators that there were, selected or not
+    to: list[str] = field(default_factory=list)  # the destinations that casts were limited to
+    dtypes: list[str] = field(default_factory=lambda: list(DTYPES))  # those that there were, selected or not
+    revision: int = REVISION
+
+    def has_destinations(self, to: Sequence[str]) -> bool:
+        """Whether its casts were limited to these. A group such as `integer` may have gained dtypes since."""
+        return self.to == [name for name in to if name in self.dtypes] and bool(self.to) == bool(to)
+
+    @property
+    def checked(self) -> int:
+        return values_judged(self.results)
+
+    @property
+    def has_faults(self) -> bool:
+        return any(result.verdict in FAULTS for result in self.results)
+
+    @property
+    def has_undecided(self) -> bool:
+        return any(result.undecided for result in self.results)
+
+    @property
+    def title(self) -> str:
+        name, version, device, mode = (self.target.get(key, "?") for key in ("name", "version", "device", "mode"))
+        impl = self.target.get("impl")
+        if name == "cpp":
+            return f"{impl}, compiled by {version}"
+        return f"{f'{impl} on ' if impl else ''}{name} {version} ({device}, {mode})"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What one stage of a check found: the ordinary check, the sweeps, or the large calls."""
+
+    results: Sequence[Result] = ()
+    sweeps: Sequence[Sweep] = ()
+    large: Sequence[LargeCall] = ()
+
+
+def merge(target: dict[str, str], seed: int, stages: Sequence[Stage], wanted: Collection[Key]) -> Report:
+    """One result for each clause and dtype that the first stage has and that is wanted."""
+    by_key: dict[Key, Result] = {}
+    for stage in stages:
+        for result in stage.results:
+            if result.key in by_key:
+                by_key[result.key].add(result)
+            elif stage is stages[0] and result.key in wanted:
+                by_key[result.key] = replace(result)
+    for result in by_key.values():
+        if result.undecided and result.verdict in ("pass", "variant"):
+            result.verdict, result.reason = "not-run", f"the sweep left {result.undecided:,} values undecided"
+    sweeps, large = ([item for stage in stages for item in getattr(stage, name)] for name in ("sweeps", "large"))
+    return Report(target, list(by_key.values()), seed, sweeps, large)
+
+
+def values_judged(results: list[Result]) -> int:
+    """The shared clauses look again at values that an operator's own have judged, so they count only when alone."""
+    own = sum(result.checked for result in results if result.clause.startswith(f"{result.op}."))
+    return own or sum(result.checked for result in results)

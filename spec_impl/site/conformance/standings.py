@@ -1,0 +1,76 @@
+"""The recorded results, held against the RFCs as they are now."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from spec_impl.formats import DTYPES
+from spec_impl.results import FAULTS, VERDICTS, Build, Record, fingerprint
+from spec_impl.spec.catalog import Catalog
+from spec_impl.spec.model import SHARED, Clause
+
+OUT_OF_DATE = "out-of-date"
+# From the worst. An old result hides no fresh judgement, and is not hidden by the lack of one.
+STATES = (*VERDICTS[:-2], OUT_OF_DATE, *VERDICTS[-2:])
+BROKEN = (*FAULTS, "warn")
+MODES = ("eager", "compiled")
+DEVICES = {"cpu": "CPU", "cuda": "CUDA"}
+
+_TITLES = {"torch": "PyTorch", "numpy": "NumPy", "jax": "JAX", "tensorflow": "TensorFlow", "paddle": "Paddle"}
+
+
+class Standings:
+    def __init__(self, catalog: Catalog, records: Iterable[Record] = ()) -> None:
+        self.catalog = catalog
+        self._records: dict[tuple[Build, str, str], list[Record]] = {}
+        fingerprints = {name: fingerprint(clause) for name, clause in catalog.clauses.items()}
+        # Eager results on the CPU come first, since their counterexamples are the easiest to run.
+        for record in sorted(records, key=lambda record: (record.run.device, MODES.index(record.run.mode))):
+            if record.op not in catalog.operators or record.clause not in fingerprints:
+                continue
+            if record.fingerprint != fingerprints[record.clause]:
+                reason = f"Against an earlier text of the clause, the verdict was {record.verdict}."
+                record = replace(record, verdict=OUT_OF_DATE, reason=reason, variants=[], counterexample=None)
+            for subject in (record.op, SHARED):
+                self._records.setdefault((record.run.build, record.clause, subject), []).append(record)
+        self.builds = sorted({build for build, _, _ in self._records}, key=_order)
+        self.current = {build.name: build for build in self.builds}  # each framework's latest release
+
+    def of(self, build: Build, clause: Clause, subject: str = SHARED) -> list[Record]:
+        """`subject` narrows a shared clause to one operator."""
+        return list(self._records.get((build, clause.id, subject), ()))
+
+    def all_of(self, build: Build) -> list[Record]:
+        return [record for clause in self.catalog.clauses.values() for record in self.of(build, clause)]
+
+    def releases(self, name: str) -> list[Build]:
+        return [build for build in self.builds if build.name == name]
+
+    def clauses(self, subject: str) -> list[Clause]:
+        """The subject's requirements, and any other clause on which it has a result."""
+        candidates = dict.fromkeys([*self.catalog.clauses_of(subject), *self.catalog.clauses_of(SHARED)])
+        return [clause for clause in candidates if self.dtypes(clause, subject)]
+
+    def dtypes(self, clause: Clause, subject: str) -> list[str]:
+        """Those in which a result is due. Only the checker knows where a shared clause applies."""
+        if clause.operator == subject != SHARED and clause.is_requirement:
+            return [name for name, fmt in DTYPES.items() if clause.holds_for(fmt)]
+        recorded = {record.dtype for build in self.builds for record in self.of(build, clause, subject)}
+        return [name for name in DTYPES if name in recorded]
+
+    def uri(self, clause: Clause) -> str:
+        """From the site's root."""
+        return f"specs/{clause.place.path.stem}/#{clause.id}"
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
+def state(records: Iterable[Record]) -> str:
+    return min((record.verdict for record in records), key=STATES.index, default="not-run")
+
+
+def _order(build: Build) -> tuple[int, str, list[int]]:
+    place = list(_TITLES).index(build.name) if build.name in _TITLES else len(_TITLES)
+    return place, build.name, [int(number) for number in re.findall(r"\d+", build.release)]

@@ -1,0 +1,71 @@
+"""An operator with every choice made but the operands' values and shapes. A check has one task for each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+
+from spec_impl.formats import Format
+from spec_impl.spec.cells import Argument
+from spec_impl.spec.model import RESULT, ClauseRow, Kind, Operator
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    operator: Operator
+    fmt: Format  # of the operands that have no dtypes of their own. A report lists the results under it.
+    result: Format
+    own_formats: Mapping[str, Format] = field(default_factory=dict)
+    arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
+
+    @staticmethod
+    def all_of(operator: Operator, fmt: Format) -> Iterator["Signature"]:
+        """Every combination of the other dtypes and the parameters' values. The first has each parameter's first."""
+        choices = [parameter.values for parameter in operator.parameters.values()]
+        for result, formats, values in product(
+            operator.result_formats(fmt), product(*operator.own_dtypes.values()), product(*choices)
+        ):
+            own_formats = dict(zip(operator.own_dtypes, formats, strict=True))
+            yield Signature(operator, fmt, result, own_formats, dict(zip(operator.parameters, values, strict=True)))
+
+    def __str__(self) -> str:
+        return f"{self.operator.name} {self.name}"
+
+    @cached_property
+    def name(self) -> str:
+        """What tells it from the operator's other signatures, as in `float32 to int8` or `float32, n in int32`."""
+        return f"{self.fmt.name}{' ' if self.to else ', '}{self.variation}" if self.variation else self.fmt.name
+
+    @property
+    def variation(self) -> str:
+        """The same, without the dtype that a report lists it under."""
+        words = [f"to {self.to.name}"] if self.to else []
+        words += [f"{operand} in {fmt.name}" for operand, fmt in self.own_formats.items()]
+        return ", ".join([*words, *(f"{name}={value!r}" for name, value in self.keywords.items())])
+
+    @property
+    def to(self) -> Format | None:
+        """A cast's destination."""
+        return self.result if self.operator.kind is Kind.CAST else None
+
+    @property
+    def keywords(self) -> dict[str, Argument]:
+        """The arguments that a call passes, which leaves out defaults."""
+        parameters = self.operator.parameters
+        return {
+            name: value
+            for name, value in self.arguments.items()
+            if not (parameters[name].is_optional and value == parameters[name].values[0])
+        }
+
+    def has(self, row: ClauseRow) -> bool:
+        return self.name in row.signatures
+
+    def format_of(self, name: str) -> Format:
+        """The dtype of an operand, of `dout` or of an output."""
+        return self.result if name in ("dout", RESULT) else self.own_formats.get(name, self.fmt)
+
+    def judged_format_of(self, name: str) -> Format:
+        """The same, or that of its parts where they are judged apart."""
+        fmt = self.format_of(name)
+        return fmt.part if self.operator.judges_parts_apart else fmt

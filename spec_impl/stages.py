@@ -1,0 +1,67 @@
+"""A whole check, from its tasks to its report. Each stage returns what it found, and `merge` adds those up."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+
+from spec_impl.check import Task, check_tasks
+from spec_impl.errors import UsageError
+from spec_impl.results import Report, Stage, merge
+from spec_impl.sweep.exhaustive import require_sweeps, sweep
+from spec_impl.sweep.large import check_large, require_large
+from spec_impl.sweep.share import Limits
+from spec_impl.targets.target import Target
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Each opens a display for one stage, and gives the function that the stage tells of its work."""
+
+    steps: Callable[[int], AbstractContextManager[Callable[[str], None]]] = lambda _: nullcontext(lambda _: None)
+    inputs: Callable[[], AbstractContextManager[Callable[[str, int, int], None]]] = lambda: nullcontext(lambda *_: None)
+
+
+def run_check(
+    target: Target,
+    tasks: Sequence[Task],
+    seed: int = 0,
+    jobs: int = 1,
+    *,
+    sweeps: Limits | None = None,
+    large: bool = False,
+    progress: Progress = Progress(),
+) -> Report:
+    """The ordinary check and, if asked for, the sweeps and the large calls. The report does not depend on `jobs`."""
+    if sweeps:
+        require_sweeps(tasks)
+    if large:
+        require_large(target, tasks)
+    # The later stages go by the variants that all of an operator's clauses show, whichever of them were selected.
+    widened = [replace(task, wanted=task.clauses) for task in tasks] if sweeps or large else tasks
+    with progress.steps(len(tasks)) as advance:
+        checked = check_tasks(target, widened, seed, jobs, advance)
+    stages = [Stage([result for found in checked for result in found.results])]
+    if sweeps:
+        with progress.inputs() as update:
+            stages.append(sweep(target, tasks, checked, seed, jobs, sweeps, update))
+    if large:
+        with progress.steps(len({task.signature.operator for task in tasks})) as advance:
+            stages.append(check_large(target, tasks, checked, seed, advance))
+    about = {"name": "", "version": checked[0].version} | target.adapter.describe()
+    return merge(about, seed, stages, wanted={key for task in tasks for key in task.keys})
+
+
+def require_work_done(report: Report, accepts_undecided: bool) -> None:
+    """Raises if a stage judged nothing, which must not look like a pass."""
+    if not report.checked:
+        reason = next((result.reason for result in report.results if result.reason), "no value was judged")
+        is_refused = all(result.verdict == "unsupported" for result in report.results)
+        hint = "choose operators and dtypes that the target supports" if is_refused else "check the whole operator"
+        raise UsageError(f"nothing was checked: {reason}", hint)
+    if report.sweeps and all(item.reason for item in report.sweeps):
+        reasons = ", ".join(dict.fromkeys(item.reason for item in report.sweeps))
+        raise UsageError(f"nothing was swept: {reasons}", "choose a narrow dtype that the target supports")
+    if report.large and all(item.reason for item in report.large):
+        raise UsageError(f"no large array was checked: {report.large[0].reason}", "choose a narrower dtype")
+    if report.has_undecided and not accepts_undecided:
+        raise UsageError("a sweep left values undecided", "let the reference judge more of them with --decide")

@@ -1,0 +1,72 @@
+"""What comes back from a target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spec_impl.calls import Call, Shape
+from spec_impl.formats import Ranks
+
+
+@dataclass(frozen=True)
+class Output:
+    dtype: str
+    shape: Shape
+    data: bytes | None  # None if the dtype is not the one expected
+
+
+@dataclass(frozen=True)
+class Reply:
+    outputs: Mapping[str, Output]
+    changed: list[str]  # operands that the call modified
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why a call gave no reply.
+
+    A call is `refused` if the framework cannot even make its operands, or if it raises on the plainest input.
+    """
+
+    kind: Literal["refused", "error", "timeout", "crash"]
+    message: str
+    exception: str = ""
+
+    @property
+    def headline(self) -> str:
+        """The first line or, if that only introduces a trace, the last."""
+        lines = self.message.strip().splitlines() or [""]
+        return (lines[-1].strip() if lines[0].endswith(":") else lines[0])[:200]
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.kind == "refused"
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether it costs a restart."""
+        return self.kind in ("timeout", "crash")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A reply to each call, up to the first that ran into trouble."""
+
+    call: Call
+    replies: list[Reply]
+    trouble: Trouble | None = None
+
+    def pick(self, number: int) -> "Outcome":
+        """One of the calls that were answered."""
+        return Outcome(self.call.pick(number), self.replies[number : number + 1])
+
+    def ranks(self, output: str) -> Ranks | None:
+        """(calls, *shape, parts), or None unless every call gave the dtype and shape that it should."""
+        fmt, shape = self.call.outputs[output]
+        found = [reply.outputs[output] for reply in self.replies]
+        if self.trouble or any(item.data is None or item.shape != shape for item in found):
+            return None
+        flat = np.frombuffer(b"".join(item.data or b"" for item in found), fmt.carrier)
+        return fmt.from_array(flat).reshape(len(found), *shape, fmt.parts)

@@ -1,0 +1,90 @@
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from spec_impl.report.junit import to_junit
+from spec_impl.results import ChangeKind, Report, Result, compare, read_report
+
+
+def result(verdict, failed=0, checked=100, clause="sgn.nan", dtype="float32", **fields):
+    return Result(clause, "sgn", dtype, verdict, checked, failed, **fields)
+
+
+def report(*results, seed=0):
+    return Report({"name": "torch"}, list(filter(None, results)), seed)
+
+
+def kinds(old, new):
+    return [change.kind for change in compare(old, new).changes]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "fails"),
+    [
+        (result("pass"), result("pass"), None, False),
+        (result("fail", 5), result("fail", 5), None, False),
+        *[
+            (result("pass"), result(fault, 1), ChangeKind.BROKEN, True)
+            for fault in ("fail", "error", "timeout", "crash")
+        ],
+        (None, result("fail", 1), ChangeKind.BROKEN, True),
+        (result("unsupported"), result("fail", 1), ChangeKind.BROKEN, True),
+        (result("fail", 5), result("fail", 6), ChangeKind.WORSE, True),
+        (result("fail", 5), result("crash", 1), ChangeKind.WORSE, True),
+        (result("crash", 1), result("crash", 2, checked=7), ChangeKind.WORSE, True),
+        (result("fail", 5), result("fail", 6, checked=200), None, False),
+        (result("fail", 5), result("fail", 4), ChangeKind.BETTER, False),
+        (result("crash", 1), result("fail", 4), ChangeKind.BETTER, False),
+        (result("fail", 5), result("pass"), ChangeKind.FIXED, True),
+        (result("fail", 5), result("variant"), ChangeKind.FIXED, True),
+        (result("pass"), result("unsupported"), ChangeKind.DROPPED, True),
+        (result("fail", 5), result("unsupported"), ChangeKind.DROPPED, True),
+        (result("pass"), result("not-run"), ChangeKind.DROPPED, True),
+        (result("unsupported"), result("pass"), ChangeKind.BETTER, False),
+        (result("pass"), result("warn", 1), ChangeKind.NOTED, False),
+        (result("warn", 1), result("warn", 2), ChangeKind.NOTED, False),
+        (result("warn", 1), result("pass"), ChangeKind.BETTER, False),
+        (result("pass"), result("variant", variants=["a"]), ChangeKind.NOTED, False),
+        (result("variant", variants=["a"]), result("variant", variants=["b"]), ChangeKind.NOTED, False),
+        (None, result("pass"), None, False),
+    ],
+)
+def test_baseline_rules(old, new, kind, fails):
+    comparison = compare(report(old), report(new))
+    assert kinds(report(old), report(new)) == ([kind] if kind else [])
+    assert comparison.fails_baseline == fails
+    assert comparison.has_regression == (fails and kind is not ChangeKind.FIXED)
+    suites = ElementTree.fromstring(to_junit(report(new), comparison))
+    assert (suites.get("failures"), suites.get("errors")) == (str(int(fails)), "0")
+
+
+@pytest.mark.parametrize("new", [report(result("fail", 9), seed=1), report(result("fail", 9, checked=200))])
+def test_failures_from_other_inputs_are_not_compared_and_a_note_says_so(new):
+    comparison = compare(report(result("fail", 5)), new)
+    assert not comparison.changes
+    assert "not compared" in comparison.notes[0]
+
+
+def test_only_what_was_selected_is_compared():
+    old = report(result("pass"), result("fail", 1, dtype="float64"), result("fail", 1, clause="sgn.zero"))
+    assert not kinds(old, report(result("pass")))
+
+
+def test_a_crash_on_open_inputs_is_gone_only_if_the_whole_operator_was_checked():
+    passes = [result("pass"), result("pass", clause="sgn.zero")]
+    old, new = report(*passes, result("crash", 1, clause="sgn.grad-open", level="open")), report(*passes)
+    assert kinds(old, new) == [ChangeKind.FIXED]
+    assert ElementTree.fromstring(to_junit(new, compare(old, new))).get("failures") == "1"
+    assert not kinds(old, report(passes[0]))
+
+
+def test_an_operator_that_is_newer_than_the_baseline_is_noted_and_not_compared():
+    old = read_report(Path(__file__).with_name("format-1.json"))
+    added, left_out = (Result(f"{op}.nan", op, "float32", "fail", 1, 1) for op in ("maximum", "isfinite"))
+    comparison = compare(old, replace(old, results=[*old.results, added]))
+    assert not comparison.fails_baseline
+    assert comparison.notes == ["operators that are newer than the old report are not compared: 1, 1 with faults"]
+    assert kinds(old, replace(old, results=[*old.results, left_out])) == [ChangeKind.BROKEN]
+    assert kinds(old, replace(old, results=[added])) == [ChangeKind.BROKEN]
