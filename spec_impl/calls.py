@@ -1,28 +1,73 @@
 """A call of an operator, as data: what is generated, sent to a target, and judged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Literal
 
-from spec_impl.formats import DTYPES, Format, Index, Ranks
+import numpy as np
+
+from spec_impl.formats import DTYPES, Format, Index, Ranks, Real
 from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
+from spec_impl.views import CONTIGUOUS, Trait, View
 
 Shape = tuple[int, ...]
-Layout = Literal["contiguous", "strided", "offset", "transposed", "scalar"]
+# How an operand is given: as an array, as a Python number, not at all, or as the first operand's array once more.
+Passed = Literal["array", "scalar", "absent", "again"]
+
+DESTINATION = "destination"  # the name of the array that is given as `out=`
+UNUSED = 77  # what memory holds where it has no element. It is no zero divisor, and no likely result.
 
 
 @dataclass(frozen=True, eq=False)
 class Operand:
     fmt: Format
-    ranks: Ranks  # (calls, *shape, parts)
-    layout: Layout = "contiguous"
+    ranks: Ranks  # (calls, *shape, parts). An absent operand has the value that stands for it.
+    view: View = CONTIGUOUS
+    passed: Passed = "array"
 
     @property
     def shape(self) -> Shape:
         return self.ranks.shape[1:-1]
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.passed == "scalar"
+
+    @property
+    def layout(self) -> str:
+        """In a word or a few, for a report."""
+        return self.passed if self.passed != "array" else ", ".join(self.view.traits) or "contiguous"
+
+    def memory(self) -> "Operand":
+        """The contiguous array of which this one is a view."""
+        if self.view == CONTIGUOUS:
+            return self
+        placement = self.view.place(self.shape)
+        ranks = unused(self.fmt, (len(self.ranks), placement.length))
+        ranks[:, placement.places()] = self.ranks
+        if self.view.is_conjugated:
+            ranks[..., 1] = self.fmt.part.negate(ranks[..., 1])
+        return Operand(self.fmt, ranks)
+
+
+def unused(fmt: Format, shape: Shape) -> Ranks:
+    return np.full((*shape, fmt.parts), fmt.part.round(Real(UNUSED)), np.int64)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a call is told to put its result."""
+
+    operand: str = ""  # the one whose memory it is in, if it has none of its own
+    view: View | None = None  # of that memory. None stands for the operand itself.
+    is_in_place: bool = False  # by a method such as `x.add_(y)`, and not by `out=`
+
+    @property
+    def memory(self) -> str:
+        return self.operand or DESTINATION
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +84,9 @@ class Call:
     to: Format | None = None  # a cast's destination, which is an argument after the operands
     own_dtypes: tuple[str, ...] = ()  # the operands whose dtype is not the one that a report lists the call under
     functions: Mapping[str, str] = field(default_factory=dict)  # what the RFC says each target calls the operator
+    tracked: tuple[str, ...] = ()  # operands that require a gradient, in a call that is made for its result
+    is_repeated: bool = False  # whether it is made twice, to see whether the outputs share memory
+    destination: Destination | None = None
 
     @staticmethod
     def of(
@@ -77,9 +125,49 @@ class Call:
     def with_gradients(self, dout: Operand, gradients: Iterable[str]) -> "Call":
         return replace(self, operands={**self.operands, "dout": dout}, gradients=tuple(gradients))
 
+    def with_views(self, views: Mapping[str, View]) -> "Call":
+        changed = {name: replace(self.operands[name], view=view) for name, view in views.items()}
+        return replace(self, operands={**self.operands, **changed})
+
+    def limited_to(self, traits: Collection[Trait]) -> "Call":
+        """The same values, in the views that a framework can make."""
+        views = {name: item.view.limited_to(traits) for name, item in self.operands.items() if item.view != CONTIGUOUS}
+        return self.with_views(views) if views else self
+
+    @property
+    def arrays(self) -> dict[str, Operand]:
+        """What is made for the call: scalars, arrays, and a destination that has its own memory."""
+        arrays = {name: item for name, item in self.operands.items() if item.passed in ("array", "scalar")}
+        if self.destination and not self.destination.operand:
+            ranks = unused(self.result, (len(self), *self.shape))
+            arrays[DESTINATION] = Operand(self.result, ranks, self.destination.view or CONTIGUOUS)
+        return arrays
+
+    @property
+    def extras(self) -> list[str]:
+        """The things in this call that a target may refuse, even in a dtype that it has."""
+        words = {"scalar": "a Python scalar as {}", "absent": "{} left out"}
+        extras = [words[item.passed].format(name) for name, item in self.operands.items() if item.passed in words]
+        if self.tracked:
+            extras.append("an operand that requires a gradient")
+        if self.destination:
+            extras.append("the in-place form" if self.destination.is_in_place else "out=")
+        return extras
+
+    def arguments(self, operands: Mapping[str, str] | None = None) -> list[str]:
+        """The operands as they are passed, given the text of each or else by name."""
+        names = [name for name in self.operands if name != "dout"]
+        texts = {name: operands[name] if operands else name for name in names}
+        arguments = [
+            {"absent": "None", "again": texts[names[0]]}.get(self.operands[name].passed, texts[name]) for name in names
+        ]
+        while arguments[-1] == "None":
+            arguments.pop()
+        return arguments
+
     def spelled(self, operands: Mapping[str, str]) -> str:
         """The call in one line, given the text of each operand. It is in no framework's terms."""
-        arguments = [text for name, text in operands.items() if name != "dout"]
+        arguments = self.arguments(operands)
         arguments += [self.to.name] if self.to else []
         arguments += [f"{keyword}={value}" for keyword, value in self.keywords.items()]
         return f"{self.operator}({', '.join(arguments)})"

@@ -114,6 +114,6 @@ def _location(impl: Callable[..., Any] | str | None) -> str | None:
 
 
 def _description(finding: summary.Finding) -> str:
-    lines = [f"{finding.shown.verdict} {finding.subject} in {finding.dtypes}: {finding.share} wrong"]
+    lines = [f"{finding.shown.verdict} {finding.subject} in {finding.dtypes}: {finding.extent}"]
     lines += [f"  {label:<10}{text}" for label, text in finding.fields.items()]
     return summary.printable("\n".join([*lines, "", finding.example.repro if finding.example else ""]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
-from spec_impl.check.rules.kinds import Blame
+from spec_impl.check.rules.kinds import Blame, FormBlame
 from spec_impl.oracle import Expectation, Judge
 from spec_impl.spec.model import Kind
 from spec_impl.targets.replies import Trouble
@@ -21,10 +21,43 @@ def blame_layout(checker: Checker, call: Call, trouble: Trouble, position: int |
         result.worsen(trouble.kind, checker.writer(call, clause, position).trouble(trouble))
 
 
-def count_layouts(checker: Checker, calls: int) -> None:
+def blame_form(checker: Checker, call: Call, trouble: Trouble) -> None:
+    """For a kind of call that the target refuses, or for which a user's function raises, on the plainest input."""
+    layouts = ", ".join(dict.fromkeys(trait for item in call.operands.values() for trait in item.view.traits))
+    feature = " with ".join(call.extras) or f"an array that is {layouts or 'of some shapes'}"
+    for clause, _ in checker.checks_of(FormBlame):
+        result = checker.results[clause]
+        if trouble.is_refusal:
+            result.refuse(trouble.headline, feature)
+        else:
+            result.count(1, 1)
+            result.worsen(trouble.kind, checker.writer(call, clause).trouble(trouble))
+
+
+def count_layouts(checker: Checker, call: Call) -> None:
     """For calls that were answered."""
     for clause, _ in checker.checks_of(Blame):
-        checker.results[clause].count(calls)
+        checker.results[clause].count(len(call))
+    for clause, _ in checker.checks_of(FormBlame) if call.extras else ():
+        checker.results[clause].count(len(call))
+
+
+def note_unsent(checker: Checker) -> None:
+    """Says which kinds of call the target is never sent, and why."""
+    adapter, unsent = checker.target.adapter, {}
+    if adapter.is_scalar:
+        unsent["layouts, lengths and call forms"] = "the target has only scalar functions"
+    elif adapter.is_compiled:
+        unsent["most layouts, lengths and call forms"] = "each would need a compilation of its own"
+    elif adapter.compiles_each_shape:
+        unsent["most ranks, lengths and broadcasts"] = f"{adapter.name} compiles each shape"
+    if not (adapter.has_views or adapter.is_scalar):
+        unsent["strides"] = f"the arrays of {adapter.name} are always contiguous"
+    for clause, _ in checker.checks_of(Blame):
+        for feature, reason in unsent.items():
+            checker.results[clause].refuse(reason, feature)
+    for clause, _ in checker.checks_of(FormBlame) if unsent else ():
+        checker.results[clause].refuse(next(iter(unsent.values())))
 
 
 def is_news(checker: Checker, trouble: Trouble) -> bool:

@@ -1,8 +1,10 @@
 """The check of one signature: it makes the calls, and keeps a result for each clause."""
 
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,18 +12,22 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call
 from spec_impl.check.rules import checks
-from spec_impl.check.rules.kinds import Breach, Check, Monitor
+from spec_impl.check.rules.kinds import Answered, Breach, Check, Monitor
+from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.writer import Writer
 from spec_impl.results import FAULTS, Result
-from spec_impl.spec.model import Clause
+from spec_impl.spec.model import BY_ELEMENT, Clause
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Outcome, Trouble
 from spec_impl.targets.target import Target
 
 SomeCheck = TypeVar("SomeCheck", bound=Check[Any])
 
-# The exceptions that a mistake in the user's code raises, and that no framework uses to refuse something.
-_MISTAKES = ("NameError", "UnboundLocalError", "AttributeError", "IndexError", "ZeroDivisionError")
+# How frameworks say that a function has no derivative.
+_NO_DERIVATIVE = re.compile(
+    r"require grad|not implemented|gradient defined|stop_gradient|unreachable|must implement", re.I
+)
+_PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signature(impl).parameters.items()}"
 
 
 class Checker:
@@ -46,47 +52,87 @@ class Checker:
                 yield clause, check
 
     def run(self, call: Call) -> Outcome:
+        """The shared clauses watch the call. One that is told where to write has a clause of its own to do that."""
         outcome = self.target.run(call)
-        for clause, monitor in self._monitors:
-            result = self.results[clause]
-            result.count(len(outcome.replies))
-            for number, reply in enumerate(outcome.replies):
-                if breach := next(monitor.function(call, reply, self.target.adapter), None):
-                    result.count(0, 1)
-                    self.report_breach(clause, call.pick(number), breach)
+        for clause, monitor in self._monitors if not call.destination else ():
+            self.results[clause].count(len(outcome.replies))
+            self.watch(clause, monitor.function, outcome)
         return outcome
 
     def report_breach(self, clause: Clause, call: Call, breach: Breach, why: str = "") -> None:
         if (result := self.results[clause]).is_milder_than(result.broken):
             writer = self.writer(call, clause, why=why)
-            result.worsen(
-                result.broken,
-                writer.wrong_property(breach.output, breach.got, breach.expected, breach.assertion, breach.before),
-            )
+            example = writer.wrong_property(breach.output, breach.got, breach.expected, breach.assertion, breach.before)
+            result.worsen(result.broken, example)
+
+    def watch(self, clause: Clause, monitor: Callable[[Answered], Iterator[Breach]], outcome: Outcome) -> None:
+        """Counts each breach against the clause, and shows the first in the plainest call that has one."""
+
+        def breach_in(outcome: Outcome, number: int = 0) -> Breach | None:
+            if not outcome.replies:
+                return None
+            answered = Answered(self.signature, outcome.call, number, outcome.replies[number], self.target.adapter)
+            return next(monitor(answered), None)
+
+        result = self.results[clause]
+        for number in range(len(outcome.replies)):
+            if not (breach := breach_in(outcome, number)):
+                continue
+            result.count(0, 1)
+            if result.is_milder_than(result.broken):
+                call = outcome.call.pick(number)
+                # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
+                if self.signature.operator.kind in BY_ELEMENT and not self.target.adapter.is_compiled:
+                    call, breach = shrunk(
+                        call, breach, lambda other: breach_in(self.target.run(other)), halves_by_element
+                    )
+                self.report_breach(clause, call, breach)
 
     def writer(self, call: Call, clause: Clause, position: int | None = None, why: str = "") -> Writer:
         return Writer(self.target.adapter, call, why or clause.statements[0], position)
 
     def probe(self, call: Call) -> Trouble | None:
         """Tries the plainest input. An exception then only says that the target lacks the dtype, form or gradient."""
-        trouble = self.target.run(call).trouble
+        return self.as_refusal(call, self.target.run(call).trouble)
+
+    def as_refusal(self, call: Call, trouble: Trouble | None) -> Trouble | None:
+        """The trouble in a call on the plainest input, as a refusal if it is one."""
         if trouble and trouble.kind == "error" and not self._is_mistake(call, trouble):
             return replace(trouble, kind="refused")
         return trouble
 
     def _is_mistake(self, call: Call, trouble: Trouble) -> bool:
-        """The user's code has one way to decline a dtype, so that a mistake in it is not taken for that."""
+        """The user's code has one way to decline, so that a mistake in it is not taken for that."""
         adapter = self.target.adapter
-        # Frameworks say in many ways that a function has no derivative, and a function may lack an optional keyword.
-        optional = {"dtype", *(name for name, item in self.signature.operator.parameters.items() if item.is_optional)}
-        if adapter.impl and (call.gradients or optional & call.keywords.keys()):
-            return trouble.exception in _MISTAKES
-        has_scalar = any(item.layout == "scalar" for item in call.operands.values())
-        return bool(adapter.impl or adapter.is_scalar) and not has_scalar and trouble.exception != "NotImplementedError"
+        if not (adapter.impl or adapter.is_scalar) or trouble.exception == "NotImplementedError":
+            return False
+        if (call.gradients or call.tracked) and not trouble.is_from_user and _NO_DERIVATIVE.search(trouble.message):
+            return False
+        return not adapter.impl or self._is_offered(call)
 
-    def refuse(self, clauses: Iterable[Clause], trouble: Trouble) -> None:
+    def _is_offered(self, call: Call) -> bool:
+        """Whether the user's function has the call's optional keywords, and defaults for what it leaves out."""
+        operator = self.signature.operator
+        optional = {"dtype", *(name for name, item in operator.parameters.items() if item.is_optional)}
+        keywords = (optional & call.keywords.keys()) | ({"out"} if call.destination else set())
+        absent = [position for position, item in enumerate(call.operands.values()) if item.passed == "absent"]
+        omits_axis = "axis" in operator.driven and "axis" not in call.keywords
+        if not (keywords or absent or omits_axis):
+            return True
+        is_required = self._parameters
+        required = [position for position, name in enumerate(is_required) if is_required[name]]
+        lacks_default = any(position in required or position >= len(is_required) for position in absent)
+        return keywords <= is_required.keys() and not lacks_default and not (omits_axis and is_required.get("axis"))
+
+    @cached_property
+    def _parameters(self) -> dict[str, bool]:
+        """Whether each parameter of the user's function is required. A built-in function may not tell."""
+        answer = self.target.evaluate("import inspect", _PARAMETERS)
+        return {} if isinstance(answer, Trouble) else dict(answer)
+
+    def refuse(self, clauses: Iterable[Clause], trouble: Trouble, feature: str = "") -> None:
         for clause in clauses:
-            self.results[clause].refuse(trouble.headline)
+            self.results[clause].refuse(trouble.headline, feature)
 
     def finished(self, clauses: Iterable[Clause]) -> list[Result]:
         """These clauses' results. Merging them with another signature's would hide which one each verdict is for."""
@@ -94,6 +140,6 @@ class Checker:
         for result in results if variation else ():
             if result.verdict in (*FAULTS, "warn"):
                 result.variations = {variation: result.verdict}
-            elif result.verdict == "unsupported" and not self.signature.to:
-                result.refused = {variation: result.reason}
+            elif result.verdict == "unsupported":
+                result.refused = result.refused or {variation: result.reason}
         return results

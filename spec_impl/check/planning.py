@@ -90,7 +90,8 @@ def _clauses_for(catalog: Catalog, signature: Signature) -> list[Clause]:
     shared = [
         clause
         for clause in catalog.clauses_of(SHARED)
-        if checks()[clause.check].suits(operator) and clause.check not in named
+        if checks()[clause.check].suits(operator) and checks()[clause.check].when(signature)
+        if clause.check not in named
         if relates_gradients or not clause.is_about_gradient
     ]
     return own + shared

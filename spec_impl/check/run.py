@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from spec_impl.check.blame import note_unsent
 from spec_impl.check.checker import Checker
 from spec_impl.check.compilers import check_compiler
 from spec_impl.check.elementwise import driver as elementwise
@@ -70,6 +71,8 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
         if clause in needed and not obstacles.before(clause):
             run_own_calls(checker, clause, check)
     check_compiler(checker, task.wanted)
+    if not obstacles.result:
+        note_unsent(checker)
     for clause, result in checker.results.items():
         if (obstacle := obstacles.before(clause)) and obstacle.is_refusal:
             checker.refuse([clause], obstacle)

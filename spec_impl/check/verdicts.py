@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from spec_impl.check.checker import Checker
+from spec_impl.check.distances import farthest
 from spec_impl.formats import Index, Mask
 from spec_impl.oracle import Judge, Returned, Variants, is_worth_naming
 from spec_impl.results import Counterexample
@@ -32,5 +33,9 @@ def give_verdicts(
             result.variants = sorted({*result.variants, *(needed or variants)})
             if judge.output == RESULT:
                 checker.variants.update(result.variants)
+        for item in judge.requirements if marks.wrong.any() else ():
+            own = returned.take(marks.wrong & ~returned.raised & item.covered[returned.index])
+            if item.clause is clause and len(own):
+                result.measure(farthest(item.accepted(own.index), own.got))
         if marks.wrong.any() and result.is_milder_than(result.broken):
             result.worsen(result.broken, show(clause, marks.wrong))

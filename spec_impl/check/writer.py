@@ -1,13 +1,15 @@
 """Counterexamples: one call, what it gave, what it should have, and a script that shows it."""
 
+from dataclasses import replace
 from math import prod
 from textwrap import indent
 from typing import Any
 
 import numpy as np
 
-from spec_impl.calls import Call, Operand, Shape
+from spec_impl.calls import Call, Destination, Operand, Shape
 from spec_impl.check.assertions import assertion
+from spec_impl.check.distances import farthest
 from spec_impl.formats import (
     Accepted,
     FloatFormat,
@@ -25,6 +27,7 @@ from spec_impl.spec.model import RESULT
 from spec_impl.targets import source
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.replies import Trouble
+from spec_impl.views import CONTIGUOUS, View
 
 _SHOWN_ELEMENTS = 12
 
@@ -56,7 +59,8 @@ class Writer:
             if self.position is None and prod(shape) > 1
             else ""
         )
-        return self._write(_value(fmt, got), wanted, [*self._guarded(may_raise), *lines], output, at)
+        example = self._write(_value(fmt, got), wanted, [*self._guarded(may_raise), *lines], output, at)
+        return replace(example, off_by=str(farthest(expected, got[None]) or ""))
 
     def wrong_property(self, output: str, got: str, expected: str, test: str, before: str = "") -> Counterexample:
         lines = [*filter(None, [before]), *self._invocation, f"assert {test}"]
@@ -71,6 +75,15 @@ class Writer:
         # Reading the outputs makes a framework that works in the background finish.
         reads = [self.adapter.store(source.variable(name), fmt) for name, (fmt, _) in self.call.outputs.items()]
         lines = [*self._guarded(may_raise), *reads]
+        # A build that no longer raises or crashes may still be wrong, so the script goes on to judge what it gives.
+        output, (_, shape) = next(iter(self.call.outputs.items()))
+        if expected and not expected.has_values:
+            lines.append('raise AssertionError("the call did not raise")')
+        elif expected and prod(shape) and self.position is not None and not self.call.gradients:
+            message = f"got {{got}}, expected {wanted['text']}"
+            lines += [self._read(output, self.position), f"assert {assertion(expected)}, f{message!r}"]
+        else:
+            lines.append(f"assert tuple({source.variable(output)}.shape) == {shape}")
         if trouble.kind == "timeout":
             seconds = 20 if self.adapter.mode == "eager" else 300
             lines = ["import faulthandler", f"faulthandler.dump_traceback_later({seconds}, exit=True)", *lines]
@@ -139,20 +152,31 @@ class Writer:
         return shown | {"dtype": fmt.name, "shape": list(operand.shape), "layout": operand.layout}
 
     def _where(self) -> str:
-        """The layout in words, or nothing for the plainest."""
-        operands = self.call.operands
-        described = {name: _layout(item) for name, item in operands.items()}
-        notes = ["with both gradients asked for"] if len(self.call.gradients) > 1 else []
-        notes += [f"{name} in {operands[name].fmt.name}" for name in self.call.own_dtypes]
+        """The call's arrays in words, or nothing for the plainest."""
+        call, notes = self.call, []
+        if len(call.gradients) > 1:
+            notes.append("with the gradients asked for together")
+        notes += [f"{name} in {call.operands[name].fmt.name}" for name in call.own_dtypes]
+        described = {name: _layout(item) for name, item in call.operands.items()}
         if self.position is None:
-            notes += [f"{name} is {item.layout}" for name, item in operands.items() if item.layout != "contiguous"]
+            notes += [f"{name} is {described[name]}" for name, item in call.operands.items() if _is_special(item)]
         elif len(set(described.values())) > 1:
             notes.append("when " + " and ".join(f"{name} is {layout}" for name, layout in described.items()))
         elif (layout := described.popitem()[1]) != "an array of 1":
             notes.append(f"{f'at element {self.position} of' if self.position else 'in'} {layout}")
-        if self.position is not None and not all(_is_constant(item) for item in operands.values()):
+        if self.position is not None and not all(_is_constant(item) for item in call.operands.values()):
             notes.append("among other values")
+        if call.tracked:
+            notes.append(f"with a gradient required for {' and '.join(call.tracked)}")
+        if call.is_repeated:
+            notes.append("called twice")
+        if call.destination:
+            notes.append(_destination(call.destination, call.shape))
         return ", ".join(notes)
+
+
+def _is_special(operand: Operand) -> bool:
+    return operand.layout != "contiguous"
 
 
 def _is_constant(operand: Operand) -> bool:
@@ -167,10 +191,29 @@ def _has_payload(fmt: RealFormat, ranks: Ranks) -> bool:
 
 
 def _layout(operand: Operand) -> str:
-    if not operand.shape:
-        return "a Python scalar" if operand.layout == "scalar" else "a 0-d array"
-    kind = {"contiguous": "an", "offset": "an offset"}.get(operand.layout, f"a {operand.layout}")
-    return f"{kind} array of {'×'.join(map(str, operand.shape))}"
+    if operand.passed != "array":
+        return {"scalar": "a Python scalar", "absent": "left out", "again": "the same array"}[operand.passed]
+    return _array(operand.shape, operand.view)
+
+
+def _array(shape: Shape, view: View) -> str:
+    kind = "an array" if view == CONTIGUOUS else "a view"
+    words = f"{kind} of {'×'.join(map(str, shape))}" if shape else f"a 0-d {kind.split()[1]}"
+    details = [f"strides {view.place(shape).strides}"] if {*view.traits} - {"offset", "conjugated"} else []
+    if view.offset:
+        details.append(f"offset {view.offset}")
+    if view.is_conjugated:
+        details.append("lazy conjugation")
+    return f"{words} with {' and '.join(details)}" if details else words
+
+
+def _destination(destination: Destination, shape: Shape) -> str:
+    if destination.is_in_place:
+        return "in place"
+    if destination.operand and not destination.view:
+        return f"with out={destination.operand}"
+    array = _array(shape, destination.view or CONTIGUOUS)
+    return f"into {array} that overlaps {destination.operand}" if destination.operand else f"into {array}"
 
 
 def _value(fmt: Format, ranks: Ranks) -> dict[str, str]:

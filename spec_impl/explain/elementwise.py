@@ -17,7 +17,7 @@ from spec_impl.explain.answer import (
 )
 from spec_impl.explain.arrays import outputs_asked_for
 from spec_impl.formats import accepted_text
-from spec_impl.generate import Case, uniform_forms, values
+from spec_impl.generate import Case, values
 from spec_impl.oracle import ElementInputs, Judge, Operands
 from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
@@ -67,4 +67,4 @@ def _answer(inputs: ElementInputs, output: str) -> Answer:
 
 def _call(inputs: ElementInputs, output: str, shape: tuple[int, ...]) -> Call:
     gradients = () if output == RESULT else (output,)
-    return Case(inputs, np.zeros((1, *shape), np.intp), uniform_forms(inputs, "contiguous"), gradients).call
+    return Case.plain(inputs, np.zeros((1, *shape), np.intp), gradients).call

@@ -1,8 +1,9 @@
 """Values, shapes and layouts, from a seed. It knows no target."""
 
-from spec_impl.generate import draws, values
+from spec_impl.generate import draws, shapes, values
+from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.draws import Draw
-from spec_impl.generate.layouts import Arrangement, Case, Form, arrangements, uniform_forms
+from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
 from spec_impl.generate.row_pool import (
     RowLayout,
@@ -16,14 +17,15 @@ from spec_impl.generate.row_pool import (
 from spec_impl.generate.simpler import ROUNDS, simpler_lines, simplest_first
 
 __all__ = [
+    "PLAIN",
     "ROUNDS",
     "Arrangement",
     "Case",
     "Draw",
     "Form",
+    "Layouts",
     "Pool",
     "RowLayout",
-    "arrangements",
     "call_with_rows",
     "draws",
     "edge_rows",
@@ -32,8 +34,8 @@ __all__ = [
     "output_by_row",
     "plain_rows",
     "row_layouts",
+    "shapes",
     "simpler_lines",
     "simplest_first",
-    "uniform_forms",
     "values",
 ]

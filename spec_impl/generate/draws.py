@@ -1,14 +1,14 @@
 """Ways of filling an array with values, for the operators that take whole arrays."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.calls import Call, Layout, Operand, Shape
+from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, power_of_two
 from spec_impl.generate import values
+from spec_impl.views import View
 
 Draw = Callable[[RealFormat, Generator, Shape], Ranks]  # the first axis of the shape counts the calls
 
@@ -17,9 +17,8 @@ def operand(fmt: Format, shape: Shape, draw: Draw, rng: Generator, calls: int = 
     return Operand(fmt, draw(fmt.part, rng, (calls, *shape, fmt.parts)))
 
 
-def in_layout(call: Call, layout: Layout, names: Iterable[str]) -> Call:
-    changed = {name: replace(call.operands[name], layout=layout) for name in names}
-    return replace(call, operands={**call.operands, **changed})
+def in_view(call: Call, view: View, names: Iterable[str]) -> Call:
+    return call.with_views(dict.fromkeys(names, view))
 
 
 def with_dout(call: Call, draw: Draw, rng: Generator, gradients: Iterable[str]) -> Call:

@@ -1,24 +1,30 @@
-"""Ways of laying inputs out in arrays. Vector bodies, scalar tails, strided loops and threads are different code."""
+"""The calls in which an elementwise operator's inputs are sent. A kernel has different code for each kind.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+Every kind is sent whatever the seed. The seed chooses the sizes, the axes, the steps and the values.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from math import prod
-from typing import ClassVar, Literal, Protocol
+from itertools import combinations, permutations
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.calls import Call, Layout, Operand, Shape
-from spec_impl.formats import BOOL, Index, Mask
+from spec_impl.calls import Destination, Shape
+from spec_impl.formats import FloatFormat, Index, Mask
+from spec_impl.generate import shapes
+from spec_impl.generate.cases import PLAIN, Case, Form
+from spec_impl.generate.filling import Filler
 from spec_impl.generate.pool import Pool
-from spec_impl.oracle import ElementInputs
+from spec_impl.generate.shapes import channels_last, draw_shape, draw_view, mixed_view
+from spec_impl.views import CONTIGUOUS, TRAITS, Trait, View
 
-# An operand's form is its layout, or a way of being broadcast: as a column, as a row, or as a 0-d array.
-Form = Layout | Literal["column", "row", "0-d"]
+_ALONE = 64
 
-_THREADED_LENGTH = 2**16 + 2**12 + 5  # past the size at which frameworks split work, and no multiple of a vector
-_ALONE = 96
+# Makes a case from the inputs that are still allowed, or nothing if too few are.
+Arrangement = Callable[[Mask], Case | None]
 
 
 class Habits(Protocol):
@@ -30,152 +36,219 @@ class Habits(Protocol):
     @property
     def compiles_each_shape(self) -> bool: ...
 
-    has_views: ClassVar[bool]
+    traits: ClassVar[frozenset[Trait]]
     is_scalar: ClassVar[bool]
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    """Calls whose every element is one of `inputs`. Any slice of `index` is a case too."""
+class Layouts:
+    """`classes` are the sets of inputs that should each be well represented: those of the tables' rows."""
 
-    inputs: ElementInputs
-    index: Index  # (calls, *shape)
-    forms: tuple[Form, ...]
-    gradients: tuple[str, ...] = ()
-    dirty_heap: bool = False
+    def __init__(
+        self, pool: Pool, classes: list[Mask], gradients: tuple[str, ...], habits: Habits, rng: Generator
+    ) -> None:
+        self._pool, self._classes, self._habits, self._rng = pool, classes, habits, rng
+        self._filler, self._gradients = Filler(pool, rng), gradients
+        self._signature, self._names = pool.inputs.signature, pool.inputs.names
+        self._operands = self._signature.operator.operands
+        self._order = rng.permutation(len(pool.inputs))
+        # A predicate is mostly one value, which hides an element in the wrong place. So each class gets an equal share.
+        members = [np.flatnonzero(mask) for mask in classes if mask.any()]
+        self._mixed = np.concatenate([self._order[:256], *(rng.choice(each, 1024 // len(members)) for each in members)])
 
-    @property
-    def call(self) -> Call:
-        signature = self.inputs.signature
-        operands = {name: self._operand(name, form) for name, form in zip(self.inputs.columns, self.forms, strict=True)}
-        call = Call.of(signature, operands, self.index.shape[1:], gradients=self.gradients)
-        return replace(call, dirty_heap=self.dirty_heap)
+    def ordinary(self) -> Iterator[Arrangement]:
+        """From the simplest. A compiler takes seconds for each shape, so it gets only those that it treats apart."""
+        habits = self._habits
+        yield from self._contiguous()
+        if habits.is_scalar:
+            return
+        if not self._gradients and len(self._names) > 1:
+            yield from self._constants()
+        if habits.compiles_each_shape:
+            yield self._mixture(4)
+        else:
+            yield from self._ranks()
+            yield from self._views()
+            yield from self._broadcasts()
+            yield from map(self._mixture, range(1, shapes.MOST_AXES + 1))
+        yield from self._call_forms()
 
-    def contiguous(self) -> "Case":
-        return replace(self, forms=uniform_forms(self.inputs, "contiguous"))
+    def destinations(self, is_in_place: bool) -> Iterator[Arrangement]:
+        """Calls that write into the first operand or, with `out=`, anywhere."""
+        rng, first = self._rng, self._operands[0]
+        alike = [name for name in self._operands if self._signature.format_of(name) == self._signature.result]
+        writable: list[Trait] = [trait for trait in TRAITS if trait in self._habits.traits - _READ_ONLY]
+        views = [(rank, draw_view(trait, rank, rng)) for trait, rank in _SIMPLEST if trait in writable]
+        views += [(4, channels_last(4)), (3, mixed_view(writable, 3, rng)), (0, CONTIGUOUS)]
+        if not is_in_place:
+            yield self._in_order(self._order, (1, -1), destination=Destination())
+            for rank, view in views:
+                yield self._drawn(draw_shape(rank, rng), {}, destination=Destination(view=view))
+            yield self._drawn((5, 7, 3), self._viewed([first], View(order=(2, 0, 1))), destination=Destination())
+        for name in (name for name in alike if name == first or not is_in_place):
+            into = Destination(name, is_in_place=is_in_place)
+            yield self._in_order(self._order, (1, -1), destination=into)
+            for rank, view in views if is_in_place else views[1:2]:
+                yield self._drawn(draw_shape(rank, rng), self._viewed([name], view), destination=into)
+            for other in (other for other in self._operands if other != name):
+                yield self._drawn(draw_shape(2, rng), {other: Form(broadcast=(0,), is_squeezed=True)}, destination=into)
+        if is_in_place and first in alike and len(self._operands) > 1:
+            into = Destination(first, is_in_place=True)
+            yield self._drawn((71,), dict.fromkeys(self._operands[1:], Form("scalar")), destination=into)
+            if self._operands[1] in alike:
+                yield self._drawn((71,), {self._operands[1]: Form("again")}, destination=into)
+        for name in alike[-1:] if not is_in_place else ():
+            # One element ahead of the operand, and across its diagonal.
+            forms = self._viewed([name], View(offset=1))
+            yield self._drawn((71,), forms, destination=Destination(name, View(offset=2)))
+            yield self._drawn((9, 9), forms, destination=Destination(name, View(order=(1, 0), offset=1)))
 
-    @property
-    def is_constant(self) -> bool:
-        return bool((self.index == self.index.flat[0]).all())
+    def _contiguous(self) -> Iterator[Arrangement]:
+        order, classes, habits = self._order, self._classes, self._habits
+        alone = [*(np.flatnonzero(mask)[:2] for mask in classes), *(order[mask[order]][:6] for mask in classes)]
+        singles = np.concatenate([*alone, self._rng.choice(self._pool.grids[0].ravel(), _ALONE)])
+        yield self._in_order(singles, (-1, 1))
+        if not (habits.is_scalar or habits.compiles_each_shape):
+            yield self._in_order(order, (16, 7))
+        for wanted in dict.fromkeys([*((name,) for name in self._gradients), self._gradients]):
+            yield self._in_order(order, (1, -1), gradients=wanted, dirty_heap=not wanted)
+        if not (habits.is_scalar or habits.is_compiled or (habits.compiles_each_shape and self._gradients)):
+            yield self._in_order(singles[::4], (-1,))
+            yield self._in_order(order, (1, 0))
 
-    def pick(self, number: int) -> "Case":
-        return replace(self, index=self.index[number : number + 1])
+    def _constants(self) -> Iterator[Arrangement]:
+        """One operand is an array, and the others are single values, which kernels often treat apart."""
+        pool, habits = self._pool, self._habits
+        sets = [
+            (np.moveaxis(grid, varying, -1).reshape(-1, grid.shape[varying]), varying)
+            for grid in (pool.grids[-1:] if habits.is_compiled else pool.grids)
+            for varying in range(grid.ndim)
+        ]
+        for lines, varying in [*sets, (pool.lines, 0)]:
+            singles = [Form("scalar")] if habits.compiles_each_shape else [Form("0-d"), Form("scalar")]
+            # Of three operands, the first must be an array. So must one whose dtype no other could give a scalar.
+            if varying and (len(self._names) > 2 or self._signature.own_formats):
+                singles.pop()
+            for single in singles:
+                case = self._case(lines, {name: single for name in self._names if name != self._names[varying]})
+                yield partial(self._filler.beside_constants, case, 2 if habits.is_compiled else 32)
+        if len(self._names) == 2 and not habits.is_compiled:
+            column_and_row = dict(zip(self._names, [Form(broadcast=(1,)), _ROW], strict=True))
+            for grid in pool.grids[-1:] if habits.compiles_each_shape else pool.grids:
+                yield partial(self._filler.outer, self._case(grid, column_and_row))
 
-    def _operand(self, name: str, form: Form) -> Operand:
-        fmt, column = self.inputs.signature.format_of(name), self.inputs.columns[name]
-        match form:
-            case "column":
-                return Operand(fmt, column[self.index[:, :, :1]])
-            case "row":
-                return Operand(fmt, column[self.index[:, 0]])
-            case "0-d" | "scalar":
-                first = self.index.reshape(len(self.index), -1)[:, 0]
-                return Operand(fmt, column[first], "scalar" if form == "scalar" else "contiguous")
-        return Operand(fmt, column.take(self.index, axis=0), form)
+    def _ranks(self) -> Iterator[Arrangement]:
+        for rank in range(2, shapes.MOST_AXES + 1):
+            yield self._drawn(draw_shape(rank, self._rng), {}, dirty_heap=rank == 2 and not self._gradients)
+        yield from (self._drawn(shape, {}) for shape in [(1, 1, 1), (1, 5, 1, 3), *shapes.empty_shapes(self._rng)])
+
+    def _views(self) -> Iterator[Arrangement]:
+        """A fast path may ask whether the operands are alike, or test one's strides and assume the others'."""
+        rng, names, traits = self._rng, self._names, self._habits.traits
+        for chosen in [names, *([name] for name in names if len(names) > 1)] if traits else ():
+            for trait, rank in _SIMPLEST:
+                forms = self._viewed(chosen, draw_view(trait, rank, rng))
+                if any(form != PLAIN for form in forms.values()):
+                    yield self._drawn(draw_shape(rank, rng), forms)
+            yield self._drawn(draw_shape(4, rng), self._viewed(chosen, channels_last(4)))
+            # With `dout` this is what the gradient of a sum gives.
+            yield self._drawn(draw_shape(2, rng), self._viewed(chosen, View(steps=(0, 0))))
+            yield self._drawn((6, 6), self._viewed(chosen, View(order=(1, 0))))  # which has its transpose's shape
+        if traits:
+            for order in list(permutations(range(3)))[1:]:
+                yield self._drawn(draw_shape(3, rng), self._viewed(names, View(order=order)))
+            yield self._drawn(draw_shape(5, rng), self._viewed(names, channels_last(5)))
+            for view in (View(steps=(2, 1)), View(steps=(1, 2)), View(steps=(0, 1)), View(steps=(1, 0))):
+                yield self._drawn(draw_shape(2, rng), self._viewed(names, view))
+            yield self._drawn((), self._viewed(names, draw_view("offset", 0, rng)))
+            tiles = tuple((130 + 2 * rng.integers(0, 6, 2) + 1).tolist())
+            yield self._drawn(tiles, self._viewed(names[-1:], View(order=(1, 0))))
+
+    def _broadcasts(self) -> Iterator[Arrangement]:
+        """Each operand in turn along each set of three axes, and as a bias for the channels of an image."""
+        rng, operands = self._rng, self._operands
+        for name in operands if len(operands) > 1 else ():
+            sets = [axes for count in (1, 2, 3) for axes in combinations(range(3), count)]
+            problems = [(draw_shape(3, rng, 128), axes) for axes in sets] + [(draw_shape(4, rng), (0, 2, 3))]
+            for shape, axes in [*problems[-1:], *([] if self._gradients else problems[:-1]), ((0, 3), (0,))]:
+                yield self._drawn(shape, {name: Form(broadcast=axes, is_squeezed=axes == (0, 1))})
+            others = self._viewed([other for other in self._names if other != name], channels_last(4))
+            yield self._drawn(draw_shape(4, rng), {**others, name: Form(broadcast=(0, 2, 3), is_squeezed=True)})
+            yield self._drawn((4, 4), {name: _ROW})  # a row that is as long as a column
+            yield self._drawn(draw_shape(2, rng) if self._gradients else (0, 2), {name: Form("0-d")})
+
+    def _mixture(self, rank: int) -> Arrangement:
+        """Each operand has a view of its own, and each axis has its full size in at least one."""
+        rng, forms = self._rng, {}
+        owners = rng.integers(len(self._operands), size=rank)
+        for position, name in enumerate(self._names):
+            view = mixed_view(shapes.traits_for(self._signature.format_of(name), self._habits.traits), rank, rng)
+            is_whole = name == "dout" or name in self._gradients[:1]
+            axes = [] if is_whole else np.flatnonzero((owners != position) & (rng.random(rank) < 0.5)).tolist()
+            forms[name] = Form(view=view, broadcast=tuple(axes), is_squeezed=bool(rng.integers(2)))
+        return self._drawn(draw_shape(rank, rng), forms)
+
+    def _call_forms(self) -> Iterator[Arrangement]:
+        operands, signature, optional = self._operands, self._signature, self._signature.operator.optional
+        length = 1 if self._habits.compiles_each_shape else 600
+        for count in range(1, len(optional) + 1):
+            for absent in combinations(optional, count):
+                yield self._drawn((600,), dict.fromkeys(absent, Form("absent")))
+                if (given := [name for name in operands[1:] if name not in absent]) and not self._gradients:
+                    forms = dict.fromkeys(absent, Form("absent")) | dict.fromkeys(given, Form("scalar"))
+                    yield partial(self._beside_scalars, self._case(self._order, forms))
+        if self._habits.is_compiled:
+            return
+        if self._gradients and len(operands) > 1:
+            yield self._drawn((71,), dict.fromkeys(operands[1:], Form("scalar")))
+        for name in operands[1:] if not self._gradients else ():
+            if signature.format_of(name) == signature.format_of(operands[0]):
+                yield self._drawn((length,), {name: Form("again")})
+        floats = tuple(name for name in operands if isinstance(signature.format_of(name).part, FloatFormat))
+        if floats and not self._gradients and isinstance(signature.result.part, FloatFormat):
+            yield self._in_order(self._order, (1, -1), tracked=floats)
+            for name in floats if len(floats) > 1 and length > 1 else ():
+                yield self._drawn((length,), {}, tracked=(name,))
+        if not self._habits.compiles_each_shape:
+            yield from (self._drawn(shape, {}, is_repeated=True) for shape in [(3,), (64, 65)])
+
+    def _beside_scalars(self, case: Case, allowed: Mask) -> Case | None:
+        """Calls of one element, each with scalars of its own."""
+        kept = np.flatnonzero(allowed & case.suits(case.inputs))
+        count = 2 if self._habits.is_compiled else 24
+        return replace(case, index=self._rng.choice(kept, (count, 1))) if len(kept) else None
+
+    def _viewed(self, names: list[str], view: View) -> dict[str, Form]:
+        """As much of the view as the target can make for each operand."""
+        format_of, traits = self._signature.format_of, self._habits.traits
+        return {name: Form(view=view.limited_to(shapes.traits_for(format_of(name), traits))) for name in names}
+
+    def _case(self, index: Index, forms: Mapping[str, Form], **manner: Any) -> Case:
+        """A gradient is asked for only where it has an element for each input."""
+        every = tuple(forms.get(name, PLAIN) for name in self._names)
+        whole = [name for name, form in zip(self._names, every, strict=True) if not (form.is_single or form.broadcast)]
+        manner.setdefault("gradients", tuple(name for name in self._gradients if name in whole))
+        return Case(self._pool.inputs, index, every, **manner)
+
+    def _in_order(self, index: Index, shape: Shape, **manner: Any) -> Arrangement:
+        return partial(self._filler.in_order, self._case(index, {}, **manner), shape)
+
+    def _drawn(self, shape: Shape, forms: Mapping[str, Form], **manner: Any) -> Arrangement:
+        case = self._case(self._mixed, forms, **manner)
+        if self._gradients and not case.gradients:
+            return lambda _: None
+        return partial(self._filler.drawn, case, shape)
 
 
-def uniform_forms(inputs: ElementInputs, layout: Layout) -> tuple[Form, ...]:
-    return (layout,) * len(inputs.columns)
-
-
-# Makes a case from the inputs that are still allowed, or nothing if too few are.
-Arrangement = Callable[[Mask], Case | None]
-
-
-def arrangements(
-    pool: Pool, classes: list[Mask], gradients: tuple[str, ...], habits: Habits, rng: Generator
-) -> Iterator[Arrangement]:
-    """From the simplest to the largest. `classes` are the sets of inputs that should each be tried alone.
-
-    A compiler takes seconds for each shape, so it gets only the layouts that it treats differently.
-    """
-    inputs, names = pool.inputs, list(pool.inputs.columns)
-    order, is_compiled = rng.permutation(len(inputs)), habits.is_compiled
-    alone = np.concatenate(
-        [*(np.flatnonzero(mask)[:2] for mask in classes), *(order[mask[order]][:8] for mask in classes)]
-    )
-    alone = np.concatenate([alone, rng.choice(pool.grids[0].ravel(), _ALONE)])
-
-    def lay_out(
-        chosen: Index, shape: Shape, layout: Layout = "contiguous", only: str = "", wanted: tuple[str, ...] = gradients
-    ) -> Arrangement:
-        forms = tuple(layout if only in ("", name) else "contiguous" for name in names)
-        return partial(_resized, Case(inputs, chosen, forms, wanted), shape)
-
-    yield lay_out(alone, (-1, 1))
-    if not (habits.is_scalar or habits.compiles_each_shape):
-        yield from (lay_out(order, shape) for shape in ((32, 7), (1, 3, 5, 2, 7), (1, 256), (1, 3, 0, 2)))
-    for wanted in dict.fromkeys([*((name,) for name in gradients), gradients]):
-        yield lay_out(order, (1, -1), wanted=wanted)
-    if not gradients and len(names) > 1 and not habits.is_scalar:
-        yield from _broadcasts(pool, habits, rng)
-    if is_compiled or habits.is_scalar:
-        return
-    if habits.has_views:
-        yield lay_out(order[: 2**12], (1, -1), "strided")
-        yield lay_out(order[: 2**12], (1, -1), "offset")
-        yield lay_out(order, (1, 67, 61), "transposed")
-        # A fast path may look at one operand's strides and assume the others'.
-        for name in names if len(names) > 1 else ():
-            yield lay_out(order[: 2**8], (1, -1), "strided", only=name)
-            yield lay_out(order, (1, 17, 15), "transposed", only=name)
-    if not (habits.compiles_each_shape and gradients):
-        yield lay_out(alone[::4], (-1,))
-        yield lay_out(order, (1, 0))
-        yield lay_out(order[::-1], (1, _THREADED_LENGTH))
-        # A predicate is mostly one value, which hides an element that was skipped. So rare classes fill an array.
-        if inputs.signature.result is BOOL:
-            rare = [mask for mask in classes if mask.mean() < 0.5]
-            yield from (lay_out(order[mask[order]], (1, _THREADED_LENGTH)) for mask in rare[:2])
-
-
-def _resized(case: Case, shape: Shape, allowed: Mask) -> Case | None:
-    """The case's allowed inputs, repeated to fill `shape`. A size of −1 stands for their number."""
-    if not len(kept := case.index[allowed[case.index]]):
-        return None
-    index = _repeated(kept, tuple(len(kept) if size < 0 else size for size in shape))
-    return replace(case, index=index, dirty_heap=len(index) == 1 and not case.gradients)
-
-
-def _repeated(index: Index, shape: Shape) -> Index:
-    """As np.resize, which is slow when the repeats are many."""
-    return np.tile(index, -(-prod(shape) // len(index)))[: prod(shape)].reshape(shape)
-
-
-def _broadcasts(pool: Pool, habits: Habits, rng: Generator) -> Iterator[Arrangement]:
-    inputs, is_compiled = pool.inputs, habits.is_compiled
-    constants: list[Form] = ["scalar"] if habits.compiles_each_shape else ["0-d", "scalar"]
-    sets = [
-        (np.moveaxis(grid, varying, -1).reshape(-1, grid.shape[varying]), varying)
-        for grid in (pool.grids[-1:] if is_compiled else pool.grids)
-        for varying in range(grid.ndim)
-    ]
-    for lines, varying in [*sets, (pool.lines, 0)]:
-        # Of three operands, the first must be an array. So must one whose dtype no other operand could give a scalar.
-        needs_array = varying and (len(inputs.names) > 2 or inputs.signature.own_formats)
-        for form in constants[:-1] if needs_array else constants:
-            yield partial(_beside_constants, inputs, lines, varying, form, 2 if is_compiled else 64, rng)
-    if len(inputs.columns) == 2 and not is_compiled:
-        for grid in pool.grids[-1:] if habits.compiles_each_shape else pool.grids:
-            yield partial(_outer, inputs, grid)
-
-
-def _beside_constants(
-    inputs: ElementInputs, lines: Index, varying: int, form: Form, calls: int, rng: Generator, allowed: Mask
-) -> Case | None:
-    """One operand is an array, and the others are single values, which kernels often treat apart."""
-    usable = allowed[lines]
-    for position, name in enumerate(inputs.names):
-        if position != varying and form == "scalar":
-            usable &= ~inputs.has_nan(name)[lines]
-    # Long enough for a vector body and a tail.
-    index = np.array([_repeated(line[keep], (71,)) for line, keep in zip(lines, usable, strict=True) if keep.any()])
-    if not len(index):
-        return None
-    forms = tuple("contiguous" if position == varying else form for position in range(len(inputs.columns)))
-    return Case(inputs, index[np.sort(rng.permutation(len(index))[:calls])], forms)
-
-
-def _outer(inputs: ElementInputs, grid: Index, allowed: Mask) -> Case | None:
-    index = grid[:, allowed[grid].all(axis=0)]
-    return Case(inputs, index[None], ("column", "row")) if index.size else None
+_ROW = Form(broadcast=(0,), is_squeezed=True)
+_READ_ONLY = {"expanded", "overlapping", "conjugated"}
+# Each trait, and the lowest rank that shows it well.
+_SIMPLEST: list[tuple[Trait, int]] = [
+    ("offset", 1),
+    ("stepped", 1),
+    ("reversed", 1),
+    ("conjugated", 1),
+    ("permuted", 2),
+    ("padded", 2),
+    ("overlapping", 2),
+    ("expanded", 3),
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
@@ -42,6 +43,7 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
         tables.append(values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID))
     tables += _varied(signature, slots, rng, is_gradient="dout" in names)
     tables += _inside_intervals(signature, names, rows, tables, rng)
+    tables += _for_call_forms(signature, names, np.concatenate([table[: 2 * _GRID] for table in tables]), rng)
     lines = np.empty((0, 0), np.intp)
     if len(slots) == len(names) == 2 and len(special) == 1 and "dout" not in names:
         lines = sum(map(len, tables)) + np.arange(np.prod(_LINES)).reshape(_LINES)
@@ -76,7 +78,30 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
     # A cast has its edges, and many destinations, so it leaves the 16-bit patterns to a sweep.
     if part.bits <= (8 if signature.to else 16) and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
+    elif part.bits > 8:
+        dense = values.dense(part, rng)
+        tables.append(np.stack([rng.permutation(dense) for _ in range(slots)], axis=1))
     return np.concatenate(tables)
+
+
+def _for_call_forms(signature: Signature, names: Sequence[str], earlier: Ranks, rng: Generator) -> list[Ranks]:
+    """Earlier inputs with an operand made equal to the first, or with optional ones as if they were left out."""
+    operator, found = signature.operator, []
+
+    def sample() -> ElementInputs:
+        found.append(ElementInputs.from_table(signature, names, rng.choice(earlier, _PER_KIND)))
+        return found[-1]
+
+    for name in operator.operands[1:]:
+        if "dout" not in names and signature.format_of(name) == signature.format_of(names[0]):
+            columns = sample().columns
+            columns[name][:] = columns[names[0]]
+    for count in range(1, len(operator.optional) + 1):
+        for absent in combinations(operator.optional, count):
+            columns = sample().columns
+            for name in absent:
+                columns[name][:] = values.left_out(signature, name)
+    return [inputs.table() for inputs in found]
 
 
 def _inside_intervals(

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from spec_impl.formats import BOOL, FloatFormat, Format, Ranks, Real, RealFormat, power_of_two
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import ClauseRow
+from spec_impl.spec.signature import Signature
 
 _EVERYDAY = ("1", "2", "3", "5", "7", "10", "49", "100", "1000", "0.5", "1.5", "2.5", "0.1", "0.3", "0.001")
 
@@ -17,6 +18,16 @@ _EVERYDAY = ("1", "2", "3", "5", "7", "10", "49", "100", "1000", "0.5", "1.5", "
 def plain(fmt: Format, position: int = 0) -> Ranks:
     """The plainest value for the operand at `position`: what any implementation of the dtype accepts."""
     return ranks_of(fmt.part, [min((3, 2, 5, 1)[position % 4], fmt.part.max_rank)] * fmt.parts)
+
+
+def left_out(signature: Signature, name: str) -> Ranks:
+    """The value that an optional operand stands for when a call leaves it out."""
+    fmt, value = signature.format_of(name), signature.operator.optional[name]
+    part = fmt.part
+    if isinstance(value, str):
+        least, greatest = (~part.last_number, part.last_number) if isinstance(part, FloatFormat) else part.ends
+        return np.array([least if value == "least" else greatest] * fmt.parts, np.int64)
+    return ranks_of(part, [value, 0][: fmt.parts])
 
 
 def ranks_of(fmt: RealFormat, numbers: Iterable[float | Fraction]) -> Ranks:
@@ -69,6 +80,23 @@ def moderate(fmt: RealFormat, rng: Generator, shape: int | tuple[int, ...]) -> R
     if fmt is BOOL:
         return ranks
     return fmt.from_array(fmt.to_array(ranks[..., None]) >> rng.integers(0, fmt.bits, shape).astype(fmt.name))[..., 0]
+
+
+def dense(fmt: RealFormat, rng: Generator) -> Ranks:
+    """The everyday range, cut into slices with a value from each, so that no seed misses a stretch of it.
+
+    A binade from 2^−8 to 2^12 has 64 slices for each sign, and the others from 2^−16 to 2^24 have 16.
+    """
+    slices = [(power, 64 if -8 <= power < 12 else 16) for power in range(-16, 24)]
+    sizes = np.concatenate([2.0**power * (1 + np.arange(count) / count) for power, count in slices])
+    widths = np.concatenate([np.full(count, 2.0**power / count) for power, count in slices])
+    numbers = np.concatenate([sign * (sizes + widths * rng.random(len(sizes))) for sign in (1, -1)])
+    if not isinstance(fmt, FloatFormat):
+        return np.unique(numbers[(fmt.least <= numbers) & (numbers <= fmt.greatest)].astype(np.int64)) + fmt.zero
+    # A float64's bits, with the exponent moved and the fraction cut short, are the narrower format's.
+    magnitudes = (np.abs(numbers).view(np.int64) - ((1022 + fmt.min_exponent) << 52)) >> (53 - fmt.precision)
+    is_normal = (fmt.normal_rank <= magnitudes) & (magnitudes <= fmt.max_rank)
+    return np.asarray(np.where(numbers < 0, ~magnitudes, magnitudes)[is_normal])
 
 
 @cache

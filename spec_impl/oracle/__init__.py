@@ -6,6 +6,7 @@ from spec_impl.oracle.elements import ElementInputs
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
+from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.reference import ReferenceCodeError, function_name, load_reference, reference_of
 from spec_impl.oracle.row_calls import CallRows, accepted_for_rows, row_axes, row_call
 from spec_impl.oracle.rows import RowInputs, result_length
@@ -37,6 +38,7 @@ __all__ = [
     "in_any",
     "is_worth_naming",
     "load_reference",
+    "permitted",
     "reference_of",
     "result_length",
     "row_axes",

@@ -11,8 +11,9 @@ from spec_impl.calls import Call, Operand
 from spec_impl.formats import DTYPES, Accepted, Format, Index, IntFormat, Ranks, decode_array, encode
 from spec_impl.oracle.judge import Judge
 from spec_impl.oracle.marking import Expectation
+from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.rows import RowInputs, result_length
-from spec_impl.spec.model import FLUSH, RESULT
+from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
 
 
@@ -78,18 +79,7 @@ class CallRows:
         return self._in_order(self._anything().replaced(expectation.covered, accepted))
 
     def accepted(self, flushes: bool) -> Accepted:
-        """What the first MUST that covers each element accepts, or any variant. A call that may raise has no values."""
-        accepted = self._anything()
-        rows = [item for item in self.judge.expectations if not item.row.may_raise]
-        for item in reversed([item for item in rows if item.clause.level == "MUST" and item.row.judges]):
-            accepted = accepted.replaced(item.covered, item.accepted(np.flatnonzero(item.covered)))
-        for item in rows:
-            if item.clause.level == "variant" and (flushes or item.clause.variant != FLUSH):
-                numbers = np.flatnonzero(item.covered)
-                accepted = accepted.replaced(
-                    item.covered, Accepted.union([accepted.take(numbers), item.accepted(numbers)])
-                )
-        return self._in_order(accepted)
+        return self._in_order(permitted(self.judge, flushes))
 
     def _anything(self) -> Accepted:
         return Accepted.anything(self.inputs.format_of(self.output), len(self.inputs))

@@ -38,7 +38,7 @@ def _outcome(result: Result, change: Change | None, has_baseline: bool) -> tuple
     if result.verdict in FAULTS:
         if has_baseline:
             return "skipped", f"{result.verdict}, as in the baseline"
-        return "failure" if result.verdict == "fail" else "error", f"{result.verdict}: {Finding([result]).share} wrong"
+        return "failure" if result.verdict == "fail" else "error", f"{result.verdict}: {Finding([result]).extent}"
     if result.verdict in ("unsupported", "not-run"):
         return "skipped", ": ".join(filter(None, [result.verdict, result.reason]))
     return None

@@ -11,6 +11,7 @@ SIZE_LIMIT = 65_536  # GitHub's, for a comment. It counts characters, and we cou
 _LONGEST_FIELD = 400
 _LONGEST_REPRO = 4000
 _MOST_SWEEPS = 80
+_MOST_GAPS = 30
 
 
 def code(text: str) -> str:
@@ -36,10 +37,13 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
         ]
     else:
         opening = [f"### opspec: {code(report.title)}", f"**{summary.conclusion(report)}**", "\n".join(_table(report))]
-        operators = dict.fromkeys(result.op for result in report.results)
+        operators = summary.grouped(report.results, lambda result: result.op)
         if lines := [f"- {code(f'{op}: {line}')}" for op in operators for line in summary.coverage(report, op)]:
             more = ["- `--json` lists more."] if len(lines) > _MOST_SWEEPS else []
             opening.append("\n".join(lines[:_MOST_SWEEPS] + more))
+        if gaps := [f"- {code(f'{op}: {line}')}" for op, own in operators.items() for line in summary.unchecked(own)]:
+            more = ["- `--json` lists more."] if len(gaps) > _MOST_GAPS else []
+            opening += ["<details><summary>Not checked</summary>", "\n".join(gaps[:_MOST_GAPS] + more), "</details>"]
         entries = [(f"**{finding.shown.verdict}**", finding) for finding in summary.findings(report.results)]
 
     # The worst come first. Each gets its few lines while there is room, and then its script.
@@ -70,7 +74,7 @@ def _table(report: Report) -> Iterator[str]:
 def _section(label: str, finding: Finding, catalog: Catalog) -> list[str]:
     result = finding.shown
     owner = "" if finding.subject == result.clause else f" of {code(result.op)}"
-    share = f": {finding.share} wrong" if result.failed else ""
+    share = f": {finding.extent}" if result.failed else ""
     heading = f"{label} {clause_link(catalog, result.clause)}{owner} in {code(finding.dtypes)}{share}"
     fields = "\n".join(f"- {name}: {code(text)}" for name, text in finding.fields.items())
     return [heading, fields] if fields else [heading]

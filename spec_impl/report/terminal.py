@@ -21,11 +21,16 @@ def print_report(console: Console, report: Report, catalog: Catalog, baseline: C
     console.print(Text(printable(report.title), "bold"), end="\n\n")
     by_operator = summary.grouped(report.results, lambda result: result.op)
     width = max(map(len, by_operator))
+    gaps = {name: list(summary.unchecked(results)) for name, results in by_operator.items()}
+    common = summary.common_lines(gaps)
     for name, results in by_operator.items():
         line = f"{values_judged(results):>11,} values   clauses: {summary.tally(results)}"
         console.print(Text.assemble((name.ljust(width + 2), "bold"), verdict_text(summary.worst(results), 11), line))
-        for note in (*_notes(results, is_users="impl" in report.target), *summary.coverage(report, name)):
+        own = [line for line in gaps[name] if line not in common]
+        for note in (*_notes(results), *own, *summary.coverage(report, name)):
             console.print(Text(" " * (width + 2) + printable(note), "dim"))
+    for note, names in common.items():
+        console.print(Text(printable(f"for {len(names)} operators, {note}"), "dim"))
     if baseline:
         console.print(Text(f"\nAgainst the baseline, {printable(baseline.old.title)}:", "bold"))
         print_changes(console, baseline, catalog)
@@ -35,7 +40,7 @@ def print_report(console: Console, report: Report, catalog: Catalog, baseline: C
             )
         return
     for finding in summary.findings(report.results):
-        details = f" ({finding.shown.level}) in {finding.dtypes}: {finding.share} wrong"
+        details = f" ({finding.shown.level}) in {finding.dtypes}: {finding.extent}"
         _print_finding(console, verdict_text(finding.shown.verdict), finding, details, catalog)
     if report.checked or report.has_faults:
         console.print(Text(f"\n{summary.conclusion(report)}", "bold"))
@@ -61,14 +66,6 @@ def _print_finding(console: Console, label: Text, finding: Finding, details: str
         console.print(Text.assemble((f"  {name:<10}", "dim"), shown))
 
 
-def _notes(results: list[Result], is_users: bool) -> Iterator[str]:
+def _notes(results: list[Result]) -> Iterator[str]:
     for name, dtypes in summary.variants(results).items():
         yield f"variant {name}: {', '.join(dtypes)}"
-    if dtypes := summary.unsupported_dtypes(results):
-        yield f"unsupported: {', '.join(dtypes)}"
-    for name, reason in summary.refusals(result for result in results if ".grad" not in result.clause).items():
-        yield f"unsupported with {name}: {reason}"
-    # An author who believes that the gradients were checked needs to hear why they were not.
-    gradients = [result for result in results if ".grad" in result.clause and result.dtype not in dtypes]
-    if is_users and gradients and summary.worst(gradients) == "unsupported":
-        yield f"no gradients: {gradients[0].reason}"

@@ -5,8 +5,10 @@ from spec_impl.results.changes import Change, ChangeKind, Comparison, compare
 from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
     FAULTS,
+    SHAPE,
     VERDICTS,
     Counterexample,
+    Distance,
     LargeCall,
     Report,
     Result,
@@ -20,12 +22,14 @@ from spec_impl.results.summary import Finding, grouped, printable
 
 __all__ = [
     "FAULTS",
+    "SHAPE",
     "VERDICTS",
     "Build",
     "Change",
     "ChangeKind",
     "Comparison",
     "Counterexample",
+    "Distance",
     "Finding",
     "LargeCall",
     "Record",

@@ -10,9 +10,26 @@ from spec_impl.formats import DTYPES
 VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
 FAULTS = VERDICTS[:4]
 # Of the inputs that a seed gives. Raise it when they change, since numbers of failures are compared only within one.
-REVISION = 2
+REVISION = 3
+
+SHAPE = "this shape"  # among the things that a counterexample needs
 
 Key = tuple[str, str, str]  # an operator, a clause and a dtype
+
+
+@dataclass(frozen=True, order=True)
+class Distance:
+    """How far a value is from the nearest that is accepted. A greater one is worse."""
+
+    is_categorical: bool = False  # a NaN or an infinity for a number, or the reverse
+    is_discrete: bool = False  # an integer or a bool, which no rounding explains
+    steps: int = 0  # between neighbouring values of the dtype. It is 0 for a zero of the wrong sign.
+
+    def __str__(self) -> str:
+        if self.is_categorical:
+            return "the kind of value (finite, infinite or NaN)"
+        count = f"{self.steps:,}" if self.steps < 10**6 else f"{self.steps:.1e}"
+        return count if self.is_discrete else f"{count} ULP" if self.steps else "the sign of a zero"
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,8 @@ class Counterexample:
     call: str = ""  # the call in one line
     where: str = ""  # the arrays that the values were in
     why: str = ""  # the rule that was broken
+    off_by: str = ""  # how far the value is from those accepted
+    needs: list[str] = field(default_factory=list)  # what the failure needs, other than its values
 
 
 @dataclass
@@ -43,7 +62,9 @@ class Result:
     undecided: int = 0  # inputs of a sweep that the clause may cover, and that nothing judged
     # A dtype can have several signatures, such as `to int8` or `slope=0.2`. These have the ones that did not pass.
     variations: dict[str, str] = field(default_factory=dict)  # the verdict of each that is broken
-    refused: dict[str, str] = field(default_factory=dict)  # the reason for each that is unsupported
+    # The reason for each that is unsupported, and for each kind of call that was refused or not made.
+    refused: dict[str, str] = field(default_factory=dict)
+    farthest: Distance | None = None  # among the wrong values
 
     @property
     def key(self) -> Key:
@@ -63,8 +84,12 @@ class Result:
         if checked:
             self.worsen("pass")
 
+    def measure(self, distance: Distance | None) -> None:
+        self.farthest = max(filter(None, [self.farthest, distance]), default=None)
+
     def add(self, other: "Result") -> None:
         self.count(other.checked, other.failed)
+        self.measure(other.farthest)
         if self.is_milder_than(other.verdict):
             self.verdict, self.counterexample, self.reason = other.verdict, other.counterexample, other.reason
         self.variants = sorted({*self.variants, *other.variants})
@@ -73,7 +98,10 @@ class Result:
         worst = {name: min(self.variations[name], other.variations[name], key=VERDICTS.index) for name in shared}
         self.variations, self.refused = self.variations | other.variations | worst, self.refused | other.refused
 
-    def refuse(self, reason: str) -> None:
+    def refuse(self, reason: str, feature: str = "") -> None:
+        """Without a `feature`, it is the dtype or the whole clause that the target lacks."""
+        if feature:
+            self.refused = {feature: reason} | self.refused
         if self.is_milder_than("unsupported"):
             self.verdict, self.reason = "unsupported", reason
 

@@ -102,6 +102,7 @@ def _outcome(result: Result) -> dict[str, Any]:
         fields |= {"failed": result.failed, "checked": result.checked}
         fields["counterexample"] = {
             **{name: getattr(example, name) for name in ("call", "where", "why", "expected", "repro")},
+            **{name: value for name in ("off_by", "needs") if (value := getattr(example, name))},
             "got": example.got | {"text": _tidy(example.got["text"])},
         }
     return {name: value for name, value in fields.items() if value}

@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from spec_impl.results.model import FAULTS, VERDICTS, Counterexample, Report, Result
+from spec_impl.results.model import FAULTS, SHAPE, VERDICTS, Counterexample, Distance, Report, Result
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 
+_NAMES = re.compile(r"""'[^']*'|\[[^]]*\]|\b(?:u?int|b?float|complex|bool)\w*|\d""")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -19,6 +20,7 @@ class Finding:
     """One clause, broken in the same way in one or more dtypes."""
 
     results: list[Result]
+    also: tuple[str, ...] = ()  # other clauses that are broken for the same cause
 
     @property
     def shown(self) -> Result:
@@ -50,8 +52,33 @@ class Finding:
             return {"reason": self.shown.reason} if self.shown.reason else {}
         place = ", ".join(filter(None, [self.shown.dtype, example.where]))
         fields = {"input": example.call and f"{example.call}  [{place}]", "got": example.got["text"]}
-        fields |= {"expected": example.expected["text"], "why": example.why}
+        fields |= {"expected": example.expected["text"], "off by": self._off_by(example), "why": example.why}
+        fields |= {"needs": _listed(example.needs), "also": ", ".join(self.also)}
         return {label: text for label, text in fields.items() if text}
+
+    def _off_by(self, example: Counterexample) -> str:
+        farthest = self.farthest
+        if not (farthest and example.off_by):
+            return example.off_by
+        return (
+            f"{example.off_by}{'; none is further' if str(farthest) == example.off_by else f'; at worst by {farthest}'}"
+        )
+
+    @property
+    def farthest(self) -> Distance | None:
+        return max(filter(None, (result.farthest for result in self.results)), default=None)
+
+    @property
+    def gravity(self) -> tuple[int, Distance]:
+        """A greater one is worse. A wrong dtype or a stray write is as bad as any wrong value."""
+        return -VERDICTS.index(self.shown.verdict), self.farthest or Distance(is_categorical=True)
+
+    @property
+    def extent(self) -> str:
+        """How much is wrong. The checker seeks out the inputs that a clause is about, so this is no share of all."""
+        farthest = self.farthest
+        is_rounding = farthest and farthest.steps and not (farthest.is_categorical or farthest.is_discrete)
+        return f"{self.share} tries wrong{f', by up to {farthest}' if is_rounding else ''}"
 
     @property
     def dtypes(self) -> str:
@@ -74,7 +101,27 @@ def findings(results: Iterable[Result]) -> list[Finding]:
     """From the worst."""
     broken = [result for result in results if result.verdict in (*FAULTS, "warn")]
     groups = grouped(broken, lambda result: (result.op, result.clause, result.verdict))
-    return sorted(map(Finding, groups.values()), key=lambda finding: VERDICTS.index(finding.shown.verdict))
+    ordered = sorted(map(Finding, groups.values()), key=lambda finding: finding.gravity, reverse=True)
+    causes = grouped(ordered, lambda finding: _cause(finding) or id(finding))
+    return [replace(first, also=tuple(other.shown.clause for other in others)) for first, *others in causes.values()]
+
+
+def _cause(finding: Finding) -> Hashable:
+    """Failures of one output that need the same things of a call are one fault, whatever their values' classes."""
+    result, needs = (
+        finding.shown,
+        {tuple(item.counterexample.needs if item.counterexample else ()) for item in finding.results},
+    )
+    if () in needs or not finding.example:
+        return None
+    kinds = frozenset(need for each in needs for need in each)
+    # A vector body can have several faults, but they seldom start at the same size.
+    size = finding.example.where if kinds == {SHAPE} else ""
+    return result.op, result.verdict, ".grad" in result.clause, kinds - {SHAPE}, size
+
+
+def _listed(words: list[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def worst(results: Iterable[Result]) -> str:
@@ -99,14 +146,42 @@ def variants(results: Iterable[Result]) -> dict[str, list[str]]:
     return {name: list(dtypes) for name, dtypes in taken.items()}
 
 
-def unsupported_dtypes(results: Iterable[Result]) -> list[str]:
+def unchecked(results: list[Result]) -> Iterator[str]:
+    """A line for each dtype, kind of call or clause of one operator that was refused or not tried, with the reason."""
     by_dtype = grouped(results, lambda result: result.dtype)
-    return [dtype for dtype, group in by_dtype.items() if worst(group) == "unsupported"]
+    lacking = {dtype: group[0].reason for dtype, group in by_dtype.items() if worst(group) == "unsupported"}
+    for dtypes in grouped(lacking, lambda dtype: _gist(lacking[dtype])).values():
+        yield f"unsupported {', '.join(dtypes)}: {lacking[dtypes[0]]}"
+    gaps = [
+        (feature, reason, result)
+        for result in results
+        if result.dtype not in lacking
+        for feature, reason in result.refused.items()
+    ]
+    named = {(result.dtype, reason) for _, reason, result in gaps}
+    for result in results:
+        if (
+            result.dtype not in lacking
+            and result.verdict in VERDICTS[-2:]
+            and (result.dtype, result.reason) not in named
+        ):
+            subject = "gradients" if ".grad" in result.clause and result.verdict == "unsupported" else result.clause
+            gaps.append((subject, result.reason or "no result could be judged", result))
+    for alike in grouped(gaps, lambda gap: _gist(gap[1])).values():
+        features, dtypes = dict.fromkeys(gap[0] for gap in alike), dict.fromkeys(gap[2].dtype for gap in alike)
+        some = "" if len(dtypes) == len(by_dtype) - len(lacking) else f" (in {', '.join(dtypes)})"
+        yield f"not checked: {'; '.join(features)}{some}: {alike[0][1]}"
 
 
-def refusals(results: Iterable[Result]) -> dict[str, str]:
-    """The reason for each parameter's value, or operand's dtype, that was refused where something else was checked."""
-    return {name: reason for result in results if result.checked for name, reason in result.refused.items()}
+def common_lines(lines: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Of each operator's lines, those that most operators have, which are better said once. With those operators."""
+    owners = grouped([(line, name) for name, own in lines.items() for line in own], lambda pair: pair[0])
+    return {line: [name for _, name in pairs] for line, pairs in owners.items() if len(pairs) > max(2, len(lines) // 2)}
+
+
+def _gist(reason: str) -> str:
+    """A framework's message without the names in it, since it refuses each dtype or operand in the same words."""
+    return _NAMES.sub("", reason)[:48]
 
 
 def conclusion(report: Report) -> str:

@@ -17,7 +17,19 @@ from spec_impl.spec.model import RESULT, SHARED, Kind, Operator, Parameter, Refe
 # Names that the tables and the scripts that call a target use for something else.
 _COLUMNS = ("clause", "level", "dtypes", "dout", "where", "result", "rule", "check", "basis")
 _RESERVED = (*_COLUMNS, RESULT, SHARED, "fmt", "np", "op", "got", "exact", "any", "raises")
-_KEYS = ["kind", "result", "parameters", "gives", "parts", "aliases", "calls", "elementwise"]
+_KEYS = [
+    "kind",
+    "result",
+    "parameters",
+    "optional",
+    "gives",
+    "parts",
+    "view",
+    "wide_scalars",
+    "aliases",
+    "calls",
+    "elementwise",
+]
 # The parameters that each kind's driver knows how to fill in, and the forms that each can take.
 _DRIVEN: dict[Kind, dict[str, tuple[str, ...]]] = {
     Kind.ROW: {"axis": ("one", "several"), "keepdims": ("any",), "dtype": ("any",)},
@@ -112,6 +124,9 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
         result="chosen" if kind is Kind.CAST else result,
         aliases=fields["aliases"].names() if "aliases" in fields else (),
         calls=_calls(fields["calls"]) if "calls" in fields else {},
+        optional=_optional(fields["optional"], operands) if "optional" in fields else {},
+        may_return_view="view" in fields and fields["view"].choice("true", "false") == "true",
+        may_widen_scalars="wide_scalars" not in fields or fields["wide_scalars"].choice("true", "false") == "true",
     )
     if "elementwise" in fields and fields["elementwise"].choice("true", "false") == "false" and "kind" not in fields:
         return release_1.with_kind(operator)
@@ -131,6 +146,14 @@ def _dtypes(
         raise SpecError(entry.place, "`dtypes` is empty")
     (_, shared), *own = ((name, read_dtypes(item.names(), item.place, groups)) for name, item in entries.items())
     return shared, dict(own)
+
+
+def _optional(entry: Entry, operands: Sequence[str]) -> dict[str, int | float | str]:
+    found: dict[str, int | float | str] = {}
+    for name, item in entry.fields([], operands[1:]).items():
+        value = _argument(item)
+        found[name] = value if isinstance(value, (int, float)) else item.choice("least", "greatest")
+    return found
 
 
 def _calls(entry: Entry) -> dict[str, str]:
@@ -198,6 +221,8 @@ def _require_fit(operator: Operator) -> None:
         raise SpecError(operator.place, "a contraction has the operands `x` and `y`, of one dtype, and at most `axes`")
     if operator.gives == "row" and (driven.get("axis") == "several" or "keepdims" in driven):
         raise SpecError(operator.place, f"`{name}` gives a row, so it has one axis and no `keepdims`")
+    if operator.optional and kind is not Kind.ELEMENTWISE:
+        raise SpecError(operator.place, "only an elementwise operator can have `optional` operands")
     if operator.judges_parts_apart and operator.result not in ("same", "widened"):
         raise SpecError(operator.place, f"the parts of `{name}` cannot be judged apart, since its result has none")
     choices = [*operator.own_dtypes.values(), *(parameter.values for parameter in operator.parameters.values())]

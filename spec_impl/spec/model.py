@@ -71,6 +71,10 @@ class Operator:
     driven: Mapping[str, str] = field(default_factory=dict)
     gives: str = "value"  # for each row: a value, a row or an index
     judges_parts_apart: bool = False  # whether a complex row is two real ones
+    # For each operand that a call may leave out, what it then stands for: a number, `least` or `greatest`.
+    optional: Mapping[str, int | float | str] = field(default_factory=dict)
+    may_return_view: bool = False  # whether the result may share an operand's memory
+    may_widen_scalars: bool = True  # whether `conventions.wide-scalars` is permitted
     aliases: tuple[str, ...] = ()
     calls: Mapping[str, str] = field(default_factory=dict)  # the dotted name of a target's own function
     reference: ReferenceName | None = None

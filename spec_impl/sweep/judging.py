@@ -7,7 +7,7 @@ import numpy as np
 
 from spec_impl.check import Checker, Collected, InputBlame, Run, wrong_value
 from spec_impl.formats import Index, Mask, Ranks
-from spec_impl.generate import Case, uniform_forms
+from spec_impl.generate import Case
 from spec_impl.oracle import ElementInputs, Judge, Returned, Variants
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.spec.signature import Signature
@@ -33,7 +33,7 @@ class Sample:
 def case_of(signature: Signature, table: Ranks) -> Case:
     """One call, on contiguous arrays."""
     inputs = ElementInputs.from_table(signature, signature.operator.operands, table)
-    return Case(inputs, np.arange(len(table))[None], uniform_forms(inputs, "contiguous"))
+    return Case.plain(inputs, np.arange(len(table))[None])
 
 
 def judge(checker: Checker, variants: Variants, samples: Sequence[Sample]) -> int:

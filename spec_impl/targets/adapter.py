@@ -11,8 +11,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
 
-from spec_impl.calls import Call
+from spec_impl.calls import DESTINATION, Call
 from spec_impl.formats import DTYPES, Format
+from spec_impl.views import Placement, Trait
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ class Adapter(ABC):
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})  # those that are not spelled as in the Array API
     compiler: ClassVar[str] = ""  # the decorator for compiled mode
     count_gpus: ClassVar[str] = ""
-    has_views: ClassVar[bool] = True  # if not, every array is contiguous
+    traits: ClassVar[frozenset[Trait]] = frozenset()  # those that its views can have
+    # True if `{array}` starts inside `{memory}`. It is empty if arrays never change, so that sharing does no harm.
+    sharing: ClassVar[str] = ""
+    has_in_place: ClassVar[bool] = False  # methods such as `Tensor.add_`
     is_scalar: ClassVar[bool] = False  # whether the code under test sees one element at a time
 
     @abstractmethod
@@ -70,6 +74,14 @@ class Adapter(ABC):
     def differentiate(self, expression: str, call: Call) -> list[str]:
         """Lines that set `grad_NAME` for each of the call's gradients, in torch's convention, given `dout`."""
         return [f'raise NotImplementedError("{self.name} has no gradients")']
+
+    def track(self, expression: str, names: Sequence[str]) -> list[str]:
+        """Lines that set `out` as in training, where these operands require a gradient."""
+        return [f'raise NotImplementedError("{self.name} has no gradients")', f"out = {expression}"]
+
+    def view(self, memory: str, placement: Placement) -> str:
+        """A view of a tensor that has one axis."""
+        raise NotImplementedError(f"{self.name} has no views")
 
     def preparation(self, call: Call) -> list[str]:
         """Lines that run before each call."""
@@ -91,13 +103,31 @@ class Adapter(ABC):
         """The name of the dtype of a tensor that should have `fmt`."""
         return f"{tensor}.dtype.name"
 
-    def transpose(self, tensor: str) -> str:
-        return f"{tensor}.T"
-
     def dtype(self, fmt: Format) -> str:
         return f"{self.module}.{fmt.name}"
 
     def expression(self, call: Call) -> str:
+        expression = self._plain_expression(call)
+        if not call.destination:
+            return expression
+        if not call.destination.is_in_place:
+            return f"{expression[:-1]}, out={DESTINATION})"
+        function, _, arguments = expression.partition("(")
+        return f"{self.module}.Tensor.{function.rpartition('.')[2]}_({arguments}"
+
+    def lacks_destination(self, is_in_place: bool) -> str:
+        """Why no call is made in place, or else with `out=`. It is empty if such calls are made."""
+        if self.is_scalar:
+            return "the target has only scalar functions"
+        if not self.sharing:
+            return f"the arrays of {self.name} cannot be changed"
+        if self.is_compiled:
+            return "it is checked in eager mode only"
+        if is_in_place and self.impl:
+            return "the target is one function"
+        return f"{self.name} has no in-place methods" if is_in_place and not self.has_in_place else ""
+
+    def _plain_expression(self, call: Call) -> str:
         arguments = self.arguments(call)
         if self.impl:
             return f"impl({', '.join(arguments)})"
@@ -111,9 +141,8 @@ class Adapter(ABC):
         return dotted if dotted.partition(".")[0] in imported else f'__import__("pkgutil").resolve_name("{dotted}")'
 
     def arguments(self, call: Call) -> list[str]:
-        operands = [name for name in call.operands if name != "dout"]
         return [
-            *operands,
+            *call.arguments(),
             *([self.dtype(call.to)] if call.to else []),
             *(self._keyword(*item) for item in call.keywords.items()),
         ]
@@ -134,6 +163,10 @@ class Adapter(ABC):
         spelling = cls.spellings.get(operator, f"{cls.module}.{operator}")
         names = [f"a{number}" for number in range(spelling.count("{}"))]
         return f"lambda {', '.join(names)}: {spelling.format(*names)}" if names else spelling
+
+    @property
+    def has_views(self) -> bool:
+        return bool(self.traits)
 
     @property
     def is_compiled(self) -> bool:

@@ -68,7 +68,6 @@ class Cpp(Adapter):
 
     name = "cpp"
     package = "numpy"
-    has_views = False
     is_scalar = True
 
     def imports(self) -> list[str]:

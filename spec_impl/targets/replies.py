@@ -20,7 +20,8 @@ class Output:
 @dataclass(frozen=True)
 class Reply:
     outputs: Mapping[str, Output]
-    changed: list[str]  # operands that the call modified
+    changed: Mapping[str, bytes]  # what the memory of an operand or a destination holds, if the call changed it
+    shared: list[tuple[str, str]]  # an output, and an operand or an earlier output whose memory it is in
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Trouble:
     kind: Literal["refused", "error", "timeout", "crash"]
     message: str
     exception: str = ""
+    is_from_user: bool = False  # whether the exception passed through the user's file
 
     @property
     def headline(self) -> str:

@@ -1,16 +1,22 @@
 """A call as Python source: a program for the worker, or lines for a script that stands alone."""
 
+from base64 import b64encode
+from collections.abc import Mapping
 from math import prod
 from textwrap import indent
+from zlib import compress
 
 import numpy as np
 
-from spec_impl.calls import Call, Operand
+from spec_impl.calls import DESTINATION, UNUSED, Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, decode, part_bits, part_text, value_text
 from spec_impl.spec.model import RESULT
 from spec_impl.targets.adapter import Adapter, is_narrow
+from spec_impl.views import CONTIGUOUS
 
 _LONGEST_LITERAL = 256  # elements; longer arrays are written as bytes
+_LONGEST_PERIOD = 256  # of a long array that is written as a short one repeated
+_MOST_HEX_BYTES = 4096  # more are compressed
 _MOST_RUNS = 8  # of equal values, in a long array that is written as such
 
 
@@ -22,25 +28,34 @@ def preamble(adapter: Adapter) -> list[str]:
     return ["import numpy as np", *adapter.imports(), *adapter.definitions()]
 
 
+def memory_name(call: Call, name: str) -> str:
+    """The variable for all the memory behind an operand, or behind the destination."""
+    view = call.destination and call.destination.view if name == DESTINATION else call.operands[name].view
+    return name if view in (None, CONTIGUOUS) else f"{name}_memory"
+
+
 def program(adapter: Adapter, call: Call) -> str:
-    """Defines `build`, from NumPy arrays to the framework's operands, and `run`, from those to the reply."""
-    names = ", ".join(call.operands)
-    build = [f"{name} = {_build(adapter, name, operand)}" for name, operand in call.operands.items()]
+    """Defines `build`, from the memory of `call.arrays` to the framework's arrays, and `run`, from those to a reply."""
+    arrays = call.arrays
+    build = _assignments(adapter, call, {name: name for name in arrays})
     outputs = {
         output: f"({adapter.dtype_name(variable(output), fmt)}, {variable(output)}.shape, {fmt.name!r}, "
         f"lambda: {adapter.store(variable(output), fmt)})"
         for output, (fmt, _) in call.outputs.items()
     }
-    operands = {name: adapter.store(name, item.fmt) for name, item in call.operands.items() if item.layout != "scalar"}
+    memories = {
+        name: adapter.store(memory_name(call, name), item.fmt) for name, item in arrays.items() if not item.is_scalar
+    }
     reply = ", ".join(
-        "{" + ", ".join(f"{key!r}: {code}" for key, code in item.items()) + "}" for item in (outputs, operands)
+        "{" + ", ".join(f"{key!r}: {code}" for key, code in item.items()) + "}"
+        for item in (outputs, memories, sharing_tests(adapter, call))
     )
     return "\n".join(
         [
             *definition(adapter, call),
-            f"def build({names}):",
-            indent("\n".join([*build, f"return [{names}]"]), "    "),
-            f"def run({names}):",
+            f"def build({', '.join(arrays)}):",
+            indent("\n".join([*(f"{name} = {code}" for name, code in build), f"return [{_names(build)}]"]), "    "),
+            f"def run({_names(build)}):",
             indent("\n".join([*invocation(adapter, call), f"return {reply}"]), "    "),
         ]
     )
@@ -48,14 +63,15 @@ def program(adapter: Adapter, call: Call) -> str:
 
 def script(adapter: Adapter, call: Call) -> list[str]:
     """The lines that make the call's operands. `call` is a single one."""
+    literals = {name: _literal(operand.memory()) for name, operand in call.arrays.items()}
     lines = []
-    for name, operand in call.operands.items():
-        ranks = operand.ranks[0]
-        values = ranks.reshape(-1, operand.fmt.parts)
-        is_constant = len(values) and (values == values[0]).all()
-        is_opaque = is_narrow(operand.fmt) and operand.layout != "scalar" and is_constant
-        comment = f"  # {value_text(operand.fmt, values[0])}" if is_opaque else ""
-        lines.append(f"{name} = {_build(adapter, _literal(operand), operand)}{comment}")
+    for name, code in _assignments(adapter, call, literals):
+        comment = ""
+        if (operand := call.operands.get(name)) and is_narrow(operand.fmt) and not operand.is_scalar:
+            values = operand.ranks.reshape(-1, operand.fmt.parts)
+            if len(values) and (values == values[0]).all():  # the literal has only its bits
+                comment = f"  # {value_text(operand.fmt, values[0])}"
+        lines.append(f"{name} = {code}{comment}")
     return [*lines, *definition(adapter, call)]
 
 
@@ -68,14 +84,44 @@ def definition(adapter: Adapter, call: Call) -> list[str]:
 def invocation(adapter: Adapter, call: Call) -> list[str]:
     """The lines that set `out`, or `grad_x` and so on."""
     expression = adapter.expression(call) if adapter.mode == "eager" else f"op({_parameters(call)})"
-    lines = adapter.differentiate(expression, call) if call.gradients else [f"{RESULT} = {expression}"]
+    if call.gradients:
+        lines = adapter.differentiate(expression, call)
+    elif call.tracked:
+        lines = adapter.track(expression, call.tracked)
+    elif destination := call.destination:
+        lines = [expression, f"{RESULT} = {destination.operand if destination.is_in_place else DESTINATION}"]
+    else:
+        lines = [f"{RESULT} = {expression}"]
     if adapter.impl and not call.gradients:
         lines.append(f'assert hasattr({RESULT}, "dtype"), f"{{type({RESULT}).__name__}} is not an array"')
+    if call.is_repeated:
+        lines += [*(f"{earlier(output)} = {variable(output)}" for output in call.outputs), *lines]
     if call.dirty_heap:
-        junk = adapter.load(f'np.full({call.shape}, 77, "{call.result.carrier}")', call.result)
+        junk = adapter.load(f'np.full({call.shape}, {UNUSED}, "{call.result.carrier}")', call.result)
         copies = 256 if 0 < prod(call.shape) <= 128 else 16  # a heap has many more small holes than large ones
         lines.insert(0, f"[{junk} for _ in range({copies})]  # freed memory that is not zero shows an unwritten result")
     return [*adapter.preparation(call), *lines]
+
+
+def earlier(output: str) -> str:
+    """The variable for what the first of two calls gave."""
+    return f"earlier_{variable(output)}"
+
+
+def sharing_tests(adapter: Adapter, call: Call) -> dict[tuple[str, str], str]:
+    """For an output and an operand, or the variable of an earlier output: source that is true if they share memory."""
+    if not adapter.sharing or call.destination:
+        return {}
+    memories = {name: memory_name(call, name) for name, item in call.operands.items() if item.passed == "array"}
+    if call.is_repeated:
+        memories |= {earlier(output): earlier(output) for output in call.outputs}
+    elif call.gradients:  # a gradient may be `dout` itself
+        return {}
+    return {
+        (output, name): adapter.sharing.format(array=variable(output), memory=memory)
+        for output in call.outputs
+        for name, memory in memories.items()
+    }
 
 
 def python_scalars(operand: Operand) -> list[complex]:
@@ -95,40 +141,65 @@ def number(value: complex) -> str:
 
 
 def _parameters(call: Call) -> str:
-    return ", ".join(name for name in call.operands if name != "dout")
+    return ", ".join(
+        name for name, item in call.operands.items() if name != "dout" and item.passed in ("array", "scalar")
+    )
 
 
-def _build(adapter: Adapter, array: str, operand: Operand) -> str:
-    match operand.layout if adapter.has_views or operand.layout == "scalar" else "contiguous":
-        case "scalar":
-            return array
-        case "strided":
-            return adapter.load(f"np.repeat({array}, 2)", operand.fmt) + "[::2]"
-        case "offset":
-            return adapter.load(f"np.insert({array}, 0, 0)", operand.fmt) + "[1:]"
-        case "transposed":
-            return adapter.transpose(adapter.load(f"{array}.T.copy()", operand.fmt))
-    return adapter.load(array, operand.fmt)
+def _names(assignments: list[tuple[str, str]]) -> str:
+    return ", ".join(name for name, _ in assignments)
+
+
+def _assignments(adapter: Adapter, call: Call, contents: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each variable and its source, given the source of a NumPy array for the memory of each of `call.arrays`."""
+    found = []
+    for name, operand in call.arrays.items():
+        memory = memory_name(call, name)
+        found.append((memory, contents[name] if operand.is_scalar else adapter.load(contents[name], operand.fmt)))
+        if memory != name:
+            view = adapter.view(memory, operand.view.place(operand.shape))
+            found.append((name, f"{view}.conj()" if operand.view.is_conjugated else view))
+    if (destination := call.destination) and destination.operand and not destination.is_in_place:
+        memory, own = memory_name(call, destination.operand), destination.view
+        found.append((DESTINATION, adapter.view(memory, own.place(call.shape)) if own else destination.operand))
+    return found
 
 
 def _literal(operand: Operand) -> str:
-    if operand.layout == "scalar":
+    if operand.is_scalar:
         return number(python_scalars(operand)[0])
     fmt, ranks, shape = operand.fmt, operand.ranks[0], operand.shape
     flat = ranks.reshape(-1, fmt.parts)
     if not len(flat):
         return f'np.zeros({shape}, "{fmt.carrier}")'
-    is_constant = len(flat) > 1 and bool((flat == flat[0]).all())
-    if is_constant and _has_literals(fmt, flat):
+    period = _period(flat)
+    if period == 1 < len(flat) and _has_literals(fmt, flat[:1]):
         return f'np.full({shape[0] if len(shape) == 1 else shape}, {_nested(fmt, flat[0])}, "{fmt.carrier}")'
     if len(flat) <= _LONGEST_LITERAL and _has_literals(fmt, flat):
         return f'np.array({_nested(fmt, ranks)}, "{fmt.carrier}")'
     starts = np.flatnonzero(np.r_[True, (flat[1:] != flat[:-1]).any(axis=1)])
-    if len(starts) <= _MOST_RUNS and _has_literals(fmt, flat):
+    if len(starts) <= _MOST_RUNS and _has_literals(fmt, flat[starts]):
         runs = f'np.array({_nested(fmt, flat[starts])}, "{fmt.carrier}")'
         return f"np.repeat({runs}, {np.diff(starts, append=len(flat)).tolist()}).reshape({shape})"
-    data = fmt.to_array(flat[:1] if is_constant else flat).tobytes().hex()
-    return f'np.resize(np.frombuffer(bytes.fromhex("{data}"), "{fmt.carrier}"), {shape})'
+    if period <= _LONGEST_LITERAL and _has_literals(fmt, flat[:period]):
+        return f'np.resize(np.array({_nested(fmt, flat[:period])}, "{fmt.carrier}"), {shape})'
+    data = fmt.to_array(flat[:period]).tobytes()
+    if len(data) > _MOST_HEX_BYTES:
+        packed = (
+            f'__import__("zlib").decompress(__import__("base64").b64decode("{b64encode(compress(data)).decode()}"))'
+        )
+    else:
+        packed = f'bytes.fromhex("{data.hex()}")'
+    return f'np.resize(np.frombuffer({packed}, "{fmt.carrier}"), {shape})'
+
+
+def _period(flat: Ranks) -> int:
+    """The length of a short run that the values repeat, or else their number."""
+    head = flat[: 4 * _LONGEST_PERIOD]
+    for period in 1 + np.flatnonzero((head[1 : _LONGEST_PERIOD + 1] == head[0]).all(axis=1)):
+        if (head[period:] == head[:-period]).all() and (flat[period:] == flat[:-period]).all():
+            return int(period)
+    return len(flat)
 
 
 def _has_literals(fmt: Format, ranks: Ranks) -> bool:

@@ -66,7 +66,7 @@ class Target:
         if isinstance(process := self._restart(), Trouble):
             return Outcome(call, [], process)
         program = source.program(self.adapter, call)
-        operands = {name: _packed(operand) for name, operand in call.operands.items()}
+        operands = {name: packed(operand.memory()) for name, operand in call.arrays.items()}
         # A compiled function serves one set of shapes and scalars, so that it never meets a limit on recompiling.
         specialisation = [item if isinstance(item, list) else item[1][1:] for item in operands.values()]
         key = (program, repr(specialisation) if self.adapter.is_compiled else "")
@@ -82,7 +82,7 @@ class Target:
                     process.stop()
                 return Outcome(call, replies, answer)
             patience.answered(size, time.monotonic() - started)
-            replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, answer[1]))
+            replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, *answer[1:]))
         return Outcome(call, replies)
 
     def evaluate(self, statements: str, expression: str) -> Any:
@@ -100,6 +100,13 @@ class Target:
         if isinstance(answer, Trouble) and _GPU_FAULT.search(answer.message):
             process.stop()
         return answer
+
+    def ask_each(self, count: int, *message: object) -> list[Any]:
+        """The worker's replies to a message that has several, up to and including the first `Trouble`."""
+        answers = [self.ask(self.timeout, *message)]
+        while len(answers) < count and not isinstance(answers[-1], Trouble):
+            answers.append(self.start().receive(self.timeout))
+        return answers
 
     def _restart(self) -> Process | Trouble:
         try:
@@ -146,7 +153,7 @@ class Target:
         self.version = version
 
 
-def _packed(operand: Operand) -> list[complex] | tuple[str, tuple[int, ...], bytes]:
-    if operand.layout == "scalar":
+def packed(operand: Operand) -> list[complex] | tuple[str, tuple[int, ...], bytes]:
+    if operand.is_scalar:
         return source.python_scalars(operand)
     return operand.fmt.carrier, operand.ranks.shape[:-1], operand.fmt.to_array(operand.ranks).tobytes()

@@ -25,6 +25,7 @@ from typing import Any
 
 GREETING = b"\nopspec worker\n"
 HEADER = 8  # bytes before each reply, which hold its length
+_MOST_PROGRAMS = 256  # each view has one of its own
 
 
 class Host:
@@ -41,31 +42,49 @@ class Host:
         yield eval(expression, self.globals)
 
     def call(self, key: object, source: str, count: int, operands: dict[str, Any]) -> Iterator[object]:
-        import numpy as np
-
-        program = self._program(key, source)
-        stacks = {
-            name: sent if isinstance(sent, list) else np.frombuffer(sent[2], sent[0]).reshape(sent[1])
-            for name, sent in operands.items()
-        }
+        program, stacks = self._program(key, source), {name: unpacked(sent) for name, sent in operands.items()}
         for number in range(count):
             given = {
                 name: stack[number] if isinstance(stack, list) else stack[number, ...] for name, stack in stacks.items()
             }
-            try:
-                built = program["build"](
-                    *(item.copy() if isinstance(item, np.ndarray) else item for item in given.values())
-                )
-            except Exception as error:
-                raise UnbuildableError(self.describe(error)) from None
-            outputs, after = program["run"](*built)
+            outputs, after, sharing = self._run(program, given)
             yield (
                 {
                     name: (str(dtype), tuple(map(int, shape)), store().tobytes() if dtype == expected else None)
                     for name, (dtype, shape, expected, store) in outputs.items()
                 },
-                [name for name, array in after.items() if array.tobytes() != given[name].tobytes()],
+                {name: array.tobytes() for name, array in after.items() if array.tobytes() != given[name].tobytes()},
+                [pair for pair, is_shared in sharing.items() if is_shared],
             )
+
+    def repeat(self, operands: dict[str, Any], results: dict[str, Any], trials: list[Any]) -> Iterator[object]:
+        """Calls on arrays that repeat short ones. Replies for each whether the outputs repeat `results` likewise."""
+        import numpy as np
+
+        short = {name: unpacked(sent) for name, sent in operands.items()}
+        wanted = {name: unpacked(sent) for name, sent in results.items()}
+        longest = max(start + int(np.prod(stored)) for _, _, start, stored, _, _ in trials)
+        inputs, answers = (
+            {name: np.tile(array, longest // len(array) + 1) for name, array in arrays.items()}
+            for arrays in (short, wanted)
+        )
+        for key, source, start, stored, shape, strides in trials:
+            stop = start + int(np.prod(stored))
+            given = {name: array[start:stop].reshape(stored) for name, array in inputs.items()}
+            outputs, after, sharing = self._run(self._program(key, source), given)
+            is_right = not any(sharing.values()) and all(same_bits(after[name], given[name]) for name in after)
+            for name, (dtype, found, expected, store) in outputs.items():
+                answer = answers[name][start:]
+                answer = np.lib.stride_tricks.as_strided(answer, shape, [answer.itemsize * step for step in strides])
+                is_right = is_right and (dtype, tuple(found)) == (expected, shape) and same_bits(store(), answer)
+            yield is_right
+
+    def _run(self, program: dict[str, Any], given: dict[str, Any]) -> Any:
+        try:
+            built = program["build"](*(item.copy() if hasattr(item, "copy") else item for item in given.values()))
+        except Exception as error:
+            raise UnbuildableError(self.describe(error)) from None
+        return program["run"](*built)
 
     def stream(
         self, key: object, source: str, path: str, dtypes: list[str], length: int, alone: bool
@@ -80,7 +99,7 @@ class Host:
         step, raised = 1 if alone else length, []
         for start in range(0, length, step):
             try:
-                outputs, _ = program["run"](*program["build"](*(row[start : start + step].copy() for row in operands)))
+                outputs, *_ = program["run"](*program["build"](*(row[start : start + step].copy() for row in operands)))
                 ((dtype, shape, expected, store),) = outputs.values()
                 if dtype != expected or tuple(shape) != (step,):
                     raise UnbuildableError("the result has the wrong dtype or shape")
@@ -94,13 +113,18 @@ class Host:
     def describe(self, error: BaseException) -> str:
         """The exception, and the line of the user's file that it came from."""
         text = "".join(traceback.format_exception_only(type(error), error)).strip()[:2000]
-        own = self.globals.get("USER_FILE")
-        lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == own]
+        own, lines = self.globals.get("USER_FILE"), self.user_lines(error)
         text = re.sub(r" at 0x[0-9a-f]+>", ">", text)  # an address would differ from run to run
         return f"{text}\nat {Path(str(own)).name}:{lines[-1]}" if lines else text
 
+    def user_lines(self, error: BaseException) -> list[int]:
+        own = self.globals.get("USER_FILE")
+        return [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == own]
+
     def _program(self, key: object, source: str) -> dict[str, Any]:
         if key not in self.programs:
+            if len(self.programs) >= _MOST_PROGRAMS:
+                linecache.cache.pop(self.programs.pop(next(iter(self.programs)))["__source__"], None)
             self.programs[key] = self._execute(source, dict(self.globals))
         return self.programs[key]
 
@@ -108,12 +132,26 @@ class Host:
         # Compilers that read a function's source look for it in the line cache.
         name = f"<opspec {next(self._numbers)}>"
         linecache.cache[name] = (len(source), None, (source + "\n").splitlines(keepends=True), name)
+        namespace["__source__"] = name
         exec(compile(source, name, "exec"), namespace)
         return namespace
 
 
 class UnbuildableError(Exception):
     pass
+
+
+def unpacked(sent: Any) -> Any:
+    """A list of Python scalars, or an array."""
+    import numpy as np
+
+    return sent if isinstance(sent, list) else np.frombuffer(sent[2], sent[0]).reshape(sent[1])
+
+
+def same_bits(this: Any, that: Any) -> bool:
+    if this.dtype.kind == "c":
+        return same_bits(this.real, that.real) and same_bits(this.imag, that.imag)
+    return bool((this.view(f"u{this.itemsize}") == that.view(f"u{that.itemsize}")).all())
 
 
 @contextlib.contextmanager
@@ -171,7 +209,8 @@ def main() -> None:
             except UnbuildableError as error:
                 send("refused", str(error), "")
             except Exception as error:
-                send("error", host.describe(error), type(error).__name__)
+                kind = NotImplementedError if isinstance(error, NotImplementedError) else type(error)
+                send("error", host.describe(error), kind.__name__, bool(host.user_lines(error)))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from spec_impl.calls import Call
 from spec_impl.check import OwnCalls, Task, checks
 from spec_impl.formats import Accepted, Index, Mask
-from spec_impl.generate import Case, call_with_rows, make_pool, make_row_pool, uniform_forms
+from spec_impl.generate import Case, call_with_rows, make_pool, make_row_pool
 from spec_impl.oracle import CallRows, Expectation, Judge, flushing
 from spec_impl.spec.model import FLUSH, RESULT, SHARED, Clause, ClauseRow, Kind
 from spec_impl.spec.signature import Signature
@@ -78,7 +78,7 @@ def _from_elements(
     inputs = pool.inputs.take(_spread(edges_first, covered, count))
     expectations = Judge(task.clauses, inputs, output).expectations
     for index in np.arange(len(inputs))[:, None]:
-        call = Case(inputs, index, uniform_forms(inputs, "contiguous"), _gradients(output)).call
+        call = Case.plain(inputs, index, _gradients(output)).call
         yield call, [(item, item.accepted(index)) for item in expectations if item.covered[index[0]]]
 
 

@@ -18,7 +18,7 @@ def to_line(vector: Vector) -> str:
         name: {
             "dtype": item.fmt.name,
             "shape": item.shape,
-            "scalar": item.layout == "scalar",
+            "scalar": item.is_scalar,
             "bits": [part_bits(item.fmt.part, rank) for rank in item.ranks.ravel().tolist()],
         }
         for name, item in call.operands.items()

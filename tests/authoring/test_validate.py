@@ -24,7 +24,8 @@ THREE = """---
 | `fma.narrow` | MUST | (1, 2) | (3, 4) | (5, 6) | 1 | Test |
 """
 DIVISION = """---
-{number: 4, title: floor_divide and remainder, status: draft, operators: {remainder: {operands: [x, y], dtypes: [int8]}}}
+{number: 4, title: floor_divide and remainder, status: draft,
+ operators: {remainder: {operands: [x, y], dtypes: [int8]}}}
 ---
 | Clause | Level | x | y | Result | Basis |
 |---|---|---|---|---|---|

@@ -36,7 +36,8 @@ class _Promoting(Torch):
 def results_of(entry):
     target = _target()
     target.adapter = _Promoting(entry=entry.function) if entry.operator == "promotion" else Torch(impl=entry.function)
-    assert target.evaluate("\n".join(target.adapter.definitions()), "None") is None
+    lines = [f"USER_FILE = {str(entry.function.path)!r}", *target.adapter.definitions()]
+    assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
     found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
     merged = merge({}, SEED, [found], {result.key for result in found.results})

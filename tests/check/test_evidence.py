@@ -20,6 +20,7 @@ from spec_impl.stages import run_check
 from spec_impl.targets.frameworks.torch import Torch
 from spec_impl.targets.options import make_target
 from spec_impl.targets.replies import Trouble
+from spec_impl.views import CONTIGUOUS, View
 
 every_dtype = pytest.mark.parametrize("fmt", DTYPES.values(), ids=DTYPES)
 
@@ -30,9 +31,9 @@ def edges(fmt):
     return np.stack([ranks, ranks[::-1]][: fmt.parts], axis=1)
 
 
-def writer(fmt, ranks, layout="contiguous"):
+def writer(fmt, ranks, view=CONTIGUOUS):
     """Of a call that returns its operand."""
-    operand = Operand(fmt, ranks[None], layout)
+    operand = Operand(fmt, ranks[None], view)
     return Writer(Torch(), Call("as_tensor", {"x": operand}, fmt, operand.shape), "")
 
 
@@ -53,12 +54,19 @@ def accepts(fmt, got, accepted):
 
 @every_dtype
 @pytest.mark.parametrize(
-    ("shape", "layout"),
-    [((), "contiguous"), ((0, 2), "contiguous"), ((300,), "strided"), ((5,), "offset"), ((6, 4), "transposed")],
+    ("shape", "view"),
+    [
+        ((), CONTIGUOUS),
+        ((0, 2), CONTIGUOUS),
+        ((3000,), View(steps=(2,))),
+        ((5,), View(offset=1)),
+        ((6, 4), View(order=(1, 0), pads=(2, 0))),
+        ((2000,), CONTIGUOUS),
+    ],
 )
-def test_a_script_rebuilds_every_bit(fmt, shape, layout):
+def test_a_script_rebuilds_every_bit(fmt, shape, view):
     ranks = np.resize(edges(fmt)[::-1], (*shape, fmt.parts))
-    x = run(writer(fmt, ranks, layout).trouble(Trouble("error", "")).repro)["x"]
+    x = run(writer(fmt, ranks, view).trouble(Trouble("error", "")).repro)["x"]
     assert (x.shape, x.dtype) == (shape, getattr(torch, fmt.name))
     assert bytes(x.flatten().clone().untyped_storage()) == fmt.to_array(ranks).tobytes()
 
@@ -67,7 +75,7 @@ def test_a_script_rebuilds_every_bit(fmt, shape, layout):
 def test_a_script_rebuilds_python_scalars(name):
     fmt = DTYPES[name]
     for ranks in edges(fmt)[~fmt.part.is_nan(edges(fmt)).any(axis=1)]:
-        call = Call("as_tensor", {"x": Operand(fmt, ranks[None], "scalar")}, DTYPES["float32"], ())
+        call = Call("as_tensor", {"x": Operand(fmt, ranks[None], passed="scalar")}, DTYPES["float32"], ())
         x = run(Writer(Torch(), call, "").trouble(Trouble("error", "")).repro)["x"]
         rebuilt = torch.tensor([x], dtype=getattr(torch, name))
         assert bytes(rebuilt.untyped_storage()) == fmt.to_array(ranks[None]).tobytes()

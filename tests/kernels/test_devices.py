@@ -15,7 +15,7 @@ WIDEST = (torch.uint32, torch.uint64)
 
 
 def calls():
-    """Each operator in its first and last dtypes and the widest unsigned ones, and each dtype cast from float64 and to float32."""
+    """Each operator in its first, last and widest unsigned dtypes, and each dtype cast from float64 and to float32."""
     for name, rule in RULES.items():
         for dtype in dict.fromkeys(
             [rule.dtypes[0], rule.dtypes[-1], *(each for each in WIDEST if each in rule.dtypes)]

@@ -1,4 +1,4 @@
-"""The contractions against NumPy and torch's autograd, on numbers for which those are exact, and the summation bound."""
+"""The contractions against NumPy and torch's autograd, where those are exact, and the summation bound."""
 
 from fractions import Fraction
 from itertools import product

@@ -10,6 +10,7 @@ from spec_impl.formats import Index, Mask, Ranks
 from spec_impl.generate import Case
 from spec_impl.oracle import Judge, Marks, Returned, Variants
 from spec_impl.spec.model import Clause
+from spec_impl.targets.replies import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,12 @@ class Run:
     case: Case
     got: Mapping[str, Ranks]  # (elements of all the calls, parts) for each output
     raised: bool = False
+
+    @staticmethod
+    def of(case: Case, outcome: Outcome) -> "Run":
+        """Without the outputs that have the wrong dtype or shape."""
+        found = {output: outcome.ranks(output) for output in outcome.call.outputs}
+        return Run(case, {name: got.reshape(-1, got.shape[-1]) for name, got in found.items() if got is not None})
 
     def returned(self, output: str) -> Returned:
         return Returned(self.case.index.ravel(), self.got[output], np.full(self.case.index.size, self.raised))
@@ -33,11 +40,7 @@ class Collected:
         self.returned = Returned.joined(parts)
         self._starts = np.cumsum([0, *(len(part.index) for part in parts)])
 
-        first = self.first_with_same(self.returned.index)
-        repeats = self.returned.raised == self.returned.raised[first]
-        for part in self.returned.got.T:
-            repeats &= part == part[first]
-        self._stand_in = np.where(repeats, first, np.arange(len(first)))
+        self._stand_in = stand_ins(self.returned, len(self.inputs))
         counts = np.bincount(self._stand_in)
         self.distinct = np.flatnonzero(counts)  # positions in `returned`
         self.counts = counts[self.distinct]
@@ -57,13 +60,11 @@ class Collected:
 
     @cached_property
     def is_right(self) -> Mask:
-        wrong = self._spread([marks.wrong for clause, marks in self.marks.items() if clause.level == "MUST"])
-        return self.is_judged & ~wrong
+        """Whether it breaks no clause, of any level."""
+        return self.is_judged & ~self._spread([marks.wrong for marks in self.marks.values()])
 
     def first_with_same(self, index: Index) -> Index:
-        first = np.full(len(self.judge.inputs), len(index))
-        np.minimum.at(first, index, np.arange(len(index)))
-        return first[index]
+        return _first_with_same(index, len(self.inputs))
 
     def span(self, run: Run) -> Index:
         number = self.runs.index(run)
@@ -81,3 +82,18 @@ class Collected:
         for mask in masks:
             spread[self.distinct] |= mask
         return spread[self._stand_in]
+
+
+def stand_ins(returned: Returned, inputs: int) -> Index:
+    """For each value, the position of its input's first if that is the same, and otherwise its own."""
+    first = _first_with_same(returned.index, inputs)
+    repeats = returned.raised == returned.raised[first]
+    for part in returned.got.T:
+        repeats &= part == part[first]
+    return np.where(repeats, first, np.arange(len(first)))
+
+
+def _first_with_same(index: Index, inputs: int) -> Index:
+    first = np.full(inputs, len(index))
+    np.minimum.at(first, index, np.arange(len(index)))
+    return first[index]

@@ -1,17 +1,19 @@
 """Choosing, among an elementwise operator's wrong results, the one to show."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from spec_impl.check.checker import Checker
-from spec_impl.check.elementwise.collected import Collected
+from spec_impl.check.elementwise.collected import Collected, stand_ins
 from spec_impl.check.elementwise.shrink import Failure, simplest_layout, simplest_values
+from spec_impl.check.simpler_calls import needs
 from spec_impl.check.writer import Writer
 from spec_impl.formats import Accepted, Index, Mask
 from spec_impl.generate import Case, simplest_first
-from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants, any_of
+from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import FLUSH, Clause
 from spec_impl.targets.replies import Trouble
@@ -48,11 +50,9 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     if not raised:
         search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
         failure = simplest_layout(failure, search, adapter)
-        has_scalar = "scalar" in failure.case.forms
+        has_scalar = any(form.passed == "scalar" for form in failure.case.forms)
         if not (has_scalar and adapter.is_compiled):  # each new scalar would be compiled anew
-            failure = simplest_values(
-                failure, search, lambda inputs: _may_be_sent(inputs, judge_of(inputs), clause, has_scalar)
-            )
+            failure = simplest_values(failure, search, lambda inputs: _may_be_sent(judge_of(inputs), clause))
 
     final, number = judge_of(failure.case.inputs), failure.number
     rows = final.deciding(number, readings[0], clause)
@@ -71,9 +71,9 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     writer = checker.writer(failure.case.call, clause, failure.element, why)
     if raised:
         return writer.trouble(Trouble("error", "an exception"), expected)
-    return writer.wrong_value(
-        judge.output, failure.element, failure.got, expected, any(item.row.may_raise for item in rows), permitted
-    )
+    may_raise = any(item.row.may_raise for item in rows)
+    example = writer.wrong_value(judge.output, failure.element, failure.got, expected, may_raise, permitted)
+    return replace(example, needs=needs(writer.call, is_elementwise=True))
 
 
 def disagreement(checker: Checker, collected: Collected, clause: Clause, these: Index, those: Index) -> Counterexample:
@@ -109,17 +109,17 @@ def _is_wrong(clause: Clause, readings: list[Variants], far: bool, judge: Judge,
     return wrong
 
 
-def _may_be_sent(inputs: ElementInputs, judge: Judge, clause: Clause, has_scalar: bool) -> Mask:
+def _may_be_sent(judge: Judge, clause: Clause) -> Mask:
     covered = np.any([item.covered for item in judge.requirements if item.clause is clause], axis=0)
-    has_nan = any_of(map(inputs.has_nan, inputs.names), len(inputs))
-    return np.asarray(covered & ~judge.may_raise & ~(has_nan & has_scalar))
+    return np.asarray(covered & ~judge.may_raise)
 
 
 def _search(checker: Checker, output: str, is_wrong: Callable[[Case, Returned], Mask], case: Case) -> Failure | None:
     if output not in case.call.outputs or (ranks := checker.target.run(case.call).ranks(output)) is None:
         return None
-    got = ranks.reshape(case.index.size, ranks.shape[-1])
-    if not (wrong := is_wrong(case, Returned.values(case.index, got))).any():
+    returned = Returned.values(case.index, ranks)
+    distinct = np.flatnonzero(stand_ins(returned, len(case.inputs)) == np.arange(len(returned)))
+    if not (wrong := is_wrong(case, returned.take(distinct))).any():
         return None
-    number, element = divmod(first := int(wrong.argmax()), case.index[0].size)
-    return Failure(case.pick(number), element, got[first])
+    number, element = divmod(first := int(distinct[wrong.argmax()]), case.index[0].size)
+    return Failure(case.pick(number), element, returned.got[first])

@@ -5,10 +5,12 @@ import numpy as np
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.elementwise.counterexamples import disagreement, wrong_value
+from spec_impl.check.elementwise.destinations import check_destinations
+from spec_impl.check.elementwise.lengths import send_every_length
 from spec_impl.check.elementwise.sender import Sender
 from spec_impl.check.rules.kinds import Agreement
 from spec_impl.check.verdicts import give_verdicts
-from spec_impl.formats import FloatFormat, Ranks
+from spec_impl.formats import FloatFormat, Index, Ranks
 from spec_impl.generate import make_pool
 from spec_impl.oracle import Judge
 from spec_impl.spec.model import RESULT, Clause
@@ -25,10 +27,24 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     if refusal := sender.probe():
         return refusal
     sender.run()
+    repeats = send_every_length(sender)
     for judge in judges:
         if any(judge.output in run.got for run in sender.runs):
-            _judge(checker, Collected(sender.runs, judge))
+            _judge(checker, collected := Collected(sender.runs, judge))
+            _count_repeats(checker, collected, repeats)
+            if judge.output == RESULT:
+                check_destinations(checker, sender, collected)
     return None
+
+
+def _count_repeats(checker: Checker, collected: Collected, repeats: Index) -> None:
+    """Millions of right results of a few inputs would hide how often a broken clause is broken, so it gets none."""
+    index = collected.returned.index[collected.distinct]
+    for clause, marks in collected.marks.items():
+        if not checker.results[clause].failed:
+            is_judged = np.zeros(len(repeats), bool)
+            is_judged[index[marks.judged]] = True
+            checker.results[clause].count(repeats[is_judged].sum())
 
 
 def _judge(checker: Checker, collected: Collected) -> None:

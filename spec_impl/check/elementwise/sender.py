@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from spec_impl.check.blame import InputBlame, blame_layout, count_layouts, is_news
+from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts, is_news
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Run
-from spec_impl.check.elementwise.shrink import filled, halves, simpler_layouts
-from spec_impl.formats import Index
-from spec_impl.generate import Arrangement, Case, Form, Pool, arrangements, uniform_forms
+from spec_impl.check.elementwise.shrink import Failure, filled, halves, short_calls, simplest_layout
+from spec_impl.formats import Index, Mask
+from spec_impl.generate import Arrangement, Case, Form, Layouts, Pool
 from spec_impl.oracle import Judge, any_of
 from spec_impl.spec.model import RESULT
 from spec_impl.targets.replies import Outcome, Trouble
@@ -26,12 +27,22 @@ class Sender:
         self._gradients = tuple(judge.output for judge in judges if judge.output != RESULT)
         self._adapter = checker.target.adapter
         self._blame = InputBlame(checker, judges)
-        self._forms: set[tuple[Form, ...]] = set()
+        self._refused: set[tuple[str, ...]] = set()  # the extras of calls that are not worth making again
         self._risky = any_of((judge.may_raise for judge in judges), len(pool.inputs))
         # An input that the target must take, and that fills the spare places: the plainest, or else an everyday one.
         simple = np.concatenate([[0], pool.grids[-1].ravel()])
         self._plain = int(simple[judges[0].needs_value[simple].argmax()])
         self._fatal_layouts = 0
+
+    @property
+    def allowed(self) -> Mask:
+        """The inputs that can share a call, since none should stop it."""
+        return self._blame.allowed
+
+    @cached_property
+    def layouts(self) -> Layouts:
+        rng = self.checker.rng(f"layouts {self._gradients}")
+        return Layouts(self.pool, [item.covered for item in self._blame.rows], self._gradients, self._adapter, rng)
 
     def probe(self) -> Trouble | None:
         """Tries the plainest input, for each gradient. Gives the trouble if there is nothing to check."""
@@ -46,7 +57,8 @@ class Sender:
         if trouble and trouble.is_refusal:
             own = [item.clause for item in self._blame.rows if item.row.output in (wanted or [RESULT])]
             shared = [clause for clause in self.checker.clauses if clause.check and clause.is_about_gradient]
-            self.checker.refuse([*own, *shared] if wanted else own, trouble)
+            self.checker.refuse(own, trouble, f"the gradient for {wanted[0]}" if wanted else "")
+            self.checker.refuse(shared if wanted else [], trouble)
             return trouble
         if trouble:  # another input tells whether the target fails on this one or on all
             self._blame_input(case, trouble)
@@ -65,7 +77,7 @@ class Sender:
         return int(everyday[shared.sum(axis=1).argmin()])
 
     def run(self) -> None:
-        rng = self.checker.rng(f"layouts {self._gradients}")
+        rng = self.checker.rng(f"risky {self._gradients}")
         if self._gradients:  # where no derivative exists there is nothing to learn
             self._blame.allowed &= np.any(
                 [item.covered for judge in self.judges for item in judge.requirements], axis=0
@@ -78,14 +90,11 @@ class Sender:
                     self._try_risky(number)
                 self._try_risky_in_arrays(int(numbers[0]))
         self._blame.allowed &= ~self._risky
-        classes = [item.covered for item in self._blame.rows]
-        for arrangement in arrangements(self.pool, classes, self._gradients, self._adapter, rng):
-            if self._fatal_layouts < _FATAL_LAYOUTS:
-                self._try(arrangement)
+        for arrangement in self.layouts.ordinary():
+            self.send(arrangement)
 
     def _alone(self, numbers: list[int] | Index, gradients: tuple[str, ...]) -> Case:
-        inputs = self.pool.inputs
-        return Case(inputs, np.reshape(numbers, (-1, 1)), uniform_forms(inputs, "contiguous"), gradients)
+        return Case.plain(self.pool.inputs, np.reshape(numbers, (-1, 1)), gradients)
 
     def _try_risky(self, number: int) -> None:
         """An input that may raise goes alone, so that the exception is known to be its own."""
@@ -106,7 +115,7 @@ class Sender:
         alone = self._alone([number], self._gradients)
         cases = [filled(alone, [number], (64,))]
         if len(alone.forms) > 1 and not self._gradients:
-            cases.append(replace(filled(alone, [number], (71,)), forms=(*alone.forms[:-1], "scalar")))
+            cases.append(replace(filled(alone, [number], (71,)), forms=(*alone.forms[:-1], Form("scalar"))))
         for case in cases:
             if self._blame.allowed[number] and not self._adapter.is_scalar:
                 outcome = self.checker.target.run(case.call)
@@ -115,42 +124,35 @@ class Sender:
                 elif outcome.trouble.kind in ("crash", "timeout"):
                     self._blame_input(case, outcome.trouble)
 
-    def _try(self, arrangement: Arrangement) -> None:
+    def send(self, arrangement: Arrangement) -> None:
         """Each round records the case, gives it up, or takes the input that stopped it out of the pool."""
-        while case := arrangement(self._blame.allowed):
-            if case.forms not in self._forms and case.index.size and not self._adapter.compiles_each_shape:
-                # A wrong dtype or shape is reported with the first call that shows it, so that should be a small one.
-                self._forms.add(case.forms)
-                self.checker.run(filled(case, [self._plain], (1,) * (case.index.ndim - 1)).call)
+        while self._fatal_layouts < _FATAL_LAYOUTS and (case := arrangement(self.allowed)):
+            if tuple(case.call.extras) in self._refused:
+                return
             outcome = self.checker.run(case.call)
             if not (trouble := outcome.trouble):
                 self._record(case, outcome)
                 if case.index[0].size > 1:  # a tiny call says nothing about the larger ones to come
                     self._fatal_layouts = 0
                 return
+            if trouble.is_refusal:
+                blame_form(self.checker, case.call.pick(0), trouble)
             if trouble.is_refusal or not self._find_cause(case.pick(len(outcome.replies)), trouble):
                 return
 
     def _record(self, case: Case, outcome: Outcome) -> None:
-        found = {output: outcome.ranks(output) for output in outcome.call.outputs}
-        got = {output: ranks.reshape(-1, ranks.shape[-1]) for output, ranks in found.items() if ranks is not None}
-        self.runs.append(Run(case, got))
-        count_layouts(self.checker, len(case.index))
+        self.runs.append(Run.of(case, outcome))
+        count_layouts(self.checker, case.call)
 
     def _find_cause(self, case: Case, trouble: Trouble) -> bool:
         """Blames the layout or an input for the trouble in a single call. Returns whether it was an input."""
-        run, shape = self.checker.target.run, case.index.shape[1:]
+        run, shape = self.checker.target.run, case.shape
         if not case.index.size:
             self._blame_layout(case, trouble)
             return False
         plain = filled(case, [self._plain], shape)
-        # Scalars are the only form that a target may refuse.
-        if with_plain := self.checker.probe(plain.call) if "scalar" in case.forms else run(plain.call).trouble:
-            if not with_plain.is_refusal:
-                smaller = (
-                    simpler_layouts(plain, self._plain, self._adapter) if is_news(self.checker, with_plain) else ()
-                )
-                self._blame_layout(next((item for item in smaller if run(item.call).trouble), plain), with_plain)
+        if with_plain := run(plain.call).trouble:
+            self._blame_call(plain, with_plain)
             return False
         if case.is_constant:
             self._blame_input(case, trouble)
@@ -169,8 +171,30 @@ class Sender:
         self._blame_layout(case, trouble)
         return False
 
+    def _blame_call(self, plain: Case, trouble: Trouble) -> None:
+        """For a call that fails even when it is filled with the plainest input."""
+
+        def search(case: Case) -> Failure | None:
+            found = self.checker.target.run(case.call).trouble
+            return Failure(case, 0, np.empty(0, np.int64)) if found and found.kind == trouble.kind else None
+
+        if (extras := tuple(plain.call.extras)) and trouble.kind == "error":
+            self._refused.add(extras)
+            smallest = filled(plain, [self._plain], (1,) * len(plain.shape))
+            call = (smallest if search(smallest) else plain).call
+            blame_form(self.checker, call, self.checker.as_refusal(call, trouble) or trouble)
+            return
+        if is_news(self.checker, trouble) and trouble.is_fatal:  # each call that fails costs a restart
+            plain = next(filter(search, short_calls(plain, self._plain, self._adapter)), plain)
+        elif is_news(self.checker, trouble):
+            plain = simplest_layout(Failure(plain, 0, np.empty(0, np.int64)), search, self._adapter).case
+        # The message may name a size or a stride, so it must be that of the call that is shown.
+        own = None if trouble.is_fatal else self.checker.target.run(plain.call).trouble
+        self._blame_layout(plain, own or trouble)
+
     def _blame_layout(self, case: Case, trouble: Trouble) -> None:
-        self._fatal_layouts += trouble.is_fatal
+        if trouble.is_fatal:
+            self._fatal_layouts += 1
         blame_layout(self.checker, case.call, trouble, 0 if case.index.size and case.is_constant else None)
 
     def _blame_input(self, case: Case, trouble: Trouble) -> None:

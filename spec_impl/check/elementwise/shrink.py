@@ -1,19 +1,21 @@
 """From a failure among thousands of values to the simplest call that still shows it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
+from spec_impl.check.simpler_calls import plainer_destinations, plainer_views
 from spec_impl.formats import Index, Mask, Ranks
-from spec_impl.generate import ROUNDS, Case, simpler_lines, simplest_first
+from spec_impl.generate import PLAIN, ROUNDS, Case, Form, shapes, simpler_lines, simplest_first
 from spec_impl.oracle import ElementInputs
 from spec_impl.targets.adapter import Adapter
 
 _COMPARED = 2000  # failing inputs; the pool starts with the simplest kinds
 _MOST_ELEMENTS = 2**20  # in one round of tries
 _BACKGROUNDS = 8
+_SIZES = [size for size in shapes.around_powers_of_two(1, 24) if size < 4 or size & (size + 1)]  # 2^k and 2^k + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +42,15 @@ def filled(case: Case, numbers: Index | list[int], shape: tuple[int, ...]) -> Ca
     return replace(case, index=index)
 
 
-def simpler_layouts(case: Case, number: int, adapter: Adapter) -> Iterator[Case]:
-    """Calls of one input, from a single element up to the case's own forms and shape."""
-    shape, clean = case.index.shape[1:], replace(case, dirty_heap=False)
+def short_calls(case: Case, number: int, adapter: Adapter) -> Iterator[Case]:
+    """Calls of one input: on contiguous arrays from a single element up, and then in the case's own forms."""
+    clean = replace(case, dirty_heap=False, is_repeated=False)
     lengths = (1, 64) if adapter.compiles_each_shape else (1, 2, 4, 8, 16, 32, 64, 67)
-    plain = clean.contiguous()
-    yield from (filled(plain, [number], (length,)) for length in lengths)
-    if case.forms != plain.forms:
-        yield from (filled(clean, [number], (length,) * len(shape)) for length in lengths)
-    yield filled(clean, [number], shape)
-    if case.dirty_heap:
-        yield filled(case, [number], shape)
+    if not case.destination:
+        plain = replace(clean, forms=(PLAIN,) * len(case.forms), tracked=())
+        yield from (filled(plain, [number], (length,)) for length in lengths)
+    if case.destination or case.tracked or set(case.forms) != {PLAIN}:
+        yield from (filled(clean, [number], (length,) * len(case.shape)) for length in (1, 2))
 
 
 def halves(case: Case) -> Iterator[Case]:
@@ -60,17 +60,79 @@ def halves(case: Case) -> Iterator[Case]:
 
 
 def simplest_layout(failure: Failure, search: Search, adapter: Adapter) -> Failure:
+    def first(cases: Iterable[Case]) -> Failure | None:
+        return next(filter(None, map(search, cases)), None)
+
     if len(failure.case.gradients) > 1:
-        alone = (replace(failure.case, gradients=(name,)) for name in failure.case.gradients)
-        failure = next(filter(None, map(search, alone)), failure)
-    for case in simpler_layouts(failure.case, failure.number, adapter):
-        if found := search(case):
-            return found
-    # The failure needs its neighbours, so keep as few as will do.
+        failure = first(replace(failure.case, gradients=(name,)) for name in failure.case.gradients) or failure
     simple = _simplest_inputs(failure.case)
-    while adapter.mode == "eager" and (found := next(filter(None, map(search, halves(failure.case))), None)):
-        failure = found
-    return next(filter(None, map(search, _among_equals(failure, simple))), failure)
+    failure = first(short_calls(failure.case, failure.number, adapter)) or failure
+    if failure.case.shape == (1,) and set(failure.case.forms) == {PLAIN}:
+        return failure
+    # A compiler takes seconds for each call that is not like an earlier one.
+    for simpler in (
+        (_constant,) if adapter.is_compiled else (_constant, _plainer, _shorter, _fewer_axes, _plainer, _constant)
+    ):
+        while found := first(simpler(failure)):
+            failure = found
+    if failure.case.is_constant:
+        return failure
+    return first(_among_equals(failure, simple)) or failure
+
+
+def _constant(failure: Failure) -> Iterator[Case]:
+    if not failure.case.is_constant:
+        yield filled(failure.case, [failure.number], failure.case.shape)
+
+
+def _plainer(failure: Failure) -> Iterator[Case]:
+    case = failure.case
+    if case.dirty_heap or case.is_repeated:
+        yield replace(case, dirty_heap=False, is_repeated=False)
+    if case.tracked:
+        yield replace(case, tracked=())
+    yield from (replace(case, destination=other) for other in plainer_destinations(case.destination))
+    if case.destination and case.destination.operand and case.destination.view:
+        return
+    if len([form for form in case.forms if form != PLAIN]) > 1:  # a fast path may need the operands to be alike
+        yield replace(case, forms=(PLAIN,) * len(case.forms))
+        for trait in dict.fromkeys(trait for form in case.forms for trait in form.view.traits):
+            yield replace(case, forms=tuple(replace(form, view=form.view.without(trait)) for form in case.forms))
+    for position, form in enumerate(case.forms):
+        for other in _plainer_forms(form):
+            yield replace(case, forms=(*case.forms[:position], other, *case.forms[position + 1 :]))
+
+
+def _plainer_forms(form: Form) -> Iterator[Form]:
+    if form != PLAIN:
+        yield PLAIN
+    if form.broadcast and form.view.traits:
+        yield Form(view=form.view)
+    if form.broadcast or len(form.view.traits) > 1:
+        yield from (replace(form, view=view) for view in plainer_views(form.view))
+
+
+def _shorter(failure: Failure) -> Iterator[Case]:
+    """Along each axis, from the shortest, the stretches that end and start with the failing element."""
+    case = failure.case
+    is_square = bool(case.destination and case.destination.operand and case.destination.view) and len(case.shape) > 1
+    for axis, (size, at) in enumerate(
+        zip(case.shape, map(int, np.unravel_index(failure.element, case.shape)), strict=True)
+    ):
+        for length in (length for length in _SIZES if length < size and not is_square):
+            for start in {0} if case.is_constant else {max(0, at + 1 - length), min(at, size - length)}:
+                yield replace(case, index=case.index.take(range(start, start + length), 1 + axis))
+
+
+def _fewer_axes(failure: Failure) -> Iterator[Case]:
+    case = failure.case
+    if len(case.shape) < 2 or (case.destination and case.destination.view):
+        return
+    if not any(form.broadcast or form.view.traits for form in case.forms):
+        yield replace(case, index=case.index.reshape(1, -1))
+    for axis in (axis for axis, size in enumerate(case.shape) if size == 1):
+        forms = tuple(form.without_axis(axis) for form in case.forms)
+        yield replace(case, index=case.index.squeeze(1 + axis), forms=forms)
 
 
 def _simplest_inputs(case: Case) -> list[int]:
@@ -82,12 +144,12 @@ def _simplest_inputs(case: Case) -> list[int]:
 def _among_equals(failure: Failure, simple: list[int]) -> Iterator[Case]:
     """One input in the failing place and another everywhere else: simple ones if they will do, or else those found."""
     case = failure.case
-    if "column" in case.forms:  # there an element cannot change without its row and column
+    if not case.is_free:
         return
     pairs = list(permutations(simple, 2))[: _MOST_ELEMENTS // case.index.size]
-    others = [*simple, *np.unique(case.index)[:_BACKGROUNDS]]
+    others = [*simple, *np.unique(case.index)[:_BACKGROUNDS]][: 4 * _MOST_ELEMENTS // case.index.size]
     for number, other in [*pairs, *((failure.number, other) for other in others)]:
-        index = np.full_like(case.index, other)
+        index = np.full(case.index.shape, other)
         index.flat[failure.element] = number
         yield replace(case, index=index)
 
@@ -96,15 +158,13 @@ def simplest_values(failure: Failure, search: Search, is_safe: Callable[[Element
     """Tries simpler values in the same layout, for as long as one of them fails too."""
     for _ in range(ROUNDS):
         case, inputs = failure.case, failure.case.inputs
-        if not case.is_constant:
-            break
-        lines = simpler_lines(inputs.part_formats, inputs.table([failure.number])[0])
-        candidates = ElementInputs.from_table(inputs.signature, inputs.names, lines)
-        if not (
-            len(lines) and len(numbers := np.flatnonzero(is_safe(candidates))[: _MOST_ELEMENTS // case.index.size])
+        if not case.is_constant or not len(
+            lines := simpler_lines(inputs.part_formats, inputs.table([failure.number])[0])
         ):
             break
-        if not (found := search(filled(replace(case, inputs=candidates), numbers, case.index.shape[1:]))):
+        candidates = ElementInputs.from_table(inputs.signature, inputs.names, lines)
+        numbers = np.flatnonzero(is_safe(candidates) & case.suits(candidates))[: _MOST_ELEMENTS // 4 // case.index.size]
+        if not (len(numbers) and (found := search(filled(replace(case, inputs=candidates), numbers, case.shape)))):
             break
         failure = found
     return failure

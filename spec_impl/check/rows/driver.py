@@ -125,7 +125,7 @@ class _RowSender:
             self._blame.blame(int(numbers.flat[0]), outcome.call, trouble)
 
     def _record(self, block: int, rows: Index, layout: RowLayout, outcome: Outcome) -> None:
-        count_layouts(self.checker, len(outcome.call))
+        count_layouts(self.checker, outcome.call)
         if (ranks := outcome.ranks(self.output)) is not None:
             got = output_by_row(self.signature, self.output, layout, ranks)
             self._runs.append(_Run(block, layout, outcome, Returned.values(self.inputs.numbers(block)[rows], got)))

@@ -19,6 +19,7 @@ from spec_impl.generate import Draw, draws, values
 from spec_impl.oracle import accepted_for_contraction, contraction_call, contraction_of
 from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
+from spec_impl.views import View
 
 _rule = OwnCalls.of(Kind.CONTRACTION)
 
@@ -55,13 +56,15 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
         for problem in (_PAIRED if _has_axes(signature) else _STACKED)
     ]
     matrices = _call(signature, Problem((3, 4), (4, 2)), draws.small_integers, rng)
-    return _judged(signature, [*calls, *(draws.in_layout(matrices, "transposed", names) for names in ("x", "y", "xy"))])
+    return _judged(
+        signature, [*calls, *(draws.in_view(matrices, View(order=(1, 0)), names) for names in ("x", "y", "xy"))]
+    )
 
 
 @_rule
 def vector_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     calls = [_call(signature, problem, draws.small_integers, rng) for problem in [*_VECTORS, Problem((1,), (1, 1))]]
-    calls += [draws.in_layout(calls[0], "strided", "xy"), draws.in_layout(calls[2], "strided", "y")]
+    calls += [draws.in_view(calls[0], View(steps=(2,)), "xy"), draws.in_view(calls[2], View(steps=(2,)), "y")]
     return _judged(signature, calls, probe=calls[0])
 
 
@@ -114,7 +117,7 @@ def size_one_contraction(signature: Signature, rng: Generator) -> Iterator[RuleC
         for problem in problems[:2]
         for draw in (draws.edges, draws.whole_range)
     ]
-    return _judged(signature, calls, probe)
+    return (replace(asked, is_extension=True) for asked in _judged(signature, calls, probe))
 
 
 @_rule
@@ -174,8 +177,8 @@ def _sums(signature: Signature, kinds: list[Draw], rng: Generator) -> Iterator[C
     if not _has_axes(signature):
         larger += [Problem((2, 3, 17), (2, 17, 3)), Problem((3, 67), (67, 1))]
     yield from (_call(signature, problem, values.moderate, rng) for problem in larger)
-    for layout in ("strided", "offset") if _has_axes(signature) else ():
-        yield draws.in_layout(_call(signature, _dot(signature, 67), values.moderate, rng), layout, "xy")
+    for view in (View(steps=(2,)), View(offset=1)) if _has_axes(signature) else ():
+        yield draws.in_view(_call(signature, _dot(signature, 67), values.moderate, rng), view, "xy")
 
 
 def _call(signature: Signature, problem: Problem, draw: Draw, rng: Generator, calls: int = 1) -> Call:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from numpy.random import Generator
 
@@ -22,10 +22,13 @@ class Check(Generic[Function]):
     function: Function
     kinds: frozenset[Kind] = frozenset(Kind)  # of the operators that it can check
     needs: str = ""  # a parameter that they must declare
+    when: Callable[[Signature], bool] = lambda _: True  # the signatures for which a shared clause with it holds
 
     @classmethod
-    def of(cls, *kinds: Kind, needs: str = "") -> Callable[[Function], Self]:
-        return lambda function: cls(function, frozenset(kinds), needs)
+    def of(
+        cls, *kinds: Kind, needs: str = "", when: Callable[[Signature], bool] = lambda _: True
+    ) -> Callable[[Function], Self]:
+        return lambda function: cls(function, frozenset(kinds), needs, when)
 
     def suits(self, operator: Operator) -> bool:
         return operator.kind in self.kinds and (not self.needs or self.needs in operator.driven)
@@ -40,7 +43,15 @@ class Breach:
     before: str = ""  # a line that must run before the call
 
 
-class Monitor(Check[Callable[[Call, Reply, Adapter], Iterator[Breach]]]):
+class Answered(NamedTuple):
+    signature: Signature
+    call: Call
+    number: int  # which of the calls the reply is to
+    reply: Reply
+    adapter: Adapter
+
+
+class Monitor(Check[Callable[[Answered], Iterator[Breach]]]):
     """Looks at the reply to every call, whichever clause the call was made for."""
 
 
@@ -52,14 +63,20 @@ class Blame(Check[Callable[[], None]]):
     """Takes the blame when a call fails for its layout and not for its values."""
 
 
+class FormBlame(Check[Callable[[], None]]):
+    """Takes the blame when a user's function raises for a kind of call, and keeps the kinds that a target refuses."""
+
+
+# What each flattened output accepts, given a call and whether the target flushes subnormals.
+Expected = Callable[[Call, bool], Mapping[str, Accepted]]
+
+
 @dataclass(frozen=True)
 class RuleCall:
     """A call that a prose clause asks for, and what it must give."""
 
     call: Call
-    # What each flattened output accepts, given a call like this one and whether the target flushes subnormals.
-    # None if the call must raise.
-    expected: Callable[[Call, bool], Mapping[str, Accepted]] | None
+    expected: Expected | None  # None if the call must raise
     # The target may refuse this kind of call, which it shows by refusing the probe.
     probe: Call | None = None
     # The same values in the plainest call. If that is wrong too, the fault is one of values, which a table reports.
@@ -68,7 +85,27 @@ class RuleCall:
     judges_dtype: bool = False
     # Whether `expected` holds for any values, so that a failure can be tried on simpler ones.
     can_shrink: bool = False
+    # Calls like a given one in smaller shapes, for which `expected` holds too.
+    smaller: Callable[[Call], Iterable[Call]] | None = None
+    may_raise: bool = False  # whether an exception is as good as the right values
+    is_extension: bool = False  # whether the standard has the probe raise, so that any exception refuses it
+    variant: tuple[str, Expected] | None = None  # the name of one, and what it accepts
+    feature: str = ""  # the kind of call in a few words, for when the probe is refused
+    is_exhaustive: bool = False  # whether it is one of many shapes, which a target that compiles each is spared
+
+    @property
+    def has_paired_control(self) -> bool:
+        """Whether the control differs only in a scalar, so that its values pair off with the call's."""
+        return bool(self.control and any(item.is_scalar for item in self.control.operands.values()))
 
 
 class OwnCalls(Check[Callable[[Signature, Generator], Iterable[RuleCall]]]):
     """Makes its own calls, from the simplest."""
+
+
+class Writing(OwnCalls):
+    """Its calls have destinations. An elementwise operator's driver makes them, so that it can send the whole pool."""
+
+
+class InPlace(Writing):
+    """The destination is the first operand, by a method such as `add_`."""

@@ -10,10 +10,12 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
+from spec_impl.check.rules.scalars import WIDE
 from spec_impl.formats import (
     ADDED_SINCE_RELEASE_1,
     BOOL,
     DTYPES,
+    FLOAT32,
     Accepted,
     FloatFormat,
     Format,
@@ -62,11 +64,12 @@ def promoted_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]
     kinds: list[type] = [int] if kind_of(fmt) is int else [int, float] if fmt.part.bits == 16 else [int, float, complex]
     for kind in kinds:
         y, common = _scalars(kind, fmt), promoted_with_scalar(fmt, kind)
-        yield _rule_call("add", x, y, common)
+        variant = (WIDE, _in_float32) if fmt.part.bits == 16 and kind_of(fmt) is float else None
+        yield replace(_rule_call("add", x, y, common), variant=variant)
         if kind is kind_of(fmt) and kind is not complex:
             yield _rule_call("less", y, x, common)
         if kind is kind_of(fmt) is float:  # a kernel that scales may keep its factor in a wider register
-            yield _rule_call("multiply", x, y, common)
+            yield replace(_rule_call("multiply", x, y, common), variant=variant)
 
 
 @OwnCalls
@@ -83,7 +86,7 @@ def scalars_out_of_range(signature: Signature, rng: Generator) -> Iterator[RuleC
     assert isinstance(fmt, IntFormat)
     x = Operand(fmt, _samples(fmt)[:1, None])
     for integer in (integer for integer in (fmt.greatest + 1, fmt.least - 1) if abs(integer) < 2**63):
-        call = _call("add", x, Operand(_CARRIERS[int], np.array([[integer]]), "scalar"), fmt)
+        call = _call("add", x, Operand(_CARRIERS[int], np.array([[integer]]), passed="scalar"), fmt)
         yield RuleCall(call, None, _with_ones(call))
 
 
@@ -123,7 +126,7 @@ def _scalars(kind: type, beside: Format) -> Operand:
         tie = 2.0**-part.precision
         numbers = [1, -(2**part.precision) - 1] if kind is int else [1, 0.1, tie + tie**2 / 4]
     ranks = values.ranks_of(carrier.part, numbers)
-    return Operand(carrier, np.repeat(ranks[:, None], carrier.parts, axis=1), "scalar")
+    return Operand(carrier, np.repeat(ranks[:, None], carrier.parts, axis=1), passed="scalar")
 
 
 def _rule_call(operator: str, x: Operand, y: Operand, common: Format) -> RuleCall:
@@ -148,6 +151,12 @@ def _with_ones(call: Call) -> Call:
         for name, item in call.operands.items()
     }
     return replace(call, operands=ones)
+
+
+def _in_float32(call: Call, flushes: bool) -> dict[str, Accepted]:
+    wide = _accepted(replace(call, result=FLOAT32), FLOAT32).low[:, 0].tolist()
+    ranks = [encode(call.result, decode(FLOAT32, each)) for each in wide]
+    return {RESULT: Accepted.exactly(call.result, np.array(ranks, np.int64)[:, None])}
 
 
 def _accepted(call: Call, common: Format) -> Accepted:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.calls import Call, Layout, Operand, Shape
+from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES, ComplexFormat, FloatFormat, IntFormat
 from spec_impl.generate import Draw, call_with_rows, draws, plain_rows, values
 from spec_impl.oracle import CallRows, accepted_for_rows, row_call
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
+from spec_impl.views import CONTIGUOUS, View
 
 Keywords = Mapping[str, Any]
 
@@ -32,8 +33,8 @@ def row_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     kinds: list[Draw] = [draws.small_positive, draws.small_integers]
     if isinstance(signature.fmt.part, FloatFormat):
         kinds.append(draws.eighths)
-    for shape, keywords, layout in _arrangements(signature):
-        call = draws.in_layout(_call(signature, shape, keywords, kinds, rng), layout, signature.operator.operands)
+    for shape, keywords, view in _arrangements(signature):
+        call = draws.in_view(_call(signature, shape, keywords, kinds, rng), view, signature.operator.operands)
         # A target may insist on an axis that could only be one.
         is_optional = signature.operator.driven.get("axis") == "one" and "axis" not in keywords
         probe = _call(signature, shape, keywords, [draws.ones], rng) if is_optional else None
@@ -62,7 +63,7 @@ def row_dtype(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         yield from _judged_by_tables(signature, _call(signature, (3,), keywords, kinds, rng), probe)
 
 
-def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, Layout]]:
+def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, View]]:
     driven = signature.operator.driven
     problems: list[tuple[Shape, Keywords]] = [
         (shape, {}) for shape in [(3,), (2, 2), (2, 3, 4), (1, 1), (2, 0), (0, 2)]
@@ -82,11 +83,11 @@ def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, Layou
         }
         for keywords in choices.get(driven.get("axis"), [{}]):
             problems += [((2, 1, 4), {**keywords, "keepdims": keep}) for keep in (False, True)]
-    yield from ((shape, keywords, "contiguous") for shape, keywords in problems)
+    yield from ((shape, keywords, CONTIGUOUS) for shape, keywords in problems)
     axes: list[Keywords] = [{"axis": 0}, {"axis": 1}] if "axis" in driven else [{}]
-    yield from (((3, 4), keywords, "transposed") for keywords in axes)
-    yield (19,), axes[0], "strided"
-    yield (19,), axes[0], "offset"
+    yield from (((3, 4), keywords, View(order=(1, 0))) for keywords in axes)
+    yield (19,), axes[0], View(steps=(2,))
+    yield (19,), axes[0], View(offset=1)
 
 
 def _call(signature: Signature, shape: Shape, keywords: Keywords, kinds: Iterable[Draw], rng: Generator) -> Call:

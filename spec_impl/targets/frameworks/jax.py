@@ -1,5 +1,6 @@
 """JAX."""
 
+from collections.abc import Sequence
 from types import MappingProxyType
 
 from spec_impl.calls import Call
@@ -13,7 +14,6 @@ class Jax(Adapter):
     spellings = MappingProxyType({"sgn": "jnp.sign"})
     compiler = "jax.jit"
     count_gpus = 'sum(device.platform == "gpu" for device in jax.devices())'
-    has_views = False
 
     @property
     def compiles_each_shape(self) -> bool:
@@ -33,6 +33,9 @@ class Jax(Adapter):
 
     def store(self, tensor: str, fmt: Format) -> str:
         return as_carrier(f"np.asarray({tensor})", fmt)
+
+    def track(self, expression: str, names: Sequence[str]) -> list[str]:
+        return [f"out, _ = jax.vjp(lambda {', '.join(names)}: {expression}, {', '.join(names)})"]
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
         names = ", ".join(call.gradients)

@@ -4,6 +4,7 @@ from types import MappingProxyType
 
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import Adapter, as_carrier, is_narrow
+from spec_impl.views import TRAITS, Placement
 
 
 class NumPy(Adapter):
@@ -17,6 +18,8 @@ class NumPy(Adapter):
             "astype": "{}.astype({})",
         }
     )
+    traits = frozenset(TRAITS) - {"conjugated"}
+    sharing = "np.may_share_memory({array}, {memory})"
 
     def imports(self) -> list[str]:
         return []
@@ -26,6 +29,10 @@ class NumPy(Adapter):
 
     def load(self, array: str, fmt: Format) -> str:
         return f"{array}.view({self.dtype(fmt)})" if is_narrow(fmt) else array
+
+    def view(self, memory: str, placement: Placement) -> str:
+        strides = f"np.array({list(placement.strides)}, int) * {memory}.itemsize"
+        return f"np.lib.stride_tricks.as_strided({memory}[{placement.offset}:], {placement.shape}, {strides})"
 
     def store(self, tensor: str, fmt: Format) -> str:
         return as_carrier(f"np.asarray({tensor})", fmt)

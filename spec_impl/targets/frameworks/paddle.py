@@ -1,10 +1,12 @@
 """PaddlePaddle."""
 
+from collections.abc import Sequence
 from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
+from spec_impl.views import TRAITS, Placement
 
 
 class Paddle(Adapter):
@@ -22,6 +24,11 @@ class Paddle(Adapter):
     # With `full_graph` the function becomes one static program, and no part of it runs eagerly.
     compiler = "paddle.jit.to_static(full_graph=True)"
     count_gpus = "paddle.device.cuda.device_count()"
+    traits = frozenset(TRAITS) - {"reversed", "conjugated"}
+    sharing = (
+        "bool({array}.size and 0 <= {array}.data_ptr() - {memory}.data_ptr() < {memory}.size * {memory}.element_size())"
+    )
+    has_in_place = True
 
     def imports(self) -> list[str]:
         if self.gpu is None:
@@ -36,6 +43,10 @@ class Paddle(Adapter):
             return f'paddle.to_tensor({array}.view("int{fmt.part.bits}")).view(paddle.{fmt.name})'
         return f"paddle.to_tensor({array})"
 
+    def view(self, memory: str, placement: Placement) -> str:
+        shape, strides, offset, _ = placement
+        return f"{memory}.as_strided({list(shape)}, {list(strides)}, {offset} * {memory}.element_size())"
+
     def store(self, tensor: str, fmt: Format) -> str:
         return as_carrier(f"{tensor}.numpy()", fmt)
 
@@ -44,9 +55,12 @@ class Paddle(Adapter):
             return f"{tensor}.dtype.name.lower()"
         return f'str({tensor}.dtype).split(".")[-1].lower()'
 
+    def track(self, expression: str, names: Sequence[str]) -> list[str]:
+        return [*(f"{name}.stop_gradient = False" for name in names), f"out = {expression}"]
+
     def differentiate(self, expression: str, call: Call) -> list[str]:
         sources = f"[{', '.join(call.gradients)}]"
         return [
-            *(f"{name}.stop_gradient = False" for name in call.gradients),
-            f"{gradient_names(call)} = paddle.grad({expression}, {sources}, dout)",
+            *self.track(expression, call.gradients),
+            f"{gradient_names(call)} = paddle.grad(out, {sources}, dout)",
         ]

@@ -1,5 +1,6 @@
 """TensorFlow."""
 
+from collections.abc import Sequence
 from types import MappingProxyType
 
 from spec_impl.calls import Call
@@ -32,7 +33,6 @@ class TensorFlow(Adapter):
     )
     compiler = "tf.function(jit_compile=True)"
     count_gpus = 'len(tf.config.list_physical_devices("GPU"))'
-    has_views = False
 
     def imports(self) -> list[str]:
         # Soft placement would run an operator that has no GPU kernel on the CPU, in silence.
@@ -47,7 +47,7 @@ class TensorFlow(Adapter):
         return [
             f"tf.constant({zeros[item.fmt.parts].format(name)}, {self.dtype(item.fmt)})"
             for name, item in call.operands.items()
-            if item.layout == "scalar" and isinstance(item.fmt.part, FloatFormat)
+            if item.is_scalar and isinstance(item.fmt.part, FloatFormat)
         ]
 
     def version(self) -> str:
@@ -66,11 +66,12 @@ class TensorFlow(Adapter):
     def store(self, tensor: str, fmt: Format) -> str:
         return as_carrier(f"np.asarray({tensor}.numpy())", fmt)
 
+    def track(self, expression: str, names: Sequence[str]) -> list[str]:
+        return ["with tf.GradientTape() as tape:", f"    tape.watch([{', '.join(names)}])", f"    out = {expression}"]
+
     def differentiate(self, expression: str, call: Call) -> list[str]:
         sources = f"[{', '.join(call.gradients)}]"
         return [
-            "with tf.GradientTape() as tape:",
-            f"    tape.watch({sources})",
-            f"    out = {expression}",
+            *self.track(expression, call.gradients),
             f'{gradient_names(call)} = tape.gradient(out, {sources}, dout, unconnected_gradients="zero")',
         ]

@@ -1,6 +1,6 @@
 """torch, and spec_impl, which works on torch's tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
@@ -9,6 +9,7 @@ from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
 from spec_impl.version import VERSION
+from spec_impl.views import TRAITS, Placement
 
 
 class Torch(Adapter):
@@ -25,6 +26,10 @@ class Torch(Adapter):
     # With `fullgraph`, what cannot be compiled raises, and never runs eagerly in silence.
     compiler = "torch.compile(fullgraph=True, dynamic=False)"
     count_gpus = "torch.cuda.device_count()"
+    traits = frozenset(TRAITS) - {"reversed"}
+    # A tensor that is empty, or a zero gradient, has the address 0.
+    sharing = "0 < {memory}.data_ptr() <= {array}.data_ptr() < {memory}.data_ptr() + {memory}.nbytes"
+    has_in_place: ClassVar[bool] = True
 
     def imports(self) -> list[str]:
         return ["import torch"]
@@ -38,6 +43,9 @@ class Torch(Adapter):
             tensor = f'torch.from_numpy({array}.view("int{fmt.part.bits}")).view(torch.{fmt.name})'
         return tensor if self.gpu is None else f'{tensor}.to("{self.device}")'
 
+    def view(self, memory: str, placement: Placement) -> str:
+        return f"{memory}.as_strided({placement.shape}, {placement.strides}, {placement.offset})"
+
     def store(self, tensor: str, fmt: Format) -> str:
         # A zero gradient can be a ZeroTensor, which has no memory until it is cloned.
         if is_narrow(fmt):
@@ -47,11 +55,14 @@ class Torch(Adapter):
     def dtype_name(self, tensor: str, fmt: Format) -> str:
         return f'str({tensor}.dtype).split(".")[-1]'
 
+    def track(self, expression: str, names: Sequence[str]) -> list[str]:
+        return [*(f"{name}.requires_grad_()" for name in names), f"out = {expression}"]
+
     def differentiate(self, expression: str, call: Call) -> list[str]:
         leaves = ", ".join(call.gradients)
         return [
-            *(f"{name}.requires_grad_()" for name in call.gradients),
-            f"{gradient_names(call)} = torch.autograd.grad({expression}, [{leaves}], dout, materialize_grads=True)",
+            *self.track(expression, call.gradients),
+            f"{gradient_names(call)} = torch.autograd.grad(out, [{leaves}], dout, materialize_grads=True)",
         ]
 
 
@@ -59,6 +70,7 @@ class SpecImpl(Torch):
     name = module = "spec_impl"
     package = "opspec"
     spellings = keywords = MappingProxyType({})
+    has_in_place = False
 
     def imports(self) -> list[str]:
         return ["import torch", "import spec_impl"]

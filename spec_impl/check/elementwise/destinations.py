@@ -1,0 +1,72 @@
+"""An elementwise operator in place and with `out=`. What is wrong in the plain call too is left to the tables."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spec_impl.check.checker import Checker
+from spec_impl.check.elementwise.collected import Collected, Run
+from spec_impl.check.elementwise.counterexamples import wrong_value
+from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.elementwise.shrink import filled
+from spec_impl.check.rules.kinds import InPlace, Writing
+from spec_impl.check.writes import stray_writes
+from spec_impl.generate import Case
+from spec_impl.spec.model import RESULT, Clause
+from spec_impl.targets.replies import Trouble
+
+
+def check_destinations(checker: Checker, sender: Sender, plain: Collected) -> None:
+    for clause, check in checker.checks_of(Writing):
+        is_in_place = isinstance(check, InPlace)
+        if checker.target.adapter.lacks_destination(is_in_place):
+            continue
+        runs: list[Run] = []
+        for case in filter(
+            None, (arrangement(sender.allowed) for arrangement in sender.layouts.destinations(is_in_place))
+        ):
+            outcome = checker.target.run(case.call)
+            checker.watch(clause, stray_writes, outcome)
+            if not outcome.trouble:
+                runs.append(Run.of(case, outcome))
+            elif not _may_go_on(checker, clause, case, outcome.trouble, is_first=not runs):
+                break
+        if runs := [run for run in runs if RESULT in run.got]:
+            _judge(checker, clause, plain, runs)
+
+
+def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
+    """Takes an exception as a refusal of the whole form, or of one kind of destination, unless it is a fault."""
+    call, result = case.call, checker.results[clause]
+    assert call.destination
+    overlaps = bool(call.destination.operand) and not call.destination.is_in_place
+    if overlaps and trouble.kind == "error":
+        result.count(1)
+        return True
+    if (trouble := checker.as_refusal(call, trouble) or trouble).is_refusal:
+        feature = call.extras[-1] if is_first else f"{call.extras[-1]} with some operands or strides"
+        result.refuse(trouble.headline, feature)
+        return not is_first
+    if not trouble.is_fatal:
+        small = filled(case, case.index.ravel()[:1], (2,) * len(case.shape)).call
+        if found := checker.target.run(small).trouble:
+            call, trouble = small, found
+    result.count(1, 1)
+    result.worsen(trouble.kind, checker.writer(call, clause).trouble(trouble, may_raise=overlaps))
+    return False
+
+
+def _judge(checker: Checker, clause: Clause, plain: Collected, runs: list[Run]) -> None:
+    written, result = Collected(runs, plain.judge), checker.results[clause]
+    written.variants = plain.variants
+    was_wrong = np.zeros(len(plain.inputs), bool)
+    for marks in plain.marks.values():
+        was_wrong[plain.returned.index[plain.distinct[marks.wrong]]] = True
+    is_new = ~was_wrong[written.returned.index[written.distinct]]
+    for broken, marks in written.marks.items():
+        if broken.level == "MUST":
+            wrong = marks.wrong & is_new
+            result.count(written.counts[marks.judged & is_new].sum(), written.counts[wrong].sum())
+            if wrong.any() and result.is_milder_than(result.broken):
+                example = wrong_value(checker, written, broken, written.distinct[wrong])
+                result.worsen(result.broken, replace(example, why=f"{clause.statements[0]} Here {example.why}"))

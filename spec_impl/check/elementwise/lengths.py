@@ -1,0 +1,104 @@
+"""Every size at which a kernel may change its ways, to past a million elements.
+
+The arrays repeat a few inputs whose results are known, and the worker compares. Only a call that differs comes back.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.check.elementwise.collected import Run
+from spec_impl.check.elementwise.sender import Sender
+from spec_impl.formats import FloatFormat, Index, Mask
+from spec_impl.generate import Case, Form, shapes, values
+from spec_impl.oracle import ElementInputs
+from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.repeats import Repetition, unlike
+from spec_impl.views import View
+
+_PERIOD = 251  # a prime, so that an index that wraps at a power of two lands on another input
+_DISTINCT = 42
+_TAIL = 7  # elements, which is fewer than a vector has
+_MOST_SENT_AGAIN = 2
+
+
+def send_every_length(sender: Sender) -> Index:
+    """Returns how often each input was seen to give its usual result."""
+    checker, counts = sender.checker, np.zeros(len(sender.pool.inputs), np.intp)
+    whole = max((run for run in sender.runs if not run.case.call.extras), key=_breadth, default=None)
+    tries = _repetitions(checker.target.adapter, rng := checker.rng("lengths"))
+    if not (tries and whole and whole.got.keys() == whole.case.call.outputs.keys()):
+        return counts
+    if not len(places := _steady_places(sender, whole, rng)):
+        return counts
+    # The first, with which every array ends, is one whose result no zeroed memory would match.
+    places = np.r_[places[np.abs(_joined(whole)[places]).any(axis=1).argmax()], rng.choice(places, _PERIOD - 1)]
+    period = whole.case.index.ravel()[places]
+    short = Case.plain(whole.case.inputs, period[None], whole.case.gradients)
+    differing, made = unlike(checker.target, short.call, {name: got[places] for name, got in whole.got.items()}, tries)
+    for number in differing[:_MOST_SENT_AGAIN]:
+        sender.send(partial(_in_full, short, tries[number]))
+    same = sum(int(np.prod(item.shape)) for number, item in enumerate(tries[:made]) if number not in differing)
+    np.add.at(counts, period, same // _PERIOD)
+    return counts
+
+
+def _repetitions(adapter: Adapter, rng: Generator) -> list[Repetition]:
+    if adapter.is_scalar or adapter.is_compiled:
+        return []
+    rows, columns = (1025 + 2 * rng.integers(1, 16, 2)).tolist()
+    if adapter.compiles_each_shape:
+        return [Repetition((rows, columns))]
+    lengths = [*shapes.around_powers_of_two(1, 16), *(2**power + 1 for power in range(17, 21))]
+    tries = [*(Repetition((length,)) for length in lengths), Repetition((rows, columns))]
+    # A grid of blocks may take no more than 65,535 rows.
+    tries.insert(-4, Repetition((2**16 + 1, 2)))
+    if adapter.has_views:
+        tries.insert(-4, Repetition((rows // 4, columns // 2), View(order=(1, 0))))
+        tries.insert(-4, Repetition((2**16 + rows,), View(steps=(2,))))
+    return tries
+
+
+def _breadth(run: Run) -> tuple[bool, int, int]:
+    """The run of the whole pool in one plain array, with every gradient, is the greatest."""
+    return run.case.index.ndim == 2 and len(run.case.index) == 1, len(run.got), run.case.index.size
+
+
+def _joined(run: Run) -> Index:
+    return np.concatenate(list(run.got.values()), axis=1)
+
+
+def _steady_places(sender: Sender, whole: Run, rng: Generator) -> Index:
+    """Places in the run whose results are as varied as can be, and are the same in a short array as in a long one."""
+    case, results = whole.case, _joined(whole)
+    index, is_usable = case.index.ravel(), sender.allowed & _is_quick(case.inputs)
+    has_nan = np.any([fmt.part.is_nan(whole.got[name]).any(axis=1) for name, (fmt, _) in case.call.outputs.items()], 0)
+    if not len(places := np.flatnonzero(is_usable[index] & ~has_nan)):
+        return places
+    _, kinds, counts = np.unique(results[places].sum(axis=1), return_inverse=True, return_counts=True)
+    places = rng.choice(places, _DISTINCT, p=1 / (counts[kinds] * len(counts)))
+    tails = replace(case, index=index[places].reshape(-1, _TAIL), dirty_heap=False)
+    again = Run.of(tails, sender.checker.target.run(tails.call))
+    return (
+        places[(_joined(again) == results[places]).all(axis=1)] if again.got.keys() == whole.got.keys() else places[:0]
+    )
+
+
+def _is_quick(inputs: ElementInputs) -> Mask:
+    """Subnormals, and quotients of hundreds of bits, make some kernels a hundred times slower."""
+    is_quick = np.ones(len(inputs), bool)
+    for part, ranks in zip(inputs.part_formats, inputs.table().T, strict=True):
+        if isinstance(part, FloatFormat):
+            least, greatest = values.ranks_of(part, [2**-6, 2**7])
+            size = np.maximum(ranks, ~ranks)
+            is_quick &= (size == 0) | ((least <= size) & (size <= greatest)) | (size > part.max_rank)
+    return is_quick
+
+
+def _in_full(short: Case, repetition: Repetition, allowed: Mask) -> Case | None:
+    period, forms = short.index[0], (Form(view=repetition.view),) * len(short.forms)
+    if not allowed[period].all():
+        return None
+    return replace(short, index=period[repetition.index(len(period))][None], forms=forms)

@@ -1,0 +1,190 @@
+"""Judging the values that a prose clause's calls gave, and shrinking the first call that has a wrong one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spec_impl.calls import Call, Operand
+from spec_impl.check.checker import Checker
+from spec_impl.check.distances import farthest
+from spec_impl.check.rules.kinds import RuleCall
+from spec_impl.check.simpler_calls import needs, shrunk
+from spec_impl.check.writer import Writer
+from spec_impl.formats import ONE, Accepted, Mask, Ranks, RealFormat
+from spec_impl.generate import ROUNDS, simpler_lines, simplest_first
+from spec_impl.oracle import any_of, flushing, is_worth_naming
+from spec_impl.results import Counterexample
+from spec_impl.spec.model import BY_ELEMENT, FLUSH, Clause
+from spec_impl.targets.replies import Outcome
+from spec_impl.targets.source import python_scalars
+
+_MOST_SHRUNK = 8  # values in a call
+
+
+@dataclass(frozen=True, eq=False)
+class _Marked:
+    """One flattened output of some calls, judged."""
+
+    asked: RuleCall
+    output: str
+    got: Ranks
+    accepted: Accepted
+    wrong: Mask
+
+
+def rule_writer(checker: Checker, call: Call, clause: Clause) -> Writer:
+    return checker.writer(call, clause, why=why(checker, call, clause))
+
+
+def why(checker: Checker, call: Call, clause: Clause) -> str:
+    """A result names one dtype, so a call of another operator, which mixes them, must name its own."""
+    if call.operator == checker.signature.operator.name:
+        return clause.statements[0]
+    operands = " and ".join(f"{name} is {_described(item)}" for name, item in call.operands.items())
+    return f"{clause.statements[0]} Here {operands}."
+
+
+def _described(operand: Operand) -> str:
+    if operand.is_scalar:
+        return f"a Python {type(python_scalars(operand)[0]).__name__}"
+    return operand.fmt.name if operand.shape else f"0-d {operand.fmt.name}"
+
+
+def is_wrong(asked: RuleCall, outcome: Outcome) -> bool:
+    return any(item.wrong.any() for item in _mark(asked, outcome, flushes=False))
+
+
+def judge_answers(checker: Checker, clause: Clause, answered: list[tuple[RuleCall, Outcome]]) -> None:
+    result, flushes = checker.results[clause], False
+    marked = [item for asked, outcome in answered for item in _mark(asked, outcome, flushes)]
+    if any(flushing.could_be_flushed(item.accepted.fmt, item.got[item.wrong]) for item in marked):
+        flushed = [item for asked, outcome in answered for item in _mark(asked, outcome, flushes=True)]
+        excused = [
+            (item.accepted.fmt, item.got[item.wrong & ~still.wrong])
+            for item, still in zip(marked, flushed, strict=True)
+        ]
+        if flushes := any(flushing.could_be_flushed(*each) for each in excused):
+            marked = flushed
+            if is_worth_naming(sum(len(got) for _, got in excused), sum(item.wrong.sum() for item in marked)):
+                result.variants = [FLUSH]
+                result.worsen("variant")
+    marked = [_without_known_faults(checker, item, flushes) for item in marked]
+    others = [_under_variant(item, flushes) for item in marked]
+    if sum(item.wrong.sum() for item in others) < sum(item.wrong.sum() for item in marked):
+        result.variants = sorted({*result.variants, *(item.asked.variant[0] for item in marked if item.asked.variant)})
+        result.worsen("variant")
+        marked = others
+    for item in marked:
+        result.count(len(item.wrong), item.wrong.sum())
+        if item.wrong.any():
+            result.measure(farthest(item.accepted.take(np.flatnonzero(item.wrong)), item.got[item.wrong]))
+        if item.wrong.any() and result.is_milder_than(result.broken):
+            result.worsen(result.broken, _counterexample(checker, clause, _simplest_failure(item), flushes))
+
+
+def _without_known_faults(checker: Checker, marked: _Marked, flushes: bool) -> _Marked:
+    """A value that is wrong in the control too shows a fault of the operator, which a table reports."""
+    asked = marked.asked
+    if not (asked.control and asked.has_paired_control and marked.wrong.any()):
+        return marked
+    controls = _mark(replace(asked, call=asked.control), checker.target.run(asked.control), flushes)
+    return replace(marked, wrong=marked.wrong & ~any_of((item.wrong for item in controls), len(marked.wrong)))
+
+
+def _under_variant(marked: _Marked, flushes: bool) -> _Marked:
+    """A framework may take the variant for one operand and not for the other, so either result is accepted."""
+    if not (marked.asked.variant and marked.wrong.any()):
+        return marked
+    accepted = marked.asked.variant[1](marked.asked.call, flushes)[marked.output]
+    holds = flushing.holds_flushed if flushes else Accepted.holds
+    return replace(marked, wrong=marked.wrong & ~holds(accepted, marked.got))
+
+
+def _counterexample(checker: Checker, clause: Clause, found: _Marked, flushes: bool) -> Counterexample:
+    first = found.got[found.wrong.argmax()]
+
+    def fails(call: Call) -> _Marked | None:
+        others = _mark(replace(found.asked, call=call, control=None), checker.target.run(call), flushes)
+        others = [_under_variant(item, flushes) for item in others]
+        if found.asked.has_paired_control:  # some other value may be wrong for a known fault
+            others = [replace(item, wrong=item.wrong & (item.got == first).all(axis=1)) for item in others]
+        return next((item for item in others if item.wrong.any()), None)
+
+    is_elementwise, is_shrunk = checker.signature.operator.kind in BY_ELEMENT, not checker.target.adapter.is_compiled
+    if is_shrunk:  # a compiler would take seconds for each new call
+        _, found = shrunk(found.asked.call, found, fails, found.asked.smaller)
+    found = _shrunk(checker, found, flushes)
+    call, at = found.asked.call, int(found.wrong.argmax())
+    writer = rule_writer(checker, call, clause)
+    if is_elementwise and found.asked.smaller:
+        writer = checker.writer(call, clause, at)
+    example = writer.wrong_value(found.output, at, found.got[at], found.accepted.take([at]), found.asked.may_raise)
+    return replace(example, needs=needs(call, is_elementwise=False) if is_shrunk else [])
+
+
+def _mark(asked: RuleCall, outcome: Outcome, flushes: bool) -> list[_Marked]:
+    assert asked.expected
+    marked, holds = [], flushing.holds_flushed if flushes else Accepted.holds
+    for output, accepted in asked.expected(asked.call, flushes).items():
+        if (ranks := outcome.ranks(output)) is not None:
+            got = ranks.reshape(-1, accepted.fmt.parts)
+            marked.append(_Marked(asked, output, got, accepted, ~holds(accepted, got)))
+    return marked
+
+
+def _simplest_failure(marked: _Marked) -> _Marked:
+    """The one call, of those that failed, that is the shortest to write."""
+    call = marked.asked.call
+    by_call = marked.wrong.reshape(len(call), -1)
+    failing = np.flatnonzero(by_call.any(axis=1))
+    number = int(failing[simplest_first(_formats(call), _table(call)[failing])[0]])
+    span = slice(number * by_call.shape[1], (number + 1) * by_call.shape[1])
+    asked = replace(marked.asked, call=call.pick(number))
+    return _Marked(asked, marked.output, marked.got[span], marked.accepted.take(span), marked.wrong[span])
+
+
+def _shrunk(checker: Checker, marked: _Marked, flushes: bool) -> _Marked:
+    """Tries simpler values in the same shapes. Infinities and NaNs stay, since they decide which clause applies."""
+    formats = _formats(marked.asked.call)
+    low, high = np.array([(fmt.min_rank, fmt.max_rank) for fmt in formats], np.int64).reshape(-1, 2).T
+    # In some views, and in an array that is given twice, one value stands in several places.
+    is_tied = any(item.view.repeats_elements or item.passed == "again" for item in marked.asked.call.operands.values())
+    for _ in range(ROUNDS if marked.asked.can_shrink and not is_tied else 0):
+        line = _table(marked.asked.call)[0]
+        lines = simpler_lines(formats, line) if len(line) <= _MOST_SHRUNK else _constant_lines(marked.asked.call)
+        is_finite, was_finite = ((low <= ranks) & (ranks <= high) for ranks in (lines, line))
+        if not len(lines := lines[(is_finite == was_finite).all(axis=1)]):
+            break
+        asked = replace(marked.asked, call=_with_table(marked.asked.call, lines))
+        others = _mark(asked, checker.target.run(asked.call), flushes)
+        if not (found := next((item for item in others if item.wrong.any()), None)):
+            break
+        marked = _simplest_failure(found)
+    return marked
+
+
+def _constant_lines(call: Call) -> Ranks:
+    """For arrays too long to shrink value by value: all ones, and each operand filled with its first value."""
+    firsts = np.concatenate([np.resize(item.ranks.ravel()[:1], item.ranks.size) for item in call.operands.values()])
+    ones = np.concatenate([np.full(item.ranks.size, item.fmt.part.round(ONE)) for item in call.operands.values()])
+    lines = np.stack([ones, firsts])
+    return lines[:0] if (firsts == _table(call)[0]).all() else lines
+
+
+def _formats(call: Call) -> list[RealFormat]:
+    return [item.fmt.part for item in call.operands.values() for _ in range(item.ranks[0].size)]
+
+
+def _table(call: Call) -> Ranks:
+    """A line for each call, with all its values."""
+    flat = [item.ranks.reshape(len(call), item.ranks[0].size) for item in call.operands.values()]
+    return np.concatenate(flat, axis=1)
+
+
+def _with_table(call: Call, lines: Ranks) -> Call:
+    columns = np.split(lines, np.cumsum([item.ranks[0].size for item in call.operands.values()])[:-1], axis=1)
+    operands = {
+        name: replace(item, ranks=column.reshape(len(lines), *item.ranks.shape[1:]))
+        for (name, item), column in zip(call.operands.items(), columns, strict=True)
+    }
+    return replace(call, operands=operands)

@@ -1,0 +1,160 @@
+"""RFC 1: how one operand's gradient relates to another's, and to a broadcast."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.calls import Call, Operand, Shape
+from spec_impl.check.elementwise.collected import Collected
+from spec_impl.check.rules.kinds import (
+    Agreement,
+    OwnCalls,
+    RuleCall,
+)
+from spec_impl.check.simpler_calls import halves_by_element
+from spec_impl.exact.numbers import Ball
+from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
+from spec_impl.generate import values
+from spec_impl.oracle import ElementInputs, Judge, accepted_sums
+from spec_impl.spec.cells import Computed
+from spec_impl.spec.model import BY_ELEMENT, Kind
+from spec_impl.spec.signature import Signature
+
+
+@Agreement.of(*BY_ELEMENT)
+def independent_gradients(collected: Collected) -> tuple[Index, Index]:
+    """Each gradient asked for with the others, beside the one asked for alone from the same arrays."""
+    pairs = [
+        (collected.span(together), collected.span(alone))
+        for alone in collected.runs
+        if len(alone.case.gradients) == 1
+        for together in collected.runs
+        if len(together.case.gradients) > 1
+        and together.case.forms == alone.case.forms
+        and np.array_equal(together.case.index, alone.case.index)
+    ]
+    these, those = np.concatenate([np.empty((2, 0), np.intp), *pairs], axis=1)
+    return these, those
+
+
+@OwnCalls.of(Kind.ELEMENTWISE)
+def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """A column beside a row shows which axis is summed. One element beside a long array shows a narrow accumulator."""
+    operands = signature.operator.operands
+
+    def call(shapes: dict[str, Shape], chosen: dict[str, Ranks], gradient: str) -> Call:
+        shape, sent = np.broadcast_shapes(*shapes.values()), {}
+        for name, size in (shapes | {"dout": shape}).items():
+            fmt = signature.format_of(name)
+            ranks = np.tile(chosen[name], (1, *size, 1))
+            is_varied = name == "dout" and len(shape) > 1
+            sent[name] = Operand(fmt, values.moderate(fmt.part, rng, ranks.shape) if is_varied else ranks)
+        return Call.of(signature, sent, shape, gradients=(gradient,))
+
+    for single in operands:
+        if not (choices := _plain_inputs(signature, single)):
+            continue
+        # Where every term has a factor that is exact in the dtype, only the sum can round.
+        exact = [chosen for chosen in choices if _has_exact_slope(signature, chosen, single)]
+        chosen, expected = (exact or choices)[0], partial(_sum_of_gradients, signature, bool(exact))
+        crossed: dict[str, Shape] = {name: (3, 1) if name == operands[0] else (3,) for name in operands}
+        long: dict[str, Shape] = {name: (1,) if name == single else (4096,) for name in operands}
+        probe = call(dict.fromkeys(operands, (1,)), chosen, single)
+        # A bias for the channels of an image, whose axes are not all summed, and are not all next to each other.
+        bias: dict[str, Shape] = {name: (3, 1, 1) if name == single else (2, 3, 4, 3) for name in operands}
+        inner: dict[str, Shape] = {name: (3, 1, 3) if name == single else (3, 3, 3) for name in operands}
+        zero_d: dict[str, Shape] = {name: () if name == single else (2, 3) for name in operands}
+        for shapes in (crossed, long, bias, inner, zero_d):
+            yield RuleCall(call(shapes, chosen, single), expected, probe)
+
+
+@OwnCalls.of(Kind.ELEMENTWISE)
+def same_array_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """The first operand is given again as each other in turn. A third is far below it, or else far above."""
+    fmt, (first, *others) = signature.fmt, signature.operator.operands
+    everyday = values.everyday(fmt.part)
+    numbers = np.stack([np.resize(np.roll(everyday, part), 71) for part in range(fmt.parts)], axis=1)
+    dout = values.moderate(signature.result.part, rng, (len(numbers), signature.result.parts))
+    for again, far in product(others, values.ranks_of(fmt.part, [-4096, 4096])[: len(others)]):
+        columns = {name: numbers if name in (first, again) else np.full_like(numbers, far) for name in (first, *others)}
+        inputs = ElementInputs(signature, columns | {"dout": dout})
+        judges = [Judge(signature.operator.clauses, inputs, name) for name in (first, again)]
+        if len(kept := np.flatnonzero(judges[0].needs_value & judges[1].needs_value)):
+            operands = {
+                name: Operand(signature.format_of(name), ranks[None, kept]) for name, ranks in inputs.columns.items()
+            }
+            probe = Call.of(signature, operands, (len(kept),), gradients=(first, again))
+            call = replace(
+                probe, operands=operands | {again: replace(operands[again], passed="again")}, gradients=(first,)
+            )
+            expected = partial(_sum_for_same_array, signature, again)
+            yield RuleCall(call, expected, probe, smaller=halves_by_element)
+
+
+def _sum_for_same_array(signature: Signature, again: str, call: Call, flushes: bool) -> dict[str, Accepted]:
+    (first,), inputs = call.gradients, _by_element(signature, call)
+    terms, errors = np.stack([_terms_and_errors(inputs, name, False) for name in (first, again)], axis=-1)
+    return {first: accepted_sums(signature.fmt, terms, flushes, errors)}
+
+
+def _plain_inputs(signature: Signature, operand: str) -> list[dict[str, Ranks]]:
+    """Plain values at which the tables require a gradient for the operand."""
+    fmt, names = signature.fmt, signature.operator.operands
+    plain = [values.plain(fmt, position) for position in range(len(names) + 1)]
+    # Each value takes a turn as the first operand. The others stay in order, as a pair of bounds must.
+    tries = [[plain[first], *sorted(plain[:first] + plain[first + 1 : -1], key=list)] for first in range(len(names))]
+    tries.append([plain[1] if name == operand else np.zeros_like(plain[1]) for name in names])
+    tries.append([values.ranks_of(fmt.part, [0.5 / (1 + at)] * fmt.parts) for at in range(len(names))])
+    choices = [dict(zip([*names, "dout"], [*ranks, plain[-1]], strict=True)) for ranks in tries]
+    return [
+        chosen
+        for chosen in choices
+        if Judge(signature.operator.clauses, _alone(signature, chosen), operand).needs_value[0]
+    ]
+
+
+def _alone(signature: Signature, chosen: dict[str, Ranks]) -> ElementInputs:
+    return ElementInputs(signature, {name: ranks[None] for name, ranks in chosen.items()})
+
+
+def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: str) -> bool:
+    (slope,) = _alone(signature, chosen).exact(operand, np.ones(1, bool))
+    if isinstance(slope, bool) or any(isinstance(part, Ball) for part in slope.parts):
+        return False
+    return abs(slope) > 0 and decode(signature.fmt, encode(signature.fmt, slope)) == slope
+
+
+def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes: bool) -> dict[str, Accepted]:
+    (operand,) = call.gradients
+    terms, errors = _terms_and_errors(_by_element(signature, call), operand, is_exact)
+    shape = call.operands[operand].shape
+    owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel().argsort()
+    terms, errors = (each[owners].reshape(prod(shape), -1) for each in (terms, errors))
+    return {operand: accepted_sums(signature.fmt, terms, flushes, errors)}
+
+
+def _by_element(signature: Signature, call: Call) -> ElementInputs:
+    columns = {
+        name: np.broadcast_to(item.ranks[0], (*call.shape, item.fmt.parts)).reshape(-1, item.fmt.parts)
+        for name, item in call.operands.items()
+    }
+    return ElementInputs(signature, columns)
+
+
+def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tuple[Any, Any]:
+    """Each input's gradient for the operand. One that is not exact may itself be as far out as a MUST permits."""
+    signature = inputs.signature
+    terms = decode_array(signature.fmt, inputs.computed(Computed(), operand, np.ones(len(inputs), bool)).low[:, 0])
+    errors = np.full(terms.shape, ZERO)
+    for item in () if is_exact else Judge(signature.operator.clauses, inputs, operand).requirements:
+        if item.clause.level == "MUST" and item.row.judges and len(numbers := np.flatnonzero(item.covered)):
+            accepted = item.accepted(numbers)
+            ends = decode_array(signature.fmt, np.concatenate([accepted.low, accepted.high], axis=1))
+            errors[numbers] = np.maximum(errors[numbers], np.abs(ends - terms[numbers, None]).max(axis=1))
+    return terms, errors

@@ -1,0 +1,37 @@
+"""Finding what a call wrote where it should not have."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spec_impl.calls import DESTINATION, Call
+from spec_impl.check.rules.kinds import Answered, Breach
+from spec_impl.formats import Index
+from spec_impl.targets.source import memory_name
+from spec_impl.views import CONTIGUOUS
+
+
+def stray_writes(answered: Answered) -> Iterator[Breach]:
+    _, call, number, reply, adapter = answered
+    for name, data in reply.changed.items():
+        operand = call.pick(number).arrays[name]
+        fmt, before = operand.fmt, operand.memory().ranks.reshape(-1, operand.fmt.parts)
+        after = fmt.from_array(np.frombuffer(data, fmt.carrier))
+        if after.shape != before.shape:  # it was resized
+            after = ~before
+        if not len(places := np.setdiff1d(np.flatnonzero((after != before).any(axis=1)), _writable(call, name))):
+            continue
+        own = np.intersect1d(places, operand.view.place(operand.shape).places())
+        what = f"{name} was modified" if len(own) else f"the memory beside the elements of {name} was modified"
+        place = int(own[0] if len(own) else places[0])
+        bits = f"{adapter.store(memory_name(call, name), fmt)}.reshape(-1)[{place}:{place + 1}].tobytes()"
+        expected = "nothing else written" if name == DESTINATION else f"{name} unchanged"
+        yield Breach(next(iter(call.outputs)), what, expected, f'{bits} == before, "{what}"', f"before = {bits}")
+
+
+def _writable(call: Call, name: str) -> Index:
+    """The places in an array's memory that belong to the destination."""
+    if not (call.destination and call.destination.memory == name):
+        return np.empty(0, np.intp)
+    view = call.destination.view or (CONTIGUOUS if name == DESTINATION else call.operands[name].view)
+    return view.place(call.shape).places().ravel()

@@ -1,0 +1,81 @@
+"""Shapes and views, for every kind of operator. A caller names the kind of each, and the seed does the rest."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from numpy.random import Generator
+
+from spec_impl.formats import Format
+from spec_impl.views import CONTIGUOUS, Shape, Trait, View
+
+MOST_AXES = 6
+
+
+def draw_shape(rank: int, rng: Generator, size: int = 512) -> Shape:
+    """Up to about `size` elements. No axis has size 1, and one takes the room that the others leave."""
+    sizes = [2] * rank
+    for axis in rng.permutation(rank)[1:]:
+        sizes[axis] = int(rng.integers(2, 6 if rank < 5 else 4))
+    room = size
+    for each in sizes:
+        room //= each
+    if rank:
+        sizes[sizes.index(2)] = int(rng.integers(max(2, room), max(2, 2 * room) + 1))
+    return tuple(sizes)
+
+
+def around_powers_of_two(first: int, last: int) -> list[int]:
+    """Each power from 2^first to 2^last, and the size on either side. Vectors, blocks and tiles end at those."""
+    return sorted({2**power + step for power in range(first, last + 1) for step in (-1, 0, 1)})
+
+
+def empty_shapes(rng: Generator) -> Iterator[Shape]:
+    """With the size 0 first, in the middle, last, and more than once."""
+    yield (0,)
+    for zeros in ([0], [1], [2], [1, 3]):
+        sizes = rng.integers(1, 5, max(3, zeros[-1] + 1))
+        sizes[zeros] = 0
+        yield tuple(sizes.tolist())
+
+
+def channels_last(rank: int) -> View:
+    return View(order=(0, *range(2, rank), 1))
+
+
+def traits_for(fmt: Format, traits: Iterable[Trait]) -> list[Trait]:
+    return [trait for trait in traits if trait != "conjugated" or fmt.parts == 2]
+
+
+def draw_view(trait: Trait, rank: int, rng: Generator, view: View = CONTIGUOUS, axis: int | None = None) -> View:
+    """`view` with one more trait, along `axis` if the trait has one. A rank that is too low for it changes nothing."""
+    if trait == "offset":
+        return replace(view, offset=int(rng.choice([1, 3, 5, 7])))  # odd, so that no vector is aligned
+    if trait == "conjugated":
+        return replace(view, is_conjugated=True)
+    if rank < (1 if trait in ("stepped", "reversed", "expanded") else 2):
+        return view
+    if trait == "overlapping":
+        return replace(view, is_overlapping=True)
+    if trait == "permuted":
+        while (order := rng.permutation(rank).tolist()) == list(range(rank)):
+            pass
+        return replace(view, order=tuple(order))
+    if trait == "padded":  # the outermost axis has nothing after its padding
+        pads = [0] * rank
+        pads[int(rng.choice((view.order or range(rank))[1:])) if axis is None else axis] = int(rng.integers(1, 6))
+        return replace(view, pads=tuple(pads))
+    steps = list(view.steps or [1] * rank)
+    factor = {"stepped": int(rng.integers(2, 4)), "reversed": -1, "expanded": 0}[trait]
+    steps[int(rng.integers(rank)) if axis is None else axis] *= factor
+    return replace(view, steps=tuple(steps))
+
+
+def mixed_view(traits: Iterable[Trait], rank: int, rng: Generator) -> View:
+    """Has each of the traits half of the time."""
+    view = CONTIGUOUS
+    for trait in sorted(
+        traits, key=lambda trait: (trait != "permuted", trait)
+    ):  # the order decides where padding shows
+        if trait != "overlapping" and rng.random() < 0.5:
+            view = draw_view(trait, rank, rng, view)
+    return view
