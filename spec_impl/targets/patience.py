@@ -15,6 +15,7 @@ class Patience:
     _largest: int = 64  # elements; no call this small is slow for its size
 
     def seconds_for(self, size: int) -> float:
+        """The limit once a call's imports are done. A hang costs the worker, and the next one has to import again."""
         if not self.has_hung or size > self._largest:
             return self.limit
         return min(self.limit, max(_SHORTEST, self.limit / 10, 10 * self._slowest))

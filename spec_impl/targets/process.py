@@ -2,20 +2,21 @@
 
 import contextlib
 import inspect
+import math
 import os
 import pickle
 import select
-import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 from typing import IO, Any
 
 import psutil
 
 from spec_impl.targets import worker
+from spec_impl.targets.guard import Guard, cause_of_death
 from spec_impl.targets.replies import Trouble
+from spec_impl.targets.stopwatch import Stopwatch
 
 _POLL_MILLISECONDS = 50
 _KEPT_OUTPUT = 2000  # bytes
@@ -37,6 +38,7 @@ class Process:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
+        self._guard = Guard(self._process)
         assert self._process.stdout
         self._replies, self._poll = self._process.stdout, select.poll()
         self._poll.register(self._replies, select.POLLIN)
@@ -54,9 +56,13 @@ class Process:
             pickle.dump(message, self._process.stdin, protocol=4)
             self._process.stdin.flush()
 
-    def receive(self, timeout: float) -> Any:
-        deadline = time.monotonic() + timeout
-        while (message := self._next_message()) is None:
+    def receive(self, timeout: float, after_imports: float = math.inf) -> Any:
+        """`after_imports` is a shorter limit. It starts again whenever the worker says that it is importing."""
+        stopwatch, imported_at = Stopwatch(self._process.pid), 0.0
+        while (message := self._next_message()) in (None, ("importing",)):
+            if message:
+                imported_at = stopwatch.seconds
+                continue
             # Its last replies say which call it died in, so they are read first. A child may hold the pipe open.
             has_ended = self._process.poll() is not None
             if self._poll.poll(0 if has_ended else _POLL_MILLISECONDS):
@@ -68,18 +74,18 @@ class Process:
             elif self._resident_bytes() > self._memory_limit:
                 self.stop()
                 return Trouble("crash", f"the process took more than {self._memory_limit >> 20} MiB, and was stopped")
-            elif time.monotonic() > deadline:
-                self.stop()
-                return Trouble("timeout", "no answer in time")
+            else:
+                stopwatch.update()
+                if stopwatch.is_past(min(timeout, imported_at + after_imports)):
+                    self.stop()
+                    return Trouble("timeout", "no answer in time")
         return message[1] if message[0] == "reply" else Trouble(*message)
 
     def kill(self) -> None:
-        with contextlib.suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        self._guard.kill()
 
     def stop(self) -> None:
-        self.kill()
-        self._process.wait()
+        self._guard.stop()
         self._replies.close()
         with contextlib.suppress(OSError):
             assert self._process.stdin
@@ -94,10 +100,7 @@ class Process:
             self._process.wait(5)
         self.stop()
         self._drain.join(1)
-        status = self._process.returncode
-        if status >= 0:
-            return Trouble("crash", f"the process exited with status {status}")
-        return Trouble("crash", f"the process died of signal {-status} ({signal.strsignal(-status)})")
+        return Trouble("crash", cause_of_death(self._process.returncode))
 
     def _resident_bytes(self) -> int:
         try:

@@ -75,7 +75,7 @@ class Target:
         replies: list[Reply] = []
         while len(replies) < len(call):
             started = time.monotonic()
-            answer = process.receive(patience.seconds_for(size))
+            answer = process.receive(patience.limit, after_imports=patience.seconds_for(size))
             if isinstance(answer, Trouble):
                 patience.has_hung |= answer.kind == "timeout"
                 if _GPU_FAULT.search(answer.message):

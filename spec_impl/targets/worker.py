@@ -14,12 +14,12 @@ import linecache
 import os
 import pickle
 import re
-import signal
+import sys
 import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -132,10 +132,13 @@ def keep_freed_memory() -> None:
     bytes(30 << 20)
 
 
-def leave_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os.killpg(0, signal.SIGKILL)
+def tell_of_imports(send: Callable[[str], None]) -> None:
+    """A first call may import for seconds, which the checker must not take for a hang."""
+    under_way = sys.modules["_frozen_importlib"]._module_locks  # Python holds one for each module that it is importing
+    while True:
+        time.sleep(0.2)
+        if under_way:
+            send("importing")
 
 
 def main() -> None:
@@ -148,7 +151,6 @@ def main() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # idle threads would spin, on the core that judges the reply
     keep_freed_memory()
     warnings.simplefilter("ignore")
-    threading.Thread(target=leave_with_parent, args=(os.getppid(),), daemon=True).start()
 
     worker = os.getpid()
 
@@ -161,6 +163,7 @@ def main() -> None:
 
     replies.write(GREETING)
     replies.flush()
+    threading.Thread(target=tell_of_imports, args=(send,), daemon=True).start()
     host = Host()
     with contextlib.suppress(EOFError):
         while True:

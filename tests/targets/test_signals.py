@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 UNRULY = Path(__file__).with_name("unruly.py")
@@ -54,3 +55,33 @@ def test_stopping(stop, jobs, status, tmp_path):
     assert (command.returncode, errors.strip()) == (status, b"")
     wait_until(lambda: not any(is_running(path.name.removeprefix("hanging-")) for path in tmp_path.glob("hanging-*")))
     assert {path.name: path.read_text() for path in output.iterdir()} == {"report.json": "earlier"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    ("stop", "send", "jobs", "status"),
+    [
+        ("SIGKILL", os.kill, 1, -9),
+        ("SIGKILL", os.kill, 2, -9),
+        ("SIGKILL", os.killpg, 2, -9),
+        ("SIGHUP", os.kill, 1, 129),
+        ("SIGHUP", os.killpg, 2, 129),
+    ],
+)
+def test_no_process_is_left_while_the_target_holds_the_gil(stop, send, jobs, status, tmp_path):
+    options = f"check sgn --target numpy --timeout 600 --jobs {jobs}".split()
+    launch = "import signal, spec_impl.cli as c; signal.signal(signal.SIGHUP, signal.SIG_DFL); c.main()"  # as above
+    with subprocess.Popen(
+        [sys.executable, "-c", launch, *options, "--impl", f"{UNRULY}:always_hangs_holding_the_gil"],
+        env=os.environ | {"STARTS": str(tmp_path / "starts")},
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as command:
+        try:
+            wait_until(lambda: len(list(tmp_path.glob("hanging-*"))) == 2 * jobs)
+            family = psutil.Process(command.pid).children(recursive=True)
+            send(command.pid, signal.Signals[stop])
+            assert command.wait(120) == status
+        finally:
+            command.kill()
+    wait_until(lambda: not any(is_running(process.pid) for process in family))

@@ -82,6 +82,12 @@ def always_hangs(x):
     hang()
 
 
+def always_hangs_holding_the_gil(x):
+    os.fork()
+    Path(os.environ["STARTS"]).with_name(f"hanging-{os.getpid()}").touch()
+    ctypes.PyDLL(None).pause()
+
+
 def returns_none(x):
     np.sign(x)
 
