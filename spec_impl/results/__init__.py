@@ -17,6 +17,7 @@ from spec_impl.results.model import (
 )
 from spec_impl.results.records import Build, Record, Run, fingerprint, read_records, write_records
 from spec_impl.results.summary import Finding, grouped, printable
+from spec_impl.results.updates import unconfirmed, updated
 
 __all__ = [
     "FAULTS",
@@ -43,6 +44,8 @@ __all__ = [
     "read_report",
     "summary",
     "to_json",
+    "unconfirmed",
+    "updated",
     "values_judged",
     "write_records",
 ]

@@ -1,10 +1,12 @@
 """What differs between two reports."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from spec_impl.results.model import FAULTS, VERDICTS, Report, Result
+from spec_impl.results.model import FAULTS, VERDICTS, Key, Report, Result
 from spec_impl.results.summary import Finding, grouped
+from spec_impl.results.updates import Origin, later_origins
 from spec_impl.spec.model import SHARED
 
 _UNJUDGED = ("unsupported", "not-run")
@@ -85,11 +87,11 @@ class Comparison:
 def compare(old: Report, new: Report) -> Comparison:
     """Only what `new` holds is compared, so a run of some operators can be held to a report of all."""
     before = {result.key: result for result in old.results}
-    newer = _newer_operators(old, new)
-    known, unknown = _split_by_age(old, [result for result in new.results if result.op not in newer])
-    after = [*(_without_newer_destinations(old, result) for result in known), *_cured(old, new)]
-    same_inputs = (old.seed, old.revision, old.dtypes) == (new.seed, new.revision, new.dtypes)
-    kinds = {result.key: _kind(before.get(result.key), result, same_inputs) for result in after}
+    old_origin, new_origin = _origins(old), _origins(new)
+    known, unknown, of_newer_operators = _split_by_age(old, new)
+    after = [_without_newer_destinations(old_origin(result.key), result) for result in known] + _cured(old, new)
+    same_inputs = {result.key: old_origin(result.key).has_inputs_of(new_origin(result.key)) for result in after}
+    kinds = {result.key: _kind(before.get(result.key), result, same_inputs[result.key]) for result in after}
 
     def likeness(result: Result) -> tuple[object, ...]:
         earlier = before.get(result.key)
@@ -107,8 +109,8 @@ def compare(old: Report, new: Report) -> Comparison:
     ]
     if not old.has_destinations(new.to):
         notes.append(f"the casts were to {', '.join(old.to) or 'all'}, and are now to {', '.join(new.to) or 'all'}")
-    if newer:
-        faulty = len({result.op for result in new.results if result.op in newer and result.verdict in FAULTS})
+    if newer := {result.op for result in of_newer_operators}:
+        faulty = len({result.op for result in of_newer_operators if result.verdict in FAULTS})
         notes.append(
             f"operators that are newer than the old report are not compared: {len(newer)}, {faulty} with faults"
         )
@@ -116,9 +118,10 @@ def compare(old: Report, new: Report) -> Comparison:
     if unknown or cut_short:
         faulty = len({(result.op, result.clause) for result in [*unknown, *cut_short] if result.verdict in FAULTS})
         notes.append(f"clauses and dtypes that are newer than the old report are not compared: {faulty} broken there")
-    if old.seed != new.seed:
-        notes.append(f"the seeds differ ({old.seed} and {new.seed}), so numbers of failures are not compared")
-    elif not same_inputs:
+    seeds = [(old_origin(key).seed, new_origin(key).seed) for key in same_inputs if key in before]
+    if differing := next((f"{was} and {now}" for was, now in seeds if was != now), ""):
+        notes.append(f"the seeds differ ({differing}), so numbers of failures are not compared")
+    elif not all(same for key, same in same_inputs.items() if key in before):
         notes.append("the old report was made with other inputs, so numbers of failures are not compared")
     elif any(result.key in before and _is_recounted(before[result.key], result) for result in after):
         notes.append("where the numbers of values judged differ, numbers of failures are not compared")
@@ -126,14 +129,21 @@ def compare(old: Report, new: Report) -> Comparison:
     return Comparison(old, new, changes, notes, len(before.keys() - kinds.keys()))
 
 
+def _origins(report: Report) -> Callable[[Key], Origin]:
+    later, first = later_origins(report), Origin.of(report)
+    return lambda key: later.get(key, first)
+
+
 def _newer_operators(old: Report, new: Report) -> set[str]:
     """An upgrade of opspec must not fail a build that has not changed. A run of new operators alone is not excused."""
-    checked, known = {result.op for result in new.results}, {*old.specified, *(result.op for result in old.results)}
+    later = later_origins(old)  # an update may have added only a part of an operator
+    known = {*old.specified, *(result.op for result in old.results if result.key not in later)}
+    checked = {result.op for result in new.results}
     return checked - known if checked & known else set()
 
 
-def _split_by_age(old: Report, results: list[Result]) -> tuple[list[Result], list[Result]]:
-    """The results that the old report could have had, and those of a newer dtype or clause.
+def _split_by_age(old: Report, new: Report) -> tuple[list[Result], list[Result], list[Result]]:
+    """The results that the old report could have had, those of a newer dtype or clause, and those of a newer operator.
 
     A clause is newer if the old report checked the whole operator in that dtype, and lacks it. An open one is never
     there unless it crashed.
@@ -141,15 +151,22 @@ def _split_by_age(old: Report, results: list[Result]) -> tuple[list[Result], lis
     keys = {result.key for result in old.results}
     with_own = {(result.op, result.dtype) for result in old.results if result.clause.startswith(f"{result.op}.")}
     whole = {(op, dtype) for op, dtype in with_own if (op, f"{SHARED}.dtype", dtype) in keys}
+    newer_operators = _newer_operators(old, new)
+    known, unknown, of_newer_operators = [], [], []
+    for result in new.results:
+        is_whole = (result.op, result.dtype) in whole
+        if result.key in keys or (is_whole and result.level == "open"):
+            known.append(result)
+        elif result.op in newer_operators and not is_whole:
+            of_newer_operators.append(result)
+        elif is_whole or result.dtype not in old.dtypes:
+            unknown.append(result)
+        else:
+            known.append(result)
+    return known, unknown, of_newer_operators
 
-    def is_newer(result: Result) -> bool:
-        is_missing = result.key not in keys and (result.op, result.dtype) in whole and result.level != "open"
-        return is_missing or result.dtype not in old.dtypes
 
-    return [result for result in results if not is_newer(result)], list(filter(is_newer, results))
-
-
-def _without_newer_destinations(old: Report, result: Result) -> Result:
+def _without_newer_destinations(old: Origin, result: Result) -> Result:
     """A cast's result covers all of its destinations together, and the old report may not have known them all."""
     destinations = {
         name.split()[1].rstrip(","): verdict for name, verdict in result.variations.items() if name.startswith("to ")

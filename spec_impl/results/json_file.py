@@ -11,6 +11,7 @@ from spec_impl.errors import UsageError
 from spec_impl.files import read_text
 from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES
 from spec_impl.results.model import VERDICTS, Report
+from spec_impl.results.updates import UpdatedReport
 
 FORMAT = 1
 SIZE_LIMIT = 64 << 20
@@ -82,7 +83,8 @@ def _report(document: dict[str, Any]) -> Report:
     results = [
         {"level": "SHOULD" if item["verdict"] == "warn" else "MUST"} | _given(item) for item in document["results"]
     ]
-    report = msgspec.convert(_BEFORE | _given(document) | {"results": results}, Report)
+    kind = UpdatedReport if document.get("updates") else Report
+    report: Report = msgspec.convert(_BEFORE | _given(document) | {"results": results}, kind)
     keys = set()
     for number, result in enumerate(report.results):
         if result.key in keys:
