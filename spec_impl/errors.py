@@ -11,6 +11,14 @@ class UsageError(Exception):
         super().__init__(message)
         self.help = help
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Errors travel between processes, and pickle would call a subclass's constructor with the wrong arguments."""
+        return _rebuilt, (type(self), str(self)), vars(self)
+
+
+def _rebuilt(kind: type[UsageError], message: str) -> UsageError:
+    return kind.__new__(kind, message)
+
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the nearest one."""

@@ -3,9 +3,36 @@
 import codecs
 import os
 import tempfile
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from spec_impl.errors import UsageError
+
+# A kernel or a reference may import or include any such file, and opspec cannot tell which ones it does.
+_SOURCE_SUFFIXES = (".py", ".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
+
+
+def real_path(path: Path) -> Path:
+    """The absolute path, with its links followed. The file need not exist, but it must be possible to look for it."""
+    real = Path(os.path.realpath(path))  # `resolve` raises a RuntimeError for a link loop, before Python 3.13
+    try:
+        real.stat()
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise UsageError(f"cannot use {_abridged(path)}: {error.strerror}", "check the path and its links") from None
+    return real
+
+
+def with_home(path: str | Path) -> Path:
+    """Expands `~`. An unknown user's stays as it is, as in a shell, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def _abridged(path: Path) -> str:
+    text = str(path)
+    return text if len(text) <= 200 else f"{text[:100]}…{text[-100:]}"
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -13,7 +40,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}", "give the path of a file that you can read") from None
+        hint = "give the path of a file that you can read"
+        raise UsageError(f"cannot read {_abridged(path)}: {error.strerror}", hint) from None
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit >> 20} MiB", "check that this is the right file")
     return data
@@ -44,12 +72,38 @@ def _not_text(path: Path, readable: str) -> UsageError:
 def require_writable(path: Path) -> None:
     """Fail now, and not after a long run, if `write_atomically` would."""
     try:
+        with suppress(FileNotFoundError):
+            path.stat()  # `is_dir` and `exists` hide a link loop
         if path.is_dir():
             raise UsageError(f"cannot write {path}: it is a folder", "give the name of a file")
         if not _is_stream(path):
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+            tempfile.TemporaryFile(dir=real_path(path).parent).close()
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}", "choose a folder that you can write to") from None
+        hint = "choose a folder that you can write to"
+        raise UsageError(f"cannot write {_abridged(path)}: {error.strerror}", hint) from None
+
+
+def require_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Fail now unless each output can be written, and is neither an input nor another output, by any name."""
+    taken = {_identity(path): path for path in inputs if path}
+    for path in filter(None, outputs):
+        require_writable(path)
+        hint = "give each output a file of its own"
+        if (other := taken.get(_identity(path))) and not path.is_char_device():
+            also = "" if other == path else f" (it is also {other})"
+            raise UsageError(f"{path} is named twice, and would be overwritten{also}", hint)
+        if path.is_file() and real_path(path).suffix in _SOURCE_SUFFIXES:
+            raise UsageError(f"{path} is source code, and would be overwritten", hint)
+        taken[_identity(path)] = path
+
+
+def _identity(path: Path) -> Hashable:
+    """Equal for two names of one file, be they symbolic links, hard links or spellings in another case."""
+    real = real_path(path)
+    if not path.exists():
+        return real
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -59,9 +113,21 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             with path.open("ab") as stream:
                 stream.write(data)
         else:
-            _replace(path.resolve(), data)
+            _replace(real_path(path), data)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_all(contents: Iterable[tuple[Path, str | bytes]]) -> None:
+    """A file that cannot be written does not cost the others. The first error is raised at the end."""
+    errors = []
+    for path, content in contents:
+        try:
+            write_atomically(path, content)
+        except UsageError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def _is_stream(path: Path) -> bool:

@@ -1,4 +1,5 @@
 import gc
+import math
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spec_impl.check import collect_garbage_rarely
-from spec_impl.cli import main
+from spec_impl.cli import main, output
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -47,18 +48,20 @@ def tool():
 
 
 @pytest.fixture
-def opspec(capsys):
+def opspec(capsys, monkeypatch):
     """Run the command in this process: `opspec("show", "sgn")`."""
+    monkeypatch.setattr(output, "_LINE_SECONDS", math.inf)  # what it prints must not depend on the machine's speed
 
     def run(*arguments):
         capsys.readouterr()
-        handler, status = signal.getsignal(signal.SIGTERM), 0
+        handlers, status = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}, 0
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code or 0
         finally:
-            signal.signal(signal.SIGTERM, handler)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         return Run(status, *capsys.readouterr())
 
     return run

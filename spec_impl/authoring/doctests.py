@@ -5,7 +5,7 @@ import doctest
 import importlib.util
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -51,12 +51,19 @@ def code_never_run(page: Page) -> Iterator[SpecError]:
 
 
 def run_page(page: Page) -> list[BlockResult]:
+    """Runs the page in this process. `isolated.PageRunner` runs it in another."""
+    return list(run_blocks(doctest_blocks(page), before_example=lambda _: None))
+
+
+def run_blocks(blocks: Iterable[Block], before_example: Callable[[BlockResult], None]) -> Iterator[BlockResult]:
+    """`before_example` is given the block's result so far, with the example that is about to run as a mismatch."""
     namespace: dict[str, Any] = {"__name__": "__main__"}
     with contextlib.chdir(Path.cwd()):  # comes back, if an example moves
-        return [_run(block, namespace) for block in doctest_blocks(page)]
+        for block in blocks:
+            yield _run(block, namespace, before_example)
 
 
-def _run(block: Block, namespace: dict[str, Any]) -> BlockResult:
+def _run(block: Block, namespace: dict[str, Any], before_example: Callable[[BlockResult], None]) -> BlockResult:
     try:
         examples = _examples(block)
     except SpecError as error:
@@ -65,7 +72,7 @@ def _run(block: Block, namespace: dict[str, Any]) -> BlockResult:
         return BlockResult(block, skipped=reason)
     test = doctest.DocTest(examples, {}, block.place.path.name, str(block.place.path), block.place.line, None)
     test.globs = namespace  # the constructor would have copied it
-    runner = _Runner(block)
+    runner = _Runner(block, before_example)
     with unattended(TIME_LIMIT):
         runner.run(test, clear_globs=False)
     return BlockResult(block, len(examples), tuple(runner.mismatches))
@@ -116,10 +123,15 @@ class _Checker(doctest.OutputChecker):
 class _Runner(doctest.DocTestRunner):
     """Collects the failures that the standard runner would print."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, before_example: Callable[[BlockResult], None]) -> None:
         super().__init__(_Checker(), verbose=False, optionflags=doctest.ELLIPSIS | doctest.DONT_ACCEPT_TRUE_FOR_1)
         self.block = block
         self.mismatches: list[Mismatch] = []
+        self._before_example = before_example
+
+    def report_start(self, out: Callable[[str], object], test: Any, example: doctest.Example) -> None:
+        running = Mismatch(_line(self.block, example.lineno), example.source, example.want, "", raised=True)
+        self._before_example(BlockResult(self.block, test.examples.index(example) + 1, (*self.mismatches, running)))
 
     def report_failure(self, out: Callable[[str], object], test: Any, example: doctest.Example, got: str) -> None:
         # Where another exception came than the one expected, its frames are doctest's own, and say nothing.

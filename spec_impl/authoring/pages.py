@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spec_impl.authoring.doctests import BlockResult, code_never_run, run_page
+from spec_impl.authoring.doctests import BlockResult, code_never_run
+from spec_impl.authoring.isolated import PageRunner
 from spec_impl.authoring.update import update_page
 from spec_impl.authoring.validate import validate
 from spec_impl.errors import UsageError
-from spec_impl.files import read_bytes
+from spec_impl.files import read_bytes, real_path
 from spec_impl.spec.catalog import SPECS, Catalog, rfc_paths
 from spec_impl.spec.markdown import SIZE_LIMIT, Page, Place, SpecError, read_page
 from spec_impl.spec.model import Rfc
@@ -49,7 +50,8 @@ def pages_under(paths: Iterable[Path]) -> list[Path]:
         pages = sorted(folder.rglob("*.md"))
         return [page for page in pages if not any(part[0] == "." for part in page.relative_to(folder).parts)]
 
-    return list(dict.fromkeys(page.resolve() for path in paths for page in (inside(path) if path.is_dir() else [path])))
+    pages = (page for path in map(real_path, paths) for page in (inside(path) if path.is_dir() else [path]))
+    return list(dict.fromkeys(map(real_path, pages)))
 
 
 def is_rfc(page: Page) -> bool:
@@ -60,21 +62,22 @@ def is_rfc(page: Page) -> bool:
 def check_pages(paths: Sequence[Path], update: bool = False) -> Iterator[PageResult]:
     pages = [read_page(path) for path in paths]  # a file that cannot be read is bad usage, not a failed test
     peers = readable_rfcs(paths)
-    for page in pages:
-        updated: list[Place] = []
-        blocks = _run_and_update(page.path, updated) if update else run_page(page)
-        result = check_text(read_page(page.path) if updated else page, peers)
-        result.blocks, result.updated = blocks, updated
-        yield result
+    with PageRunner() as runner:
+        for page in pages:
+            updated: list[Place] = []
+            blocks = _run_and_update(runner, page.path, updated) if update else runner.run(page)
+            result = check_text(read_page(page.path) if updated else page, peers)
+            result.blocks, result.updated = blocks, updated
+            yield result
 
 
-def _run_and_update(path: Path, updated: list[Place]) -> list[BlockResult]:
+def _run_and_update(runner: PageRunner, path: Path, updated: list[Place]) -> list[BlockResult]:
     before = read_bytes(path, SIZE_LIMIT)
-    blocks = run_page(read_page(path))
+    blocks = runner.run(read_page(path))
     written = update_page(path, before, [mismatch for block in blocks for mismatch in block.mismatches])
     updated += [mismatch.place for mismatch in written]
     # A second run shows what is still wrong, such as an output that changes each time.
-    return run_page(read_page(path)) if written else blocks
+    return runner.run(read_page(path)) if written else blocks
 
 
 def readable_rfcs(paths: Sequence[Path]) -> list[Rfc]:

@@ -1,15 +1,17 @@
 """The `opspec` command. Its modules parse arguments, and import what does the work only when they run."""
 
-import io
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from spec_impl.cli import bench, browse, check, diff, explain, new, prove, test, vectors
+from spec_impl.cli.command import Command
 from spec_impl.cli.output import print_error
+from spec_impl.cli.streams import quiet_streams
 from spec_impl.errors import UsageError
 from spec_impl.version import VERSION
 
@@ -20,16 +22,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("list")(browse.list_operators)
-app.command()(browse.show)
-app.command()(test.test)
-app.command()(check.check)
-app.command()(diff.diff)
-app.command(context_settings=prove.SETTINGS)(prove.prove)
-app.command(context_settings=explain.SETTINGS)(explain.explain)
-app.command()(vectors.vectors)
-app.command()(new.new)
-app.command()(bench.bench)
+app.command("list", cls=Command)(browse.list_operators)
+app.command(cls=Command)(browse.show)
+app.command(cls=Command)(test.test)
+app.command(cls=Command)(check.check)
+app.command(cls=Command)(diff.diff)
+app.command(cls=Command, context_settings=prove.SETTINGS)(prove.prove)
+app.command(cls=Command, context_settings=explain.SETTINGS)(explain.explain)
+app.command(cls=Command)(vectors.vectors)
+app.command(cls=Command)(new.new)
+app.command(cls=Command)(bench.bench)
 
 
 def _print_version(asked: bool) -> None:
@@ -48,12 +50,37 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # clauses have signs that not every terminal can encode
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinding stops the workers
+    signal.signal(signal.SIGTERM, _unwind)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # `nohup` has it ignored
+        signal.signal(signal.SIGHUP, _unwind)
+    with quiet_streams() as out:
+        status = _run(arguments)
+        out.flush()
+        # A reader such as `head` may leave early. Any other failure has lost output that somebody wanted.
+        if out.error and not isinstance(out.error, BrokenPipeError):
+            print_error(UsageError(f"cannot write to standard output: {out.error.strerror}"))
+            status = status or 2
+    sys.exit(status)
+
+
+def _unwind(number: int, _: object) -> None:
+    """Unwinding stops the workers, and removes temporary files."""
+    sys.exit(128 + number)
+
+
+def _run(arguments: Sequence[str] | None) -> int | str | None:
+    """The exit status. Python gives 1 for an exception, which would say that the target is at fault."""
     try:
         app(arguments, prog_name="opspec")
+    except SystemExit as stop:
+        return stop.code
+    except KeyboardInterrupt:
+        return 130
     except UsageError as error:
         print_error(error)
-        sys.exit(2)
+    except OSError as error:  # the machine's trouble, such as a full disk or a working folder that is gone
+        print_error(UsageError(str(error)))
+    except BaseException:
+        traceback.print_exc()
+        print_error(UsageError("opspec failed, and has no verdict", "this is a bug: report it with the lines above"))
+    return 2

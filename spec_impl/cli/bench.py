@@ -10,7 +10,7 @@ from typer import Argument, Option
 from spec_impl.cli.options import Device
 from spec_impl.cli.output import console, progress
 from spec_impl.errors import UsageError
-from spec_impl.files import read_text, require_writable, write_atomically
+from spec_impl.files import read_text, require_outputs, require_writable, write_all
 
 _PAGE_LIMIT = 1 << 20
 _SUITES = (
@@ -49,20 +49,27 @@ def bench(
 
     results = run.run(reported(), device, rounds, compiled)
     console().print("\n\n".join(f"{name}\n{text}" for name, text in tables.sections(results).items()))
-    if json:
-        write_atomically(json, results.as_json())
-    if page:
-        write_atomically(page, tables.updated_page(read_text(page, _PAGE_LIMIT), results))
-    if plot:
-        from spec_impl.bench.plot import plot as draw
 
-        write_atomically(plot, draw(results, plot.suffix[1:]))
+    def contents() -> Iterator[tuple[Path, str | bytes]]:
+        if json:
+            yield json, results.as_json()
+        if page:
+            yield page, tables.updated_page(read_text(page, _PAGE_LIMIT), results)
+        if plot:
+            from spec_impl.bench.plot import plot as draw
+
+            yield plot, draw(results, plot.suffix[1:])
+
+    write_all(contents())
 
 
 def _check_outputs(json: Path | None, plot: Path | None, page: Path | None) -> None:
     """Fail before the minutes of measuring."""
-    for path in filter(None, (json, plot, page)):
-        require_writable(path)
+    from spec_impl.spec.catalog import rfc_paths
+
+    if page:
+        require_writable(page)
+    require_outputs([json, plot], inputs=[page, *rfc_paths()])
     if plot and plot.suffix not in (".svg", ".png", ".pdf"):
         raise UsageError(f"cannot tell the format of {plot}", "end its name in .svg, .png or .pdf")
     if plot and not importlib.util.find_spec("matplotlib"):

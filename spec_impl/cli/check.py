@@ -1,14 +1,19 @@
 """`opspec check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from spec_impl.cli import options
-from spec_impl.cli.output import console, long_progress, progress
+from spec_impl.cli.output import console, long_progress, print_note, progress
 from spec_impl.errors import UsageError
+from spec_impl.files import real_path, with_home
+
+if TYPE_CHECKING:
+    from spec_impl.check import Task
+    from spec_impl.results import Report
 
 _TARGETS = "spec_impl (the default), torch (the default with --impl), numpy, jax, paddle or tensorflow."
 
@@ -79,9 +84,9 @@ def check(
         again = f"give --to {','.join(earlier.to)}" if earlier.to else "leave out --to"
         raise UsageError(f"{baseline} was made with other destinations for its casts", f"{again}, or write it again")
     outputs, function = Outputs(json, junit, markdown), build.adapter.impl
-    outputs.require_writable(
-        inputs=[*catalog.added_files, cpp, function.path if function else None, None if baseline == json else baseline]
-    )
+    rewritten = json if json and baseline and real_path(json) == real_path(baseline) else None
+    sources = [with_home(cpp) if cpp else None, function.path if function else None, build.python]
+    outputs.require_writable(inputs=[*catalog.added_files, *sources, None if rewritten else baseline])
     collect_garbage_rarely()
     sweeps = Limits(decided=decide or Limits.decided) if exhaustive else None
     report = run_check(
@@ -97,9 +102,25 @@ def check(
 
     comparison = compare(earlier, report) if earlier else None
     try:
-        outputs.write(report, catalog, comparison)
+        if report.checked or report.has_faults:  # an empty report must not replace a good one
+            stored = _updated_baseline(rewritten, report, tasks) if rewritten else None
+            outputs.write(report, catalog, comparison, stored)
     finally:
         print_report(console(), report, catalog, comparison)
     if comparison.fails_baseline if comparison else report.has_faults:
         raise typer.Exit(1)
     require_work_done(report, accepts_undecided=comparison is not None)
+
+
+def _updated_baseline(path: Path, report: "Report", tasks: list["Task"]) -> "Report":
+    from spec_impl.results import read_report, unconfirmed, updated
+
+    old = read_report(path)  # again, since a check of other operators may have written it meanwhile
+    # Where a whole operator was checked, a stored clause that it no longer has goes too.
+    whole = {(op, dtype) for task in tasks if task.wanted == task.clauses for op, _, dtype in task.keys}
+    selected = {key for task in tasks for key in task.keys}
+    selected |= {result.key for result in old.results if (result.op, result.dtype) in whole}
+    if held := unconfirmed(old, report, selected):
+        clauses = ", ".join(dict.fromkeys(result.clause for result in held))
+        print_note(f"{path} keeps its results for {clauses}: only --exhaustive or --large tries those inputs again")
+    return updated(old, report, selected)

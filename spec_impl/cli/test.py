@@ -23,7 +23,7 @@ def test(
     from spec_impl.report.terminal import verdict_text
     from spec_impl.results import printable
 
-    # doctest would catch the SystemExit that SIGTERM otherwise raises, and carry on.
+    # The SystemExit that SIGTERM otherwise raises would be taken for the fault of a reference that is running.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     out, results = console(), []
     for result in check_pages(pages_under(paths) if paths else project_pages(), update):
@@ -43,4 +43,4 @@ def test(
         raise UsageError("nothing was tested", "a page needs a `pycon` block that can run here, or a clause table")
     gap = "" if results[-1].failures else "\n"
     out.print(Text(gap + pages.counts(results), "bold red" if failed else "bold"))
-    raise typer.Exit(int(failed))
+    raise typer.Exit(1 if failed else 0)

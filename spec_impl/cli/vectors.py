@@ -1,12 +1,14 @@
 """`opspec vectors`."""
 
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from spec_impl.cli import options
+from spec_impl.cli.streams import is_output_lost
 from spec_impl.errors import UsageError
 
 
@@ -35,6 +37,8 @@ def vectors(
         raise UsageError("those clauses have no test vectors", "name an operator")
     if output:
         write_atomically(output, first + "".join(lines))
-    else:
-        sys.stdout.write(first)
-        sys.stdout.writelines(lines)
+        return
+    for line in chain([first], lines):
+        sys.stdout.write(line)
+        if is_output_lost():  # as after `| head`
+            break

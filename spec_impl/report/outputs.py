@@ -1,15 +1,14 @@
 """The files that a command was asked to write."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from spec_impl.errors import UsageError
-from spec_impl.files import require_writable, write_atomically
+from spec_impl.files import require_outputs, write_all
 from spec_impl.report.junit import to_junit
 from spec_impl.report.markdown import to_markdown
 from spec_impl.results import Comparison, Report, to_json
-from spec_impl.spec.catalog import Catalog
+from spec_impl.spec.catalog import Catalog, rfc_paths
 
 
 @dataclass(frozen=True)
@@ -19,19 +18,20 @@ class Outputs:
     markdown: Path | None = None
 
     def require_writable(self, inputs: Iterable[Path | None] = ()) -> None:
-        taken = {path.resolve() for path in inputs if path}
-        for path in filter(None, (self.json, self.junit, self.markdown)):
-            require_writable(path)
-            if path.resolve() in taken and not path.is_char_device():
-                raise UsageError(
-                    f"{path} is named twice, and would be overwritten", "give each output a file of its own"
-                )
-            taken.add(path.resolve())
+        """Every command reads opspec's own RFCs, so those are always among the inputs."""
+        require_outputs([self.json, self.junit, self.markdown], [*rfc_paths(), *inputs])
 
-    def write(self, report: Report, catalog: Catalog, comparison: Comparison | None) -> None:
-        if self.json:
-            write_atomically(self.json, to_json(report))
-        if self.junit:
-            write_atomically(self.junit, to_junit(report, comparison))
-        if self.markdown:
-            write_atomically(self.markdown, to_markdown(report, catalog, comparison))
+    def write(
+        self, report: Report, catalog: Catalog, comparison: Comparison | None, stored: Report | None = None
+    ) -> None:
+        """`stored` is what the JSON file gets, if that is more than this run's report."""
+
+        def contents() -> Iterator[tuple[Path, str]]:
+            if self.json:
+                yield self.json, to_json(stored or report)
+            if self.junit:
+                yield self.junit, to_junit(report, comparison)
+            if self.markdown:
+                yield self.markdown, to_markdown(report, catalog, comparison)
+
+        write_all(contents())

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from spec_impl.errors import UsageError, unknown
-from spec_impl.files import read_text
+from spec_impl.files import read_text, real_path
 from spec_impl.spec.markdown import SIZE_LIMIT, SpecError, parse_page
 from spec_impl.spec.model import SHARED, Clause, Operator, Rfc
 from spec_impl.spec.model import SPECS as SPECS  # where the RFCs' notebooks import it from
@@ -44,7 +44,7 @@ class Catalog:
         Parsing them all takes longer than answering a question, so `about` can name the one operator that is needed.
         The catalog then has at least that operator's RFC, or all of them if there is no such operator.
         """
-        added = [read_rfc(path) for path in dict.fromkeys(path.resolve() for path in extra)]
+        added = [read_rfc(path) for path in dict.fromkeys(map(real_path, extra))]
         taken = {name for rfc in added for name in rfc.names}
         texts = {
             path: read_text(path, SIZE_LIMIT) for path in rfc_paths() if all(path != rfc.page.path for rfc in added)

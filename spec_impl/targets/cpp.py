@@ -10,6 +10,7 @@ from pathlib import Path
 
 from spec_impl.calls import Call
 from spec_impl.errors import UsageError
+from spec_impl.files import real_path, with_home
 from spec_impl.formats import Format
 from spec_impl.spec.model import BY_ELEMENT, RESULT, Operator
 from spec_impl.spec.signature import Signature
@@ -117,7 +118,7 @@ class Cpp(Adapter):
 
 def load_cpp(path: Path, flags: str, operators: Iterable[Operator]) -> Cpp:
     """Finds the file's functions, and checks that it compiles and that they have the right signatures."""
-    path = path.expanduser().resolve()
+    path = real_path(with_home(path))
     if not path.is_file():
         raise UsageError(f"there is no file {path}", "give --cpp a C++ source file")
     if re.search(r'["\n]', str(path)):

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from spec_impl.errors import UsageError, unknown
+from spec_impl.files import real_path, with_home
 from spec_impl.targets.adapter import UserFunction
 from spec_impl.targets.frameworks import adapter_named
 from spec_impl.targets.target import Target
@@ -42,9 +43,11 @@ def interpreter(given: str | Path | None) -> Path | None:
     if not given:  # an unset shell variable must not check the wrong build
         raise UsageError("--python is empty", "give it an interpreter or an environment's folder")
     # A virtual environment's interpreter is a link, which must not be followed.
-    path = Path(given).expanduser().absolute()
+    path = with_home(given).absolute()
     candidates = (
-        [path / name for name in ("bin/python", "bin/python3", "python", "python3")] if path.is_dir() else [path]
+        [path / name for name in ("bin/python", "bin/python3", "python", "python3")]
+        if real_path(path).is_dir()
+        else [path]
     )
     if found := next((item for item in candidates if item.is_file()), None) or shutil.which(given):
         return Path(found).absolute()
@@ -57,7 +60,7 @@ def user_function(given: str) -> UserFunction:
     file, _, name = given.replace("::", ":").rpartition(":")
     if not file or not name.isidentifier():
         raise UsageError(f"`{given}` does not name a function", "write it as FILE.py:FUNC")
-    path = Path(file).expanduser().resolve()
+    path = real_path(with_home(file))
     if not path.is_file():
         raise UsageError(f"there is no file {file}", "give --impl as FILE.py:FUNC")
     return UserFunction(path, name)
