@@ -147,7 +147,8 @@ class Call:
     def extras(self) -> list[str]:
         """The things in this call that a target may refuse, even in a dtype that it has."""
         words = {"scalar": "a Python scalar as {}", "absent": "{} left out"}
-        extras = [words[item.passed].format(name) for name, item in self.operands.items() if item.passed in words]
+        names = {way: [name for name, item in self.operands.items() if item.passed == way] for way in words}
+        extras = [words[way].format(" and ".join(names[way])) for way in words if names[way]]
         if self.tracked:
             extras.append("an operand that requires a gradient")
         if self.destination:

@@ -47,7 +47,7 @@ def run_check(
     if large:
         with progress.steps(len({task.signature.operator for task in tasks})) as advance:
             stages.append(check_large(target, tasks, checked, seed, advance))
-    about = {"name": "", "version": checked[0].version} | target.adapter.describe()
+    about = {"name": "", "version": checked[0].version} | target.describe()
     return merge(about, seed, stages, wanted={key for task in tasks for key in task.keys})
 
 

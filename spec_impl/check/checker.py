@@ -33,6 +33,7 @@ _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signa
 class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
         self.target, self.signature, self.seed = target, signature, seed
+        target.turn_to(signature.operator.name)
         self.clauses = list(clauses)
         self.results = {
             clause: Result(clause.id, signature.operator.name, signature.fmt.name, level=clause.level)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from spec_impl.formats import Accepted, FloatFormat, Ranks, in_range
+from spec_impl.formats import BOOL, Accepted, FloatFormat, Ranks, in_range
 from spec_impl.results import Distance
 
 
 def farthest(accepted: Accepted, got: Ranks) -> Distance | None:
-    """The greatest distance of any of the values from what its input accepts."""
-    if not (len(got) and accepted.has_values):
+    """The greatest distance of any of the values from what its input accepts. A bool is just wrong."""
+    if not (len(got) and accepted.has_values) or accepted.fmt is BOOL:
         return None
     part, values = accepted.fmt.part, np.broadcast_to(got[:, None, :], accepted.low.shape)
     nearest = np.where(values < accepted.low, accepted.low, accepted.high)

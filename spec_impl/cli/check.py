@@ -22,7 +22,9 @@ def check(
     names: Annotated[list[str] | None, Argument(metavar="[OP-OR-CLAUSE]...", help="Default: all.")] = None,
     target: Annotated[str | None, Option(metavar="NAME", help=_TARGETS)] = None,
     python: options.Python = None,
-    impl: Annotated[str | None, Option(metavar="FILE.py:FUNC", help="Your function in place of the target's.")] = None,
+    impl: Annotated[
+        list[str] | None, Option(metavar="FILE.py:FUNC", help="Your function in place of the target's. Repeatable.")
+    ] = None,
     cpp: Annotated[Path | None, Option(metavar="FILE", help="Your C++ scalar functions as the target.")] = None,
     cxxflags: Annotated[str, Option(metavar="FLAGS", help="More flags for $CXX.")] = "",
     spec: options.Spec = None,
@@ -83,9 +85,9 @@ def check(
         # A cast's result covers all of its destinations together.
         again = f"give --to {','.join(earlier.to)}" if earlier.to else "leave out --to"
         raise UsageError(f"{baseline} was made with other destinations for its casts", f"{again}, or write it again")
-    outputs, function = Outputs(json, junit, markdown), build.adapter.impl
+    outputs, functions = Outputs(json, junit, markdown), filter(None, [build.adapter.impl, *build.functions.values()])
     rewritten = json if json and baseline and real_path(json) == real_path(baseline) else None
-    sources = [with_home(cpp) if cpp else None, function.path if function else None, build.python]
+    sources = [with_home(cpp) if cpp else None, *(function.path for function in functions), build.python]
     outputs.require_writable(inputs=[*catalog.added_files, *sources, None if rewritten else baseline])
     collect_garbage_rarely()
     sweeps = Limits(decided=decide or Limits.decided) if exhaustive else None

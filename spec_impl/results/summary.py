@@ -53,16 +53,12 @@ class Finding:
         place = ", ".join(filter(None, [self.shown.dtype, example.where]))
         fields = {"input": example.call and f"{example.call}  [{place}]", "got": example.got["text"]}
         fields |= {"expected": example.expected["text"], "off by": self._off_by(example), "why": example.why}
-        fields |= {"needs": _listed(example.needs), "also": ", ".join(self.also)}
+        fields |= {"needs": _listed(example.needs), "also": f"breaks {_listed(list(self.also))}" if self.also else ""}
         return {label: text for label, text in fields.items() if text}
 
     def _off_by(self, example: Counterexample) -> str:
-        farthest = self.farthest
-        if not (farthest and example.off_by):
-            return example.off_by
-        return (
-            f"{example.off_by}{'; none is further' if str(farthest) == example.off_by else f'; at worst by {farthest}'}"
-        )
+        is_worse_elsewhere = example.off_by and self.farthest and str(self.farthest) != example.off_by
+        return f"{example.off_by} here, and at worst by {self.farthest}" if is_worse_elsewhere else example.off_by
 
     @property
     def farthest(self) -> Distance | None:

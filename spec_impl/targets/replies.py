@@ -40,7 +40,8 @@ class Trouble:
     def headline(self) -> str:
         """The first line or, if that only introduces a trace, the last."""
         lines = self.message.strip().splitlines() or [""]
-        return (lines[-1].strip() if lines[0].endswith(":") else lines[0])[:200]
+        is_trace = lines[0].endswith(":") and not lines[-1].lstrip().startswith("*")  # torch lists signatures so
+        return (lines[-1].strip() if is_trace else lines[0])[:200]
 
     @property
     def is_refusal(self) -> bool:

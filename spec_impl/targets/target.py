@@ -3,6 +3,8 @@
 import re
 import sys
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -12,7 +14,7 @@ import psutil
 from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
 from spec_impl.targets import source
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import Adapter, UserFunction
 from spec_impl.targets.frameworks.torch import SpecImpl
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
@@ -31,6 +33,7 @@ class Target:
         self.python = python or Path(sys.executable)
         self.timeout = timeout or _TIMEOUTS[adapter.mode]
         self.version = ""
+        self.functions: Mapping[str, UserFunction] = {}  # the user's for each operator, if there are several
         self.memory = memory or psutil.virtual_memory().total // 2
         self._process: Process | None = None
         self._patience: dict[str, Patience] = {}
@@ -47,6 +50,17 @@ class Target:
         """Safe in a signal handler, since it waits for nothing."""
         if self._process:
             self._process.kill()
+
+    def describe(self) -> dict[str, str]:
+        several = {"impl": ", ".join(map(str, self.functions.values()))} if self.functions else {}
+        return self.adapter.describe() | several
+
+    def turn_to(self, operator: str) -> None:
+        """Makes the user's function for this operator the one that is called."""
+        if (function := self.functions.get(operator)) and function != self.adapter.impl:
+            self.adapter = replace(self.adapter, impl=function)
+            if self._process and self._process.alive:
+                self._set_up(self._process)
 
     def start(self) -> Process:
         if self._process and self._process.alive:

@@ -64,3 +64,7 @@ def gradient_of(forward):
         return wraps(gradients)(lambda *operands, **keywords: Operator.apply(keywords, *operands))
 
     return decorate
+
+
+def has_scalar(*operands):
+    return not all(map(torch.is_tensor, operands))
