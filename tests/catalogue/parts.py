@@ -9,10 +9,19 @@ LANES = 16
 GRAIN = 2**15  # longer arrays are split between threads
 
 
-def tensors(*operands):
-    """The operands broadcast together, with Python scalars in the arrays' dtype."""
+def arrays(*operands):
+    """The operands, with Python scalars in the arrays' dtype. One that does not fit raises."""
     dtype = next(item.dtype for item in operands if torch.is_tensor(item))
-    return torch.broadcast_tensors(*(torch.as_tensor(item, dtype=dtype) for item in operands))
+    for item in operands:
+        is_scalar_beside_integers = not (torch.is_tensor(item) or dtype.is_floating_point or dtype.is_complex)
+        if is_scalar_beside_integers and torch.tensor(item, dtype=dtype).item() != item:
+            raise NotImplementedError(f"{item} does not fit in {dtype}")
+    return [item if torch.is_tensor(item) else torch.tensor(item, dtype=dtype) for item in operands]
+
+
+def tensors(*operands):
+    """The same, broadcast together."""
+    return torch.broadcast_tensors(*arrays(*operands))
 
 
 def on_tensors(function):
@@ -61,7 +70,7 @@ def gradient_of(forward):
                 return None, *(found if isinstance(found, tuple) else [found])
 
         asks_for_both = "both" in inspect.signature(gradients).parameters
-        return wraps(gradients)(lambda *operands, **keywords: Operator.apply(keywords, *operands))
+        return wraps(gradients)(lambda *operands, **keywords: Operator.apply(keywords, *arrays(*operands)))
 
     return decorate
 
