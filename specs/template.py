@@ -2,6 +2,8 @@
 
 The operands are exact numbers, which mix with Python's. Import `exp`, `log`, `sqrt`, `erf` and the like from
 `spec_impl.exact`, and not from `math`.
+
+A table may name another function of this file in backticks. Findings then show the first line of its docstring.
 """
 
 

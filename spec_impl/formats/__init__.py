@@ -25,6 +25,7 @@ from spec_impl.formats.text import (
     array_text,
     part_bits,
     part_text,
+    pattern_ranges,
     value_bits,
     value_text,
 )
@@ -65,6 +66,7 @@ __all__ = [
     "in_range",
     "part_bits",
     "part_text",
+    "pattern_ranges",
     "power_of_two",
     "range_around",
     "roundings",

@@ -68,8 +68,31 @@ def accepted_text(accepted: Accepted, may_raise: bool = False) -> str:
 
 
 def accepted_bits(accepted: Accepted) -> str:
-    """The same, as bit patterns."""
-    return " or ".join(
-        " ".join("..".join(part_bits(accepted.fmt.part, end) for end in dict.fromkeys(ends)) for ends in ranges)
-        for ranges in accepted.alternatives()
-    )
+    """The same, as bit patterns. `A..B` is every pattern from A up to B, read as unsigned integers."""
+    texts = []
+    for ranges in accepted.alternatives():
+        parts = [_range_bits(accepted.fmt.part, *ends) for ends in ranges]
+        if len(parts) > 1:
+            parts = [f"({part})" if " or " in part else part for part in parts]
+        texts.append(" ".join(parts))
+    return " or ".join(texts)
+
+
+def pattern_ranges(fmt: RealFormat, low: int, high: int) -> list[list[str]]:
+    """A range of ranks as ranges of bit patterns, which a reader can compare as unsigned integers."""
+    first, last = fmt.ends
+    pieces = [(low, high)] if low <= high else [(low, last), (first, high)]
+    by_sign = [
+        piece for a, b in pieces for piece in ((max(a, fmt.zero), b), (a, min(b, fmt.zero - 1))) if piece[0] <= piece[1]
+    ]
+    return [sorted(part_bits(fmt, end) for end in piece) for piece in by_sign]
+
+
+def _range_bits(fmt: RealFormat, low: int, high: int) -> str:
+    joined: list[list[str]] = []
+    for first, last in sorted(pattern_ranges(fmt, low, high)):
+        if joined and int(joined[-1][1], 16) + 1 == int(first, 16):
+            joined[-1][1] = last
+        else:
+            joined.append([first, last])
+    return " or ".join(first if first == last else f"{first}..{last}" for first, last in joined)

@@ -1,7 +1,7 @@
 """All that `conventions.flush-subnormals` permits, and when a target is taken to flush.
 
 Each subnormal operand, intermediate or result may be kept or replaced by zero. That excuses a great deal, so it is only
-considered if it explains one of the target's results.
+considered if it explains one of the target's results. `Judge` also asks that no plain fault give the same result.
 """
 
 from collections.abc import Iterable, Iterator
@@ -64,12 +64,13 @@ class Flushing:
     def __init__(self, marker: Marker) -> None:
         self._marker = marker
 
-    def is_shown_by(self, wrong: Returned, variants: Variants) -> bool:
-        """Whether flushing explains a value that no other variant does. A row that accepts anything explains none."""
+    def evidence(self, wrong: Returned, variants: Variants) -> Returned:
+        """The values that flushing explains, and no other variant does. A row that accepts anything explains none."""
         marks = self._marker.by_rows(wrong, variants)
         wrong = wrong.take(any_of((item.wrong for item in marks.values()), len(wrong)))
         rows = [item for item in self._marker.variant_rows if item.clause.variant == FLUSH and item.row.judges]
-        return bool(self.excused(wrong, variants)["MUST"].any()) or any(item.satisfied(wrong).any() for item in rows)
+        explained = [self.excused(wrong, variants)["MUST"], *(item.satisfied(wrong) for item in rows)]
+        return wrong.take(any_of(explained, len(wrong)))
 
     def excused(self, returned: Returned, variants: Variants) -> dict[str, Mask]:
         """For each level, the values that are right once some subnormal operands, or the result, are taken as zero."""

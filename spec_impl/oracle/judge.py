@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from spec_impl.formats import Index, Mask
+from spec_impl.formats import Format, Index, Mask, Ranks
 from spec_impl.oracle.flushing import Flushing
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marker, Marks, Returned, Variants, any_of
 from spec_impl.spec.model import FLUSH, Clause
@@ -49,23 +49,59 @@ class Judge(Marker):
         return any_of((item.wrong for clause, item in marks.items() if clause.level == "MUST"), len(returned))
 
     def choose_variants(self, returned: Returned, counts: Index) -> Variants:
-        """The combination with the fewest MUST failures, then the fewest variants. `counts` weighs each value."""
-        best, wrong = PREFERRED, self.breaks_a_must(returned)
+        """The combination with the fewest MUST failures, then the fewest variants. `counts` weighs each value.
+
+        A variant that fits only by chance is left out. A target that some combination passes has no such variant.
+        """
+        wrong = self.breaks_a_must(returned)
         if not wrong.any():
-            return best
-        names = [
-            name
-            for name in sorted(self.variant_names - {FLUSH})
-            if (wrong & ~self.breaks_a_must(returned, frozenset([name]))).any()
-        ]
-        if self._flushing.is_shown_by(returned.take(wrong), frozenset(names)):
-            names.append(FLUSH)
-        fewest = counts[wrong].sum()
-        for size in range(1, len(names) + 1):
-            for variants in map(frozenset, combinations(names, size)):
-                if (failures := counts[self.breaks_a_must(returned, variants)].sum()) < fewest:
-                    best, fewest = variants, failures
-        return best
+            return PREFERRED
+        names = self._curing(returned, PREFERRED)
+        if names:  # a variant replaces the preferred result, which a second one may permit again
+            names |= self._curing(returned, names)
+        evidence = self._flushing.evidence(returned.take(wrong), names)
+        if len(evidence):
+            names |= {FLUSH}
+        while True:
+            best = self._with_fewest_failures(returned, counts, names)
+            by_chance = {name for name in best - {FLUSH} if self._fits_by_chance(name, returned, counts, best)}
+            if FLUSH in best and self._resembles_faults(evidence, returned, best):
+                by_chance.add(FLUSH)
+            if not by_chance:
+                return best
+            names -= by_chance
+
+    def _curing(self, returned: Returned, taken: Variants) -> Variants:
+        """The variants that each excuse some value that breaks a MUST under those `taken`."""
+        wrong = returned.take(self.breaks_a_must(returned, taken))
+        others = self.variant_names - taken - {FLUSH}
+        return frozenset(name for name in others if not self.breaks_a_must(wrong, taken | {name}).all())
+
+    def _with_fewest_failures(self, returned: Returned, counts: Index, names: Variants) -> Variants:
+        choices = (frozenset(each) for size in range(len(names) + 1) for each in combinations(sorted(names), size))
+        return min(choices, key=lambda variants: counts[self.breaks_a_must(returned, variants)].sum())
+
+    def _fits_by_chance(self, name: str, returned: Returned, counts: Index, variants: Variants) -> bool:
+        """Whether every MUST that this one of `variants` helps is still broken more often than it is helped."""
+        without = self.mark(returned, variants - {name})
+        return not any(
+            is_worth_naming(counts[without[clause].wrong & ~marks.wrong].sum(), counts[marks.wrong].sum())
+            for clause, marks in self.mark(returned, variants).items()
+            if clause.level == "MUST"
+        )
+
+    def _resembles_faults(self, evidence: Returned, returned: Returned, variants: Variants) -> bool:
+        """Whether each value in `evidence` is one that also breaks the same MUST where flushing is no excuse.
+
+        A kernel that gives NaN whenever x / y overflows does so for a subnormal y too, without reading it as zero.
+        """
+        fmt, broken = self.inputs.format_of(self.output), self.mark(evidence)
+        alike = (
+            broken[clause].wrong & _is_among(fmt, evidence.got, returned.got[marks.wrong & ~returned.raised])
+            for clause, marks in self.mark(returned, variants).items()
+            if clause.level == "MUST"
+        )
+        return bool(any_of(alike, len(evidence)).all())
 
     def deciding(self, number: int, variants: Variants, clause: Clause | None = None) -> list[Expectation]:
         """The rows that decide an input: a variant's that covers it, or else `clause`'s or every MUST's."""
@@ -89,3 +125,10 @@ class Judge(Marker):
 def is_worth_naming(excused: int, still_wrong: int) -> bool:
     """A variant that excuses fewer of a clause's values than it leaves wrong fits them only by chance."""
     return excused > still_wrong
+
+
+def _is_among(fmt: Format, values: Ranks, others: Ranks) -> Mask:
+    """Which of `values` are in `others`. One NaN is as good as another."""
+    both = np.concatenate([values, others])
+    _, kinds = np.unique(np.where(fmt.part.is_nan(both), fmt.part.ends[1], both), axis=0, return_inverse=True)
+    return np.isin(kinds.ravel()[: len(values)], kinds.ravel()[len(values) :])

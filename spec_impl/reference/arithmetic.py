@@ -57,30 +57,53 @@ def nextafter_grad_y() -> Real:
 
 
 def regular_parts(x: Complex, y: Complex) -> bool:
+    """Whether every part of x and y is finite and nonzero.
+
+    Otherwise: some part of x or y is zero, infinite or NaN.
+    """
     return all(part.is_finite and not part.is_zero for part in (*x.parts, *y.parts))
 
 
 def tiny_product(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    """Whether |x·y| is below the smallest normal number."""
     return abs(x * y) < fmt.smallest_normal
 
 
 def tiny_product_for_x(y: Real, dout: Real, fmt: FloatFormat) -> bool:
+    """Whether |dout·y| is below the smallest normal number."""
     return tiny_product(dout, y, fmt)
 
 
 def tiny_product_for_y(x: Real, dout: Real, fmt: FloatFormat) -> bool:
+    """Whether |dout·x| is below the smallest normal number."""
     return tiny_product(dout, x, fmt)
 
 
 def moderate_dout(dout: Real, fmt: FloatFormat) -> bool:
+    """Whether dout is zero, or far from both overflow and underflow.
+
+    Otherwise: dout is very large or very small for the dtype.
+    The limits are 2⁻ᵏ and 2ᵏ, where k is 3 in float16, 31 in bfloat16 and float32, and 255 in float64.
+    """
     return _is_moderate(dout, fmt)
 
 
 def moderate_sides(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    """Whether x and y are far from both overflow and underflow.
+
+    Otherwise: x or y is very large or very small for the dtype.
+    The limits are 2⁻ᵏ and 2ᵏ, where k is 3 in float16, 31 in bfloat16 and float32, and 255 in float64.
+    Zero counts as inside them.
+    """
     return _is_moderate(x, fmt) and _is_moderate(y, fmt)
 
 
 def all_moderate(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> bool:
+    """Whether x, y and dout are each zero, or far from both overflow and underflow.
+
+    Otherwise: x, y or dout is very large or very small for the dtype.
+    The limits are 2⁻ᵏ and 2ᵏ, where k is 3 in float16, 31 in bfloat16 and float32, and 255 in float64.
+    """
     return moderate_sides(x, y, fmt) and moderate_dout(dout, fmt)
 
 

@@ -27,27 +27,38 @@ def astype(x: Exact, fmt: RealFormat, to: Format) -> Exact | bool:
 
 
 def fits(x: Real, to: Format) -> bool:
-    """Whether x is in the range of `to`, once it has been truncated or rounded."""
+    """Whether x is in the range of the new dtype.
+
+    Otherwise: x is outside the range of the new dtype.
+    For an integer dtype x is truncated first, and for a float it is rounded first.
+    """
     if isinstance(part := to.part, IntFormat):
         return part.least - 1 < x < part.greatest + 1
     return part.min_rank <= part.round(x) <= part.max_rank
 
 
 def meets_false_tie(x: Real, to: Format) -> bool:
-    """Whether a stop on the way changes the result: one in float32 for a narrower float, or else one in float64."""
+    """Whether rounding x twice, through a wider float, would change the result.
+
+    Otherwise: rounding x twice, through a wider float, would not change the result.
+    The wider float is float32 if the new dtype is narrower than that, and otherwise float64.
+    """
     stop = FLOAT32 if to.part.bits < 32 else FLOAT64
     return to.part.round(stop.nearest(x)) != to.part.round(x)
 
 
 def largest_of_that_sign(x: Real, to: FloatFormat) -> Real:
+    """The new dtype's largest finite value, with the sign of x."""
     return to.largest.with_sign(x.negative)
 
 
 def tiny_for_the_destination(x: Exact, to: Format) -> bool:
+    """Whether x, or a part of it, is nonzero and below the new dtype's smallest normal number."""
     return any(_is_tiny(part, to) for part in x.parts)
 
 
 def tiny_parts_kept_or_zeroed(x: Exact, to: Format) -> list[Exact]:
+    """The correctly rounded value, in which a zero may replace each part that is below the smallest normal number."""
     choices = [[part, ZERO, -ZERO] if _is_tiny(part, to) else [part] for part in x.parts]
     return [Complex(*parts) if len(parts) == 2 else parts[0] for parts in product(*choices)]
 

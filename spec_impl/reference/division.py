@@ -27,22 +27,44 @@ def fmod_grad_y(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> Real:
 
 
 def tiny_quotient(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    """Whether |x / y| is below the smallest normal number."""
     return abs(x / y) < fmt.smallest_normal
 
 
 def small_truncation(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    """Whether the dtype can hold trunc(x / y) exactly, and |x / y| < 2²¹ (2⁵⁰ in float64).
+
+    Otherwise: the dtype cannot hold trunc(x / y) exactly, or |x / y| ≥ 2²¹ (2⁵⁰ in float64).
+    """
     return floored.small_quotient(abs(x), abs(y), fmt)
 
 
 def truncation_rounded_inward(x: Real, y: Real, fmt: FloatFormat) -> Real:
+    """The exact trunc(x / y) rounded toward zero."""
     return _signed(floored.floor_rounded_down(abs(x), abs(y), fmt), x, y)
 
 
+def truncation_of_dtype_quotient(x: Real, y: Real, fmt: FloatFormat) -> Real:
+    """The integer part of x / y after the division has rounded to the dtype."""
+    return _signed(floored.floor_of_dtype_quotient(abs(x), abs(y), fmt), x, y)
+
+
+def truncation_of_float32_quotient(x: Real, y: Real) -> Real:
+    """The integer part of x / y after the division has rounded to float32."""
+    return _signed(floored.floor_of_float32_quotient(abs(x), abs(y)), x, y)
+
+
+# Copies of the RFC from release 1 name this, where one variant stood for both of the above.
 def truncation_of_rounded_quotient(x: Real, y: Real, fmt: FloatFormat) -> list[Real]:
+    """The integer part of x / y after the division has rounded to the dtype or, for a 16-bit dtype, to float32."""
     return [_signed(k, x, y) for k in floored.floor_of_rounded_quotient(abs(x), abs(y), fmt)]
 
 
 def permitted_fmod_slopes(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> list[Real]:
+    """−dout·k, where k is trunc(x / y) or any other result that trunc_divide may give.
+
+    That includes the results of its variants. The product is rounded once.
+    """
     return floored.permitted_slopes(abs(x), abs(y), _signed(dout, x, y), fmt)
 
 

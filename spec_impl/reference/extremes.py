@@ -26,12 +26,13 @@ def clip(x: Real, low: Real, high: Real) -> Real:
 
 
 def clips_among_subnormals(x: Real, low: Real, high: Real, fmt: FloatFormat) -> bool:
-    """Whether an operand is subnormal, and the result is subnormal or zero."""
+    """Whether an operand is subnormal, and the exact result is subnormal or zero."""
     has_subnormal = any(0 < abs(operand) < fmt.smallest_normal for operand in (x, low, high))
     return has_subnormal and abs(clip(x, low, high)) < fmt.smallest_normal
 
 
 def half_dout(dout: Real) -> Real:
+    """Half of dout."""
     return dout / 2
 
 

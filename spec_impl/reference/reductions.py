@@ -28,20 +28,36 @@ def matmul(x: Sequence[int], y: Sequence[int]) -> str | None:
 
 
 def sum_bound(x: Row, fmt: FloatFormat) -> Real:
+    """The worst rounding error of adding the terms in any order, in float32 or wider.
+
+    For n terms that is about n·u·Σ|term|, where u is 2⁻²⁴, or 2⁻⁵³ in float64. A 16-bit dtype is allowed one more
+    rounding, from float32 to the dtype.
+    """
     return _bound(len(x), sum(_sizes(x)), fmt)
 
 
 def flushed_sum_bound(x: Row, fmt: FloatFormat) -> Real:
+    """The worst error of adding the terms in any order, with subnormals flushed to zero.
+
+    Each term may add twice the smallest normal number to the error.
+    """
     return _bound(len(x), sum(_sizes(x)), fmt, flushes=True)
 
 
 def may_overflow(x: Row, fmt: FloatFormat) -> bool:
-    """Whether the finite terms can overflow in some order of summation."""
+    """Whether the finite terms are large enough that adding them may overflow.
+
+    Otherwise: the finite terms are too small to overflow.
+    The test is whether Σ|term|, plus the permitted error, exceeds the largest finite value.
+    """
     return _overflows(len(x), sum(_sizes(x)), fmt)
 
 
 def has_tiny_term(x: Row, fmt: FloatFormat) -> bool:
-    """Without a term whose last digit is worth less than the smallest normal, no partial sum is subnormal."""
+    """Whether some term is so small that a partial sum may be subnormal.
+
+    The last digit of such a term is worth less than the smallest normal number.
+    """
     limit = fmt.smallest_normal / fmt.unit_roundoff
     return any(ZERO < abs(term) < limit for term in x)
 
@@ -50,22 +66,40 @@ def has_tiny_term(x: Row, fmt: FloatFormat) -> bool:
 
 
 def running_bound(x: Row, fmt: FloatFormat, include_initial: bool) -> Row:
+    """The worst rounding error of adding the terms so far in any order, in float32 or wider.
+
+    For n terms that is about n·u·Σ|term|, where u is 2⁻²⁴, or 2⁻⁵³ in float64. A 16-bit dtype is allowed one more
+    rounding, from float32 to the dtype.
+    """
     return [_bound(*terms, fmt) for terms in _running(x, include_initial)]
 
 
 def flushed_running_bound(x: Row, fmt: FloatFormat, include_initial: bool) -> Row:
+    """The worst error of adding the terms so far in any order, with subnormals flushed to zero.
+
+    Each term may add twice the smallest normal number to the error.
+    """
     return [_bound(*terms, fmt, flushes=True) for terms in _running(x, include_initial)]
 
 
 def may_have_overflowed(x: Row, fmt: FloatFormat, include_initial: bool) -> list[bool]:
+    """Whether the finite terms so far are large enough that adding them may overflow.
+
+    Otherwise: the finite terms so far are too small to overflow.
+    """
     return [_overflows(*terms, fmt) for terms in _running(x, include_initial)]
 
 
 def is_initial(x: Row) -> list[bool]:
+    """Whether this is the first element of the result."""
     return [True] + [False] * len(x)
 
 
 def finite_so_far(x: Row, include_initial: bool) -> list[bool]:
+    """Whether every term so far is finite.
+
+    Otherwise: some term so far is infinite or NaN.
+    """
     return [total.is_finite for total in cumulative_sum(x, include_initial)]
 
 
@@ -73,18 +107,32 @@ def finite_so_far(x: Row, include_initial: bool) -> list[bool]:
 
 
 def gradient_bound(x: Row, dout: Row, fmt: FloatFormat) -> Row:
+    """The worst rounding error of adding this and the later elements of dout in any order, in float32 or wider.
+
+    For n terms that is about n·u·Σ|term|, where u is 2⁻²⁴, or 2⁻⁵³ in float64. A 16-bit dtype is allowed one more
+    rounding, from float32 to the dtype.
+    """
     return running_bound(dout[::-1], fmt, False)[: len(x)][::-1]
 
 
 def flushed_gradient_bound(x: Row, dout: Row, fmt: FloatFormat) -> Row:
+    """The worst error of adding this and the later elements of dout in any order, with subnormals flushed to zero.
+
+    Each term may add twice the smallest normal number to the error.
+    """
     return flushed_running_bound(dout[::-1], fmt, False)[: len(x)][::-1]
 
 
 def gradient_may_overflow(dout: Row, fmt: FloatFormat) -> bool:
+    """Whether the elements of dout are large enough that adding them may overflow.
+
+    Otherwise: the elements of dout are too small to overflow.
+    """
     return may_overflow(dout, fmt)
 
 
 def dout_has_tiny_term(dout: Row, fmt: FloatFormat) -> bool:
+    """Whether some element of dout is so small that a partial sum may be subnormal."""
     return has_tiny_term(dout, fmt)
 
 

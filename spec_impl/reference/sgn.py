@@ -14,6 +14,7 @@ def sgn(x: Exact) -> Exact:
 
 
 def infinite_direction(x: Complex) -> Exact:
+    """The direction of x, with each infinite part taken as ±1 and any other as ±0."""
     return sgn(Complex(*((ONE if part.is_infinite else ZERO).with_sign(part.negative) for part in x.parts)))
 
 
@@ -29,15 +30,28 @@ def sgn_grad_x(x: Exact, dout: Exact) -> Exact:
 
 
 def sgn_gradient_bound(x: Complex, dout: Complex, fmt: FloatFormat) -> Real:
+    """16·|dout| / |x| times the unit roundoff, plus twice the smallest subnormal.
+
+    The unit roundoff is 2⁻²⁴ in complex64, and 2⁻⁵³ in complex128.
+    The limit is for each part.
+    """
     return fmt.unit_roundoff * 16 * (dout.norm / x.norm).sqrt() + fmt.smallest_subnormal * 2
 
 
 def well_scaled(x: Complex, dout: Complex, fmt: FloatFormat) -> bool:
+    """Whether |x| and |dout| are at least a factor of 16 inside the range of normal numbers.
+
+    Otherwise: |x| or |dout| is outside the range of normal numbers, or within a factor of 16 of its ends.
+    """
     low, high = fmt.smallest_normal * 16, fmt.largest / 16
     return all(low * low <= value.norm <= high * high for value in (x, dout))
 
 
 def slope_overflows(x: Complex, dout: Complex, fmt: FloatFormat) -> bool:
+    """Whether |dout| / |x| overflows.
+
+    Otherwise: |dout| / |x| does not overflow.
+    """
     return dout.norm > x.norm * fmt.largest * fmt.largest
 
 

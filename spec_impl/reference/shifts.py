@@ -17,8 +17,16 @@ def _scale(y: Real, fmt: IntFormat) -> Real:
 
 
 def within_width(y: Real, fmt: IntFormat) -> bool:
+    """Whether y is from 0 to n − 1, where the dtype has n bits.
+
+    Otherwise: y is not from 0 to n − 1, where the dtype has n bits.
+    """
     return 0 <= int(y) < fmt.bits
 
 
 def shifted_fits(x: Real, y: Real, fmt: IntFormat) -> bool:
+    """Whether the dtype can hold x·2ʸ.
+
+    Otherwise: the dtype cannot hold x·2ʸ.
+    """
     return fmt.least <= bitwise_left_shift(x, y, fmt) <= fmt.greatest

@@ -18,6 +18,11 @@ def abs_grad_x(x: Exact, dout: Real) -> Exact:
 
 
 def abs_gradient_bound(dout: Real, fmt: FloatFormat) -> Real:
+    """8·|dout| times the unit roundoff, plus the smallest subnormal.
+
+    The unit roundoff is 2⁻²⁴ in complex64, and 2⁻⁵³ in complex128.
+    The limit is for each part.
+    """
     return fmt.unit_roundoff * 8 * abs(dout) + fmt.smallest_subnormal
 
 
@@ -30,5 +35,9 @@ def signbit(x: Real) -> bool:
 
 
 def normal_modulus(x: Complex, fmt: FloatFormat) -> bool:
+    """Whether |x| is at least a factor of 16 inside the range of normal numbers.
+
+    Otherwise: |x| is outside the range of normal numbers, or within a factor of 16 of its ends.
+    """
     low, high = fmt.smallest_normal * 16, fmt.largest / 16
     return low * low <= x.norm <= high * high

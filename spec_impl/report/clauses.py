@@ -1,6 +1,6 @@
 """The RFCs' operators and clauses on the terminal."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Console
 from rich.table import Table
@@ -9,6 +9,7 @@ from rich.text import Text
 from spec_impl.formats import DTYPES, GROUPS, Format
 from spec_impl.spec.catalog import Catalog, link
 from spec_impl.spec.model import SHARED, Clause
+from spec_impl.spec.phrases import Phrases
 
 
 def dtypes_text(formats: Collection[Format]) -> str:
@@ -43,11 +44,20 @@ def operator_table(catalog: Catalog) -> Table:
 def print_clauses(console: Console, catalog: Catalog, name: str) -> None:
     if "." in name:
         clauses = [catalog.clause(name)]
+        rfc = catalog.rfc_of(clauses[0].operator)
     else:
         subject = SHARED if name.lower() == SHARED else catalog.operator(name).name
         rfc, clauses = catalog.rfc_of(subject), catalog.clauses_of(subject)
         console.print(Text(f"RFC {rfc.number}: {rfc.title} ({rfc.status})", "bold"), end="\n\n")
     console.print(Text("\n\n").join(map(_clause_text, clauses)))
+    if definitions := list(_definitions(Phrases(rfc.reference), clauses)):
+        console.print(Text("\n").join([Text("\nNames in the RFC's tables", "bold"), *definitions]))
+
+
+def _definitions(phrases: Phrases, clauses: Sequence[Clause]) -> Iterator[Text]:
+    for name in dict.fromkeys(name for clause in clauses for name in clause.functions):
+        if phrase := phrases.described(name):
+            yield Text.assemble("  ", (name, "bold"), f": {phrase.text}. {phrase.details}".rstrip())
 
 
 def _clause_text(clause: Clause) -> Text:

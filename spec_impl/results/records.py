@@ -53,13 +53,13 @@ class Record(Result):
 
 
 def fingerprint(clause: Clause) -> str:
-    """Changes with what the clause asks, and not with its place, its basis or its links.
+    """Changes with what the clause asks, and not with its place, its basis, its links or its plain words.
 
     A record names its own dtype, so a dtype that opspec has gained since format 1 began does not put it out of date.
     """
     counted = {name: fmt for name, fmt in DTYPES.items() if fmt not in ADDED_SINCE_RELEASE_1}
     dtypes = [[name for name, fmt in counted.items() if fmt in row.dtypes] for row in clause.rows]
-    words = [statement.split() for statement in clause.statements]
+    words = [statement.split() for statement in clause.formal_statements]
     text = json.dumps(
         [clause.level, words, dtypes, sorted(name for name, fmt in counted.items() if fmt in clause.rule_dtypes)]
     )

@@ -13,6 +13,7 @@ from spec_impl.site.conformance.strip import strip
 from spec_impl.site.sources import sources_uri
 from spec_impl.spec.markdown import Table, TableRow
 from spec_impl.spec.model import SHARED, Clause
+from spec_impl.spec.tables import PLAIN_WORDS
 
 _OUTSIDE_THE_ROWS = ("clause", "level", "dtypes", "basis")
 
@@ -30,12 +31,21 @@ def card(clause: Clause, table: Table, source: Sequence[str], standings: Standin
         _actions(clause),
         "</header>",
         written["rule"] if clause.rule else _rows(clause, table),
+        _plain_words(clause, written),
         strip(standings, clause) if standings else "",
         f"Basis: {written['basis']}\n{{.clause__basis}}",
         *([_check_source(clause.check)] if clause.check else []),
         "</section>",
     ]
     return "\n\n".join(parts)
+
+
+def _plain_words(clause: Clause, written: Mapping[str, str]) -> str:
+    """Only where the card would otherwise leave a term unexplained."""
+    if words := written.get(PLAIN_WORDS):
+        return f"In plain words: {words}\n{{.clause__words}}"
+    rows = dict.fromkeys(row.text for row in clause.rows if row.functions)
+    return "\n".join(f'<p class="clause__words">{_inline(text)}</p>' for text in rows)
 
 
 def _actions(clause: Clause) -> str:

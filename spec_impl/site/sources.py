@@ -31,7 +31,7 @@ def sources_uri(op: str) -> str:
 
 def sources(clause: Clause, operator: Operator) -> str:
     outputs = [row.output for row in clause.rows] or (operator.operands if clause.is_about_gradient else [RESULT])
-    terms = re.findall(r"`(\w+)`", " ".join(clause.statements))
+    terms = re.findall(r"`(\w+)`", " ".join(clause.formal_statements))
     path = reference_of(operator).path
     references = _functions_in(path) if path and path.suffix == ".py" else _functions_of("reference")
     # A gradient without a function of its own is derived from the operator's.

@@ -4,7 +4,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -59,11 +59,13 @@ class Setting:
     parameter: str
     relation: str
     value: Fraction | str
+    written: str = field(default="", compare=False)
 
     @staticmethod
     def of(parameter: str, relation: str, text: str) -> "Setting":
         bound = _bound(text)
-        return Setting(parameter, relation, bound if isinstance(bound, Fraction) else text.replace("null", "none"))
+        value = bound if isinstance(bound, Fraction) else text.replace("null", "none")
+        return Setting(parameter, relation, value, text)
 
     def holds(self, argument: Argument) -> bool:
         if isinstance(self.value, Fraction) and isinstance(argument, int | float):
@@ -187,7 +189,7 @@ def _class(text: str) -> Class:
     if body in NAMES:
         return Class(body, inverted=inverted)
     if (literal := _bound(body)) is not None:
-        return Class("any", (("=", literal),), inverted)
+        return Class("any", (("=", literal),), inverted, body)
     if narrowed := re.fullmatch(rf"(.*?)(?: and)? ?({_RELATION}.*)", body):
         limits = [(limit[:1], _bound(limit[1:].strip())) for limit in narrowed[2].split(" and ")]
         read = [(relation, bound) for relation, bound in limits if relation in RELATIONS and bound is not None]

@@ -1,7 +1,7 @@
 """Classes of values, such as `finite > 0`, as ranges of ranks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
 
@@ -24,6 +24,7 @@ class Class:
     name: str = "any"
     limits: tuple[tuple[str, Bound], ...] = ()  # each a relation and a bound. Two make an interval.
     inverted: bool = False
+    written: str = field(default="", compare=False)  # a literal's spelling, since `true` is read as 1
 
     def ranges(self, fmt: RealFormat) -> Ranges:
         return _ranges(self, fmt)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from spec_impl.formats import DTYPES, GROUPS, FloatFormat, Format
+from spec_impl.spec import wording
 from spec_impl.spec.cells import (
     Cell,
     CellError,
@@ -24,6 +25,7 @@ from spec_impl.spec.classes import ANY, Class
 from spec_impl.spec.front_matter import read_dtypes
 from spec_impl.spec.markdown import Place, SpecError
 from spec_impl.spec.model import RESULT, Clause, ClauseRow, Kind, Operator
+from spec_impl.spec.phrases import Phrases
 from spec_impl.spec.release_1 import GROUPS as RELEASE_1_GROUPS
 from spec_impl.spec.signature import Signature
 
@@ -43,7 +45,12 @@ def dtypes_in(cell: str, operator: Operator | None, place: Place) -> tuple[Forma
 
 
 def read_rows(
-    place: Place, cells: Mapping[str, str], clause: Clause, operator: Operator, formats: Sequence[Format]
+    place: Place,
+    cells: Mapping[str, str],
+    clause: Clause,
+    operator: Operator,
+    formats: Sequence[Format],
+    phrases: Phrases,
 ) -> Iterator[ClauseRow]:
     """A row for each output on which this line of the table says something."""
     is_gradient = "dout" in cells
@@ -66,14 +73,27 @@ def read_rows(
     signatures = [item for item in _signatures(place, cells, operator, formats) if _meets_settings(item, conditions)]
     if not signatures:
         raise SpecError(place, "no value that the front matter gives a parameter meets the row's `Where`")
+    premises = wording.premises(inputs, conditions, phrases)
+    if operator.kind is Kind.CAST:
+        premises.insert(0, f"the new dtype is {wording.listed(re.split(r'[,，、] ?', cells['to']), 'or')}")
     for output, terms in results.items():
         if clause.level == "open" and terms != (ANY,):
             raise SpecError(place, "an open row's result is `any`")
         _require_copyable(place, operator, output, terms)
         if not (held := [signature for signature in signatures if _exists(signature, inputs, terms, output)]):
             raise SpecError(place, "the row holds for no dtype", "one of its cells is empty in each of them")
-        dtypes, text = tuple(dict.fromkeys(item.fmt for item in held)), _in_words(cells, names, output, outputs[output])
-        yield ClauseRow(place, dtypes, inputs, on_values, output, terms, text, frozenset(item.name for item in held))
+        conclusion = wording.conclusion(output, terms, {item.format_of(output) for item in held}, phrases)
+        yield ClauseRow(
+            place,
+            tuple(dict.fromkeys(item.fmt for item in held)),
+            inputs,
+            on_values,
+            output,
+            terms,
+            text=wording.rule(premises, conclusion),
+            formal=_formal(cells, names, output, outputs[output]),
+            signatures=frozenset(item.name for item in held),
+        )
 
 
 def _is_a_row(operator: Operator, name: str) -> bool:
@@ -85,7 +105,8 @@ def _input_cell(operator: Operator, name: str, text: str) -> Cell:
     return parse_rows(text) if _is_a_row(operator, name) else parse_inputs(text)
 
 
-def _in_words(cells: Mapping[str, str], names: Sequence[str], output: str, result: str) -> str:
+def _formal(cells: Mapping[str, str], names: Sequence[str], output: str, result: str) -> str:
+    """Stored records hold a fingerprint of this text, so a change to it puts them out of date."""
     premises = [_premise(name, cells[name]) for name in names if cells[name].lower() != "any"]
     if "to" in cells and "to" not in names:
         premises.append(f"cast to {cells['to']}")

@@ -112,7 +112,8 @@ class ClauseRow:
     conditions: tuple[Condition, ...]  # on the values
     output: str
     results: tuple[Term, ...]
-    text: str  # the row in words
+    text: str  # the row in plain words
+    formal: str  # its cells as they are written, which no rewording changes
     signatures: frozenset[str]  # the name of each signature in which the row covers something
 
     @property
@@ -126,6 +127,13 @@ class ClauseRow:
             part for term in self.results for part in ((term.real, term.imag) if isinstance(term, Pair) else [term])
         )
         return [part for part in parts if isinstance(part, Computed)]
+
+    @property
+    def functions(self) -> list[str]:
+        """The functions of the reference that the row names in backticks."""
+        names: list[object] = [condition.test for condition in self.conditions]
+        names += [name for term in self.computed for name in (term.function, term.distance)]
+        return list(dict.fromkeys(name for name in names if name and isinstance(name, str)))
 
     @property
     def calls_reference(self) -> bool:
@@ -175,7 +183,8 @@ class Clause:
     basis_links: tuple[str, ...]
     rows: list[ClauseRow] = field(default_factory=list)
     # A prose clause has these in place of rows.
-    rule: str = ""
+    rule: str = ""  # in plain words, if its table gives any
+    formal_rule: str = ""
     check: str = ""
     rule_dtypes: tuple[Format, ...] = ()
 
@@ -203,6 +212,14 @@ class Clause:
     @property
     def statements(self) -> list[str]:
         return [self.rule] if self.rule else [row.text for row in self.rows]
+
+    @property
+    def formal_statements(self) -> list[str]:
+        return [self.formal_rule] if self.formal_rule else [row.formal for row in self.rows]
+
+    @property
+    def functions(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.rows for name in row.functions))
 
     def holds_for(self, fmt: Format) -> bool:
         return fmt in self.rule_dtypes or any(fmt in row.dtypes for row in self.rows)

@@ -12,7 +12,10 @@ from spec_impl.spec.clause_rows import GRADIENT, dtypes_in, read_rows
 from spec_impl.spec.front_matter import read_front_matter
 from spec_impl.spec.markdown import Page, Place, SpecError, Table, TableRow, read_page
 from spec_impl.spec.model import SHARED, SPECS, WITH_TABLES, Clause, ClauseRow, Kind, Level, Operator, Rfc
+from spec_impl.spec.phrases import Phrases
 from spec_impl.spec.signature import Signature
+
+PLAIN_WORDS = "in plain words"  # the heading of a prose table's optional column
 
 _LEVELS: dict[str, Level] = {"must": "MUST", "should": "SHOULD", "variant": "variant", "open": "open"}
 _ID = re.compile(r"[a-z][a-z0-9_]*\.[a-z0-9]+(-[a-z0-9]+)*")
@@ -31,7 +34,8 @@ def parse_rfc(page: Page) -> Rfc:
             hint = "a table is not indented or fenced, has no blank line inside, and has a `---` for each column"
             raise SpecError(place, "this row is not part of a table", hint)
     operators = {operator.name: operator for operator in rfc.operators}
-    clauses = [clause for table in page.tables if holds_clauses(table) for clause in _clauses(table, operators)]
+    phrases = Phrases(rfc.reference)
+    clauses = [clause for table in filter(holds_clauses, page.tables) for clause in _clauses(table, operators, phrases)]
     clauses = [each for clause in clauses for each in _from_release_1(clause, operators, clauses)]
     return replace(rfc, operators=tuple(_with_clauses(item, clauses) for item in rfc.operators), clauses=tuple(clauses))
 
@@ -62,7 +66,9 @@ def _from_release_1(clause: Clause, operators: dict[str, Operator], clauses: lis
         ]
 
     rows = [row for item in todays if item.slug == release_1.TABLES[clause.check] for row in item.rows]
-    migrated = [replace(clause, rows=moved(rows, clause.rule_dtypes), rule="", check="", rule_dtypes=())]
+    migrated = [
+        replace(clause, rows=moved(rows, clause.rule_dtypes), rule="", formal_rule="", check="", rule_dtypes=())
+    ]
     siblings = [item for item in clauses if item.operator == operator.name and item.check in release_1.TABLES]
     if clause is siblings[0]:
         others = (item for item in todays if not item.is_requirement)
@@ -76,7 +82,7 @@ def holds_clauses(table: Table) -> bool:
     return lines[0][0] == "clause" or any(any(map(_ID.fullmatch, cells)) and _LEVELS.keys() & cells for cells in lines)
 
 
-def _clauses(table: Table, operators: dict[str, Operator]) -> list[Clause]:
+def _clauses(table: Table, operators: dict[str, Operator], phrases: Phrases) -> list[Clause]:
     headings = [cell.lower().replace("`", "") for cell in table.header.cells]
     if repeated := {heading for heading in headings if headings.count(heading) > 1}:
         raise SpecError(table.header.place, f"the column `{min(repeated)}` is repeated")
@@ -102,11 +108,11 @@ def _clauses(table: Table, operators: dict[str, Operator]) -> list[Clause]:
             raise SpecError(line.place, f"the front matter declares no operator `{clause.operator}`")
         formats = dtypes_in(dtypes, operator, line.place)
         if operator is None or "rule" in cells:
-            _require_columns(table.header.place, headings, ["rule", "check"], [])
+            _require_columns(table.header.place, headings, ["rule", "check"], [PLAIN_WORDS])
             clauses[-1] = _with_rule(clause, cells, formats)
         else:
             _require_row_columns(table.header.place, headings, operator)
-            clause.rows.extend(read_rows(line.place, cells, clause, operator, formats))
+            clause.rows.extend(read_rows(line.place, cells, clause, operator, formats, phrases))
     return clauses
 
 
@@ -149,4 +155,5 @@ def _with_rule(clause: Clause, cells: dict[str, str], formats: tuple[Format, ...
     check = re.fullmatch(r"`(\w+)`", cells["check"])
     if not check or not cells["rule"]:
         raise SpecError(clause.place, f"`{clause.id}` needs a rule, and the name of its check in backticks")
-    return replace(clause, rule=cells["rule"], check=check[1], rule_dtypes=formats)
+    rule = cells.get(PLAIN_WORDS) or cells["rule"]
+    return replace(clause, rule=rule, formal_rule=cells["rule"], check=check[1], rule_dtypes=formats)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from spec_impl.formats import Accepted, RealFormat, part_bits
+from spec_impl.formats import Accepted, part_bits, pattern_ranges
 from spec_impl.vectors.choose import Rule, Vector
 
 FORMAT = 1
@@ -45,14 +45,4 @@ def _rule(rule: Rule) -> dict[str, Any]:
 
 def _alternatives(accepted: Accepted) -> Iterator[tuple[list[str], ...]]:
     for ranges in accepted.alternatives():
-        yield from product(*(_unsigned_ranges(accepted.fmt.part, low, high) for low, high in ranges))
-
-
-def _unsigned_ranges(fmt: RealFormat, low: int, high: int) -> list[list[str]]:
-    """A range of ranks as ranges of bit patterns, which a reader can compare as unsigned integers."""
-    first, last = fmt.ends
-    pieces = [(low, high)] if low <= high else [(low, last), (first, high)]
-    by_sign = [
-        piece for a, b in pieces for piece in ((max(a, fmt.zero), b), (a, min(b, fmt.zero - 1))) if piece[0] <= piece[1]
-    ]
-    return [sorted(part_bits(fmt, end) for end in piece) for piece in by_sign]
+        yield from product(*(pattern_ranges(accepted.fmt.part, low, high) for low, high in ranges))

@@ -63,9 +63,16 @@ def truncates_by_casting(x, y):
 
 
 @right("trunc_divide", "float32", "rounded-quotient")
+@right("trunc_divide", "float16", "rounded-quotient")
 @on_tensors
 def truncates_the_rounded_quotient(x, y):
     return (x / y).trunc()
+
+
+@right("trunc_divide", "float16", "rounded-quotient float32-quotient")
+@on_tensors
+def small_divisors_go_through_float32(x, y):
+    return torch.where(y.abs() < 1, (x.float() / y).trunc().to(x.dtype), (x / y).trunc())
 
 
 @wrong("trunc_divide", "float32", "grad conventions.grad-broadcast")
@@ -78,6 +85,25 @@ def gradient_ignores_the_rounding_mode(x, y, dout):
 @on_tensors
 def subtracts_the_rounded_product(x, y):
     return x - (x / y).trunc() * y
+
+
+@wrong("fmod", "float32", "value")
+@on_tensors
+def nan_where_the_quotient_overflows(x, y):
+    """As in torch's vector loop. For a subnormal y, that is also what flushing gives."""
+    return torch.where((x / y).isinf(), torch.nan, spec_impl.fmod(x, y))
+
+
+@right("fmod", "float32", "flush-subnormals")
+@on_tensors
+def subnormal_divisor_is_zero(x, y):
+    return spec_impl.fmod(x, flush(y))
+
+
+@wrong("fmod", "float32", "value")
+def flushes_and_overflows(x, y):
+    x, y = tensors(x, y)
+    return nan_where_the_quotient_overflows(x, flush(y))
 
 
 @wrong("fmod", "float32", "grad grad-y-truncation")

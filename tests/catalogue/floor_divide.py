@@ -112,6 +112,18 @@ def floor_of_quotient(x, y):
     return (x / y).floor()
 
 
+@right("floor_divide", "bfloat16", "float32-quotient")
+@on_tensors
+def floor_of_float32_quotient(x, y):
+    return (x.float() / y).floor().to(x.dtype)
+
+
+@right("floor_divide", "float16", "rounded-quotient float32-quotient")
+@on_tensors
+def small_divisors_go_through_float32(x, y):
+    return torch.where(y.abs() < 1, floor_of_float32_quotient(x, y), (x / y).floor())
+
+
 @right("floor_divide", "float32", "rounded-quotient flush-subnormals")
 @on_tensors
 def floor_of_flushed_quotient(x, y):
@@ -155,6 +167,7 @@ def the_usual_algorithm(x, y):
 
 
 @wrong("floor_divide", "bfloat16", "floor large-quotient-rounding")
+@wrong("floor_divide", "float16", "floor large-quotient-rounding")
 @on_tensors
 def body_rounds_every_step(x, y):
     return torch.where(in_body(x), _by_fmod(x, y), spec_impl.floor_divide(x, y))

@@ -54,7 +54,18 @@ def test_every_variant_is_taken_by_an_entry():
 
 def test_a_variant_that_fits_a_few_results_by_chance_is_not_named():
     assert failure("multiplies_first", "copysign.grad-x", "float32").variants == []
-    assert failure("body_rounds_every_step", "floor_divide.floor").variants == []
+    for dtype in ("float16", "bfloat16"):
+        for clause in ("floor_divide.floor", "floor_divide.large-quotient-rounding"):
+            assert failure("body_rounds_every_step", clause, dtype).variants == []
+
+
+def test_a_fault_that_looks_like_flushing_is_not_named_as_it():
+    assert failure("nan_where_the_quotient_overflows", "fmod.value").variants == []
+    assert failure("body_overflows_the_quotient", "remainder.zero").variants == []
+
+
+def test_flushing_is_named_beside_a_fault_that_looks_like_it():
+    assert failure("flushes_and_overflows", "fmod.value").variants == ["flush-subnormals"]
 
 
 def test_a_variant_is_named_beside_a_fault_of_another_kind():

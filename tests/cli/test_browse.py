@@ -19,10 +19,16 @@ def test_show_a_clause(opspec, monkeypatch, name):
     monkeypatch.setenv("OPSPEC_SITE", "https://example.org/opspec/")
     title, statement, basis, address, link = opspec("show", name).out.splitlines()
     assert title == "floor_divide.zero-by-zero  MUST  float"
-    assert statement == "  x is ±0; y is ±0 → the result is NaN"
+    assert statement == "  x and y are both ±0 → the result is NaN"
     assert basis == "  basis  Array API"
     assert address.startswith("         https://github.com/data-apis/")
     assert link == "  link   https://example.org/opspec/specs/0004-floor-divide/#floor_divide.zero-by-zero"
+
+
+def test_show_defines_the_names_in_the_tables(opspec):
+    clause, _, names = opspec("show", "hypot.range").out.partition("Names in the RFC's tables")
+    assert "x or y is very large or very small" in clause and "moderate_sides" not in clause
+    assert "moderate_sides: x and y are far from both overflow and underflow. The limits are" in names
 
 
 def test_without_a_site_the_link_is_the_clauses_line(opspec, monkeypatch):

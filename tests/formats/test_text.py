@@ -2,7 +2,18 @@ import numpy as np
 import pytest
 
 from spec_impl.errors import UsageError
-from spec_impl.formats import DTYPES, GROUPS, Real, dtypes_named, part_bits, part_text, value_bits, value_text
+from spec_impl.formats import (
+    DTYPES,
+    GROUPS,
+    Accepted,
+    Real,
+    accepted_bits,
+    dtypes_named,
+    part_bits,
+    part_text,
+    value_bits,
+    value_text,
+)
 
 
 @pytest.mark.parametrize("fmt", GROUPS["float8"] + GROUPS["float"], ids=lambda fmt: fmt.name)
@@ -29,6 +40,33 @@ def test_text_and_bits_identify_the_value(fmt):
 def test_spelling(dtype, value, text, bits):
     ranks = DTYPES[dtype].from_array(np.array([value], dtype))[0]
     assert (value_text(DTYPES[dtype], ranks), value_bits(DTYPES[dtype], ranks)) == (text, bits)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "ranges", "bits"),
+    [
+        ("float16", [(0x7C01, ~0x7C01)], "0x7c01..0x7fff or 0xfc01..0xffff"),
+        ("float16", [(-1, 0)], "0x0000 or 0x8000"),
+        ("float16", [(~0x3C02, ~0x3C00)], "0xbc00..0xbc02"),
+        ("float16", [(-(2**15), 2**15 - 1)], "0x0000..0xffff"),
+        ("int8", [(-2, 1)], "0x00..0x01 or 0xfe..0xff"),
+        ("complex64", [(-1, 0), (0, 0)], "(0x00000000 or 0x80000000) 0x00000000"),
+    ],
+)
+def test_the_bits_of_an_accepted_set(dtype, ranges, bits):
+    assert accepted_bits(Accepted.from_ranges(DTYPES[dtype], [[ranges]])) == bits
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "int8", "uint8"])
+def test_the_bits_list_the_accepted_patterns_and_no_others(dtype):
+    fmt = DTYPES[dtype]
+    ranks = np.arange(fmt.ends[0], fmt.ends[1] + 1)
+    for low, high in np.random.default_rng(0).choice(ranks, (100, 2)).tolist():
+        accepted = Accepted.from_ranges(fmt, [[[(low, high)]]])
+        ends = [[int(end, 16) for end in piece.split("..")] for piece in accepted_bits(accepted).split(" or ")]
+        listed = [pattern for piece in ends for pattern in range(piece[0], piece[-1] + 1)]
+        held = ranks[accepted.holds(ranks[:, None])].tolist()
+        assert listed == sorted(int(part_bits(fmt, rank), 16) for rank in held)
 
 
 @pytest.mark.parametrize("name", ["float16", " FP16 ", "half", "torch.float16", "np.half", "f16"])

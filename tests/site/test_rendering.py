@@ -63,6 +63,11 @@ def test_a_card_has_only_the_columns_that_its_rows_use(cards):
     assert '<td data-label="Dtypes">integer</td> <td data-label="x">MIN</td>' in edges
 
 
+def test_a_card_explains_the_functions_that_it_names(tmp_path):
+    (path := tmp_path / "0099-minimum.md").write_text(RFC.replace("| x < y | x |", "| x < y | `half_dout` |"))
+    assert '<p class="clause__words">x &lt; y → the result is half of ' in rfc_page(read_rfc(path))
+
+
 def test_prose_keeps_its_markdown(cards):
     assert "Basis: [Order](#order)\n" in cards[0]
     assert "Basis: IEEE \\| 754\n" in cards[1]

@@ -20,7 +20,7 @@ def meaning(path):
 
 def test_what_an_rfc_declares(tmp_path):
     rfc = read_rfc(saved(RFC, tmp_path))
-    rows = [(item.slug, row.place.line, len(row.dtypes), row.text) for item in rfc.clauses for row in item.rows]
+    rows = [(item.slug, row.place.line, len(row.dtypes), row.formal) for item in rfc.clauses for row in item.rows]
     assert rows == [
         ("value", 13, 2, "x is > 0 → the result is −x"),
         ("value", 14, 2, "x is < 0 → the result is −x"),
