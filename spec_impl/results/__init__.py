@@ -5,8 +5,10 @@ from spec_impl.results.changes import Change, ChangeKind, Comparison, compare
 from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
     FAULTS,
+    SHAPE,
     VERDICTS,
     Counterexample,
+    Distance,
     LargeCall,
     Report,
     Result,
@@ -17,15 +19,18 @@ from spec_impl.results.model import (
 )
 from spec_impl.results.records import Build, Record, Run, fingerprint, read_records, write_records
 from spec_impl.results.summary import Finding, grouped, printable
+from spec_impl.results.updates import unconfirmed, updated
 
 __all__ = [
     "FAULTS",
+    "SHAPE",
     "VERDICTS",
     "Build",
     "Change",
     "ChangeKind",
     "Comparison",
     "Counterexample",
+    "Distance",
     "Finding",
     "LargeCall",
     "Record",
@@ -43,6 +48,8 @@ __all__ = [
     "read_report",
     "summary",
     "to_json",
+    "unconfirmed",
+    "updated",
     "values_judged",
     "write_records",
 ]

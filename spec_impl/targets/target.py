@@ -3,6 +3,8 @@
 import re
 import sys
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -12,7 +14,7 @@ import psutil
 from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
 from spec_impl.targets import source
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import Adapter, UserFunction
 from spec_impl.targets.frameworks.torch import SpecImpl
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
@@ -31,6 +33,7 @@ class Target:
         self.python = python or Path(sys.executable)
         self.timeout = timeout or _TIMEOUTS[adapter.mode]
         self.version = ""
+        self.functions: Mapping[str, UserFunction] = {}  # the user's for each operator, if there are several
         self.memory = memory or psutil.virtual_memory().total // 2
         self._process: Process | None = None
         self._patience: dict[str, Patience] = {}
@@ -47,6 +50,17 @@ class Target:
         """Safe in a signal handler, since it waits for nothing."""
         if self._process:
             self._process.kill()
+
+    def describe(self) -> dict[str, str]:
+        several = {"impl": ", ".join(map(str, self.functions.values()))} if self.functions else {}
+        return self.adapter.describe() | several
+
+    def turn_to(self, operator: str) -> None:
+        """Makes the user's function for this operator the one that is called."""
+        if (function := self.functions.get(operator)) and function != self.adapter.impl:
+            self.adapter = replace(self.adapter, impl=function)
+            if self._process and self._process.alive:
+                self._set_up(self._process)
 
     def start(self) -> Process:
         if self._process and self._process.alive:
@@ -66,7 +80,7 @@ class Target:
         if isinstance(process := self._restart(), Trouble):
             return Outcome(call, [], process)
         program = source.program(self.adapter, call)
-        operands = {name: _packed(operand) for name, operand in call.operands.items()}
+        operands = {name: packed(operand.memory()) for name, operand in call.arrays.items()}
         # A compiled function serves one set of shapes and scalars, so that it never meets a limit on recompiling.
         specialisation = [item if isinstance(item, list) else item[1][1:] for item in operands.values()]
         key = (program, repr(specialisation) if self.adapter.is_compiled else "")
@@ -75,14 +89,14 @@ class Target:
         replies: list[Reply] = []
         while len(replies) < len(call):
             started = time.monotonic()
-            answer = process.receive(patience.seconds_for(size))
+            answer = process.receive(patience.limit, after_imports=patience.seconds_for(size))
             if isinstance(answer, Trouble):
                 patience.has_hung |= answer.kind == "timeout"
                 if _GPU_FAULT.search(answer.message):
                     process.stop()
                 return Outcome(call, replies, answer)
             patience.answered(size, time.monotonic() - started)
-            replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, answer[1]))
+            replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, *answer[1:]))
         return Outcome(call, replies)
 
     def evaluate(self, statements: str, expression: str) -> Any:
@@ -100,6 +114,13 @@ class Target:
         if isinstance(answer, Trouble) and _GPU_FAULT.search(answer.message):
             process.stop()
         return answer
+
+    def ask_each(self, count: int, *message: object) -> list[Any]:
+        """The worker's replies to a message that has several, up to and including the first `Trouble`."""
+        answers = [self.ask(self.timeout, *message)]
+        while len(answers) < count and not isinstance(answers[-1], Trouble):
+            answers.append(self.start().receive(self.timeout))
+        return answers
 
     def _restart(self) -> Process | Trouble:
         try:
@@ -146,7 +167,7 @@ class Target:
         self.version = version
 
 
-def _packed(operand: Operand) -> list[complex] | tuple[str, tuple[int, ...], bytes]:
-    if operand.layout == "scalar":
+def packed(operand: Operand) -> list[complex] | tuple[str, tuple[int, ...], bytes]:
+    if operand.is_scalar:
         return source.python_scalars(operand)
     return operand.fmt.carrier, operand.ranks.shape[:-1], operand.fmt.to_array(operand.ranks).tobytes()
