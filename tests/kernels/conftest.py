@@ -17,6 +17,7 @@ def fresh_plans():
 
 def forget_plans():
     launch.plan.cache_clear()
+    launch.plan_into.cache_clear()
     shortcut.PLANS.clear()
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch.compiler import is_dynamo_compiling
 
+from spec_impl.kernels.frontend.destination import writer_of
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import Operator, export
@@ -14,6 +15,7 @@ from spec_impl.kernels.frontend.shortcut import shortcut_to
 from spec_impl.kernels.runtime.kernel import ScalarFunction
 
 _Function = TypeVar("_Function", bound=ScalarFunction)
+_OUT = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=torch.Tensor | None)
 
 
 class Rule(NamedTuple):
@@ -40,25 +42,28 @@ def elementwise(
 
     def register(function: _Function) -> _Function:
         RULES[function.__name__] = rule = Rule(function.__name__, function, tuple(dtypes), tuple(gradients))
-        export(wrapper(_on_tensors(rule)))
+        export(wrapper(on_tensors(rule)))
         return function
 
     return register
 
 
-def _on_tensors(rule: Rule) -> Operator:
+def on_tensors(rule: Rule, suffix: str = "") -> Operator:
+    """The rule as a function of tensors and Python scalars, with `out=`. `suffix` is for its name in the dispatcher."""
     name, dtypes = rule.name, rule.dtypes
     parameters = [p.replace(annotation=Operand) for p in inspect.signature(rule.function).parameters.values()]
-    signature, arity = inspect.Signature(parameters, return_annotation=torch.Tensor), len(parameters)
-    op = ElementwiseOp(name, rule.function, rule.gradients)
-    shortcut = shortcut_to(op, dtypes)
+    signature, arity = inspect.Signature([*parameters, _OUT], return_annotation=torch.Tensor), len(parameters)
+    op = ElementwiseOp(name, rule.function, rule.gradients, suffix)
+    shortcut, write = shortcut_to(op, dtypes), writer_of(op, dtypes)
 
-    def operator(*operands: Operand, **named: Operand) -> torch.Tensor:
+    def operator(*operands: Operand, out: torch.Tensor | None = None, **named: Operand) -> torch.Tensor:
         if named or len(operands) != arity:
             try:
                 operands = signature.bind(*operands, **named).args
             except TypeError as error:
                 raise TypeError(f"{name}: {error}") from None
+        if out is not None:
+            return write(operands, out)
         if not is_dynamo_compiling() and (result := shortcut(operands)) is not None:
             return result
         tensors, dtype = prepare(name, operands, dtypes)

@@ -36,12 +36,15 @@ STAND_INS = (zero_gradient, upstream_gradient, negated_gradient)
 
 
 class ElementwiseOp(DispatchedOp):
-    def __init__(self, name: str, function: ScalarFunction, gradients: Sequence[ScalarFunction] = ()) -> None:
+    def __init__(
+        self, name: str, function: ScalarFunction, gradients: Sequence[ScalarFunction] = (), suffix: str = ""
+    ) -> None:
+        """`suffix` tells apart, in the dispatcher, the kernels of an operator that has several."""
         self.name, self.function, self.gradients = name, function, tuple(gradients)
         parameters = list(inspect.signature(function).parameters)
-        super().__init__(name, parameters, differentiable=bool(gradients))
+        super().__init__(name + suffix, parameters, differentiable=bool(gradients))
         self._gradient_kernels = {
-            position: _Gradient(name, parameters, position, gradient)
+            position: _Gradient(name + suffix, parameters, position, gradient)
             for position, gradient in enumerate(gradients)
             if gradient not in STAND_INS
         }

@@ -27,14 +27,14 @@ def prepare(
     """
     tensors = [x for x in operands if isinstance(x, torch.Tensor)]
     for tensor in tensors:
-        _check_storage(name, tensor)
+        check_storage(name, tensor)
     if len(tensors) == len(operands):
         dtype, device = tensors[0].dtype, tensors[0].device
         for other in tensors[1:]:
             if other.dtype != dtype or other.device != device:
                 break
         else:  # the usual call, which has nothing to promote or move
-            _check_dtype(name, dtype, accepted)
+            check_dtype(name, dtype, accepted)
             return tensors, dtype
 
     values = [x if isinstance(x, torch.Tensor) else _as_scalar(name, x) for x in operands]
@@ -49,13 +49,18 @@ def promoted_dtype(name: str, operands: Sequence[Operand], accepted: Sequence[to
     tensors = [x for x in operands if isinstance(x, torch.Tensor)]
     for tensor in tensors:
         if tensor.dtype not in ALL or tensor.dtype in FLOAT8S:  # which torch does not promote
-            _check_dtype(name, tensor.dtype, accepted)
+            check_dtype(name, tensor.dtype, accepted)
     dtype = _common_dtype(name, tensors, [_as_scalar(name, x) for x in operands if not isinstance(x, torch.Tensor)])
-    _check_dtype(name, dtype, accepted)
+    check_dtype(name, dtype, accepted)
     return dtype
 
 
-def _check_storage(name: str, tensor: torch.Tensor) -> None:
+def can_cast(source: torch.dtype, to: torch.dtype) -> bool:
+    """torch.can_cast, which torch.compile cannot trace: a cast may narrow, but not go to a lower kind."""
+    return _kind(source) <= _kind(to)
+
+
+def check_storage(name: str, tensor: torch.Tensor) -> None:
     if tensor.layout != torch.strided or tensor.is_nested:
         kind = "nested" if tensor.is_nested else tensor.layout
         raise NotImplementedError(f"{name}: not implemented for {kind} tensors, only for dense ones")
@@ -63,7 +68,7 @@ def _check_storage(name: str, tensor: torch.Tensor) -> None:
         raise NotImplementedError(f"{name}: not implemented for device {tensor.device}, only for cpu and cuda")
 
 
-def _check_dtype(name: str, dtype: torch.dtype, accepted: Sequence[torch.dtype]) -> None:
+def check_dtype(name: str, dtype: torch.dtype, accepted: Sequence[torch.dtype]) -> None:
     if dtype not in accepted:
         listed = ", ".join(map(name_of, accepted))
         raise NotImplementedError(f"{name}: not implemented for {name_of(dtype)}, only for {listed}")

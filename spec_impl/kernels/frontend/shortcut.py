@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, is_grad_enabled
@@ -10,22 +10,45 @@ from torch import Tensor, is_grad_enabled
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp
 from spec_impl.kernels.frontend.operands import prepare
 from spec_impl.kernels.frontend.watchers import PLAIN_TYPES, in_forward_mode, is_intercepted
-from spec_impl.kernels.runtime.launch import Plan, describe, plan
+from spec_impl.kernels.runtime.launch import Plan, PlanInto, describe, plan, plan_into
 
-PLANS: dict[tuple[object, ...], Plan] = {}
+_Result = TypeVar("_Result")
+
+PLANS: dict[tuple[object, ...], Callable[[list[int]], Any]] = {}
 _MAX_PLANS = 4096
 _bits_of = struct.Struct("d").pack
 
 
 def shortcut_to(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[[Sequence[Any]], Tensor | None]:
     """A function of the caller's operands that gives the result, or None if the call must take the long way."""
-    differentiable = op.differentiable
 
-    def shortcut(operands: Sequence[Any]) -> Tensor | None:
+    def plan_for(operands: Sequence[Any]) -> Plan:
+        tensors, dtype = prepare(op.name, operands, accepted)
+        return _with_constants(plan(op.name, op.function, dtype, *map(describe, tensors)), operands, tensors)
+
+    return _shortcut(plan_for, op.differentiable)
+
+
+def shortcut_into(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[[Sequence[Any]], bool | None]:
+    """A function of the caller's operands and then `out`, which is true if it has written the result there."""
+
+    def plan_for(arguments: Sequence[Any]) -> PlanInto:
+        *operands, out = arguments
+        tensors, dtype = prepare(op.name, operands, accepted)
+        execute = plan_into(op.name, op.function, dtype, *map(describe, [*tensors, out]))
+        return _with_constants(execute, operands, tensors)
+
+    return _shortcut(plan_for, op.differentiable)
+
+
+def _shortcut(
+    plan_for: Callable[[Sequence[Any]], Callable[[list[int]], _Result]], differentiable: bool
+) -> Callable[[Sequence[Any]], _Result | None]:
+    def shortcut(operands: Sequence[Any]) -> _Result | None:
         if is_intercepted() or in_forward_mode():
             return None
         # The key holds all that the checks, the promotion and the layout depend on, so a hit may skip them.
-        key: tuple[object, ...] = (op,)
+        key: tuple[object, ...] = (plan_for,)
         addresses = []
         for x in operands:
             if (kind := type(x)) in PLAIN_TYPES:
@@ -47,19 +70,20 @@ def shortcut_to(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[
         if (known := PLANS.get(key)) is None:
             if len(PLANS) >= _MAX_PLANS:
                 PLANS.clear()
-            known = PLANS[key] = _plan_for(op, accepted, operands)
-        return known(addresses)
+            known = PLANS[key] = plan_for(operands)
+        result: _Result = known(addresses)
+        return result
 
     return shortcut
 
 
-def _plan_for(op: ElementwiseOp, accepted: Sequence[torch.dtype], operands: Sequence[Any]) -> Plan:
-    """A plan that takes the addresses of the tensors alone, and keeps the Python scalars as constants."""
-    tensors, dtype = prepare(op.name, operands, accepted)
-    execute = plan(op.name, op.function, dtype, *map(describe, tensors))
+def _with_constants(
+    execute: Callable[[list[int]], _Result], operands: Sequence[Any], tensors: Sequence[Tensor]
+) -> Callable[[list[int]], _Result]:
+    """A plan that takes the addresses of the caller's tensors alone, and keeps the Python scalars as constants."""
     constants = [(position, tensors[position]) for position, x in enumerate(operands) if not isinstance(x, Tensor)]
 
-    def with_constants(addresses: list[int]) -> Tensor:
+    def with_constants(addresses: list[int]) -> _Result:
         for position, constant in constants:
             addresses.insert(position, constant.data_ptr())
         return execute(addresses)

@@ -47,4 +47,9 @@ def is_tracked(tensors: Sequence[Tensor]) -> bool:
     """Whether reverse or forward mode is following any of them."""
     if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
         return True
+    return has_tangent(tensors)
+
+
+def has_tangent(tensors: Sequence[Tensor]) -> bool:
+    """Whether forward mode is following any of them."""
     return in_forward_mode() and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)  # type: ignore[no-untyped-call]

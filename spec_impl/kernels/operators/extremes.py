@@ -137,7 +137,9 @@ def clip_grad_high(x: Value, low: Value, high: Value, dout: Value) -> Value:
 
 
 def _with_optional_bounds(between: Operator) -> Operator:
-    def clip(x: Operand, min: Operand | None = None, max: Operand | None = None) -> torch.Tensor:
+    def clip(
+        x: Operand, min: Operand | None = None, max: Operand | None = None, *, out: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """`minimum(maximum(x, min), max)`, where a bound of None is left out. A NaN in any operand gives NaN.
 
         Crossed bounds give `max`. The gradient is `dout` for the operand returned and 0 for the others, and an x that
@@ -146,7 +148,7 @@ def _with_optional_bounds(between: Operator) -> Operator:
         if min is None or max is None:
             least, greatest = _ends(x, min, max)
             min, max = least if min is None else min, greatest if max is None else max
-        return between(x, min, max)
+        return between(x, min, max, out=out)
 
     clip.__qualname__ = clip.__name__
     return clip

@@ -8,13 +8,15 @@ from torch import Tensor
 from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
 
 from spec_impl.kernels.runtime import cpu, cuda
-from spec_impl.kernels.runtime.kernel import Kernel, ScalarFunction, Stored, outcome_of
+from spec_impl.kernels.runtime.kernel import Kernel, Launch, ScalarFunction, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Shape, View, broadcast_shape, lay_out, result_strides
+from spec_impl.kernels.runtime.overlap import footprint
 
 BACKENDS = {"cpu": cpu, "cuda": cuda}
 
 Description = tuple[Shape, Shape, torch.device, torch.dtype, bool, bool]
 Plan = Callable[[list[int]], Tensor]  # from the operands' addresses to the result
+PlanInto = Callable[[list[int]], bool]  # from the operands' addresses and then out's to whether it wrote the result
 
 
 def describe(x: Tensor) -> Description:
@@ -31,6 +33,13 @@ def run(name: str, function: ScalarFunction, dtype: torch.dtype, operands: Seque
     return plan(name, function, dtype, *map(describe, operands))(addresses)
 
 
+def run_into(name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Tensor], out: Tensor) -> bool:
+    """run(), straight into `out`. It returns False, and writes nothing, where the result needs a temporary."""
+    tensors = [*operands, out]
+    addresses = [x.data_ptr() for x in tensors]
+    return 0 not in addresses and plan_into(name, function, dtype, *map(describe, tensors))(addresses)
+
+
 def allocate(name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Tensor]) -> Tensor:
     """What run() returns, without its values."""
     shape = broadcast_shape(name, [x.shape for x in operands])
@@ -42,10 +51,8 @@ def allocate(name: str, function: ScalarFunction, dtype: torch.dtype, operands: 
 @lru_cache(maxsize=4096)
 def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Description) -> Plan:
     """Do all the work that does not depend on the addresses, so that a repeated call costs little but its launch."""
-    device = main_device(operand[2] for operand in operands)
-    stored = tuple(Stored(*rest, immediate=own != device) for _, _, own, *rest in operands)  # type: ignore[misc,arg-type]
-    kernel = Kernel(function, dtype, stored)
-    views = [View(shape, strides, stored_as.itemsize) for shape, strides, _, stored_as, _, _ in operands]
+    kernel, device = _kernel_and_device(function, dtype, operands)
+    views = [_view(operand) for operand in operands]
     layout = lay_out(broadcast_shape(name, [view.shape for view in views]), views)
     shape, strides, outcome = layout.shape, layout.strides, outcome_of(kernel)
     empty = _allocator(shape, strides, outcome.dtype, device)
@@ -60,6 +67,60 @@ def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Des
         return result
 
     return execute
+
+
+@lru_cache(maxsize=4096)
+def plan_into(name: str, function: ScalarFunction, dtype: torch.dtype, *tensors: Description) -> PlanInto:
+    """plan(), where the last tensor is the destination. The plan raises for the overlaps that torch refuses."""
+    *operands, out = tensors
+    launch = _launch_into(name, function, dtype, operands, out)
+    target = footprint(_view(out))
+    sources = [(position, footprint(_view(x))) for position, x in enumerate(operands) if x[2] == out[2]]
+
+    def execute(addresses: list[int]) -> bool:
+        start, is_safe = addresses.pop(), True
+        for position, source in sources:
+            distance = addresses[position] - start
+            # Every kernel reads an element before it writes that element, and never after. So out may be an operand.
+            if -source.extent < distance < target.extent and (distance != 0 or source != target):
+                if source.is_dense and target.is_dense and source.extent and target.extent:
+                    raise RuntimeError(f"{name}: out overlaps an operand in part; clone the operand first")
+                is_safe = False
+        if launch is None or not is_safe:
+            return False
+        launch(start, addresses)
+        return True
+
+    return execute
+
+
+def _launch_into(
+    name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Description], out: Description
+) -> Launch | None:
+    """A launch that fills `out` in its own memory order, or None if no kernel can write it as it is."""
+    kernel, device = _kernel_and_device(function, dtype, operands)
+    outcome, target, views = outcome_of(kernel), _view(out), [_view(operand) for operand in operands]
+    shape = broadcast_shape(name, [view.shape for view in views])
+    suits = target.shape == shape and out[2:] == (device, outcome.dtype, False, False) and footprint(target).is_dense
+    # A kernel finds its failure only as it writes, which would leave `out`, and perhaps an operand, half changed.
+    if not suits or outcome.failure or 0 in shape:
+        return None
+    layout = lay_out(shape, [target, *views])
+    launch: Launch = BACKENDS[device.type].prepare_elementwise(kernel, layout._replace(walks=layout.walks[1:]), device)
+    return launch
+
+
+def _kernel_and_device(
+    function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Description]
+) -> tuple[Kernel, torch.device]:
+    device = main_device(operand[2] for operand in operands)
+    stored = tuple(Stored(*rest, immediate=own != device) for _, _, own, *rest in operands)  # type: ignore[misc,arg-type]
+    return Kernel(function, dtype, stored), device
+
+
+def _view(tensor: Description) -> View:
+    shape, strides, _, dtype, _, _ = tensor
+    return View(shape, strides, dtype.itemsize)
 
 
 def _allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
