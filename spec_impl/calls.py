@@ -69,6 +69,11 @@ class Destination:
     def memory(self) -> str:
         return self.operand or DESTINATION
 
+    @property
+    def overlaps(self) -> bool:
+        """Whether `out=` is in an operand's memory, for which a call may raise."""
+        return bool(self.operand) and not self.is_in_place
+
 
 @dataclass(frozen=True, eq=False)
 class Call:

@@ -53,13 +53,17 @@ def plainer_destinations(destination: Destination | None) -> Iterator[Destinatio
 def _plainer(call: Call) -> Iterator[Call]:
     if call.dirty_heap:
         yield replace(call, dirty_heap=False)
+    if call.is_repeated:
+        yield replace(call, is_repeated=False)
     if call.tracked:
         yield replace(call, tracked=())
     yield from (replace(call, destination=other) for other in plainer_destinations(call.destination))
     overlapped = call.destination.operand if call.destination and call.destination.view else ""
     for name, operand in call.operands.items():
         if operand.passed == "again":
-            yield replace(call, operands={**call.operands, name: replace(operand, passed="array", view=CONTIGUOUS)})
+            if not call.gradients:  # a gradient would no longer be the sum of two
+                plain = replace(operand, passed="array", view=CONTIGUOUS)
+                yield replace(call, operands={**call.operands, name: plain})
         elif name != overlapped:
             yield from (call.with_views({name: view}) for view in plainer_views(operand.view))
 
@@ -90,6 +94,8 @@ def needs(call: Call, is_elementwise: bool) -> list[str]:
         if prod(call.shape) > (4 if found else 1) or len(call.shape) > (2 if found else 1) or not call.shape:
             found.append(SHAPE)
     found += [words for passed, words in _PASSED_WORDS.items() if any(item.passed == passed for item in operands)]
+    if call.is_repeated:
+        found.append("a second call")
     if call.tracked:
         found.append("an operand that requires a gradient")
     if len(call.gradients) > 1:

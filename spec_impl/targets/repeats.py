@@ -19,10 +19,11 @@ class Repetition:
 
     shape: Shape
     view: View = CONTIGUOUS
+    last: int = 0  # the element of the short array with which the memory ends
 
     def start(self, period: int) -> int:
-        """Where in the short array the memory starts, so that it ends with that array's first element."""
-        return (1 - prod(self.shape)) % period
+        """Where in the short array the memory starts."""
+        return (self.last + 1 - prod(self.shape)) % period
 
     def index(self, period: int) -> Index:
         """Which element of the short array each element is."""

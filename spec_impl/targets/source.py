@@ -159,7 +159,7 @@ def _assignments(adapter: Adapter, call: Call, contents: Mapping[str, str]) -> l
         if memory != name:
             view = adapter.view(memory, operand.view.place(operand.shape))
             found.append((name, f"{view}.conj()" if operand.view.is_conjugated else view))
-    if (destination := call.destination) and destination.operand and not destination.is_in_place:
+    if (destination := call.destination) and destination.overlaps:
         memory, own = memory_name(call, destination.operand), destination.view
         found.append((DESTINATION, adapter.view(memory, own.place(call.shape)) if own else destination.operand))
     return found

@@ -1,6 +1,7 @@
 """Implementations that the checker must tell apart: realistic wrong ones, and right ones that differ as permitted.
 
 There is a module for each RFC. An entry is a function on torch tensors, which is checked as `--impl` checks a user's.
+One whose name ends in `_` stands for an in-place method.
 """
 
 import importlib
@@ -20,6 +21,7 @@ class Entry:
     variants: frozenset[str]
     gradients: bool
     repeats: bool
+    some: bool = False
 
     def __str__(self):
         return f"{self.function.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
@@ -28,13 +30,14 @@ class Entry:
 _ENTRIES = []
 
 
-def wrong(operator, dtype, clauses, repeats=True):
+def wrong(operator, dtype, clauses, repeats=True, some=False):
     """The function breaks these clauses and no others. The operator's own are named by their slugs.
 
-    A fault that reads stale memory does not always repeat, so its script may pass.
+    A fault that reads stale memory does not always repeat, so its script may pass. One that spoils few elements
+    breaks `some` of the clauses: those of the inputs that the seed puts there.
     """
     breaks = frozenset(name if "." in name else f"{operator}.{name}" for name in clauses.split())
-    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), repeats)
+    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), repeats, some)
 
 
 def right(operator, dtype, variants="", gradients=False):

@@ -32,7 +32,7 @@ def empty_result_is_flat(x):
     return x.sign() if x.numel() else x.new_empty(0)
 
 
-@wrong("sgn", "int32", "conventions.operands-unchanged")
+@wrong("sgn", "int32", "conventions.operands-unchanged conventions.fresh-result")
 def in_place(x):
     return x.sign_()
 
@@ -92,7 +92,7 @@ def last_element_of_a_thread_skipped(x):
     return x.isinf() & (positions(x) != GRAIN - 1)
 
 
-@wrong("isfinite", "float64", "infinite nan")
+@wrong("isfinite", "float64", "infinite nan", some=True)
 def rest_after_equal_shares_skipped(x):
     return x.isfinite() | (positions(x) >= max(x.numel() // 4 * 4, GRAIN))
 

@@ -73,7 +73,3 @@ def gradient_of(forward):
         return wraps(gradients)(lambda *operands, **keywords: Operator.apply(keywords, *arrays(*operands)))
 
     return decorate
-
-
-def has_scalar(*operands):
-    return not all(map(torch.is_tensor, operands))

@@ -22,12 +22,17 @@ def widens_only_the_result(operate, x, y):
 
 
 @wrong("promotion", "float32", "scalars")
-@wrong("promotion", "float16", "half-scalars")
 def keeps_a_scalar_in_float64(operate, x, y):
     if not any(isinstance(item, float) for item in (x, y)):
         return operate(*_promoted(x, y))
     result = operate(*(torch.as_tensor(item, dtype=torch.float64) for item in (x, y)))
     return result.to(torch.result_type(x, y)) if result.is_floating_point() else result
+
+
+@wrong("promotion", "float16", "half-scalars")
+def passes_a_scalar_as_bfloat16(operate, x, y):
+    x, y = (torch.tensor(item).bfloat16().item() if isinstance(item, float) else item for item in (x, y))
+    return operate(*_promoted(x, y))
 
 
 @right("promotion", "float32")

@@ -13,30 +13,49 @@ from spec_impl.results import Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
 from spec_impl.spec.model import BY_ELEMENT
 from spec_impl.targets.adapter import UserFunction
-from spec_impl.targets.frameworks.torch import Torch
+from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 from spec_impl.targets.options import make_target
 
 SEED = int(os.environ.get("OPSPEC_TEST_SEED", 0))
 
 
 @dataclass(frozen=True)
-class _Promoting(Torch):
-    """An entry for `promotion` stands in front of every operator, and is given the one to apply."""
-
+class _WithEntry(Torch):
     entry: UserFunction | None = None
 
     def definitions(self):
         return self.entry.definition()
 
+
+class _Promoting(_WithEntry):
+    """An entry for `promotion` stands in front of every operator, and is given the one to apply."""
+
     def expression(self, call):
         return f"impl({self.function(call.operator)}, x, y)"
+
+
+class _InPlace(_WithEntry):
+    """spec_impl, with an entry for its in-place method."""
+
+    def expression(self, call):
+        is_in_place = call.destination and call.destination.is_in_place
+        return f"impl({', '.join(call.arguments())})" if is_in_place else SpecImpl().expression(call)
+
+    def imports(self):
+        return SpecImpl().imports()
+
+
+def _adapter(entry):
+    if entry.operator == "promotion":
+        return _Promoting(entry=entry.function)
+    return _InPlace(entry=entry.function) if entry.function.name.endswith("_") else Torch(impl=entry.function)
 
 
 @cache
 def results_of(entry):
     target = _target()
-    target.adapter = _Promoting(entry=entry.function) if entry.operator == "promotion" else Torch(impl=entry.function)
-    lines = [f"USER_FILE = {str(entry.function.path)!r}", *target.adapter.definitions()]
+    target.adapter = _adapter(entry)
+    lines = [f"USER_FILE = {str(entry.function.path)!r}", *target.adapter.imports(), *target.adapter.definitions()]
     assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
     found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
@@ -58,6 +77,8 @@ def passes_with_spec_impl(result):
     if result.op == "promotion":
         name = result.counterexample.call.partition("(")[0]
         return not repro_fails(result, (f"impl(torch.{name}, ", f"__import__('spec_impl').{name}("))
+    if result.clause == "conventions.in-place":
+        return not repro_fails(result, ("impl(", f"torch.Tensor.{result.op}_("))
     if result.op == "geometric_mean":
         return not repro_fails(result, ("impl(", "__import__('catalogue.conventions').conventions.geometric_mean("))
     return not repro_fails(result, ("impl(", f"__import__('spec_impl').{result.op}("))

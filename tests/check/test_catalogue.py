@@ -27,8 +27,9 @@ def shared_pools():
 @pytest.mark.parametrize("entry", WRONG, ids=str)
 def test_a_wrong_entry_breaks_its_clauses_and_the_scripts_show_it(entry):
     results = results_of(entry)
-    assert verdicts(results, "warn", *FAULTS) - (INCIDENTAL - entry.breaks) == entry.breaks
-    for result in (results[clause] for clause in entry.breaks):
+    broken = verdicts(results, "warn", *FAULTS) - (INCIDENTAL - entry.breaks)
+    assert set() < broken <= entry.breaks if entry.some else broken == entry.breaks
+    for result in (results[clause] for clause in broken):
         ast.parse(result.counterexample.repro, feature_version=(3, 9))
         assert repro_fails(result) or not entry.repeats, result.counterexample.repro
         assert passes_with_spec_impl(result), result.counterexample.repro
@@ -43,7 +44,8 @@ def test_a_right_entry_passes_with_its_variants(entry):
 
 
 def test_every_requirement_catches_an_entry():
-    caught = {clause for entry in WRONG for clause in entry.breaks} | {clause for *_, clause in SHORTCUTS.values()}
+    caught = {clause for entry in WRONG if not entry.some for clause in entry.breaks}
+    caught |= {clause for *_, clause in SHORTCUTS.values()}
     assert {clause.id for clause in CLAUSES if clause.is_requirement} == caught
 
 

@@ -71,7 +71,8 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     writer = checker.writer(failure.case.call, clause, failure.element, why)
     if raised:
         return writer.trouble(Trouble("error", "an exception"), expected)
-    may_raise = any(item.row.may_raise for item in rows)
+    destination = failure.case.destination
+    may_raise = any(item.row.may_raise for item in rows) or bool(destination and destination.overlaps)
     example = writer.wrong_value(judge.output, failure.element, failure.got, expected, may_raise, permitted)
     return replace(example, needs=needs(writer.call, is_elementwise=True))
 

@@ -39,7 +39,7 @@ def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, i
     """Takes an exception as a refusal of the whole form, or of one kind of destination, unless it is a fault."""
     call, result = case.call, checker.results[clause]
     assert call.destination
-    overlaps = bool(call.destination.operand) and not call.destination.is_in_place
+    overlaps = call.destination.overlaps
     if overlaps and trouble.kind == "error":
         result.count(1)
         return True

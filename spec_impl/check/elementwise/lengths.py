@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from spec_impl.check.elementwise.collected import Run
 from spec_impl.check.elementwise.sender import Sender
-from spec_impl.formats import FloatFormat, Index, Mask
+from spec_impl.formats import FloatFormat, Index, Mask, Ranks
 from spec_impl.generate import Case, Form, shapes, values
 from spec_impl.oracle import ElementInputs
 from spec_impl.targets.adapter import Adapter
@@ -33,8 +33,7 @@ def send_every_length(sender: Sender) -> Index:
         return counts
     if not len(places := _steady_places(sender, whole, rng)):
         return counts
-    # The first, with which every array ends, is one whose result no zeroed memory would match.
-    places = np.r_[places[np.abs(_joined(whole)[places]).any(axis=1).argmax()], rng.choice(places, _PERIOD - 1)]
+    places = np.r_[places[_endings(_joined(whole)[places])], rng.choice(places, _PERIOD - 2)]
     period = whole.case.index.ravel()[places]
     short = Case.plain(whole.case.inputs, period[None], whole.case.gradients)
     differing, made = unlike(checker.target, short.call, {name: got[places] for name, got in whole.got.items()}, tries)
@@ -52,13 +51,24 @@ def _repetitions(adapter: Adapter, rng: Generator) -> list[Repetition]:
     if adapter.compiles_each_shape:
         return [Repetition((rows, columns))]
     lengths = [*shapes.around_powers_of_two(1, 16), *(2**power + 1 for power in range(17, 21))]
-    tries = [*(Repetition((length,)) for length in lengths), Repetition((rows, columns))]
+    tries = [
+        *(Repetition((length,), last=(length.bit_length() + 1) % 2) for length in lengths),
+        Repetition((rows, columns)),
+    ]
     # A grid of blocks may take no more than 65,535 rows.
     tries.insert(-4, Repetition((2**16 + 1, 2)))
     if adapter.has_views:
         tries.insert(-4, Repetition((rows // 4, columns // 2), View(order=(1, 0))))
         tries.insert(-4, Repetition((2**16 + rows,), View(steps=(2,))))
     return tries
+
+
+def _endings(results: Ranks) -> list[int]:
+    """Two results with which arrays end in turn. They differ, and zeroed memory matches neither, if that can be."""
+    is_nonzero = results.any(axis=1)
+    first = int(is_nonzero.argmax())
+    differs = (results != results[first]).any(axis=1)
+    return [first, int(np.lexsort([is_nonzero, differs])[-1])]
 
 
 def _breadth(run: Run) -> tuple[bool, int, int]:

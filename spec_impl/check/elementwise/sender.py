@@ -141,7 +141,9 @@ class Sender:
                 return
 
     def _record(self, case: Case, outcome: Outcome) -> None:
-        self.runs.append(Run.of(case, outcome))
+        # If a repeated call changes an operand, its second result is that of other inputs.
+        if not (case.is_repeated and any(reply.changed for reply in outcome.replies)):
+            self.runs.append(Run.of(case, outcome))
         count_layouts(self.checker, case.call)
 
     def _find_cause(self, case: Case, trouble: Trouble) -> bool:

@@ -21,7 +21,7 @@ from spec_impl.check.simpler_calls import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
 from spec_impl.generate import values
-from spec_impl.oracle import ElementInputs, Judge, accepted_sums
+from spec_impl.oracle import ElementInputs, Judge, accepted_sums, permitted
 from spec_impl.spec.cells import Computed
 from spec_impl.spec.model import BY_ELEMENT, Kind
 from spec_impl.spec.signature import Signature
@@ -94,11 +94,13 @@ def same_array_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCa
                 probe, operands=operands | {again: replace(operands[again], passed="again")}, gradients=(first,)
             )
             expected = partial(_sum_for_same_array, signature, again)
-            yield RuleCall(call, expected, probe, smaller=halves_by_element)
+            yield RuleCall(call, expected, probe, control=probe, smaller=halves_by_element)
 
 
 def _sum_for_same_array(signature: Signature, again: str, call: Call, flushes: bool) -> dict[str, Accepted]:
-    (first,), inputs = call.gradients, _by_element(signature, call)
+    first, inputs = call.gradients[0], _by_element(signature, call)
+    if call.operands[again].passed != "again":  # the control, which has a gradient for each
+        return {name: permitted(Judge(signature.operator.clauses, inputs, name), flushes) for name in call.gradients}
     terms, errors = np.stack([_terms_and_errors(inputs, name, False) for name in (first, again)], axis=-1)
     return {first: accepted_sums(signature.fmt, terms, flushes, errors)}
 
