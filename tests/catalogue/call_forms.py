@@ -9,7 +9,7 @@ from catalogue.parts import arrays, gradient_of, memory, on_tensors
 _BUFFERS = {}
 
 
-@wrong("floor", "float32", "infinite")
+@wrong("floor", "float32", "special")
 def straight_through_in_training(x):
     return torch.where(x != 0, x + (x.floor() - x).detach(), x) if x.requires_grad else x.floor()
 

@@ -34,7 +34,7 @@ def empty_result_is_flat(x):
 
 @wrong("sgn", "int32", "conventions.operands-unchanged conventions.fresh-result")
 def in_place(x):
-    return x.sign_()
+    return x.sign_() if x.is_contiguous() else x.sign()
 
 
 @wrong("copysign", "float32", "conventions.operands-unchanged")
@@ -42,7 +42,7 @@ def in_place(x):
 def second_operand_as_scratch(x, y):
     out = x.copysign(y)
     if y.is_contiguous() and y.numel() > LANES:
-        y.abs_()
+        y.detach().abs_()
     return out
 
 

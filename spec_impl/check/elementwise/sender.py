@@ -182,8 +182,8 @@ class Sender:
 
         if (extras := tuple(plain.call.extras)) and trouble.kind == "error":
             self._refused.add(extras)
-            smallest = filled(plain, [self._plain], (1,) * len(plain.shape))
-            call = (smallest if search(smallest) else plain).call
+            shorter = (filled(plain, [self._plain], tuple(np.minimum(plain.shape, size).tolist())) for size in (1, 64))
+            call = next(filter(search, shorter), plain).call
             blame_form(self.checker, call, self.checker.as_refusal(call, trouble) or trouble)
             return
         if is_news(self.checker, trouble) and trouble.is_fatal:  # each call that fails costs a restart
