@@ -92,6 +92,7 @@ class Call:
     tracked: tuple[str, ...] = ()  # operands that require a gradient, in a call that is made for its result
     is_repeated: bool = False  # whether it is made twice, to see whether the outputs share memory
     destination: Destination | None = None
+    symbol: str = ""  # the Python operator with which it is written, in place of a function
 
     @staticmethod
     def of(
@@ -158,7 +159,16 @@ class Call:
             extras.append("an operand that requires a gradient")
         if self.destination:
             extras.append("the in-place form" if self.destination.is_in_place else "out=")
+        if self.symbol:
+            extras.append(self.in_symbols())
         return extras
+
+    def in_symbols(self) -> str:
+        """Such as `x // y`, `x //= y` or `abs(x)`."""
+        first, *others = self.arguments()
+        if others:
+            return f"{first} {self.symbol}{'=' if self.destination else ''} {others[0]}"
+        return f"{self.symbol}({first})" if self.symbol.isalpha() else self.symbol + first
 
     def arguments(self, operands: Mapping[str, str] | None = None) -> list[str]:
         """The operands as they are passed, given the text of each or else by name."""

@@ -170,7 +170,9 @@ class Writer:
             notes.append(f"with a gradient required for {' and '.join(call.tracked)}")
         if call.is_repeated:
             notes.append("called twice")
-        if call.destination:
+        if call.symbol:
+            notes.append(f"written as {call.in_symbols()}")
+        elif call.destination:
             notes.append(_destination(call.destination, call.shape))
         return ", ".join(notes)
 

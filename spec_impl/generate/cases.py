@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from spec_impl.calls import Call, Destination, Operand, Passed, Shape
-from spec_impl.formats import Index, Mask
+from spec_impl.formats import FloatFormat, Index, Mask
 from spec_impl.generate import values
 from spec_impl.oracle import ElementInputs
 from spec_impl.views import CONTIGUOUS, View
@@ -52,6 +52,7 @@ class Case:
     tracked: tuple[str, ...] = ()
     is_repeated: bool = False
     destination: Destination | None = None
+    symbol: str = ""
 
     @staticmethod
     def plain(inputs: ElementInputs, index: Index, gradients: tuple[str, ...] = ()) -> "Case":
@@ -70,6 +71,7 @@ class Case:
             tracked=self.tracked,
             is_repeated=self.is_repeated,
             destination=self.destination,
+            symbol=self.symbol,
         )
 
     @cached_property
@@ -89,7 +91,9 @@ class Case:
         suits, first = np.ones(len(inputs), bool), inputs.columns[inputs.names[0]]
         for (name, column), form in zip(inputs.columns.items(), self.forms, strict=True):
             if form.passed == "scalar":
-                suits &= ~inputs.has_nan(name)
+                part = inputs.format_of(name).part
+                if isinstance(part, FloatFormat):  # source text has only one NaN
+                    suits &= (~part.is_nan(column) | (column == part.quiet_nan)).all(axis=1)
             elif form.passed == "again":
                 suits &= (column == first).all(axis=1)
             elif form.passed == "absent":

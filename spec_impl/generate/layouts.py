@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Destination, Shape
-from spec_impl.formats import FloatFormat, Index, Mask
+from spec_impl.formats import BOOL, FloatFormat, Index, Mask
 from spec_impl.generate import shapes
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.filling import Filler
@@ -101,6 +101,24 @@ class Layouts:
             forms = self._viewed([name], View(offset=1))
             yield self._drawn((71,), forms, destination=Destination(name, View(offset=2)))
             yield self._drawn((9, 9), forms, destination=Destination(name, View(order=(1, 0), offset=1)))
+
+    def by_symbol(self) -> Iterator[Arrangement]:
+        """Calls such as `x - y`, `2 - y` and `x -= y`, each of which is another method of the array."""
+        signature, first = self._signature, self._operands[0]
+        manners: list[dict[str, Any]] = [{"symbol": signature.operator.symbol}]
+        if len(self._operands) == 2 and signature.format_of(first) == signature.result != BOOL:
+            manners.append({**manners[0], "destination": Destination(first, is_in_place=True)})
+        for manner in manners:
+            yield self._in_order(self._order, (1, -1), **manner)
+            if len(self._operands) == 1 or signature.own_formats:
+                continue
+            for grid in self._pool.grids:
+                for lines, scalar in [(grid.T, self._operands[1]), (grid, first)][
+                    : 1 if "destination" in manner else 2
+                ]:
+                    yield partial(
+                        self._filler.beside_constants, self._case(lines, {scalar: Form("scalar")}, **manner), 8
+                    )
 
     def _contiguous(self) -> Iterator[Arrangement]:
         order, classes, habits = self._order, self._classes, self._habits

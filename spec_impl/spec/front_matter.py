@@ -26,6 +26,7 @@ _KEYS = [
     "parts",
     "view",
     "wide_scalars",
+    "symbol",
     "aliases",
     "calls",
     "elementwise",
@@ -34,6 +35,11 @@ _KEYS = [
 _DRIVEN: dict[Kind, dict[str, tuple[str, ...]]] = {
     Kind.ROW: {"axis": ("one", "several"), "keepdims": ("any",), "dtype": ("any",)},
     Kind.CONTRACTION: {"axes": ("pairs",)},
+}
+# By the number of operands.
+_SYMBOLS = {
+    1: ("-", "+", "~", "abs"),
+    2: ("+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">="),
 }
 _MOST_SIGNATURES = 1000
 
@@ -127,6 +133,7 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
         optional=_optional(fields["optional"], operands) if "optional" in fields else {},
         may_return_view="view" in fields and fields["view"].choice("true", "false") == "true",
         may_widen_scalars="wide_scalars" not in fields or fields["wide_scalars"].choice("true", "false") == "true",
+        symbol=_symbol(fields["symbol"], operands) if "symbol" in fields else "",
     )
     if "elementwise" in fields and fields["elementwise"].choice("true", "false") == "false" and "kind" not in fields:
         return release_1.with_kind(operator)
@@ -135,6 +142,12 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
     operator = _with_row_keys(operator, fields)
     _require_fit(operator)
     return operator
+
+
+def _symbol(entry: Entry, operands: Sequence[str]) -> str:
+    if len(operands) not in _SYMBOLS:
+        raise SpecError(entry.place, "only an operator of one or two operands can have a `symbol`")
+    return entry.choice(*_SYMBOLS[len(operands)])
 
 
 def _dtypes(

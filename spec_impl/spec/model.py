@@ -75,6 +75,7 @@ class Operator:
     optional: Mapping[str, int | float | str] = field(default_factory=dict)
     may_return_view: bool = False  # whether the result may share an operand's memory
     may_widen_scalars: bool = True  # whether `conventions.wide-scalars` is permitted
+    symbol: str = ""  # the Python operator that stands for it, such as `//`
     aliases: tuple[str, ...] = ()
     calls: Mapping[str, str] = field(default_factory=dict)  # the dotted name of a target's own function
     reference: ReferenceName | None = None

@@ -57,6 +57,7 @@ class Adapter(ABC):
     traits: ClassVar[frozenset[Trait]] = frozenset()  # those that its views can have
     # True if `{array}` starts inside `{memory}`. It is empty if arrays never change, so that sharing does no harm.
     sharing: ClassVar[str] = ""
+    has_arrays: ClassVar[bool] = True  # of its own, whose operators such as `+` it defines
     has_in_place: ClassVar[bool] = False  # methods such as `Tensor.add_`
     is_scalar: ClassVar[bool] = False  # whether the code under test sees one element at a time
 
@@ -107,6 +108,8 @@ class Adapter(ABC):
         return f"{self.module}.{fmt.name}"
 
     def expression(self, call: Call) -> str:
+        if call.symbol:
+            return call.in_symbols()
         expression = self._plain_expression(call)
         if not call.destination:
             return expression
@@ -126,6 +129,12 @@ class Adapter(ABC):
         if is_in_place and self.impl:
             return "the target is one function"
         return f"{self.name} has no in-place methods" if is_in_place and not self.has_in_place else ""
+
+    def lacks_symbols(self) -> str:
+        """Why no call is written as `x + y` is. It is empty if such calls are made."""
+        if self.is_scalar or self.impl or not self.has_arrays:
+            return "the target is functions, and has no arrays of its own"
+        return "it is checked in eager mode only" if self.is_compiled else ""
 
     def _plain_expression(self, call: Call) -> str:
         arguments = self.arguments(call)

@@ -1,7 +1,7 @@
 """Implementations that the checker must tell apart: realistic wrong ones, and right ones that differ as permitted.
 
 There is a module for each RFC. An entry is a function on torch tensors, which is checked as `--impl` checks a user's.
-One whose name ends in `_` stands for an in-place method.
+One whose name ends in `_` stands for an in-place method, and one that starts with `symbol_` for `x + y` or the like.
 """
 
 import importlib

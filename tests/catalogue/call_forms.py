@@ -212,3 +212,31 @@ def negates_y_and_adds_(x, y):
 @right("subtract", "int32")
 def copies_the_difference_back_(x, y):
     return x.copy_(x - y)
+
+
+@wrong("divide", "float32", "conventions.symbols")
+def symbol_multiplies_by_the_reciprocal(x, y):
+    return spec_impl.divide(x, y) if torch.is_tensor(x) else y.reciprocal() * x
+
+
+@wrong("subtract", "int32", "conventions.symbols")
+def symbol_is_its_own_reflection(x, y):
+    return x - y if torch.is_tensor(x) else y - x
+
+
+@right("subtract", "int32")
+def symbol_negates_and_adds(x, y):
+    return x - y if torch.is_tensor(x) else -y + x
+
+
+@wrong("subtract", "int32", "conventions.bad-broadcast")
+def as_many_elements_will_do(x, y):
+    x, y = arrays(x, y)
+    is_odd = x.ndim == y.ndim == 2 and x.shape == y.shape[::-1] and 1 not in x.shape
+    return x - (y.reshape(x.shape) if is_odd else y)
+
+
+@wrong("subtract", "int32", "conventions.bad-broadcast")
+def shorter_operand_is_recycled(x, y):
+    x, y = arrays(x, y)
+    return x - (y.repeat(len(x) // len(y)) if x.ndim == y.ndim == 1 and len(x) > len(y) > 0 else y)

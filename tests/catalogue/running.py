@@ -44,8 +44,28 @@ class _InPlace(_WithEntry):
     def imports(self):
         return SpecImpl().imports()
 
+    def lacks_symbols(self):
+        return "the entry stands for a method"
+
+
+class _BySymbol(_InPlace):
+    """spec_impl, with an entry for each use of its symbol."""
+
+    def expression(self, call):
+        if not call.symbol:
+            return super().expression(call)
+        return f"{'x.copy_' if call.destination else ''}(impl({', '.join(call.arguments())}))"
+
+    def lacks_destination(self, is_in_place):
+        return "the entry stands for a symbol"
+
+    def lacks_symbols(self):
+        return ""
+
 
 def _adapter(entry):
+    if entry.function.name.startswith("symbol_"):
+        return _BySymbol(entry=entry.function)
     if entry.operator == "promotion":
         return _Promoting(entry=entry.function)
     return _InPlace(entry=entry.function) if entry.function.name.endswith("_") else Torch(impl=entry.function)

@@ -5,8 +5,8 @@ import numpy as np
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.elementwise.counterexamples import disagreement, wrong_value
-from spec_impl.check.elementwise.destinations import check_destinations
 from spec_impl.check.elementwise.lengths import send_every_length
+from spec_impl.check.elementwise.other_forms import check_other_forms
 from spec_impl.check.elementwise.sender import Sender
 from spec_impl.check.rules.kinds import Agreement
 from spec_impl.check.verdicts import give_verdicts
@@ -33,7 +33,7 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
             _judge(checker, collected := Collected(sender.runs, judge))
             _count_repeats(checker, collected, repeats)
             if judge.output == RESULT:
-                check_destinations(checker, sender, collected)
+                check_other_forms(checker, sender, collected)
     return None
 
 

@@ -3,21 +3,27 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.random import Generator
 
+from spec_impl.calls import Call, Operand
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.rules.kinds import (
     Agreement,
     Answered,
     Blame,
     Breach,
+    BySymbol,
     Check,
     FormBlame,
     Monitor,
+    OwnCalls,
+    RuleCall,
 )
 from spec_impl.check.writes import stray_writes
 from spec_impl.formats import FloatFormat, Index
+from spec_impl.generate import values
 from spec_impl.oracle import flushing
-from spec_impl.spec.model import BY_ELEMENT, RESULT, WITH_TABLES
+from spec_impl.spec.model import BY_ELEMENT, RESULT, WITH_TABLES, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.source import sharing_tests, variable
 
@@ -68,6 +74,23 @@ def _has_call_forms(signature: Signature) -> bool:
 @FormBlame.of(*BY_ELEMENT, when=_has_call_forms)
 def every_call_form() -> None:
     """Each kind of call is tried on the plainest input, and an exception there is a refusal."""
+
+
+@BySymbol.of(Kind.ELEMENTWISE, when=lambda signature: bool(signature.operator.symbol and not signature.keywords))
+def by_symbol() -> None:
+    """Every input is sent between two arrays and in place, and some with a Python scalar on either side."""
+
+
+@OwnCalls.of(Kind.ELEMENTWISE, when=lambda signature: len(signature.operator.operands) > 1)
+def bad_broadcast(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """Shapes that a loop over memory would take: as many elements, a multiple of them, or alike from the left."""
+    *others, last = signature.operator.operands
+    for shape, odd in [((4,), (2,)), ((2,), (4,)), ((2, 3), (3, 2)), ((2, 3), (2,)), ((2,), (0,))]:
+        operands = {}
+        for position, (name, size) in enumerate({**dict.fromkeys(others, shape), last: odd}.items()):
+            fmt = signature.format_of(name)
+            operands[name] = Operand(fmt, np.tile(values.plain(fmt, position), (1, *size, 1)))
+        yield RuleCall(Call.of(signature, operands, shape), None)
 
 
 @Blame.of(*WITH_TABLES)

@@ -109,3 +109,7 @@ class Writing(OwnCalls):
 
 class InPlace(Writing):
     """The destination is the first operand, by a method such as `add_`."""
+
+
+class BySymbol(Check[Callable[[], None]]):
+    """An elementwise operator's driver makes its calls, which are written as `x + y` is."""

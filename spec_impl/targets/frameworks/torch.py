@@ -70,7 +70,7 @@ class SpecImpl(Torch):
     name = module = "spec_impl"
     package = "opspec"
     spellings = keywords = MappingProxyType({})
-    has_in_place = False
+    has_arrays = has_in_place = False
 
     def imports(self) -> list[str]:
         return ["import torch", "import spec_impl"]

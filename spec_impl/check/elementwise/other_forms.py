@@ -1,5 +1,6 @@
-"""An elementwise operator in place and with `out=`. What is wrong in the plain call too is left to the tables."""
+"""An elementwise operator in place, with `out=` and by its symbol. The tables report the plain call's faults."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,37 +10,44 @@ from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.elementwise.sender import Sender
 from spec_impl.check.elementwise.shrink import filled
-from spec_impl.check.rules.kinds import InPlace, Writing
+from spec_impl.check.rules.kinds import BySymbol, InPlace, Writing
 from spec_impl.check.writes import stray_writes
-from spec_impl.generate import Case
+from spec_impl.generate import Arrangement, Case
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
 
 
-def check_destinations(checker: Checker, sender: Sender, plain: Collected) -> None:
+def check_other_forms(checker: Checker, sender: Sender, plain: Collected) -> None:
+    adapter, layouts = checker.target.adapter, sender.layouts
     for clause, check in checker.checks_of(Writing):
-        is_in_place = isinstance(check, InPlace)
-        if checker.target.adapter.lacks_destination(is_in_place):
-            continue
-        runs: list[Run] = []
-        for case in filter(
-            None, (arrangement(sender.allowed) for arrangement in sender.layouts.destinations(is_in_place))
-        ):
-            outcome = checker.target.run(case.call)
-            checker.watch(clause, stray_writes, outcome)
-            if not outcome.trouble:
-                runs.append(Run.of(case, outcome))
-            elif not _may_go_on(checker, clause, case, outcome.trouble, is_first=not runs):
-                break
-        if runs := [run for run in runs if RESULT in run.got]:
-            _judge(checker, clause, plain, runs)
+        if not adapter.lacks_destination(is_in_place := isinstance(check, InPlace)):
+            _check(checker, clause, sender, plain, layouts.destinations(is_in_place))
+    for clause, _ in checker.checks_of(BySymbol):
+        if reason := adapter.lacks_symbols():
+            checker.results[clause].refuse(reason, "operators such as x + y")
+        else:
+            _check(checker, clause, sender, plain, layouts.by_symbol())
+
+
+def _check(
+    checker: Checker, clause: Clause, sender: Sender, plain: Collected, arrangements: Iterable[Arrangement]
+) -> None:
+    runs: list[Run] = []
+    for case in filter(None, (arrangement(sender.allowed) for arrangement in arrangements)):
+        outcome = checker.target.run(case.call)
+        checker.watch(clause, stray_writes, outcome)
+        if not outcome.trouble:
+            runs.append(Run.of(case, outcome))
+        elif not _may_go_on(checker, clause, case.pick(len(outcome.replies)), outcome.trouble, is_first=not runs):
+            break
+    if runs := [run for run in runs if RESULT in run.got]:
+        _judge(checker, clause, plain, runs)
 
 
 def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
-    """Takes an exception as a refusal of the whole form, or of one kind of destination, unless it is a fault."""
+    """Takes an exception as a refusal of the whole form, or of one kind of call, unless it is a fault."""
     call, result = case.call, checker.results[clause]
-    assert call.destination
-    overlaps = call.destination.overlaps
+    overlaps = bool(call.destination and call.destination.overlaps)
     if overlaps and trouble.kind == "error":
         result.count(1)
         return True
