@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spec_impl.authoring.names import require_names
-from spec_impl.exact.numbers import UnsettledError
+from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import Ranks, Real, encode, value_text
 from spec_impl.generate import edge_rows, values
 from spec_impl.oracle import (

@@ -19,7 +19,9 @@ def stray_writes(answered: Answered) -> Iterator[Breach]:
         after = fmt.from_array(np.frombuffer(data, fmt.carrier))
         if after.shape != before.shape:  # it was resized
             after = ~before
-        if not len(places := np.setdiff1d(np.flatnonzero((after != before).any(axis=1)), _writable(call, name))):
+        is_stray = (after != before).any(axis=1)
+        is_stray[_writable(call, name)] = False
+        if not len(places := np.flatnonzero(is_stray)):
             continue
         own = np.intersect1d(places, operand.view.place(operand.shape).places())
         what = f"{name} was modified" if len(own) else f"the memory beside the elements of {name} was modified"

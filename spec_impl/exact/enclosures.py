@@ -11,6 +11,10 @@ PRECISIONS = (96, 192, 384, 768, 1536, 4352)
 Ratio = tuple[int, int]  # a signed numerator, and a denominator
 
 
+class UnsettledError(ArithmeticError):
+    """No precision answers a question about an irrational number, such as whether √2·√2 is less than 2."""
+
+
 class Formula:
     """An operation of `arb` on ratios and other formulas. It is kept, so that it can be done again more precisely."""
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from flint import arb, fmpz
 
-from spec_impl.exact.enclosures import PRECISIONS, Formula, ends
+from spec_impl.exact.enclosures import PRECISIONS, Formula, UnsettledError, ends
 
 PYTHON_REALS = (int, float, Fraction)
 IN_REFERENCE = ContextVar("in_reference", default=False)  # while a reference runs, and so must not round
@@ -19,10 +19,6 @@ IN_REFERENCE = ContextVar("in_reference", default=False)  # while a reference ru
 _LONGEST_POWER = 1 << 16  # bits; a longer power is left to a ball
 _HIGHEST_ROOT = 1 << 11  # no float but 1 has a rational root of a higher degree
 _FARTHEST_EXPONENT = 1 << 13  # far beyond every format. exp(1e8) as a ratio would take 144 million bits.
-
-
-class UnsettledError(ArithmeticError):
-    """No precision answers a question about an irrational number, such as whether √2·√2 is less than 2."""
 
 
 class Real:

@@ -7,7 +7,7 @@ import numpy as np
 
 from spec_impl.calls import Call, Shape
 from spec_impl.errors import UsageError
-from spec_impl.exact.numbers import UnsettledError
+from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import Exact, Format, Index, IntFormat, Ranks, Real, array_text, encode, exact_text
 from spec_impl.oracle import Expectation, Judge, ReferenceCodeError, Returned
 from spec_impl.spec.model import Clause

@@ -86,7 +86,7 @@ class Layouts:
             yield self._drawn((5, 7, 3), self._viewed([first], View(order=(2, 0, 1))), destination=Destination())
         for name in (name for name in alike if name == first or not is_in_place):
             into = Destination(name, is_in_place=is_in_place)
-            yield self._in_order(self._order, (1, -1), destination=into)
+            yield self._in_order(self._order if is_in_place else self._mixed, (1, -1), destination=into)
             for rank, view in views if is_in_place else views[1:2]:
                 yield self._drawn(draw_shape(rank, rng), self._viewed([name], view), destination=into)
             for other in (other for other in self._operands if other != name):

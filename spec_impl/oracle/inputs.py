@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from spec_impl.exact.numbers import Ball, UnsettledError
+from spec_impl.exact.enclosures import UnsettledError
+from spec_impl.exact.numbers import Ball
 from spec_impl.formats import Accepted, Complex, Exact, Format, Index, Mask, Ranks, Real, range_around
 from spec_impl.oracle.reference import Function, ReferenceCodeError, kind_of_value, reference_of
 from spec_impl.spec.cells import Cell, Computed, Input, OperandValue, Pair, Raises, Relation, Term

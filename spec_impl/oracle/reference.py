@@ -16,7 +16,8 @@ import numpy as np
 from spec_impl import reference as own_references
 from spec_impl.errors import UsageError
 from spec_impl.exact.derivatives import gradient
-from spec_impl.exact.numbers import PYTHON_REALS, Ball, UnsettledError
+from spec_impl.exact.enclosures import UnsettledError
+from spec_impl.exact.numbers import PYTHON_REALS, Ball
 from spec_impl.files import read_text
 from spec_impl.formats import Complex, Real
 from spec_impl.oracle.watchdog import StuckError, running_reference

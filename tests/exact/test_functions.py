@@ -11,7 +11,7 @@ import pytest
 from spec_impl import exact
 from spec_impl.exact import Real, exp, log, sqrt
 from spec_impl.exact.derivatives import gradient
-from spec_impl.exact.numbers import UnsettledError
+from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import DTYPES, FLOAT64
 
 UNARY = """acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 log log10 log1p log2 sin sinh sqrt tan

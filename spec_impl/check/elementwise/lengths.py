@@ -28,7 +28,7 @@ def send_every_length(sender: Sender) -> Index:
     """Returns how often each input was seen to give its usual result."""
     checker, counts = sender.checker, np.zeros(len(sender.pool.inputs), np.intp)
     whole = max((run for run in sender.runs if not run.case.call.extras), key=_breadth, default=None)
-    tries = _repetitions(checker.target.adapter, rng := checker.rng("lengths"))
+    tries = _repetitions(checker.target.adapter, bool(checker.signature.to), rng := checker.rng("lengths"))
     if not (tries and whole and whole.got.keys() == whole.case.call.outputs.keys()):
         return counts
     if not len(places := _steady_places(sender, whole, rng)):
@@ -44,23 +44,24 @@ def send_every_length(sender: Sender) -> Index:
     return counts
 
 
-def _repetitions(adapter: Adapter, rng: Generator) -> list[Repetition]:
+def _repetitions(adapter: Adapter, is_cast: bool, rng: Generator) -> list[Repetition]:
+    """From the shortest. A cast has hundreds of signatures, so it is spared the longest arrays but one."""
     if adapter.is_scalar or adapter.is_compiled:
         return []
     rows, columns = (1025 + 2 * rng.integers(1, 16, 2)).tolist()
     if adapter.compiles_each_shape:
         return [Repetition((rows, columns))]
-    lengths = [*shapes.around_powers_of_two(1, 16), *(2**power + 1 for power in range(17, 21))]
-    tries = [
-        *(Repetition((length,), last=(length.bit_length() + 1) % 2) for length in lengths),
-        Repetition((rows, columns)),
-    ]
-    # A grid of blocks may take no more than 65,535 rows.
-    tries.insert(-4, Repetition((2**16 + 1, 2)))
+    tries = [_of_length(length) for length in shapes.around_powers_of_two(1, 16)]
+    tries.append(Repetition((2**16 + 1, 2)))  # a grid of blocks may take no more than 65,535 rows
     if adapter.has_views:
-        tries.insert(-4, Repetition((rows // 4, columns // 2), View(order=(1, 0))))
-        tries.insert(-4, Repetition((2**16 + rows,), View(steps=(2,))))
-    return tries
+        tries.append(Repetition((2**16 + rows,), View(steps=(2,))))
+        tries.append(Repetition((rows // 4, columns // 2), View(order=(1, 0))))
+    tries += [_of_length(2**power + 1) for power in range(17, 21) if not is_cast]
+    return [*tries, Repetition((rows, columns))]
+
+
+def _of_length(length: int) -> Repetition:
+    return Repetition((length,), last=(length.bit_length() + 1) % 2)
 
 
 def _endings(results: Ranks) -> list[int]:

@@ -134,10 +134,12 @@ def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: st
 
 def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes: bool) -> dict[str, Accepted]:
     (operand,) = call.gradients
-    terms, errors = _terms_and_errors(_by_element(signature, call), operand, is_exact)
+    inputs = _by_element(signature, call)
+    distinct, places = np.unique(inputs.table(), axis=0, return_inverse=True)
+    terms, errors = _terms_and_errors(ElementInputs.from_table(signature, inputs.names, distinct), operand, is_exact)
     shape = call.operands[operand].shape
     owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel().argsort()
-    terms, errors = (each[owners].reshape(prod(shape), -1) for each in (terms, errors))
+    terms, errors = (each[places.ravel()[owners]].reshape(prod(shape), -1) for each in (terms, errors))
     return {operand: accepted_sums(signature.fmt, terms, flushes, errors)}
 
 
