@@ -2,6 +2,10 @@
 
 from spec_impl.generate import draws, shapes, values
 from spec_impl.generate.cases import PLAIN, Case, Form
+from spec_impl.generate.array_layouts import ArrayLayout
+from spec_impl.generate.contraction_shapes import ContractionLayouts
+from spec_impl.generate.row_shapes import RowLayouts
+from spec_impl.generate.row_filling import RowFiller
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
@@ -20,7 +24,7 @@ __all__ = [
     "PLAIN",
     "ROUNDS",
     "Arrangement",
-    "Case",
+    "Case", "ArrayLayout", "ContractionLayouts", "RowLayouts", "RowFiller",
     "Draw",
     "Form",
     "Layouts",

@@ -1,16 +1,20 @@
 """Ways of filling an array with values, for the operators that take whole arrays."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
+from math import prod
 
 import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand, Shape
-from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, power_of_two
+from spec_impl.formats import FloatFormat, Format, Index, Ranks, RealFormat, power_of_two
 from spec_impl.generate import values
 from spec_impl.views import View
 
 Draw = Callable[[RealFormat, Generator, Shape], Ranks]  # the first axis of the shape counts the calls
+
+PERIOD = 251  # a prime, so that an index that wraps at a power of two lands on another value
 
 
 def operand(fmt: Format, shape: Shape, draw: Draw, rng: Generator, calls: int = 1) -> Operand:
@@ -44,6 +48,33 @@ def largest(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
 
 def small_integers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return rng.choice(values.ranks_of(fmt, range(-2 if fmt.is_signed else 0, min(6, fmt.max_rank + 1))), shape)
+
+
+def balanced(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Small integers of either sign alike. A sum of hundreds stays small, so it is exact even in 16 bits."""
+    return _small_ranks(fmt)[rng.integers(len(_small_ranks(fmt)), size=shape)]
+
+
+@cache
+def _small_ranks(fmt: RealFormat) -> Ranks:
+    return values.ranks_of(fmt, range(-3 if fmt.is_signed else 0, min(3, fmt.max_rank) + 1))
+
+
+def repeating(draw: Draw) -> Draw:
+    """A long array that repeats a short one, which is quick to make and short to write in a script."""
+
+    def repeated(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+        period = draw(fmt, rng, (PERIOD, shape[-1]))
+        count = prod(shape[:-1])
+        return np.tile(period, (count // PERIOD + 1, 1))[:count].reshape(shape)
+
+    return repeated
+
+
+def telling_places(length: int, count: int, rng: Generator) -> Index:
+    """`count` places in a long row: its ends, both sides of the greatest power of two in it, and some anywhere."""
+    power = 1 << (length - 1).bit_length() >> 1
+    return np.unique(np.r_[0, length - 1, power - 1, power, rng.integers(length, size=count - 4)] % length)
 
 
 def small_positive(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:

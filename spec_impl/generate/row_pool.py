@@ -27,16 +27,16 @@ _EDGE_ROWS = 600  # enough for every pair of a float's special values
 def make_row_pool(signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator) -> RowInputs:
     """A block for each length, from the shortest: empty rows, rows of one element, of two, and so on."""
     names = signature.operator.names_for(output)
-    blocks = [_block(signature, names, 0, [draws.ones] * 2, rng)]
+    blocks = [draw_block(signature, names, 0, [draws.ones] * 2, rng)]
     blocks += [_joined(_short_rows(signature, names, rows, *each, rng)) for each in _SHORT.items()]
-    blocks += [_block(signature, names, *each, rng) for each in _long_rows(signature, output)]
+    blocks += [draw_block(signature, names, *each, rng) for each in _long_rows(signature, output)]
     return RowInputs(signature, output, blocks)
 
 
 def edge_rows(signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator) -> RowInputs:
     """Short rows in which the edges of the classes meet each other, which is where tables leave gaps."""
     names = signature.operator.names_for(output)
-    blocks = [_block(signature, names, 0, [draws.ones], rng)]
+    blocks = [draw_block(signature, names, 0, [draws.ones], rng)]
     for length in (1, 2):
         shapes = {name: (_length_of(signature, name, length), signature.format_of(name).parts) for name in names}
         edges = {name: values.special(signature.format_of(name).part, rows) for name in names}
@@ -94,7 +94,7 @@ def _length_of(signature: Signature, name: str, length: int) -> int:
     return result_length(signature, length) if name == "dout" else length
 
 
-def _block(signature: Signature, names: Sequence[str], length: int, kinds: Sequence[Draw], rng: Generator) -> Operands:
+def draw_block(signature: Signature, names: Sequence[str], length: int, kinds: Sequence[Draw], rng: Generator) -> Operands:
     """A row from each of the draws."""
 
     def rows(name: str) -> Ranks:
@@ -117,7 +117,7 @@ def _short_rows(
         varied = np.concatenate(list(_kinds_of_row(fmt, list(classes), shape, rng)))
         ordinary: list[Draw] = [draws.small_positive, draws.positive(values.moderate), values.moderate]
         kinds = [ordinary[number % len(ordinary)] for number in range(len(varied))]
-        yield {**_block(signature, [other for other in names if other != name], length, kinds, rng), name: varied}
+        yield {**draw_block(signature, [other for other in names if other != name], length, kinds, rng), name: varied}
 
 
 def _kinds_of_row(

@@ -3,13 +3,15 @@
 from spec_impl.oracle import flushing
 from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_call, contraction_of
 from spec_impl.oracle.elements import ElementInputs
+from spec_impl.oracle.estimates import as_numbers, estimated_for_contraction, nearest_ranks
+from spec_impl.oracle.known_rows import KnownRows
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
 from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.reference import ReferenceCodeError, function_name, load_reference, reference_of
-from spec_impl.oracle.row_calls import CallRows, accepted_for_rows, row_axes, row_call
-from spec_impl.oracle.rows import RowInputs, result_length
+from spec_impl.oracle.row_calls import CallRows, RowAxes, accepted_for_rows, row_axes, row_call
+from spec_impl.oracle.rows import RowInputs, keeps_shape, result_length
 from spec_impl.oracle.sums import accepted_sums, totals
 
 __all__ = [
@@ -20,7 +22,7 @@ __all__ = [
     "Expectation",
     "Inputs",
     "Judge",
-    "Marks",
+    "Marks", "keeps_shape", "KnownRows", "RowAxes", "as_numbers", "estimated_for_contraction", "nearest_ranks",
     "NoValueError",
     "Operands",
     "ReferenceCodeError",

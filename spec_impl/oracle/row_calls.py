@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_impl.calls import Call, Operand
+from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import DTYPES, Accepted, Format, Index, IntFormat, Ranks, decode_array, encode
 from spec_impl.oracle.judge import Judge
 from spec_impl.oracle.marking import Expectation
@@ -42,25 +42,21 @@ def row_call(signature: Signature, operands: Mapping[str, Operand], keywords: Ma
     return Call.of(signature, operands, tuple(sizes), keywords)
 
 
-class CallRows:
-    """The rows behind one output of a call."""
+class RowAxes:
+    """Turns the arrays of a call into lists of rows, and back."""
 
-    def __init__(self, signature: Signature, call: Call, output: str) -> None:
-        self.signature, self.call, self.output = signature, call, output
+    def __init__(self, signature: Signature, call: Call) -> None:
+        self.signature, self.call = signature, call
         axes = row_axes(signature, call.keywords, len(next(iter(call.operands.values())).shape))
         assert axes is not None
         self._axes = axes
-        block = {name: self.as_rows(name, item.ranks) for name, item in call.operands.items()}
-        if "dtype" in call.keywords:  # the operands are cast first, and the row is then one of that dtype
-            to = DTYPES[str(call.keywords["dtype"])]
-            block = {name: _cast(signature.format_of(name), to, ranks) for name, ranks in block.items()}
-            signature = replace(signature, fmt=to, result=to)
-        self.inputs = RowInputs(signature, output, [block])
-        self.judge = Judge(signature.operator.clauses, self.inputs, output)
-        # The input for each value of the output, in the output's own order.
-        numbers, shape = self.inputs.numbers(0), call.outputs[output][1]
-        places = np.arange(len(call) * prod(shape)).reshape(len(call), *shape, 1)
-        self.numbers: Index = numbers.reshape(-1, numbers.shape[2])[np.argsort(self.as_rows(output, places).ravel())]
+
+    @property
+    def count_and_length(self) -> tuple[int, int]:
+        """Of the rows in one call's operand."""
+        shape = next(iter(self.call.operands.values())).shape
+        others = [size for axis, size in enumerate(shape) if axis not in self._axes]
+        return prod(others), prod(shape[axis] for axis in self._axes)
 
     def as_rows(self, name: str, array: Ranks) -> Ranks:
         """An operand or an output of all the calls, as (rows, length, parts)."""
@@ -70,6 +66,32 @@ class CallRows:
         kept = array.ndim - 1 - len(axes)
         moved = np.moveaxis(array, axes, range(kept, array.ndim - 1))
         return moved.reshape(prod(moved.shape[:kept]), prod(moved.shape[kept:-1]), array.shape[-1])
+
+    def from_rows(self, name: str, rows: Ranks, shape: Shape) -> Ranks:
+        """From (rows, length, ...) to (elements, ...), in the order of the flattened arrays of this shape."""
+        rest = rows.shape[2:]
+        if name not in ("dout", RESULT) or self.signature.operator.gives == "row":
+            order = [*(axis for axis in range(len(shape)) if axis not in self._axes), *self._axes]
+            moved = rows.reshape(len(self.call), *(shape[axis] for axis in order), *rest)
+            rows = np.moveaxis(moved, range(1, 1 + len(shape)), [axis + 1 for axis in order])
+        return rows.reshape(len(self.call) * prod(shape), *rest)
+
+
+class CallRows(RowAxes):
+    """The rows behind one output of a call."""
+
+    def __init__(self, signature: Signature, call: Call, output: str) -> None:
+        super().__init__(signature, call)
+        self.output = output
+        block = {name: self.as_rows(name, item.ranks) for name, item in call.operands.items()}
+        if "dtype" in call.keywords:  # the operands are cast first, and the row is then one of that dtype
+            to = DTYPES[str(call.keywords["dtype"])]
+            block = {name: _cast(signature.format_of(name), to, ranks) for name, ranks in block.items()}
+            signature = replace(signature, fmt=to, result=to)
+        self.inputs = RowInputs(signature, output, [block])
+        self.judge = Judge(signature.operator.clauses, self.inputs, output)
+        # The input for each value of the output, in the output's own order.
+        self.numbers: Index = self.from_rows(output, self.inputs.numbers(0), call.outputs[output][1])
 
     def accepted_by(self, expectation: Expectation) -> Accepted:
         """What one row of a table accepts for each element of the output: anything, where it does not cover it."""

@@ -140,6 +140,11 @@ def result_length(signature: Signature, length: int) -> int:
     return max(length + _extra_length(signature), 0) if signature.operator.gives == "row" else 1
 
 
+def keeps_shape(signature: Signature) -> bool:
+    """Whether the result has the shape of the operands."""
+    return signature.operator.gives == "row" and not _extra_length(signature)
+
+
 @lru_cache(maxsize=256)
 def _extra_length(signature: Signature) -> int:
     """A result can be longer or shorter than its row by a fixed number, as a difference is. The reference shows it."""

@@ -10,18 +10,21 @@ from functools import partial
 from itertools import permutations, product
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
-from spec_impl.calls import Call, Shape
+from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
-from spec_impl.formats import FLOAT32
-from spec_impl.generate import Draw, draws, values
-from spec_impl.oracle import accepted_for_contraction, contraction_call, contraction_of
+from spec_impl.check.smaller_shapes import smaller_calls
+from spec_impl.formats import FLOAT32, FloatFormat
+from spec_impl.generate import ArrayLayout, ContractionLayouts, Draw, draws, values
+from spec_impl.oracle import accepted_for_contraction, contraction_call, contraction_of, estimated_for_contraction
 from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.views import View
 
 _rule = OwnCalls.of(Kind.CONTRACTION)
+_DEEP = 512  # terms in a sum
 
 
 class Problem(NamedTuple):
@@ -56,24 +59,27 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
         for problem in (_PAIRED if _has_axes(signature) else _STACKED)
     ]
     matrices = _call(signature, Problem((3, 4), (4, 2)), draws.small_integers, rng)
-    return _judged(
+    yield from _judged(
         signature, [*calls, *(draws.in_view(matrices, View(order=(1, 0)), names) for names in ("x", "y", "xy"))]
     )
+    yield from products_in_layouts(signature, ContractionLayouts(signature, rng).for_result(), rng)
 
 
 @_rule
 def vector_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     calls = [_call(signature, problem, draws.small_integers, rng) for problem in [*_VECTORS, Problem((1,), (1, 1))]]
     calls += [draws.in_view(calls[0], View(steps=(2,)), "xy"), draws.in_view(calls[2], View(steps=(2,)), "y")]
-    return _judged(signature, calls, probe=calls[0])
+    yield from _judged(signature, calls, probe=calls[0])
+    yield from products_in_layouts(signature, ContractionLayouts(signature, rng).vectors(), rng, probe=calls[0])
 
 
 @_rule
 def integer_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     many = Problem((35, 7), (7, 34)) if _has_axes(signature) else Problem((9, 2, 3), (9, 3, 2))
-    return _judged(
+    yield from _judged(
         signature, [*_sums(signature, draws.INTEGER_DRAWS, rng), _call(signature, many, values.any_bits, rng)]
     )
+    yield from _every_size(signature, values.any_bits, rng)
 
 
 @_rule
@@ -82,7 +88,9 @@ def float_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCall
     if signature.fmt.part.bits == 16:
         long = _dot(signature, draws.LONG) if _has_axes(signature) else Problem((1, draws.LONG), (draws.LONG, 2))
         calls.append(_call(signature, long, draws.ones, rng))
-    return _judged(signature, calls)
+    yield from _judged(signature, calls)
+    yield from _in_training(signature, rng)
+    yield from _every_size(signature, values.moderate, rng)
 
 
 @_rule
@@ -117,7 +125,8 @@ def size_one_contraction(signature: Signature, rng: Generator) -> Iterator[RuleC
         for problem in problems[:2]
         for draw in (draws.edges, draws.whole_range)
     ]
-    return (replace(asked, is_extension=True) for asked in _judged(signature, calls, probe))
+    # In a smaller shape, size 1 might no longer meet size n.
+    return (replace(asked, is_extension=True, smaller=None) for asked in _judged(signature, calls, probe))
 
 
 @_rule
@@ -152,6 +161,29 @@ def contraction_gradient(signature: Signature, rng: Generator) -> Iterator[RuleC
         )
         vectors = [with_dout(problem, draws.small_integers) for problem in _VECTORS]
         yield from _judged(signature, vectors, probe=vectors[0])
+    for number, layout in enumerate(ContractionLayouts(signature, rng).for_gradient()):
+        # One gradient alone may have a kernel of its own.
+        gradients = "x" if layout.again else "xy" if layout.views or number % 2 else "xy"[number // 2 % 2]
+        yield from products_in_layouts(signature, [layout], rng, probe=calls[0], gradients=gradients)
+
+
+def products_in_layouts(
+    signature: Signature,
+    layouts: Iterable[ArrayLayout],
+    rng: Generator,
+    draw: Draw = draws.balanced,
+    probe: Call | None = None,
+    gradients: str = "",
+) -> Iterator[RuleCall]:
+    """By default the values are small integers, so that a wrong result is a fault of the layout and not of rounding."""
+    for layout in layouts:
+        x, y = (draws.operand(signature.fmt, shape, draw, rng) for shape in layout.shapes)
+        call = contraction_call(signature, x, y, layout.keywords)
+        call = layout.applied_to(draws.with_dout(call, draw, rng, gradients) if gradients else call)
+        asked = _estimated(signature, call, layout, probe)
+        if _has_axes(signature) and "axes" not in layout.keywords:  # a target may insist on it
+            asked = replace(asked, probe=call, feature="axes left out")
+        yield asked
 
 
 def must_raise(signature: Signature, call: Call) -> bool:
@@ -181,10 +213,60 @@ def _sums(signature: Signature, kinds: list[Draw], rng: Generator) -> Iterator[C
         yield draws.in_view(_call(signature, _dot(signature, 67), values.moderate, rng), view, "xy")
 
 
+def _in_training(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """A call that must keep its operands for a gradient may take another kernel, or a lower precision."""
+    problems = [_SQUARE, Problem((65, 9), (9, 65))]
+    problems += [] if _has_axes(signature) else [Problem((2, 3, 4), (4, 5)), Problem((3, 4), (2, 4, 5))]
+    probe = replace(_call(signature, _SQUARE, draws.ones, rng), tracked=("x", "y"))
+    for problem, tracked in product(problems, [("x", "y"), ("x",), ("y",)]):
+        call = replace(_call(signature, problem, values.moderate, rng), tracked=tracked)
+        layout = ArrayLayout((problem.x, problem.y), is_essential=problem is _SQUARE and len(tracked) == 2)
+        yield _estimated(signature, call, layout, probe)
+
+
+def _every_size(signature: Signature, draw: Draw, rng: Generator) -> Iterator[RuleCall]:
+    """`draw` uses every bit, since a kernel for large matrices may work at a lower precision."""
+    layouts = ContractionLayouts(signature, rng)
+    for layout in layouts.sizes():
+        # The bound grows with the number of terms, until it would hide a lost one.
+        is_deep = layout.shapes[0][-1] > _DEEP and isinstance(signature.fmt.part, FloatFormat)
+        if is_deep:
+            yield _sparse(signature, layout, rng)
+        else:
+            yield from products_in_layouts(signature, [layout], rng, draws.repeating(draw))
+    yield _sparse(signature, layouts.long_sum(), rng)
+    yield from products_in_layouts(signature, layouts.large(), rng, draws.repeating(draws.balanced))
+
+
+def _sparse(signature: Signature, layout: ArrayLayout, rng: Generator) -> RuleCall:
+    """A product of matrices in which only a few terms of each sum are not zero, so that each of them shows."""
+    fmt, depth = signature.fmt, layout.shapes[0][-1]
+    x, y = (draws.operand(fmt, shape, draws.repeating(draws.small_positive), rng) for shape in layout.shapes)
+    ranks, places = np.full_like(x.ranks, fmt.part.zero), draws.telling_places(depth, 12, rng)
+    ranks[:, :, places] = x.ranks[:, :, places]
+    return _estimated(signature, contraction_call(signature, Operand(fmt, ranks), y, layout.keywords), layout)
+
+
+def _estimated(signature: Signature, call: Call, layout: ArrayLayout, probe: Call | None = None) -> RuleCall:
+    expected, smaller = partial(estimated_for_contraction, signature), partial(smaller_calls, signature)
+    return RuleCall(call, expected, probe, can_shrink=True, smaller=smaller, is_exhaustive=not layout.is_essential)
+
+
 def _call(signature: Signature, problem: Problem, draw: Draw, rng: Generator, calls: int = 1) -> Call:
     x, y = (draws.operand(signature.fmt, shape, draw, rng, calls) for shape in (problem.x, problem.y))
     return contraction_call(signature, x, y, {"axes": problem.axes} if _has_axes(signature) else {})
 
 
 def _judged(signature: Signature, calls: Iterable[Call], probe: Call | None = None) -> Iterator[RuleCall]:
-    return (RuleCall(call, partial(accepted_for_contraction, signature), probe, can_shrink=True) for call in calls)
+    expected, smaller = partial(accepted_for_contraction, signature), partial(_smaller_in_clause, signature)
+    return (RuleCall(call, expected, probe, can_shrink=True, smaller=smaller) for call in calls)
+
+
+def _smaller_in_clause(signature: Signature, call: Call) -> Iterator[Call]:
+    """A call that lost its last infinity or NaN would belong to another clause."""
+
+    def is_finite(call: Call) -> bool:
+        part = signature.fmt.part
+        return all(((part.min_rank <= item.ranks) & (item.ranks <= part.max_rank)).all() for item in call.operands.values())
+
+    return (other for other in smaller_calls(signature, call) if is_finite(other) == is_finite(call))

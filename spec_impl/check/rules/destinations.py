@@ -1,21 +1,48 @@
-"""RFC 1: calls that are told where to put their result."""
+"""RFC 1: calls that are told where to put their result. An elementwise operator's driver makes its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from numpy.random import Generator
 
+from spec_impl.check.rules.contractions import products_in_layouts
 from spec_impl.check.rules.kinds import InPlace, RuleCall, Writing
-from spec_impl.spec.model import Kind
+from spec_impl.check.rules.rows import calls_in_layouts
+from spec_impl.generate import ContractionLayouts, RowLayouts
+from spec_impl.oracle import keeps_shape
+from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
 
 
-@Writing.of(Kind.ELEMENTWISE)
+def _fits_in_place(signature: Signature) -> bool:
+    is_row = signature.operator.kind is Kind.ROW
+    return signature.fmt == signature.result and (not is_row or keeps_shape(signature))
+
+
+@Writing.of(Kind.ELEMENTWISE, Kind.ROW, Kind.CONTRACTION)
 def into_out(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """Into arrays of every layout, into each operand, and into views that overlap one."""
-    yield from ()
+    if signature.operator.kind is Kind.ROW:
+        yield from _refusable(calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).into_out(), rng))
+    elif signature.operator.kind is Kind.CONTRACTION:
+        yield from _refusable(products_in_layouts(signature, ContractionLayouts(signature, rng).into_out(), rng))
 
 
-@InPlace.of(Kind.ELEMENTWISE, when=lambda signature: signature.fmt == signature.result)
+@InPlace.of(Kind.ELEMENTWISE, Kind.ROW, when=_fits_in_place)
 def in_place(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """On a first operand of every layout, beside arrays, broadcasts, scalars and itself."""
-    yield from ()
+    if signature.operator.kind is Kind.ROW:
+        yield from _refusable(calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).in_place(), rng))
+
+
+def _refusable(calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
+    """The values are plain, so each call is its own probe. The first stands for the whole form."""
+    for number, asked in enumerate(calls):
+        call, destination = asked.call, asked.call.destination
+        assert destination
+        asked = replace(asked, control=replace(call, destination=None))
+        if destination.operand and not destination.is_in_place:
+            yield replace(asked, may_raise=True)
+        else:
+            form = call.extras[-1]
+            yield replace(asked, probe=call, feature=f"{form} with some operands or strides" if number else form)

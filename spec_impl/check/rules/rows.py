@@ -11,9 +11,10 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
+from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES, ComplexFormat, FloatFormat, IntFormat
-from spec_impl.generate import Draw, call_with_rows, draws, plain_rows, values
-from spec_impl.oracle import CallRows, accepted_for_rows, row_call
+from spec_impl.generate import ArrayLayout, Draw, RowFiller, RowLayouts, call_with_rows, draws, plain_rows, values
+from spec_impl.oracle import CallRows, Judge, KnownRows, RowInputs, accepted_for_rows, row_call
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, View
@@ -29,7 +30,7 @@ _CASTS = {
 
 @OwnCalls.of(Kind.ROW)
 def row_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
-    """Simple values, along every kind of axis and in every layout."""
+    """Simple values, along every kind of axis, in every rank and view, and in arrays of many rows."""
     kinds: list[Draw] = [draws.small_positive, draws.small_integers]
     if isinstance(signature.fmt.part, FloatFormat):
         kinds.append(draws.eighths)
@@ -39,6 +40,16 @@ def row_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         is_optional = signature.operator.driven.get("axis") == "one" and "axis" not in keywords
         probe = _call(signature, shape, keywords, [draws.ones], rng) if is_optional else None
         yield from _judged_by_tables(signature, replace(call, dirty_heap=0 in shape), probe)
+    yield from calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).for_result(), rng)
+
+
+@OwnCalls.of(Kind.ROW)
+def row_gradient_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """The same for each gradient that the tables require, with `dout` in every view too."""
+    rows = [row for clause in signature.operator.clauses if clause.level == "MUST" for row in clause.rows]
+    for name in signature.operator.operands:
+        if any(row.output == name and signature.has(row) for row in rows):
+            yield from calls_in_layouts(signature, name, RowLayouts(signature, rng).for_gradient(), rng)
 
 
 @OwnCalls.of(Kind.ROW, needs="axis")
@@ -61,6 +72,40 @@ def row_dtype(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         if isinstance(to.part, FloatFormat) and to.part.bits > fmt.part.bits:  # what the keyword is for
             kinds.append(draws.largest)
         yield from _judged_by_tables(signature, _call(signature, (3,), keywords, kinds, rng), probe)
+        # The cast may make a copy, which must have the same rows.
+        keywords |= {"axis": -2} if "axis" in signature.operator.driven else {}
+        keywords |= {"keepdims": True} if "keepdims" in signature.operator.driven else {}
+        call = _call(signature, (2, 3, 2), keywords, [draws.small_positive], rng)
+        call = draws.in_view(call, View(order=(2, 0, 1)), signature.operator.operands)
+        yield from (replace(asked, is_exhaustive=True) for asked in _judged_by_tables(signature, call, probe))
+
+
+def calls_in_layouts(
+    signature: Signature, output: str, layouts: Iterable[ArrayLayout], rng: Generator
+) -> Iterator[RuleCall]:
+    """A call in each layout for which the tables require values. Any other could raise for a reason of its own."""
+    known = KnownRows(signature, output)
+    filler, gradients = RowFiller(known, rng), () if output == RESULT else (output,)
+    empty_rows = RowInputs(signature, RESULT, [])
+    may_refuse_empty = Judge(signature.operator.clauses, empty_rows, RESULT).may_refuse_empty
+
+    def smaller(call: Call) -> Iterator[Call]:
+        return (other for other in smaller_calls(signature, call) if known.is_required(known.distinct(other)[0]).all())
+
+    for layout in layouts:
+        is_empty = 0 in layout.shapes[0]
+        if (is_empty and (may_refuse_empty or gradients)) or not (call := filler.call(layout)):
+            continue
+        # A view that repeats elements makes rows of its own.
+        if known.is_required(rows := known.distinct(call)[0]).all():
+            yield RuleCall(
+                replace(call, dirty_heap=is_empty),
+                known.accepted,
+                control=None if is_empty else call_with_rows(signature, rows, "alone", gradients),
+                can_shrink=True,
+                smaller=smaller,
+                is_exhaustive=not layout.is_essential,
+            )
 
 
 def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, View]]:
@@ -111,4 +156,5 @@ def _judged_by_tables(signature: Signature, call: Call, probe: Call | None) -> I
         block = {name: rows.as_rows(name, item.ranks) for name, item in call.operands.items()}
         has_rows = all(map(len, block.values())) and "dtype" not in (probe.keywords if probe else ())
         control = call_with_rows(signature, block, "alone") if has_rows else None
-        yield RuleCall(call, partial(accepted_for_rows, signature), probe, control, can_shrink=True)
+        smaller = partial(smaller_calls, signature)
+        yield RuleCall(call, partial(accepted_for_rows, signature), probe, control, can_shrink=True, smaller=smaller)
