@@ -32,9 +32,9 @@ def empty_result_is_flat(x):
     return x.sign() if x.numel() else x.new_empty(0)
 
 
-@wrong("sgn", "int32", "conventions.operands-unchanged")
+@wrong("sgn", "int32", "conventions.operands-unchanged conventions.fresh-result")
 def in_place(x):
-    return x.sign_()
+    return x.sign_() if x.is_contiguous() else x.sign()
 
 
 @wrong("copysign", "float32", "conventions.operands-unchanged")
@@ -42,7 +42,7 @@ def in_place(x):
 def second_operand_as_scratch(x, y):
     out = x.copysign(y)
     if y.is_contiguous() and y.numel() > LANES:
-        y.abs_()
+        y.detach().abs_()
     return out
 
 
@@ -92,7 +92,7 @@ def last_element_of_a_thread_skipped(x):
     return x.isinf() & (positions(x) != GRAIN - 1)
 
 
-@wrong("isfinite", "float64", "infinite nan")
+@wrong("isfinite", "float64", "infinite nan", some=True)
 def rest_after_equal_shares_skipped(x):
     return x.isfinite() | (positions(x) >= max(x.numel() // 4 * 4, GRAIN))
 
