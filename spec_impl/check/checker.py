@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,9 +14,10 @@ from spec_impl.calls import Call
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import Answered, Breach, Check, Monitor
 from spec_impl.check.simpler_calls import halves_by_element, shrunk
+from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.results import FAULTS, Result
-from spec_impl.spec.model import BY_ELEMENT, Clause
+from spec_impl.spec.model import BY_ELEMENT, Clause, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Outcome, Trouble
 from spec_impl.targets.target import Target
@@ -83,11 +84,18 @@ class Checker:
             if result.is_milder_than(result.broken):
                 call = outcome.call.pick(number)
                 # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
-                if self.signature.operator.kind in BY_ELEMENT and not self.target.adapter.is_compiled:
-                    call, breach = shrunk(
-                        call, breach, lambda other: breach_in(self.target.run(other)), halves_by_element
-                    )
+                if (smaller := self._smaller_for(outcome)) and not self.target.adapter.is_compiled:
+                    call, breach = shrunk(call, breach, lambda other: breach_in(self.target.run(other)), smaller)
                 self.report_breach(clause, call, breach)
+
+    def _smaller_for(self, outcome: Outcome) -> Callable[[Call], Iterable[Call]] | None:
+        """A product of the wrong shape may have been written past its result, so no more such calls are made."""
+        kind = self.signature.operator.kind
+        if kind in BY_ELEMENT:
+            return halves_by_element
+        if kind is Kind.ROW or (kind is Kind.CONTRACTION and not outcome.has_wrong_shape):
+            return partial(smaller_calls, self.signature)
+        return None
 
     def writer(self, call: Call, clause: Clause, position: int | None = None, why: str = "") -> Writer:
         return Writer(self.target.adapter, call, why or clause.statements[0], position)
@@ -117,13 +125,13 @@ class Checker:
         optional = {"dtype", *(name for name, item in operator.parameters.items() if item.is_optional)}
         keywords = (optional & call.keywords.keys()) | ({"out"} if call.destination else set())
         absent = [position for position, item in enumerate(call.operands.values()) if item.passed == "absent"]
-        omits_axis = "axis" in operator.driven and "axis" not in call.keywords
-        if not (keywords or absent or omits_axis):
+        omitted = [name for name in ("axis", "axes") if name in operator.driven and name not in call.keywords]
+        if not (keywords or absent or omitted):
             return True
         is_required = self._parameters
         required = [position for position, name in enumerate(is_required) if is_required[name]]
         lacks_default = any(position in required or position >= len(is_required) for position in absent)
-        return keywords <= is_required.keys() and not lacks_default and not (omits_axis and is_required.get("axis"))
+        return keywords <= is_required.keys() and not lacks_default and not any(map(is_required.get, omitted))
 
     @cached_property
     def _parameters(self) -> dict[str, bool]:

@@ -103,6 +103,8 @@ def _relates_gradients(own: Sequence[Clause], signature: Signature) -> bool:
     They need the reference's gradients, and cannot require those where the operator's own RFC does not.
     """
     operator = signature.operator
+    if operator.kind is Kind.ROW:  # whose one shared rule asks for no more than its own tables do
+        return any(clause.is_about_gradient and clause.level == "MUST" and clause.rows for clause in own)
     return (
         operator.kind in BY_ELEMENT
         and len(operator.operands) > 1

@@ -9,9 +9,10 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.rule_values import is_wrong, judge_answers, rule_writer, why
 from spec_impl.check.rules.conventions import result_dtype
 from spec_impl.check.rules.kinds import Answered, FormBlame, InPlace, Monitor, OwnCalls, RuleCall, Writing
+from spec_impl.check.simpler_calls import shrunk
 from spec_impl.check.writes import stray_writes
 from spec_impl.results import FAULTS
-from spec_impl.spec.model import RESULT, Clause
+from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
 
 _MOST_TROUBLES = 3  # crashes and hangs, each of which costs a restart
@@ -47,12 +48,15 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
     probed = cache(lambda call: _confirmed(checker, target.run(call)).trouble)
     answered: list[tuple[RuleCall, Outcome]] = []
     troubles = 0
-    for asked in _for_target(checker, check.function(checker.signature, checker.rng(clause.check))):
+    calls = check.function(checker.signature, checker.rng(clause.check))
+    for number, asked in enumerate(_for_target(checker, clause, calls)):
         if target.adapter.impl and asked.call.operator != checker.signature.operator.name:
             result.refuse("the rule is about several operators, and the target is one function")
             return
         obstacle = probed(asked.probe) if asked.probe else None
         if obstacle and not obstacle.is_fatal and _is_declined(checker, clause, asked, obstacle):
+            if isinstance(check, Writing) and not number:  # the target lacks the whole form
+                return
             continue
         if _is_a_known_fault(checker, asked):
             continue
@@ -63,13 +67,13 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
         outcome = _confirmed(checker, checker.run(asked.call) if is_watched else target.run(asked.call))
         if asked.call.destination:
             checker.watch(clause, stray_writes, outcome)
-        if asked.expected and _has_wrong_shape(outcome):
+        if asked.expected and outcome.has_wrong_shape:
             checker.suspect = checker.suspect or (clause, asked.call.pick(0))
         trouble, may_raise = outcome.trouble, asked.may_raise or not asked.expected
         if trouble and trouble.is_refusal:
             checker.refuse([clause], trouble, asked.feature)
         elif trouble and (trouble.is_fatal or not may_raise):
-            _blame(checker, clause, asked.call.pick(len(outcome.replies)), trouble, may_raise)
+            _blame(checker, clause, *_plainest_trouble(checker, clause, asked, outcome), may_raise)
             if trouble.is_fatal and (troubles := troubles + 1) == _MOST_TROUBLES:
                 break
         elif trouble:
@@ -87,17 +91,26 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
         result.reason = "no result had the operator's dtype and shape"
 
 
-def _for_target(checker: Checker, calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
+def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
     """In the views that the target can make. A compiler takes seconds for each scalar, so it gets the first few."""
     adapter, scalars = checker.target.adapter, 0
+    is_contraction = checker.signature.operator.kind is Kind.CONTRACTION
     for asked in calls:
         if asked.is_exhaustive and adapter.compiles_each_shape:
+            if is_contraction:  # which has no clause on layouts to say so
+                checker.results[clause].refuse(f"{adapter.name} compiles each shape", "most ranks and sizes")
+            continue
+        if asked.is_exhaustive and is_contraction and checker.suspect:  # another wrong shape could do more damage
+            continue
+        destination = asked.call.destination
+        if destination and destination.view and not adapter.traits.issuperset(destination.view.traits):
             continue
         if adapter.is_compiled and _has_strange_scalar(checker, asked):
             if (scalars := scalars + 1) > _MOST_COMPILED_SCALARS:
                 continue
             asked = replace(asked, call=asked.call.pick(0), control=asked.control and asked.control.pick(0))
-        yield replace(asked, call=asked.call.limited_to(adapter.traits))
+        probe, control = (call and call.limited_to(adapter.traits) for call in (asked.probe, asked.control))
+        yield replace(asked, call=asked.call.limited_to(adapter.traits), probe=probe, control=control)
 
 
 def _has_strange_scalar(checker: Checker, asked: RuleCall) -> bool:
@@ -125,11 +138,6 @@ def _subject(clause: Clause) -> str:
     return "gradients" if clause.is_about_gradient else f"some calls of {clause.id}"
 
 
-def _has_wrong_shape(outcome: Outcome) -> bool:
-    outputs = outcome.replies[0].outputs if outcome.replies else {}
-    return any(output.shape != outcome.call.outputs[name][1] for name, output in outputs.items())
-
-
 def _confirmed(checker: Checker, outcome: Outcome) -> Outcome:
     """A call that gave the wrong shape may have written past its result, so a crash that does not repeat is its own."""
     if not (checker.suspect and outcome.trouble and outcome.trouble.is_fatal):
@@ -143,14 +151,34 @@ def _confirmed(checker: Checker, outcome: Outcome) -> Outcome:
 
 
 def _is_a_known_fault(checker: Checker, asked: RuleCall) -> bool:
-    """Whether a table clause is broken already, and these values are wrong in the plainest call too."""
-    if not (asked.control and any(clause.rows and item.verdict in FAULTS for clause, item in checker.results.items())):
+    """Whether a clause about values is broken already, and these values are wrong in the plainest call too."""
+    broken = [clause for clause, item in checker.results.items() if item.verdict in FAULTS]
+    # The control for a destination is the call without one, which the operator's own prose clauses judge too.
+    if not (
+        asked.control
+        and any(clause.rows or (asked.call.destination and clause.operator != SHARED) for clause in broken)
+    ):
         return False
     outcome = checker.target.run(asked.control)
     # A paired control takes out only the values that it has wrong, when they are judged.
     return bool(outcome.trouble) or (
         not asked.has_paired_control and is_wrong(replace(asked, call=asked.control), outcome)
     )
+
+
+def _plainest_trouble(checker: Checker, clause: Clause, asked: RuleCall, outcome: Outcome) -> tuple[Call, Trouble]:
+    """The plainest call that raises the same exception. Each crash would cost a restart, so one is shown as it is."""
+    call, trouble = outcome.call.pick(len(outcome.replies)), outcome.trouble
+    assert trouble
+    is_shown = checker.results[clause].is_milder_than(trouble.kind)
+    if trouble.is_fatal or not (is_shown and asked.smaller) or checker.target.adapter.is_compiled:
+        return call, trouble
+
+    def raises(other: Call) -> Trouble | None:
+        found = checker.target.run(other).trouble
+        return found if found and (found.kind, found.exception) == (trouble.kind, trouble.exception) else None
+
+    return shrunk(call, trouble, raises, asked.smaller)
 
 
 def _blame(checker: Checker, clause: Clause, call: Call, trouble: Trouble, may_raise: bool = False) -> None:

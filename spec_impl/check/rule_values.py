@@ -9,16 +9,18 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest
 from spec_impl.check.rules.kinds import RuleCall
 from spec_impl.check.simpler_calls import needs, shrunk
+from spec_impl.check.smaller_shapes import needs_of_arrays
 from spec_impl.check.writer import Writer
 from spec_impl.formats import ONE, Accepted, Mask, Ranks, RealFormat
 from spec_impl.generate import ROUNDS, simpler_lines, simplest_first
 from spec_impl.oracle import any_of, flushing, is_worth_naming
 from spec_impl.results import Counterexample
-from spec_impl.spec.model import BY_ELEMENT, FLUSH, Clause
+from spec_impl.spec.model import BY_ELEMENT, FLUSH, Clause, Kind
 from spec_impl.targets.replies import Outcome
 from spec_impl.targets.source import python_scalars
 
 _MOST_SHRUNK = 8  # values in a call
+_MOST_COMPARED = 2**13  # elements in an array, beyond which no call is short to write
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,8 @@ def _counterexample(checker: Checker, clause: Clause, found: _Marked, flushes: b
     if is_elementwise and found.asked.smaller:
         writer = checker.writer(call, clause, at)
     example = writer.wrong_value(found.output, at, found.got[at], found.accepted.take([at]), found.asked.may_raise)
+    if is_shrunk and checker.signature.operator.kind in (Kind.ROW, Kind.CONTRACTION) and found.asked.smaller:
+        return replace(example, needs=needs_of_arrays(checker.signature, call))
     return replace(example, needs=needs(call, is_elementwise=False) if is_shrunk else [])
 
 
@@ -134,10 +138,12 @@ def _mark(asked: RuleCall, outcome: Outcome, flushes: bool) -> list[_Marked]:
 
 def _simplest_failure(marked: _Marked) -> _Marked:
     """The one call, of those that failed, that is the shortest to write."""
-    call = marked.asked.call
+    if len(call := marked.asked.call) == 1:
+        return marked
     by_call = marked.wrong.reshape(len(call), -1)
     failing = np.flatnonzero(by_call.any(axis=1))
-    number = int(failing[simplest_first(_formats(call), _table(call)[failing])[0]])
+    is_long = call.size > _MOST_COMPARED
+    number = int(failing[0 if is_long else simplest_first(_formats(call), _table(call)[failing])[0]])
     span = slice(number * by_call.shape[1], (number + 1) * by_call.shape[1])
     asked = replace(marked.asked, call=call.pick(number))
     return _Marked(asked, marked.output, marked.got[span], marked.accepted.take(span), marked.wrong[span])
@@ -146,9 +152,11 @@ def _simplest_failure(marked: _Marked) -> _Marked:
 def _shrunk(checker: Checker, marked: _Marked, flushes: bool) -> _Marked:
     """Tries simpler values in the same shapes. Infinities and NaNs stay, since they decide which clause applies."""
     formats = _formats(marked.asked.call)
-    low, high = np.array([(fmt.min_rank, fmt.max_rank) for fmt in formats], np.int64).reshape(-1, 2).T
+    operands = marked.asked.call.operands.values()
+    ends = np.array([(item.fmt.part.min_rank, item.fmt.part.max_rank) for item in operands], np.int64)
+    low, high = np.repeat(ends, [item.ranks[0].size for item in operands], axis=0).T
     # In some views, and in an array that is given twice, one value stands in several places.
-    is_tied = any(item.view.repeats_elements or item.passed == "again" for item in marked.asked.call.operands.values())
+    is_tied = any(item.view.repeats_elements or item.passed == "again" for item in operands)
     for _ in range(ROUNDS if marked.asked.can_shrink and not is_tied else 0):
         line = _table(marked.asked.call)[0]
         lines = simpler_lines(formats, line) if len(line) <= _MOST_SHRUNK else _constant_lines(marked.asked.call)

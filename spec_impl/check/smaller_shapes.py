@@ -6,10 +6,12 @@ from math import prod
 from typing import Any
 
 from spec_impl.calls import Call, Operand, Shape
+from spec_impl.check.simpler_calls import needs
 from spec_impl.oracle import contraction_call, contraction_of, row_axes, row_call
 from spec_impl.results import SHAPE
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
+from spec_impl.views import CONTIGUOUS
 
 Cuts = Mapping[Any, slice]  # what is kept of some axes, each of which is known by a label
 Labels = Sequence[Any]  # one for each axis of an array
@@ -23,13 +25,18 @@ def smaller_calls(signature: Signature, call: Call) -> Iterator[Call]:
     return (other for other in others(signature, call) if _is_sound(other))
 
 
-def needs_of_shape(signature: Signature, call: Call, has_other_needs: bool) -> list[str]:
-    """What the shapes of a call that has been shrunk have beyond a short row, or a product of small matrices."""
+def needs_of_arrays(signature: Signature, call: Call) -> list[str]:
+    """What a call that has been shrunk has beyond a short row, or a product of small matrices."""
     shapes = [item.shape for name, item in call.operands.items() if name != "dout"]
-    is_row, found = signature.operator.kind is Kind.ROW, []
+    is_row, destination = signature.operator.kind is Kind.ROW, call.destination
+    if destination and destination.overlaps:  # whose offsets only say where it does
+        call = replace(call.with_views({destination.operand: CONTIGUOUS}), destination=None)
+    found = needs(call, is_elementwise=False)
+    if destination and destination.overlaps:
+        found.append("a destination that overlaps an operand")
     if not is_row and "axes" not in signature.operator.driven and shapes[0][:-2] != shapes[1][:-2]:
         found.append("a broadcast")
-    most_axes = 1 if is_row and not has_other_needs else 2
+    most_axes = 1 if is_row and not found else 2
     if any(len(shape) > most_axes or not 0 < prod(shape) <= _SHORT for shape in shapes):
         found.append(SHAPE)
     return found

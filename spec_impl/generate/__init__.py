@@ -1,14 +1,13 @@
 """Values, shapes and layouts, from a seed. It knows no target."""
 
 from spec_impl.generate import draws, shapes, values
-from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.array_layouts import ArrayLayout
+from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.contraction_shapes import ContractionLayouts
-from spec_impl.generate.row_shapes import RowLayouts
-from spec_impl.generate.row_filling import RowFiller
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
+from spec_impl.generate.row_filling import RowFiller
 from spec_impl.generate.row_pool import (
     RowLayout,
     call_with_rows,
@@ -18,18 +17,23 @@ from spec_impl.generate.row_pool import (
     plain_rows,
     row_layouts,
 )
+from spec_impl.generate.row_shapes import RowLayouts
 from spec_impl.generate.simpler import ROUNDS, simpler_lines, simplest_first
 
 __all__ = [
     "PLAIN",
     "ROUNDS",
     "Arrangement",
-    "Case", "ArrayLayout", "ContractionLayouts", "RowLayouts", "RowFiller",
+    "ArrayLayout",
+    "Case",
+    "ContractionLayouts",
     "Draw",
     "Form",
     "Layouts",
     "Pool",
+    "RowFiller",
     "RowLayout",
+    "RowLayouts",
     "call_with_rows",
     "draws",
     "edge_rows",

@@ -21,7 +21,7 @@ _TILE = 128
 
 
 class ContractionLayouts:
-    """An operator that declares `axes` pairs the axes that the caller names. Any other multiplies stacks of matrices."""
+    """An operator that declares `axes` pairs those that the caller names. Any other multiplies stacks of matrices."""
 
     def __init__(self, signature: Signature, rng: Generator) -> None:
         self._fmt, self._rng, self._has_axes = signature.fmt, rng, "axes" in signature.operator.driven
@@ -101,8 +101,8 @@ class ContractionLayouts:
         for rank in range(1, MOST_AXES - 1):
             whole = small_shape(MOST_AXES, rng)[:rank]
             yield from (self._small(stacks) for stacks in [(whole, whole), (whole, ()), ((), whole)])
-        for x, y in product(product((1, 2), (1, 3)), repeat=2):
-            yield self._small((x, y))
+        for left, right in product(product((1, 2), (1, 3)), repeat=2):
+            yield self._small((left, right))
         for rank in range(2, MOST_AXES - 1):
             whole, owners = small_shape(MOST_AXES, rng)[:rank], rng.integers(3, size=rank)
             x, y = (tuple(1 if owners[at] == side else size for at, size in enumerate(whole)) for side in (0, 1))

@@ -58,7 +58,7 @@ class RowFiller:
         if length not in self._blocks:
             names = self._signature.operator.names_for(self._known.output)
             signed: list[Draw] = [draws.balanced] * (_DISTINCT if length <= _SHORT else 2)
-            choices = [signed, [draws.small_positive] * len(signed)]
+            choices: list[list[Draw]] = [signed, [draws.small_positive] * len(signed)]
             if isinstance(self._signature.fmt.part, FloatFormat):
                 choices.append([draws.eighths] * len(signed))
             if length <= _SHORT:

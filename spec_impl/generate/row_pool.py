@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
-from spec_impl.generate import draws, values
+from spec_impl.generate import draws, row_draws, shapes, values
 from spec_impl.generate.draws import Draw
 from spec_impl.oracle import Operands, RowInputs, result_length, row_call
 from spec_impl.spec.classes import Class
@@ -21,15 +22,19 @@ from spec_impl.spec.signature import Signature
 RowLayout = Literal["alone", "rows", "columns"]
 
 _SHORT = {1: 3, 2: 6, 3: 6, 9: 1, 19: 1}  # for each length, the rows of each kind
+LONGEST_FOR_VALUE = 2**17 + 1
 _EDGE_ROWS = 600  # enough for every pair of a float's special values
 
 
-def make_row_pool(signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator) -> RowInputs:
+def make_row_pool(
+    signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator, every_length: bool = False
+) -> RowInputs:
     """A block for each length, from the shortest: empty rows, rows of one element, of two, and so on."""
     names = signature.operator.names_for(output)
     blocks = [draw_block(signature, names, 0, [draws.ones] * 2, rng)]
     blocks += [_joined(_short_rows(signature, names, rows, *each, rng)) for each in _SHORT.items()]
-    blocks += [draw_block(signature, names, *each, rng) for each in _long_rows(signature, output)]
+    longer = [*_long_rows(signature, output), *(_every_length(signature, output) if every_length else ())]
+    blocks += [draw_block(signature, names, length, kinds, rng) for length, kinds in sorted(longer, key=itemgetter(0))]
     return RowInputs(signature, output, blocks)
 
 
@@ -94,7 +99,9 @@ def _length_of(signature: Signature, name: str, length: int) -> int:
     return result_length(signature, length) if name == "dout" else length
 
 
-def draw_block(signature: Signature, names: Sequence[str], length: int, kinds: Sequence[Draw], rng: Generator) -> Operands:
+def draw_block(
+    signature: Signature, names: Sequence[str], length: int, kinds: Sequence[Draw], rng: Generator
+) -> Operands:
     """A row from each of the draws."""
 
     def rows(name: str) -> Ranks:
@@ -130,6 +137,8 @@ def _kinds_of_row(
         yield draw(part, rng, shape)
     if not shape[1]:
         return
+    for draw in row_draws.RELATED if is_float and shape[1] > 1 else ():
+        yield draw(part, rng, shape)
     # Rows of one value, which have ties and no spread.
     yield np.repeat(values.moderate(part, rng, (shape[0], 1, fmt.parts)), shape[1], axis=1)
     specials = values.ranks_of(part, [np.nan, np.inf, -np.inf, 0.0, -0.0] if is_float else [0])
@@ -159,8 +168,22 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     """Lengths that end in a tail after many vectors. The reference is slow, so a row that gives a row is shorter."""
     part, is_one_value = signature.fmt.part, output == RESULT and signature.operator.gives != "row"
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
+    if is_one_value and isinstance(part, FloatFormat):
+        kinds += [row_draws.one_far_above, row_draws.with_one_nan]
     yield 1031 if is_one_value else 131, kinds
     if is_one_value and part.bits == 16 and isinstance(part, FloatFormat):
         yield draws.LONG, [draws.ones, draws.small_positive]
     elif is_one_value and part.bits <= 16 and signature.operator.result == "widened":
         yield 2**part.bits + 3, [draws.largest]  # which overflows an accumulator twice as wide
+
+
+def _every_length(signature: Signature, output: str) -> Iterator[tuple[int, list[Draw]]]:
+    """Both sides of the short powers of two, and then one past some that blocks often have, as far as time allows."""
+    is_float = isinstance(signature.fmt.part, FloatFormat)
+    is_one_value = output == RESULT and signature.operator.gives != "row"
+    second: Draw = row_draws.near_one if is_float else draws.balanced
+    for length in shapes.around_powers_of_two(2, 8 if is_one_value else 6):
+        yield length, [row_draws.ends_stand_out, second]
+    if is_one_value:
+        yield 2**12 + 1, [row_draws.ends_stand_out, row_draws.with_one_nan if is_float else second]
+    yield LONGEST_FOR_VALUE if is_one_value else 2**12 + 1, [row_draws.ends_stand_out]

@@ -97,7 +97,9 @@ class RowLayouts:
         if not self._takes_several:
             return
         for rank in range(MOST_AXES + 1):
-            yield self._layout(small_shape(rank, rng), self._keepdims())
+            yield self._layout(small_shape(rank, rng), {})
+        if "keepdims" in self._driven:
+            yield self._layout(small_shape(3, rng), {"keepdims": True})
         for rank in (3, 4):
             for axes in (axes for count in range(2, rank + 1) for axes in combinations(range(rank), count)):
                 yield self._along(small_shape(rank, rng), rng.permutation(axes).tolist())

@@ -3,10 +3,10 @@
 from spec_impl.oracle import flushing
 from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_call, contraction_of
 from spec_impl.oracle.elements import ElementInputs
-from spec_impl.oracle.estimates import as_numbers, estimated_for_contraction, nearest_ranks
-from spec_impl.oracle.known_rows import KnownRows
+from spec_impl.oracle.estimates import as_numbers, estimated_for_contraction, nearest_ranks, within_distance
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
+from spec_impl.oracle.known_rows import KnownRows
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
 from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.reference import ReferenceCodeError, function_name, load_reference, reference_of
@@ -22,28 +22,35 @@ __all__ = [
     "Expectation",
     "Inputs",
     "Judge",
-    "Marks", "keeps_shape", "KnownRows", "RowAxes", "as_numbers", "estimated_for_contraction", "nearest_ranks",
+    "KnownRows",
+    "Marks",
     "NoValueError",
     "Operands",
     "ReferenceCodeError",
     "Returned",
+    "RowAxes",
     "RowInputs",
     "Variants",
     "accepted_for_contraction",
     "accepted_for_rows",
     "accepted_sums",
     "any_of",
+    "as_numbers",
     "contraction_call",
     "contraction_of",
+    "estimated_for_contraction",
     "flushing",
     "function_name",
     "in_any",
     "is_worth_naming",
+    "keeps_shape",
     "load_reference",
+    "nearest_ranks",
     "permitted",
     "reference_of",
     "result_length",
     "row_axes",
     "row_call",
     "totals",
+    "within_distance",
 ]

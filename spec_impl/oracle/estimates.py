@@ -96,6 +96,13 @@ def _within_bound(fmt: Format, total: Numbers, magnitude: Numbers, count: int, f
     own_error = (roundings + 2) * float(FLOAT64.unit_roundoff)
     underflow = float(part.smallest_normal * 2 if flushes else part.smallest_subnormal)
     bound = magnitude * (growth * (1 + own_error) + own_error) + underflow * count * (4 if fmt.parts == 2 else 1)
-    centre = np.ascontiguousarray(total).view(np.float64).reshape(len(total), 1, fmt.parts)
-    low, high = (nearest_ranks(part, end(centre, bound[:, None, None]))[..., 0] for end in (np.subtract, np.add))
+    return within_distance(fmt, total, bound)
+
+
+def within_distance(fmt: Format, numbers: Numbers, distances: Numbers) -> Accepted:
+    """The floats whose parts are each within a distance of a number's. The ends are rounded to the nearest."""
+    centre = np.ascontiguousarray(numbers).view(np.float64).reshape(len(numbers), 1, fmt.parts)
+    low, high = (
+        nearest_ranks(fmt.part, end(centre, distances[:, None, None]))[..., 0] for end in (np.subtract, np.add)
+    )
     return Accepted(fmt, low, high).either_zero()

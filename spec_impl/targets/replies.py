@@ -61,6 +61,11 @@ class Outcome:
     replies: list[Reply]
     trouble: Trouble | None = None
 
+    @property
+    def has_wrong_shape(self) -> bool:
+        outputs = self.replies[0].outputs if self.replies else {}
+        return any(output.shape != self.call.outputs[name][1] for name, output in outputs.items())
+
     def pick(self, number: int) -> "Outcome":
         """One of the calls that were answered."""
         return Outcome(self.call.pick(number), self.replies[number : number + 1])

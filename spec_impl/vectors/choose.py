@@ -8,12 +8,14 @@ import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Call
-from spec_impl.check import OwnCalls, Task, checks
+from spec_impl.check import OwnCalls, RuleCall, Task, checks
 from spec_impl.formats import Accepted, Index, Mask
 from spec_impl.generate import Case, call_with_rows, make_pool, make_row_pool
 from spec_impl.oracle import CallRows, Expectation, Judge, flushing
 from spec_impl.spec.model import FLUSH, RESULT, SHARED, Clause, ClauseRow, Kind
 from spec_impl.spec.signature import Signature
+
+_LARGEST = 10_000  # elements in an array
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,14 @@ def _spread(order: Index, covered: Sequence[Mask], count: int) -> Index:
     return np.sort(order[chosen[np.isfinite(turn[chosen])]])
 
 
+def _suits_a_file(asked: RuleCall) -> bool:
+    """A vector holds only values, so a call that is about views, sizes or a destination would add bulk and no more."""
+    call = asked.call
+    return not (asked.is_exhaustive or call.destination or call.tracked or call.size > _LARGEST)
+
+
 def _from_own_calls(signature: Signature, clause: Clause, check: OwnCalls, rng: Generator) -> Iterator[Vector]:
-    for asked in check.function(signature, rng):
+    for asked in filter(_suits_a_file, check.function(signature, rng)):
         # A target may refuse what has a probe. For a gradient, that means having none.
         may_raise = not asked.expected or (asked.probe is not None and not asked.call.gradients)
         expected = asked.expected(asked.call, False) if asked.expected else {RESULT: None}

@@ -1,11 +1,12 @@
 """From some rows that gave wrong values to the shortest and simplest call that still does."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spec_impl.check.checker import Checker
+from spec_impl.check.smaller_shapes import needs_of_arrays
 from spec_impl.formats import ONE, Accepted, Mask, Ranks, RealFormat
 from spec_impl.generate import ROUNDS, RowLayout, call_with_rows, simpler_lines, simplest_first
 from spec_impl.oracle import CallRows, Judge, Operands, Returned, RowInputs, Variants, result_length
@@ -28,6 +29,7 @@ class RowSearch:
     clause: Clause
     variants: Variants
     output: str
+    tracked: tuple[str, ...]  # the operands that require a gradient, in a call that is made for its result
 
     def counterexample(self, rows: Operands, layout: RowLayout, original: Outcome) -> Counterexample:
         """`rows` were wrong in `original`, which is shown as it is if none of them fails without its neighbours."""
@@ -46,14 +48,19 @@ class RowSearch:
             if not (simpler := self._try(others, layout)):
                 break
             row, failure = _take(others, [simpler.call]), simpler
-        return self._write(failure.outcome)
+        return replace(
+            self._write(failure.outcome), needs=needs_of_arrays(self.checker.signature, failure.outcome.call)
+        )
 
     def _plainer(self, row: Operands) -> Iterator[Operands]:
-        """Each half of the row, the row less each element if it is short, and a row of ones."""
+        """Each half of the row, each end if it is long or else the row less each element, and a row of ones."""
         signature = self.checker.signature
         places = np.arange(next(iter(row.values())).shape[1])
         shorter = np.array_split(places, 2) if len(places) > 1 else []
         shorter += [np.delete(places, place) for place in places] if 2 < len(places) <= _SHORT else []
+        if (power := 1 << (len(places) - 1).bit_length() >> 1) >= _SHORT:  # the greatest below the length
+            ends = [length for length in (power, power + 1) if length < len(places)]
+            shorter += [kept for length in ends for kept in (places[:length], places[-length:])]
         for kept in shorter:
             upstream = kept[0] + np.arange(result_length(signature, len(kept)))
             yield {
@@ -78,7 +85,7 @@ class RowSearch:
         call = call_with_rows(
             self.checker.signature, rows if layout == "alone" else _take(rows, [0, 0]), layout, gradients
         )
-        outcome = self.checker.target.run(call)
+        outcome = self.checker.target.run(replace(call, tracked=self.tracked))
         if outcome.ranks(self.output) is None:
             return None
         wrong = self._marked(outcome)[1].reshape(len(call), -1).any(axis=1)

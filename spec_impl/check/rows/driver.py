@@ -1,22 +1,23 @@
 """Holding a row operator to its table clauses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from spec_impl.calls import Call
-from spec_impl.check.blame import InputBlame, blame_layout, count_layouts
+from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts
 from spec_impl.check.checker import Checker
 from spec_impl.check.rows.counterexamples import RowSearch
 from spec_impl.check.verdicts import give_verdicts
-from spec_impl.formats import Index, Mask
+from spec_impl.formats import FloatFormat, Format, Index, Mask
 from spec_impl.generate import RowLayout, call_with_rows, make_row_pool, output_by_row, row_layouts
 from spec_impl.oracle import Judge, Operands, Returned, RowInputs, Variants, row_call
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Outcome, Trouble
 
+_PLAINEST_BLOCK = 2
 _RISKY_PER_LENGTH = 6
 _FATAL_LAYOUTS = 3  # after which the rest are given up
 _MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
@@ -38,11 +39,19 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     return refusals[0] if all(refusals) else None
 
 
+def _is_float(fmt: Format) -> bool:
+    return isinstance(fmt.part, FloatFormat)
+
+
 class _RowSender:
     def __init__(self, checker: Checker, output: str) -> None:
         self.checker, self.signature, self.output = checker, checker.signature, output
         rows = [row for clause in checker.clauses for row in clause.rows if row.output == output]
-        self.inputs: RowInputs = make_row_pool(self.signature, output, rows, checker.rng(f"rows {output}"))
+        rng, adapter = checker.rng(f"rows {output}"), checker.target.adapter
+        own_checks = {clause.check for clause in self.signature.operator.clauses}
+        has_own_lengths = ("unrounded_sums" if output == RESULT else "unrounded_sum_gradients") in own_checks
+        every_length = not (has_own_lengths or adapter.compiles_each_shape)
+        self.inputs: RowInputs = make_row_pool(self.signature, output, rows, rng, every_length)
         self.judge = Judge(checker.clauses, self.inputs, output)
         self._blame = InputBlame(checker, [self.judge])
         self._runs: list[_Run] = []
@@ -55,6 +64,7 @@ class _RowSender:
         for block in range(len(self.inputs.blocks)):
             if block or self.output == RESULT:  # the first is of empty rows, which have no gradient to judge
                 self._send_block(block)
+        self._send_in_training()
         if runs := [run for run in self._runs if len(run.returned)]:
             returned = Returned.joined([run.returned for run in runs])
             counts = np.ones(len(returned), np.intp)
@@ -62,11 +72,13 @@ class _RowSender:
             give_verdicts(self.checker, self.judge, returned, counts, variants, partial(self._show, runs, variants))
         return None
 
+    def _plainest(self) -> Call:
+        """The first row of two elements for which the tables require a value."""
+        row = self._every(self.judge.needs_value, _PLAINEST_BLOCK).argmax()
+        return self._call(_PLAINEST_BLOCK, np.array([row]), "alone")
+
     def _probe(self) -> Trouble | None:
-        """The plainest row is the first of two elements for which the tables require a value."""
-        block = 2
-        call = self._call(block, np.array([self._every(self.judge.needs_value, block).argmax()]), "alone")
-        calls = [call]
+        calls = [call := self._plainest()]
         # The default integer may be int32, or have no unsigned twin. A target that can be asked for 64 bits has them.
         operator = self.signature.operator
         if operator.result == "widened" and "dtype" in operator.driven and self.signature.fmt.name in _MAY_NOT_WIDEN:
@@ -108,6 +120,28 @@ class _RowSender:
             blame_layout(self.checker, smaller if self.checker.target.run(smaller).trouble else failed, trouble)
         return True
 
+    def _send_in_training(self) -> None:
+        """A call that must keep its operands for a gradient may take another kernel, or a lower precision."""
+        checker, signature = self.checker, self.signature
+        floats = [name for name in signature.operator.names_for(RESULT) if _is_float(signature.format_of(name))]
+        if self.output != RESULT or not (floats and _is_float(signature.result)):
+            return
+        probe = replace(self._plainest(), tracked=tuple(floats))
+        if trouble := checker.probe(probe):
+            blame_form(checker, probe, trouble)
+            return
+        # A compiler takes seconds for each shape.
+        blocks = [_PLAINEST_BLOCK] if checker.target.adapter.compiles_each_shape else range(1, len(self.inputs.blocks))
+        for block in blocks:
+            if len(rows := np.flatnonzero(self._every(~self.judge.may_raise & self._blame.allowed, block))):
+                outcome = checker.run(replace(self._call(block, rows, "rows"), tracked=probe.tracked))
+                if outcome.trouble:
+                    # The clause on layouts has reported a call that fails without a gradient too.
+                    if not checker.target.run(replace(outcome.call, tracked=())).trouble:
+                        blame_form(checker, outcome.call, outcome.trouble)
+                    return
+                self._record(block, rows, "rows", outcome)
+
     def _send_risky(self, block: int, rows: Index) -> None:
         """A row that may raise goes alone, so that the exception is known to be its own."""
         numbers = self.inputs.numbers(block)[rows]
@@ -135,7 +169,7 @@ class _RowSender:
         pieces = np.split(wrong, np.cumsum([len(run.returned) for run in runs])[:-1])
         run, piece = next((run, piece) for run, piece in zip(runs, pieces, strict=True) if piece.any())
         failing = np.isin(self.inputs.numbers(run.block), run.returned.index[piece]).any(axis=(1, 2))
-        search = RowSearch(self.checker, clause, variants, self.output)
+        search = RowSearch(self.checker, clause, variants, self.output, run.outcome.call.tracked)
         return search.counterexample(self._rows(run.block, np.flatnonzero(failing)), run.layout, run.outcome)
 
     def _every(self, mask: Mask, block: int) -> Mask:

@@ -267,6 +267,8 @@ def _smaller_in_clause(signature: Signature, call: Call) -> Iterator[Call]:
 
     def is_finite(call: Call) -> bool:
         part = signature.fmt.part
-        return all(((part.min_rank <= item.ranks) & (item.ranks <= part.max_rank)).all() for item in call.operands.values())
+        return all(
+            ((part.min_rank <= item.ranks) & (item.ranks <= part.max_rank)).all() for item in call.operands.values()
+        )
 
     return (other for other in smaller_calls(signature, call) if is_finite(other) == is_finite(call))

@@ -68,10 +68,10 @@ def fresh_result(answered: Answered) -> Iterator[Breach]:
 def _has_call_forms(signature: Signature) -> bool:
     """Scalars and optional operands need a second operand, and training needs floats."""
     is_float = all(isinstance(fmt.part, FloatFormat) for fmt in (signature.fmt, signature.result))
-    return is_float or len(signature.operator.operands) > 1
+    return is_float or (len(signature.operator.operands) > 1 and signature.operator.kind in BY_ELEMENT)
 
 
-@FormBlame.of(*BY_ELEMENT, when=_has_call_forms)
+@FormBlame.of(*WITH_TABLES, when=_has_call_forms)
 def every_call_form() -> None:
     """Each kind of call is tried on the plainest input, and an exception there is a refusal."""
 

@@ -98,9 +98,14 @@ def calls_in_layouts(
             continue
         # A view that repeats elements makes rows of its own.
         if known.is_required(rows := known.distinct(call)[0]).all():
+            # torch takes `keepdims` only beside an axis, even if that is None.
+            omits_axis = "axis" in signature.operator.driven and "axis" not in call.keywords
+            may_be_refused = omits_axis and "keepdims" in call.keywords
             yield RuleCall(
                 replace(call, dirty_heap=is_empty),
                 known.accepted,
+                probe=call if may_be_refused else None,
+                feature="keepdims with the axis left out" if may_be_refused else "",
                 control=None if is_empty else call_with_rows(signature, rows, "alone", gradients),
                 can_shrink=True,
                 smaller=smaller,

@@ -1,0 +1,119 @@
+"""RFC 15: sums that are too long for the reference. Their terms are integers, which machine arithmetic adds exactly."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from math import sqrt
+
+import numpy as np
+from numpy.random import Generator
+
+from spec_impl.calls import Call, Operand, Shape
+from spec_impl.check.rules.kinds import OwnCalls, RuleCall
+from spec_impl.check.smaller_shapes import smaller_calls
+from spec_impl.formats import Accepted, FloatFormat, Format
+from spec_impl.generate import draws, shapes, values
+from spec_impl.oracle import RowAxes, as_numbers, nearest_ranks, row_call, within_distance
+from spec_impl.spec.model import RESULT, Kind
+from spec_impl.spec.signature import Signature
+
+_MILLION = 2**20
+_GREATEST_TERM = 7  # of small positive integers
+
+_rule = OwnCalls.of(Kind.ROW, needs="axis")
+
+
+@_rule
+def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """Rows and columns of a length on either side of each power of two, to past a million."""
+    problems = list(_shapes_and_axes(rng))
+    if not signature.keywords:  # a million elements take a tenth of a second, so only the plain call has them
+        problems.append(((_MILLION + 1,), 0))
+    for shape, axis in problems:
+        yield _asked(signature, row_call(signature, {"x": _terms(signature.fmt, shape, axis, rng)}, {"axis": axis}))
+
+
+@_rule
+def unrounded_sum_gradients(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """The same lengths, for the running sum of `dout` from the far end."""
+
+    def call(shape: Shape, axis: int) -> Call:
+        plain = row_call(signature, {"x": draws.operand(signature.fmt, shape, draws.ones, rng)}, {"axis": axis})
+        return plain.with_gradients(_terms(signature.result, plain.shape, axis, rng), ["x"])
+
+    probe = call((2,), 0)
+    yield from (replace(_asked(signature, call(*each)), probe=probe) for each in _shapes_and_axes(rng))
+
+
+@_rule
+def accurate_long_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """A million ones, after the number at which a single accumulator stops growing."""
+    fmt, length = signature.fmt, _MILLION + int(rng.integers(1, 64))
+    row = draws.about_to_stall(fmt.part, rng, (1, length, fmt.parts))
+    for ranks, axis in [(row, 0), (np.stack([row, row], axis=2), 0), (np.stack([row, row], axis=1), 1)]:
+        call = row_call(signature, {"x": Operand(fmt, ranks)}, {"axis": axis})
+        yield RuleCall(call, partial(_within_root_bound, signature))
+
+
+def _shapes_and_axes(rng: Generator) -> Iterator[tuple[Shape, int]]:
+    for length in [*shapes.around_powers_of_two(2, 12), *(2**power + 1 for power in range(13, 17))]:
+        yield (length,), 0
+        if (length - 1).bit_count() == 1 and length < 2**13:
+            yield from [((length, 3), 0), ((3, length), 1)]
+    length = 2**17 + int(rng.integers(1, 64))
+    yield from [((length, 2), 0), ((2, length), 1)]
+
+
+def _terms(fmt: Format, shape: Shape, axis: int, rng: Generator) -> Operand:
+    """Small positive integers. If the dtype could not hold a row's sum, all but a few are 0."""
+    ranks = draws.operand(fmt, shape, draws.repeating(draws.small_positive), rng).ranks
+    if not _holds_sums_to(fmt, _GREATEST_TERM * shape[axis]):
+        is_zero = np.ones(shape[axis], bool)
+        is_zero[draws.telling_places(shape[axis], 32, rng)] = False
+        np.moveaxis(ranks, axis + 1, 0)[is_zero] = fmt.part.zero
+    return Operand(fmt, ranks)
+
+
+def _holds_sums_to(fmt: Format, total: int) -> bool:
+    return not isinstance(fmt.part, FloatFormat) or total <= 2**fmt.part.precision
+
+
+def _asked(signature: Signature, call: Call) -> RuleCall:
+    # A target that compiles each shape gets only the longest.
+    is_exhaustive = call.size < 2**17
+    smaller = partial(_simpler, signature)
+    return RuleCall(call, partial(_exact_sums, signature), smaller=smaller, is_exhaustive=is_exhaustive)
+
+
+def _simpler(signature: Signature, call: Call) -> Iterator[Call]:
+    """Smaller shapes, and then a row of ones if that still has no rounding."""
+    yield from smaller_calls(signature, call)
+    name = "dout" if call.gradients else "x"
+    terms, (one,) = call.operands[name], values.ranks_of(signature.fmt.part, [1])
+    if (terms.ranks != one).any() and _holds_sums_to(terms.fmt, max(terms.shape)):
+        yield replace(call, operands={**call.operands, name: replace(terms, ranks=np.full_like(terms.ranks, one))})
+
+
+def _exact_sums(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted]:
+    ((output, (fmt, shape)),) = call.outputs.items()
+    axes, name = RowAxes(signature, call), "x" if output == RESULT else "dout"
+    terms = as_numbers(call.operands[name].fmt, axes.as_rows(name, call.operands[name].ranks))
+    initial = 1 if call.keywords.get("include_initial") else 0
+    if output != RESULT:
+        sums = terms[:, ::-1].cumsum(axis=1)[:, ::-1][:, initial:]
+    elif signature.operator.gives == "row":
+        sums = np.pad(terms.cumsum(axis=1), [(0, 0), (initial, 0)]) if initial else terms.cumsum(axis=1)
+    else:
+        sums = terms.sum(axis=1, keepdims=True)
+    ranks = nearest_ranks(fmt, axes.from_rows(output, sums, shape))[:, None]
+    return {output: Accepted(fmt, ranks, ranks).either_zero()}
+
+
+def _within_root_bound(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted]:
+    """The terms are positive, so a sum is its own Σ|term|."""
+    part = signature.fmt.part
+    assert isinstance(part, FloatFormat)
+    rows = RowAxes(signature, call).as_rows("x", call.operands["x"].ranks)
+    sums = as_numbers(signature.fmt, rows).sum(axis=1)
+    bound = 4 * sqrt(rows.shape[1]) * float(part.unit_roundoff) * sums.real
+    return {RESULT: within_distance(call.result, sums, bound)}

@@ -1,0 +1,94 @@
+"""Rows of floats whose elements are related, as independent draws seldom are. Each shape is (rows, length, parts)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from spec_impl.calls import Shape
+from spec_impl.formats import FloatFormat, Ranks, RealFormat
+from spec_impl.generate import values
+from spec_impl.generate.draws import Draw
+from spec_impl.oracle import as_numbers, nearest_ranks
+
+Numbers = NDArray[Any]
+
+
+def one_much_larger(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """One element is so many times the others that a sum keeps few of their digits, or none."""
+    shifts = _precision(fmt) * _in_turn([0.5, 1.1, 0.8], shape)
+    sizes = rng.uniform(1, 2, shape)
+    return nearest_ranks(fmt, np.where(_one_place(shape, rng), sizes, sizes * 2.0**-shifts))[..., 0]
+
+
+def one_far_above(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The same for the elements' exponentials. The greatest is 0 or near it, so that the rest decide a logarithm."""
+    gaps = np.log(2) * _precision(fmt) * _in_turn([0.5, 1.1, 0.8], shape) + rng.random(shape)
+    greatest = _in_turn([0, 0, 0, 2**-10, 1], shape)
+    return nearest_ranks(fmt, np.where(_one_place(shape, rng), greatest, -gaps))[..., 0]
+
+
+def cancelling(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """One element is minus the sum of the others, rounded, so the exact sum is only that rounding error."""
+    numbers, is_chosen = _moderate(fmt, rng, shape), _one_place(shape, rng)
+    others = np.where(is_chosen, 0, numbers).sum(axis=1, keepdims=True)
+    return nearest_ranks(fmt, np.where(is_chosen, -others, numbers))[..., 0]
+
+
+def log_probabilities(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The exponentials add up to nearly 1, so their logarithm cancels."""
+    weights = rng.uniform(0.1, 1, shape)
+    return nearest_ranks(fmt, np.log(weights / weights.sum(axis=1, keepdims=True)))[..., 0]
+
+
+def far_from_zero(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """A spread of about 1 around a large mean. The squares cancel, and the exponentials overflow or vanish."""
+    return nearest_ranks(fmt, _in_turn([1000, -1000, 100, -100, 10_000, -20], shape) + rng.normal(size=shape))[..., 0]
+
+
+def in_order(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Rising or falling, so that a running maximum changes at every element, or never."""
+    return nearest_ranks(fmt, np.sort(_moderate(fmt, rng, shape), axis=1) * _in_turn([1, -1], shape))[..., 0]
+
+
+def ends_stand_out(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Positive, with the least element first and the greatest last, so that any operator notices a lost end."""
+    ranks = rng.choice(values.ranks_of(fmt, [2, 3, 4]), shape)
+    ranks[:, 0], ranks[:, -1] = values.ranks_of(fmt, [1, 100])
+    return np.asarray(np.minimum(ranks, fmt.max_rank))
+
+
+def near_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Factors whose product stays in range, however many there are."""
+    return nearest_ranks(fmt, np.exp(rng.normal(size=shape) / np.sqrt(shape[1])))[..., 0]
+
+
+def with_one_nan(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """A vector loop may lose a NaN that the loop for short rows keeps."""
+    ranks = ends_stand_out(fmt, rng, shape)
+    ranks[:, rng.integers(1, shape[1] // 2)] = values.ranks_of(fmt, [np.nan])
+    return ranks
+
+
+RELATED: list[Draw] = [one_much_larger, one_far_above, cancelling, log_probabilities, far_from_zero, in_order]
+
+
+def _precision(fmt: RealFormat) -> int:
+    assert isinstance(fmt, FloatFormat)
+    return fmt.precision
+
+
+def _moderate(fmt: RealFormat, rng: Generator, shape: Shape) -> Numbers:
+    return as_numbers(fmt, values.moderate(fmt, rng, (*shape, 1)))
+
+
+def _in_turn(choices: list[float], shape: Shape) -> Numbers:
+    """One for each row."""
+    return np.resize(np.array(choices, float), (shape[0], 1, 1))
+
+
+def _one_place(shape: Shape, rng: Generator) -> Numbers:
+    """Marks an element of each row: the last of the first row, the first of the second, and then any."""
+    places = np.r_[shape[1] - 1, 0, rng.integers(shape[1], size=shape[0])][: shape[0]]
+    return np.asarray(np.arange(shape[1])[:, None] == places[:, None, None])
