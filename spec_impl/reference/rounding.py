@@ -1,8 +1,9 @@
-"""RFC 9: rounding to an integer."""
+"""RFC 9: rounding to an integer, or to a number of decimals."""
 
 import builtins
+from itertools import product
 
-from spec_impl.formats import Complex, Exact, Real
+from spec_impl.formats import Complex, Exact, FloatFormat, IntFormat, Real
 
 
 def floor(x: Real) -> Real:
@@ -17,9 +18,72 @@ def trunc(x: Real) -> Real:
     return ceil(x) if x.negative else floor(x)
 
 
-def round(x: Exact) -> Exact:
-    return builtins.round(x) if isinstance(x, Real) else Complex(*map(builtins.round, x.parts))
+def round(x: Exact, decimals: int = 0) -> Exact:
+    if isinstance(x, Real):
+        return _nearest_multiple(x, decimals)
+    return Complex(*(_nearest_multiple(part, decimals) for part in x.parts))
 
 
-def halfway(x: Real) -> bool:
-    return x.is_finite and 2 * (x.top % x.bottom) == x.bottom
+def halfway(x: Real, decimals: int = 0) -> bool:
+    """Whether x is exactly halfway between two possible results.
+
+    Otherwise: x is not exactly halfway between two possible results.
+    Those are the multiples of 10^−decimals, which by default are the integers.
+    """
+    scaled = _scaled(x, decimals)
+    return scaled.is_finite and 2 * (scaled.top % scaled.bottom) == scaled.bottom
+
+
+def scaling_overflows(x: Exact, decimals: int, fmt: FloatFormat) -> bool:
+    """Whether x·10^decimals is too large for the dtype.
+
+    Otherwise: x·10^decimals is within the dtype's range.
+    For a complex number, one finite part that overflows is enough.
+    """
+    return any(part.is_finite and abs(_scaled(part, decimals)) > fmt.largest for part in x.parts)
+
+
+def far_below_a_step(x: Real, decimals: int) -> bool:
+    """Whether |x|·10^decimals < 1/4.
+
+    Otherwise: |x|·10^decimals ≥ 1/4.
+    """
+    return 4 * abs(_scaled(x, decimals)) < 1
+
+
+def multiples_after_scaling(x: Exact, decimals: int, fmt: FloatFormat) -> list[Exact]:
+    """A multiple of 10^−decimals that is nearest to x once x·10^decimals has been rounded.
+
+    That product may be off by two roundings: its own, and that of the power of ten. If the dtype holds it exactly, only
+    the nearest multiple will do, so a true tie still goes to the even one.
+    """
+    if isinstance(x, Real):
+        return [*_multiples_after_scaling(x, decimals, fmt)]
+    return [Complex(*parts) for parts in product(*(_multiples_after_scaling(part, decimals, fmt) for part in x.parts))]
+
+
+def multiple_fits(x: Real, decimals: int, fmt: IntFormat) -> bool:
+    """Whether the dtype can hold the nearest multiple of 10^−decimals.
+
+    Otherwise: the dtype cannot hold the nearest multiple of 10^−decimals.
+    """
+    return fmt.least <= _nearest_multiple(x, decimals) <= fmt.greatest
+
+
+def _nearest_multiple(x: Real, decimals: int) -> Real:
+    return _scaled(builtins.round(_scaled(x, decimals)), -decimals)
+
+
+def _scaled(x: Real, power: int) -> Real:
+    """x·10^power."""
+    if power == 0:
+        return x
+    return x * Real(10**power) if power > 0 else x / Real(10**-power)
+
+
+def _multiples_after_scaling(x: Real, decimals: int, fmt: FloatFormat) -> list[Real]:
+    scaled = _scaled(x, decimals)
+    if not x.is_finite or fmt.nearest(scaled) == scaled:
+        return [_nearest_multiple(x, decimals)]
+    error = 2 * fmt.unit_roundoff * x
+    return [_nearest_multiple(moved, decimals) for moved in (x, x - error, x + error)]
