@@ -1,6 +1,7 @@
 """RFC 9: rounding to an integer, or to a number of decimals."""
 
 import builtins
+from functools import cache
 from itertools import product
 
 from spec_impl.formats import Complex, Exact, FloatFormat, IntFormat, Real
@@ -83,7 +84,17 @@ def _scaled(x: Real, power: int) -> Real:
 
 def _multiples_after_scaling(x: Real, decimals: int, fmt: FloatFormat) -> list[Real]:
     scaled = _scaled(x, decimals)
-    if not x.is_finite or fmt.nearest(scaled) == scaled:
+    if not x.is_finite:
+        return [x]
+    low, high = (builtins.round(scaled * factor) for factor in _two_roundings(fmt))
+    if low == high:
+        return [_scaled(low, -decimals)]
+    if fmt.nearest(scaled) == scaled:
         return [_nearest_multiple(x, decimals)]
-    error = 2 * fmt.unit_roundoff * x
-    return [_nearest_multiple(moved, decimals) for moved in (x, x - error, x + error)]
+    return [_nearest_multiple(x, decimals), _scaled(low, -decimals), _scaled(high, -decimals)]
+
+
+@cache
+def _two_roundings(fmt: FloatFormat) -> tuple[Real, Real]:
+    """The least and the greatest factor by which two roundings can change a number."""
+    return (1 - fmt.unit_roundoff) ** 2, (1 + fmt.unit_roundoff) ** 2

@@ -30,6 +30,8 @@ def obstacle(task: Task) -> str:
         return "operands of different dtypes"
     if count_inputs(task.signature) > 2**_MOST_BITS:
         return f"more than 2^{_MOST_BITS} inputs"
+    if _sets_an_option(task.signature) and count_inputs(task.signature) > Limits.unscreened:
+        return "no screen takes an optional argument"
     if task.signature.result.parts > 1:
         return "a complex result"
     return "" if _about_results(task.wanted) else "no selected clause is a table of results"
@@ -90,6 +92,11 @@ def _shares(task: Task, known: Checked, limits: Limits, seed: int) -> list[Share
         Share(task.signature, task.clauses, verdicts, known.variants, inputs, number, count, limits, seed)
         for number in range(count)
     ]
+
+
+def _sets_an_option(signature: Signature) -> bool:
+    """Whether a parameter has a value other than its default. The default has a sweep of its own."""
+    return any(signature.operator.parameters[name].is_optional for name in signature.keywords)
 
 
 def _about_results(clauses: Sequence[Clause]) -> set[str]:
