@@ -83,18 +83,21 @@ def _scaled(x: Real, power: int) -> Real:
 
 
 def _multiples_after_scaling(x: Real, decimals: int, fmt: FloatFormat) -> list[Real]:
-    scaled = _scaled(x, decimals)
     if not x.is_finite:
         return [x]
-    low, high = (builtins.round(scaled * factor) for factor in _two_roundings(fmt))
+    scaled, factors = _scaled(x, decimals), _rounding_errors(fmt)
+    low, high = (builtins.round(scaled * factor) for factor in (factors[0], factors[-1]))
     if low == high:
-        return [_scaled(low, -decimals)]
-    if fmt.nearest(scaled) == scaled:
-        return [_nearest_multiple(x, decimals)]
-    return [_nearest_multiple(x, decimals), _scaled(low, -decimals), _scaled(high, -decimals)]
+        wholes = [low]
+    elif fmt.nearest(scaled) == scaled:
+        wholes = [builtins.round(scaled)]
+    else:
+        wholes = [low, *(builtins.round(scaled * factor) for factor in factors[1:-1]), high]
+    return [_scaled(whole, -decimals) for whole in wholes]
 
 
 @cache
-def _two_roundings(fmt: FloatFormat) -> tuple[Real, Real]:
-    """The least and the greatest factor by which two roundings can change a number."""
-    return (1 - fmt.unit_roundoff) ** 2, (1 + fmt.unit_roundoff) ** 2
+def _rounding_errors(fmt: FloatFormat) -> list[Real]:
+    """The factors by which up to two roundings can change a number, in order. Neighbours are at most 1 ULP apart."""
+    down, up = 1 - fmt.unit_roundoff, 1 + fmt.unit_roundoff
+    return [down * down, down, Real(1), up, up * up]

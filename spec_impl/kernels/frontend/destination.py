@@ -1,7 +1,10 @@
 """`out=`: an elementwise result in a tensor of the caller's, by torch's rules. torch.compile traces this."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import torch
 from torch import Tensor
@@ -85,6 +88,12 @@ def _resize(name: str, result: Tensor, operands: Sequence[Tensor], out: Tensor) 
     if any(x is out for x in operands):
         raise RuntimeError(f"{mismatch}, but an operand cannot be resized")
     if out.numel():
-        # Five frames up is the caller of the operator.
-        warnings.warn(f"{mismatch}, so out was resized; pass an empty tensor to ask for that", stacklevel=5)
+        _warn_caller(f"{mismatch}, so out was resized; pass an empty tensor to ask for that")
     out.resize_(result.shape).as_strided_(result.shape, result.stride())
+
+
+def _warn_caller(message: str) -> None:
+    """Points at the line that called the operator. Some operators have a wrapper, so the depth varies."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own_frames = len(list(takewhile(lambda module: module.startswith("spec_impl.kernels."), modules)))
+    warnings.warn(message, stacklevel=own_frames + 1)

@@ -23,7 +23,7 @@ def rounding_to(decimals: int) -> ScalarFunction:
 
 
 def _round_float(x: Value, decimals: int) -> Value:
-    """Scale, round to an integer and scale back, in float64. The error of each scaling settles the rounding after it."""
+    """Scale, round to an integer and scale back, in float64. Each scaling's error settles the next rounding."""
     size = absolute(convert(x, torch.float64))
     scaled = _scaled(size, decimals)
     # The scaling may round onto a tie, though never across one. Its error then says which side the true value is on.

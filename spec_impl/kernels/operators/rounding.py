@@ -1,4 +1,4 @@
-"""floor, ceil, trunc and round. A whole result is representable, so 16-bit floats lose nothing on the way through float32."""
+"""floor, ceil, trunc and round. A whole result is representable, so 16-bit floats lose nothing through float32."""
 
 import operator
 from collections.abc import Callable

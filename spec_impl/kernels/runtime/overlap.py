@@ -9,7 +9,7 @@ from spec_impl.kernels.runtime.layout import Shape, View
 
 
 class Footprint(NamedTuple):
-    """Where a view's elements lie, from its first address on. Equal footprints at one address match element by element."""
+    """Where a view's elements lie, from its first address on. Equal ones at one address match element by element."""
 
     itemsize: int
     axes: tuple[tuple[int, int, int], ...]  # each long axis: its position from the right, its size and its stride
