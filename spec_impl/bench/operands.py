@@ -44,10 +44,16 @@ def largest_quotients(size: int, dtype: torch.dtype, generator: torch.Generator)
 def arranged(values: list[torch.Tensor], count: int, layout: str) -> list[Any]:
     """`count` operands as matrices, square or twice as tall. The only one, or all but the first, are in the layout."""
     x, y = values
-    operands = [x, y][:count] if count < 3 else [x, y.minimum(y.flip(0)), y.maximum(y.flip(0))]  # bounds, in order
+    operands = [x, y][:count] if count < 3 else [x, *_bounds(y)]
     columns = 1 << (x.numel().bit_length() - 1) // 2
     layouts = ["contiguous"] * (count > 1) + [layout] * max(count - 1, 1)
     return [_laid_out(x.view(-1, columns), layout) for x, layout in zip(operands, layouts, strict=True)]
+
+
+def _bounds(values: torch.Tensor) -> list[torch.Tensor]:
+    """A lower bound and an upper one. torch cannot compare or flip uint16, uint32 or uint64, so float64 stands in."""
+    wide = values.double()
+    return [bound.to(values.dtype) for bound in (wide.minimum(wide.flip(0)), wide.maximum(wide.flip(0)))]
 
 
 def _laid_out(matrix: torch.Tensor, layout: str) -> Any:

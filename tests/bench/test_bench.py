@@ -66,6 +66,13 @@ def test_every_dtype_of_every_elementwise_operator_is_timed():
     assert timed == {(rule.name, dtype) for rule in RULES.values() for dtype in rule.dtypes}
 
 
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64], ids=str)
+def test_dtypes_in_which_torch_computes_little_can_be_timed(dtype):
+    for _, case in cases.select(["dtypes"], ["abs", "clip", "floor_divide", "bitwise_left_shift"], [6]):
+        if case.dtype == dtype:
+            assert {OURS, NUMPY, COPY} <= set(calls_of(case, [TORCH, NUMPY, COPY], CPU))
+
+
 def test_the_mean_leaves_out_what_torch_lacks_and_a_miss_is_counted():
     rows = [row("dtypes", "int8", 0.125, 1.1), row("dtypes", "int16", 2, 1.1), row("dtypes", "int32", None, 1.1)]
     table, mean = tables.sections(Results("a CPU", "2", 3, rows))["dtypes"].split("\n\n")
