@@ -88,6 +88,8 @@ def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:
     # Nothing is asked of the result of a cast that should be refused.
     has_tables = any(clause.is_requirement and clause.rows for clause in checker.clauses)
     obstacle = driver(checker, [RESULT]) if has_tables else None
-    if with_gradients and (gradients := gradients_required(checker.clauses, checker.signature)):
+    # A target that lacks an argument has no gradient with it. Trying one would report all its gradients as refused.
+    lacks_argument = obstacle and obstacle.is_refusal and checker.signature.keywords
+    if with_gradients and not lacks_argument and (gradients := gradients_required(checker.clauses, checker.signature)):
         return _Obstacles(obstacle, driver(checker, gradients))
     return _Obstacles(obstacle, obstacle)

@@ -112,3 +112,11 @@ def test_its_vectors_are_what_the_same_command_writes(opspec):
     stored = [json.loads(line) for line in (HERE / "floor_divide.jsonl").read_text().splitlines()]
     run = opspec("vectors", "floor_divide", "--dtype", "int8", "--count", len(stored))
     assert [json.loads(line) for line in run.out.splitlines()] == stored
+
+
+def test_a_users_round_needs_no_decimals(opspec, tmp_path):
+    (tmp_path / "kernel.py").write_text("def round(x):\n    return x.round()")
+    run = opspec("check", "round", "--impl", tmp_path / "kernel.py:round", "--dtype", "float32", "--jobs", 1)
+    assert run.status == 0, run.out + run.err
+    assert "decimals=-2: TypeError: round() got an unexpected keyword argument 'decimals'" in run.out
+    assert "the gradient for x" not in run.out
