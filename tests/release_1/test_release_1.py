@@ -118,5 +118,5 @@ def test_a_users_round_needs_no_decimals(opspec, tmp_path):
     (tmp_path / "kernel.py").write_text("def round(x):\n    return x.round()")
     run = opspec("check", "round", "--impl", tmp_path / "kernel.py:round", "--dtype", "float32", "--jobs", 1)
     assert run.status == 0, run.out + run.err
-    assert "decimals=-2: TypeError: round() got an unexpected keyword argument 'decimals'" in run.out
+    assert "not checked: decimals=3" in run.out and "unexpected keyword argument 'decimals'" in run.out
     assert "the gradient for x" not in run.out
