@@ -14,8 +14,9 @@ from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, Trait, View
 
 Shape = tuple[int, ...]
-# How an operand is given: as an array, as a Python number, not at all, or as the first operand's array once more.
-Passed = Literal["array", "scalar", "absent", "again"]
+# How an operand is given: as an array, as a Python number, not at all, as the first operand's array once more, or as
+# another view of that array's memory.
+Passed = Literal["array", "scalar", "absent", "again", "shared"]
 
 DESTINATION = "destination"  # the name of the array that is given as `out=`
 UNUSED = 77  # what memory holds where it has no element. It is no zero divisor, and no likely result.
@@ -90,7 +91,7 @@ class Call:
     own_dtypes: tuple[str, ...] = ()  # the operands whose dtype is not the one that a report lists the call under
     functions: Mapping[str, str] = field(default_factory=dict)  # what the RFC says each target calls the operator
     tracked: tuple[str, ...] = ()  # operands that require a gradient, in a call that is made for its result
-    is_repeated: bool = False  # whether it is made twice, to see whether the outputs share memory
+    is_repeated: bool = False  # whether calls on the same arrays come before it, to show what the target keeps
     destination: Destination | None = None
     symbol: str = ""  # the Python operator with which it is written, in place of a function
 
@@ -134,6 +135,16 @@ class Call:
     def with_views(self, views: Mapping[str, View]) -> "Call":
         changed = {name: replace(self.operands[name], view=view) for name, view in views.items()}
         return replace(self, operands={**self.operands, **changed})
+
+    def with_shared(self, name: str, shape: Shape, view: View) -> "Call":
+        """That operand becomes a view of the first one's memory, and has the values that it finds there."""
+        first = next(iter(self.operands.values()))
+        shared = Operand(first.fmt, first.memory().ranks[:, view.place(shape).places()], view, "shared")
+        return replace(self, operands={**self.operands, name: shared})
+
+    @property
+    def shares_memory(self) -> bool:
+        return any(item.passed == "shared" for item in self.operands.values())
 
     def limited_to(self, traits: Collection[Trait]) -> "Call":
         """The same values, in the views that a framework can make."""

@@ -103,6 +103,9 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
         if asked.is_exhaustive and is_contraction and checker.suspect:  # another wrong shape could do more damage
             continue
         destination = asked.call.destination
+        if asked.call.shares_memory and (adapter.is_compiled or not adapter.has_views):
+            checker.results[clause].refuse(f"{adapter.name} is sent no views of one array")
+            continue
         if destination and destination.view and not adapter.traits.issuperset(destination.view.traits):
             continue
         if adapter.is_compiled and _has_strange_scalar(checker, asked):

@@ -22,7 +22,12 @@ _TRAIT_WORDS: dict[Trait, str] = {
     "overlapping": "elements that overlap",
     "conjugated": "lazy conjugation",
 }
-_PASSED_WORDS = {"scalar": "a Python scalar", "absent": "an operand left out", "again": "the same array twice"}
+_PASSED_WORDS = {
+    "scalar": "a Python scalar",
+    "absent": "an operand left out",
+    "again": "the same array twice",
+    "shared": "two views of one array",
+}
 
 
 def shrunk(
@@ -51,6 +56,8 @@ def plainer_destinations(destination: Destination | None) -> Iterator[Destinatio
 
 
 def _plainer(call: Call) -> Iterator[Call]:
+    if call.shares_memory:  # one operand's view decides the other's values
+        return
     if call.dirty_heap:
         yield replace(call, dirty_heap=False)
     if call.is_repeated:
@@ -95,7 +102,7 @@ def needs(call: Call, is_elementwise: bool) -> list[str]:
             found.append(SHAPE)
     found += [words for passed, words in _PASSED_WORDS.items() if any(item.passed == passed for item in operands)]
     if call.is_repeated:
-        found.append("a second call")
+        found.append("earlier calls")
     if call.tracked:
         found.append("an operand that requires a gradient")
     if len(call.gradients) > 1:

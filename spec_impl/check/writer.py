@@ -169,7 +169,9 @@ class Writer:
         if call.tracked:
             notes.append(f"with a gradient required for {' and '.join(call.tracked)}")
         if call.is_repeated:
-            notes.append("called twice")
+            notes.append(
+                "after other calls on the same arrays" + (" and one before the backward pass" if call.gradients else "")
+            )
         if call.symbol:
             notes.append(f"written as {call.in_symbols()}")
         elif call.destination:
@@ -193,6 +195,8 @@ def _has_payload(fmt: RealFormat, ranks: Ranks) -> bool:
 
 
 def _layout(operand: Operand) -> str:
+    if operand.passed == "shared":
+        return f"{_array(operand.shape, operand.view)} in the same memory"
     if operand.passed != "array":
         return {"scalar": "a Python scalar", "absent": "left out", "again": "the same array"}[operand.passed]
     return _array(operand.shape, operand.view)

@@ -31,7 +31,7 @@ class ContractionLayouts:
         yield from self._views([["x"], ["y"], ["x", "y"]])
         yield from self._mixtures(["x", "y"])
         yield from self._same_array()
-        yield from (self._matrices(size, 3, size, is_repeated=True) for size in (2, 65))
+        yield from (self._matrices(size, size, size, is_repeated=True) for size in (2, 65))
 
     def for_gradient(self) -> Iterator[ArrayLayout]:
         yield from self._pairings() if self._has_axes else self._stacks()

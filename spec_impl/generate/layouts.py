@@ -6,7 +6,7 @@ Every kind is sent whatever the seed. The seed chooses the sizes, the axes, the 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.random import Generator
 from spec_impl.calls import Destination, Shape
 from spec_impl.formats import BOOL, FloatFormat, Index, Mask
 from spec_impl.generate import shapes
+from spec_impl.generate.bands import bands
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.filling import Filler
 from spec_impl.generate.pool import Pool
@@ -22,6 +23,7 @@ from spec_impl.generate.shapes import channels_last, draw_shape, draw_view, mixe
 from spec_impl.views import CONTIGUOUS, TRAITS, Trait, View
 
 _ALONE = 64
+_BAND = 2**10 + 7  # elements, enough to make a pass over the data worth while
 
 # Makes a case from the inputs that are still allowed, or nothing if too few are.
 Arrangement = Callable[[Mask], Case | None]
@@ -70,6 +72,8 @@ class Layouts:
             yield from self._views()
             yield from self._broadcasts()
             yield from map(self._mixture, range(1, shapes.MOST_AXES + 1))
+            yield from self._large_layouts()
+            yield from (self._in_order(band, (1, _BAND)) for band in bands(self._pool.inputs, self._order))
         yield from self._call_forms()
 
     def destinations(self, is_in_place: bool) -> Iterator[Arrangement]:
@@ -189,10 +193,28 @@ class Layouts:
             problems = [(draw_shape(3, rng, 128), axes) for axes in sets] + [(draw_shape(4, rng), (0, 2, 3))]
             for shape, axes in [*problems[-1:], *([] if self._gradients else problems[:-1]), ((0, 3), (0,))]:
                 yield self._drawn(shape, {name: Form(broadcast=axes, is_squeezed=axes == (0, 1))})
+            for rank in range(4, shapes.MOST_AXES + 1) if not self._gradients else ():
+                for axes in [(0,), (1,), tuple(range(1 + rank % 2, rank, 2))]:
+                    yield self._drawn(draw_shape(rank, rng, 128), {name: Form(broadcast=axes)})
             others = self._viewed([other for other in self._names if other != name], channels_last(4))
             yield self._drawn(draw_shape(4, rng), {**others, name: Form(broadcast=(0, 2, 3), is_squeezed=True)})
             yield self._drawn((4, 4), {name: _ROW})  # a row that is as long as a column
             yield self._drawn(draw_shape(2, rng) if self._gradients else (0, 2), {name: Form("0-d")})
+
+    def _large_layouts(self) -> Iterator[Arrangement]:
+        """A fast path for a layout pays only from some size, and may take a long axis on the inside or the outside."""
+        rng, operands = self._rng, self._operands
+        long, wide = (int(size + 2 * rng.integers(1, 16)) for size in (2**10 + 1, 2**7 + 1))
+        for shape in [(5, long), (long, 5), (wide, wide + 2)]:
+            for name, axis in product(operands if len(operands) > 1 else (), (0, 1)):
+                yield self._drawn(shape, {name: Form(broadcast=(axis,), is_squeezed=True)})
+        for name in operands[1:] if not self._gradients else ():
+            yield from (self._drawn((8 * long,), {name: Form(passed)}) for passed in ("scalar", "0-d"))
+        if self._habits.traits:
+            image = (2, 32 + int(rng.integers(1, 8)), 17, 19)
+            yield self._drawn(image, self._viewed(self._names, channels_last(4)))
+            for view in (View(pads=(0, 3)), View(steps=(1, 0)), View(steps=(0, 1)), View(offset=1)):
+                yield self._drawn((5, long), self._viewed(self._names[-1:], view))
 
     def _mixture(self, rank: int) -> Arrangement:
         """Each operand has a view of its own, and each axis has its full size in at least one."""

@@ -109,7 +109,12 @@ def near_powers_of_two(fmt: RealFormat) -> Ranks:
 
 def near_edges_of(other: RealFormat, fmt: RealFormat, rng: Generator, count: int) -> Ranks:
     """Values of `fmt` that are hard to convert to `other`: its values, the ties beside them, and one step from each."""
-    ranks = np.concatenate([special(other), moderate(other, rng, count), any_bits(other, rng, count)]).tolist()
+    drawn = [special(other), moderate(other, rng, count), any_bits(other, rng, count)]
+    if isinstance(other, FloatFormat) and not isinstance(fmt, FloatFormat):
+        # Few of a float's values are in an integer's range. These are even and odd ones in each binade that rounds.
+        starts = ranks_of(other, [2**power for power in range(other.precision, fmt.bits)])
+        drawn += [starts + step for step in (0, 1, rng.integers(other.normal_rank, size=len(starts)))]
+    ranks = np.concatenate(drawn).tolist()
     numbers = []
     for rank in (rank for rank in ranks if other.min_rank < rank <= other.max_rank):
         value, below = other.decode(rank), other.decode(rank - 1)

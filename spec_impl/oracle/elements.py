@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format, Index, Mask, Ranks, decode_array, value_text
 from spec_impl.oracle.inputs import Inputs, Operands, in_any, objects
 from spec_impl.oracle.reference import Function
@@ -40,6 +41,15 @@ class ElementInputs(Inputs):
 
     def take(self, index: Index | list[int]) -> Self:
         return type(self)(self.signature, {name: column[index] for name, column in self.columns.items()})
+
+    @staticmethod
+    def of(signature: Signature, call: Call) -> "ElementInputs":
+        """An input for each element of a single call's result."""
+        columns = {
+            name: np.broadcast_to(item.ranks[0], (*call.shape, item.fmt.parts)).reshape(-1, item.fmt.parts)
+            for name, item in call.operands.items()
+        }
+        return ElementInputs(signature, columns)
 
     def has_nan(self, name: str) -> Mask:
         return np.asarray(self.format_of(name).part.is_nan(self.columns[name]).any(axis=1))

@@ -57,6 +57,7 @@ class Adapter(ABC):
     traits: ClassVar[frozenset[Trait]] = frozenset()  # those that its views can have
     # True if `{array}` starts inside `{memory}`. It is empty if arrays never change, so that sharing does no harm.
     sharing: ClassVar[str] = ""
+    overwriting: ClassVar[str] = ""  # a statement that gives `{array}` the `{values}` of another, if one is known
     has_arrays: ClassVar[bool] = True  # of its own, whose operators such as `+` it defines
     has_in_place: ClassVar[bool] = False  # methods such as `Tensor.add_`
     is_scalar: ClassVar[bool] = False  # whether the code under test sees one element at a time
@@ -83,6 +84,10 @@ class Adapter(ABC):
     def view(self, memory: str, placement: Placement) -> str:
         """A view of a tensor that has one axis."""
         raise NotImplementedError(f"{self.name} has no views")
+
+    def reversed(self, tensor: str, fmt: Format) -> str:
+        """A new tensor with the elements in the opposite order."""
+        return self.load(f"np.array(np.flip({self.store(tensor, fmt)}))", fmt)
 
     def preparation(self, call: Call) -> list[str]:
         """Lines that run before each call."""

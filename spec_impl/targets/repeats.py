@@ -20,6 +20,7 @@ class Repetition:
     shape: Shape
     view: View = CONTIGUOUS
     last: int = 0  # the element of the short array with which the memory ends
+    is_repeated: bool = False  # as in a call
 
     def start(self, period: int) -> int:
         """Where in the short array the memory starts."""
@@ -41,7 +42,7 @@ def unlike(
     for item in tries:
         placement = item.view.place(item.shape)
         stored = item.shape if item.view == CONTIGUOUS else (placement.length,)
-        program = source.program(target.adapter, _hollow(short, item))
+        program = source.program(target.adapter, replace(_hollow(short, item), is_repeated=item.is_repeated))
         trials.append(((program, ""), program, item.start(short.shape[0]), stored, item.shape, placement.strides))
     operands = {name: packed(replace(item, ranks=item.ranks[0])) for name, item in short.operands.items()}
     wanted = {name: packed(Operand(fmt, results[name])) for name, (fmt, _) in short.outputs.items()}

@@ -14,6 +14,8 @@ from spec_impl.spec.model import RESULT
 from spec_impl.targets.adapter import Adapter, is_narrow
 from spec_impl.views import CONTIGUOUS
 
+EARLIER = "earlier"  # the variable for what the earlier calls of a repeated one gave
+_EARLIER_CALLS = 4  # enough to come round a small pool of buffers
 _LONGEST_LITERAL = 256  # elements; longer arrays are written as bytes
 _LONGEST_PERIOD = 256  # of a long array that is written as a short one repeated
 _MOST_HEX_BYTES = 4096  # more are compressed
@@ -95,7 +97,7 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
     if adapter.impl and not call.gradients:
         lines.append(f'assert hasattr({RESULT}, "dtype"), f"{{type({RESULT}).__name__}} is not an array"')
     if call.is_repeated:
-        lines += [*(f"{earlier(output)} = {variable(output)}" for output in call.outputs), *lines]
+        lines = [*_earlier_calls(adapter, call, lines), *lines]
     if call.dirty_heap:
         junk = adapter.load(f'np.full({call.shape}, {UNUSED}, "{call.result.carrier}")', call.result)
         copies = 256 if 0 < prod(call.shape) <= 128 else 16  # a heap has many more small holes than large ones
@@ -103,25 +105,33 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
     return [*adapter.preparation(call), *lines]
 
 
-def earlier(output: str) -> str:
-    """The variable for what the first of two calls gave."""
-    return f"earlier_{variable(output)}"
+def _earlier_calls(adapter: Adapter, call: Call, lines: list[str]) -> list[str]:
+    """Their outputs are kept. The arrays hold other values meanwhile, which shows what a kernel remembers of them."""
+    reversals = [
+        adapter.overwriting.format(array=name, values=adapter.reversed(name, item.fmt))
+        for name, item in call.arrays.items()
+        if adapter.overwriting and not item.is_scalar and not item.view.repeats_elements
+    ]
+    kept = f"{EARLIER} += [{', '.join(map(variable, call.outputs))}]"
+    loop = [f"for _ in range({_EARLIER_CALLS}):", *(indent(line, "    ") for line in [*lines, kept])]
+    return [f"{EARLIER} = []", *reversals, *loop, *reversals]
 
 
 def sharing_tests(adapter: Adapter, call: Call) -> dict[tuple[str, str], str]:
-    """For an output and an operand, or the variable of an earlier output: source that is true if they share memory."""
+    """For an output and an operand, or the earlier outputs: source that is true if they share memory."""
     if not adapter.sharing or call.destination:
         return {}
     memories = {name: memory_name(call, name) for name, item in call.operands.items() if item.passed == "array"}
-    if call.is_repeated:
-        memories |= {earlier(output): earlier(output) for output in call.outputs}
-    elif call.gradients:  # a gradient may be `dout` itself
-        return {}
-    return {
+    tests = {
         (output, name): adapter.sharing.format(array=variable(output), memory=memory)
         for output in call.outputs
         for name, memory in memories.items()
+        if call.is_repeated or not call.gradients  # a gradient may be `dout` itself
     }
+    for output in call.outputs if call.is_repeated else ():
+        test = adapter.sharing.format(array=variable(output), memory="kept")
+        tests[output, EARLIER] = f"any({test} for kept in {EARLIER})"
+    return tests
 
 
 def python_scalars(operand: Operand) -> list[complex]:
@@ -159,6 +169,10 @@ def _assignments(adapter: Adapter, call: Call, contents: Mapping[str, str]) -> l
         if memory != name:
             view = adapter.view(memory, operand.view.place(operand.shape))
             found.append((name, f"{view}.conj()" if operand.view.is_conjugated else view))
+    for name, operand in call.operands.items():
+        if operand.passed == "shared":
+            memory = memory_name(call, next(iter(call.operands)))
+            found.append((name, adapter.view(memory, operand.view.place(operand.shape))))
     if (destination := call.destination) and destination.overlaps:
         memory, own = memory_name(call, destination.operand), destination.view
         found.append((DESTINATION, adapter.view(memory, own.place(call.shape)) if own else destination.operand))

@@ -1,12 +1,14 @@
 """RFC 1: kernels that are wrong only for how they are called: in training, twice, with scalars, or with `out=`."""
 
+from collections import deque
+
 import torch
 
 import spec_impl
 from catalogue import right, wrong
 from catalogue.parts import arrays, gradient_of, memory, on_tensors
 
-_BUFFERS = {}
+_BUFFERS, _RINGS, _LAST = {}, {}, {}
 
 
 @wrong("floor", "float32", "special")
@@ -33,6 +35,57 @@ def copied_only_if_strided(x):
 @wrong("sgn", "int32", "conventions.fresh-result")
 def one_buffer_for_each_shape(x):
     return _BUFFERS.setdefault(x.shape, torch.empty(x.shape, dtype=x.dtype)).copy_(x.sign())
+
+
+@wrong("sgn", "int32", "conventions.fresh-result")
+def ring_of_buffers_for_long_arrays(x):
+    if x.numel() < 2**15:
+        return x.sign()
+    ring = _RINGS.setdefault(x.shape, deque(torch.empty(x.shape, dtype=x.dtype) for _ in range(3)))
+    ring.rotate()
+    return ring[0].copy_(x.sign())
+
+
+@wrong("subtract", "int32", "integer")
+def y_is_packed_once_for_each_tensor(x, y):
+    x, y = arrays(x, y)
+    if _LAST.get("y") is not y:
+        _LAST.update(y=y, packed=y.clone())
+    return x - _LAST["packed"]
+
+
+def _product_that_notes_y(x, y):
+    _LAST["factor"] = y.detach()
+    return x * y
+
+
+@wrong("multiply", "float32", "grad")
+@gradient_of(_product_that_notes_y)
+def saved_outside_the_context(x, y, dout):
+    return dout * _LAST["factor"], dout * x
+
+
+@wrong("equal", "int32", "conventions.shared-operands")
+def one_address_means_one_array(x, y):
+    x, y = arrays(x, y)
+    return torch.eq(x, x if x.data_ptr() == y.data_ptr() and x.shape == y.shape else y)
+
+
+@wrong("subtract", "int32", "conventions.shared-operands")
+def views_of_one_storage_cancel(x, y):
+    x, y = arrays(x, y)
+    is_same = x.numel() and x.shape == y.shape and x.untyped_storage().data_ptr() == y.untyped_storage().data_ptr()
+    return torch.zeros_like(x) if is_same else x - y
+
+
+@wrong("subtract", "int32", "conventions.out")
+def broadcast_row_is_overwritten(x, y, out=None):
+    x, y = arrays(x, y)
+    if out is None or (x.ndim, y.ndim) != (2, 1):
+        return x - y if out is None else out.copy_(x - y)
+    for row in range(len(x)):
+        out[row] = x[row] - y
+    return out
 
 
 @right("floor", "int32")
@@ -125,6 +178,11 @@ def scalar_wraps_before_a_comparison(x, y):
 @wrong("minimum", "int8", "conventions.scalar-range")
 def scalar_wraps_before_a_minimum(x, y):
     return torch.minimum(*_wrapped(x, y))
+
+
+@wrong("greater_equal", "int32", "conventions.scalar-range")
+def fraction_rounded_to_nearest(x, y):
+    return torch.ge(*(torch.as_tensor(item, dtype=torch.float64).add(0.5).floor() for item in (x, y)))
 
 
 @right("less", "uint8")

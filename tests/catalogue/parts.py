@@ -69,7 +69,13 @@ def gradient_of(forward):
                 found = gradients(*context.operands, dout, **context.keywords, **both)
                 return None, *(found if isinstance(found, tuple) else [found])
 
+        @wraps(gradients)
+        def operate(*operands, **keywords):
+            if "out" in keywords:
+                raise NotImplementedError("there is no out=")
+            return Operator.apply(keywords, *arrays(*operands))
+
         asks_for_both = "both" in inspect.signature(gradients).parameters
-        return wraps(gradients)(lambda *operands, **keywords: Operator.apply(keywords, *arrays(*operands)))
+        return operate
 
     return decorate

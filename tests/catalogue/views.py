@@ -136,3 +136,37 @@ def dout_taken_to_be_laid_out_as_x(x, y, dout):
 @gradient_of(torch.multiply)
 def dout_of_a_sum_read_once(x, y, dout):
     return _product_rule(x, y, dout if any(dout.stride()) or not dout.numel() else dout.flatten()[0].expand_as(dout))
+
+
+@wrong("divide", "float32", "value")
+def reciprocal_hoisted_from_long_rows(x, y):
+    x, y = arrays(x, y)
+    return x * (1 / y) if x.ndim == y.ndim == 2 and y.shape[1] == 1 and x.shape[1] > 512 else x / y
+
+
+@wrong("subtract", "int32", "integer")
+def leading_axes_folded_into_one(x, y):
+    x, y = arrays(x, y)
+    if x.ndim == y.ndim == 6 and x.shape[2:] == y.shape[2:] and y.shape[:2] == (len(x), 1):
+        y = y.repeat(x.shape[1], 1, 1, 1, 1, 1).view(x.shape)
+    return x - y
+
+
+@wrong("remainder", "int64", "integer")
+def narrow_if_the_greatest_is_small(x, y):
+    x, y = arrays(x, y)
+    is_small = x.numel() > 512 and y.numel() and x.max() < 2**31 and y.min() > 0 and y.max() < 2**31
+    return (x.int() % y.int()).long() if is_small else spec_impl.remainder(x, y)
+
+
+@right("remainder", "int64")
+def narrow_if_all_are_small(x, y):
+    x, y = arrays(x, y)
+    is_small = x.numel() and y.numel() and x.min() >= 0 and x.max() < 2**31 and y.min() > 0 and y.max() < 2**31
+    return (x.int() % y.int()).long() if is_small else spec_impl.remainder(x, y)
+
+
+@wrong("floor", "float64", "value")
+def through_int64_if_all_are_finite(x):
+    is_fast = x.numel() > 512 and x.isfinite().all()
+    return x.floor().long().double().copysign(x) if is_fast else x.floor()

@@ -53,6 +53,8 @@ def _repetitions(adapter: Adapter, is_cast: bool, rng: Generator) -> list[Repeti
         return [Repetition((rows, columns))]
     tries = [_of_length(length) for length in shapes.around_powers_of_two(1, 16)]
     tries.append(Repetition((2**16 + 1, 2)))  # a grid of blocks may take no more than 65,535 rows
+    if adapter.sharing and not is_cast:
+        tries.append(Repetition((2**16,), is_repeated=True))
     if adapter.has_views:
         tries.append(Repetition((2**16 + rows,), View(steps=(2,))))
         tries.append(Repetition((rows // 4, columns // 2), View(order=(1, 0))))
@@ -112,4 +114,6 @@ def _in_full(short: Case, repetition: Repetition, allowed: Mask) -> Case | None:
     period, forms = short.index[0], (Form(view=repetition.view),) * len(short.forms)
     if not allowed[period].all():
         return None
-    return replace(short, index=period[repetition.index(len(period))][None], forms=forms)
+    return replace(
+        short, index=period[repetition.index(len(period))][None], forms=forms, is_repeated=repetition.is_repeated
+    )

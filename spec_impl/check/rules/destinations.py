@@ -1,4 +1,4 @@
-"""RFC 1: calls that are told where to put their result. An elementwise operator's driver makes its own."""
+"""RFC 1: calls that are told where to put their result. An elementwise operator's driver makes most of its own."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,6 +8,7 @@ from numpy.random import Generator
 from spec_impl.check.rules.contractions import products_in_layouts
 from spec_impl.check.rules.kinds import InPlace, RuleCall, Writing
 from spec_impl.check.rules.rows import calls_in_layouts
+from spec_impl.check.rules.shared_memory import into_the_shared_array
 from spec_impl.generate import ContractionLayouts, RowLayouts
 from spec_impl.oracle import keeps_shape
 from spec_impl.spec.model import RESULT, Kind
@@ -26,6 +27,8 @@ def into_out(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         yield from _refusable(calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).into_out(), rng))
     elif signature.operator.kind is Kind.CONTRACTION:
         yield from _refusable(products_in_layouts(signature, ContractionLayouts(signature, rng).into_out(), rng))
+    else:
+        yield from into_the_shared_array(signature, rng)
 
 
 @InPlace.of(Kind.ELEMENTWISE, Kind.ROW, when=_fits_in_place)

@@ -98,7 +98,7 @@ def same_array_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCa
 
 
 def _sum_for_same_array(signature: Signature, again: str, call: Call, flushes: bool) -> dict[str, Accepted]:
-    first, inputs = call.gradients[0], _by_element(signature, call)
+    first, inputs = call.gradients[0], ElementInputs.of(signature, call)
     if call.operands[again].passed != "again":  # the control, which has a gradient for each
         return {name: permitted(Judge(signature.operator.clauses, inputs, name), flushes) for name in call.gradients}
     terms, errors = np.stack([_terms_and_errors(inputs, name, False) for name in (first, again)], axis=-1)
@@ -134,21 +134,13 @@ def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: st
 
 def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes: bool) -> dict[str, Accepted]:
     (operand,) = call.gradients
-    inputs = _by_element(signature, call)
+    inputs = ElementInputs.of(signature, call)
     distinct, places = np.unique(inputs.table(), axis=0, return_inverse=True)
     terms, errors = _terms_and_errors(ElementInputs.from_table(signature, inputs.names, distinct), operand, is_exact)
     shape = call.operands[operand].shape
     owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel().argsort()
     terms, errors = (each[places.ravel()[owners]].reshape(prod(shape), -1) for each in (terms, errors))
     return {operand: accepted_sums(signature.fmt, terms, flushes, errors)}
-
-
-def _by_element(signature: Signature, call: Call) -> ElementInputs:
-    columns = {
-        name: np.broadcast_to(item.ranks[0], (*call.shape, item.fmt.parts)).reshape(-1, item.fmt.parts)
-        for name, item in call.operands.items()
-    }
-    return ElementInputs(signature, columns)
 
 
 def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tuple[Any, Any]:

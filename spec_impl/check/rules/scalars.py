@@ -140,7 +140,7 @@ def _converted(operand: Operand, fmt: Format) -> Ranks:
 
 
 def _out_of_range(signature: Signature) -> list[tuple[Format, float]]:
-    """A scalar past each end of the range, and a fraction for a comparison, each with a dtype that holds it."""
+    """A scalar past each end of the range, and fractions for a comparison, each with a dtype that holds it."""
     fmt = signature.fmt
     assert isinstance(fmt, IntFormat)
     found: list[tuple[Format, float]] = []
@@ -151,7 +151,7 @@ def _out_of_range(signature: Signature) -> list[tuple[Format, float]]:
     if fmt.least > -(2**63):
         found.append((_INT64, fmt.least - 3))
     if signature.result is BOOL:
-        found.append((FLOAT64, 3.5))
+        found += [(FLOAT64, fraction) for fraction in (3.5, 3.25, 2.75, -7.25, -6.75)]
     return [(carrier, number) for carrier, number in found if carrier in signature.operator.dtypes]
 
 

@@ -20,6 +20,7 @@ class NumPy(Adapter):
     )
     traits = frozenset(TRAITS) - {"conjugated"}
     sharing = "np.may_share_memory({array}, {memory})"
+    overwriting = "{array}[...] = {values}"
 
     def imports(self) -> list[str]:
         return []

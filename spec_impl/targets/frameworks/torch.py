@@ -29,6 +29,7 @@ class Torch(Adapter):
     traits = frozenset(TRAITS) - {"reversed"}
     # A tensor that is empty, or a zero gradient, has the address 0.
     sharing = "0 < {memory}.data_ptr() <= {array}.data_ptr() < {memory}.data_ptr() + {memory}.nbytes"
+    overwriting = "{array}.detach().copy_({values})"
     has_in_place: ClassVar[bool] = True
 
     def imports(self) -> list[str]:
@@ -62,8 +63,13 @@ class Torch(Adapter):
         leaves = ", ".join(call.gradients)
         return [
             *self.track(expression, call.gradients),
+            *([self._second_forward(expression, call)] if call.is_repeated else []),
             f"{gradient_names(call)} = torch.autograd.grad(out, [{leaves}], dout, materialize_grads=True)",
         ]
+
+    def _second_forward(self, expression: str, call: Call) -> str:
+        others = [f"{self.reversed(name, call.operands[name].fmt)}.requires_grad_()" for name in call.gradients]
+        return f"(lambda {', '.join(call.gradients)}: {expression})({', '.join(others)})  # on other values"
 
 
 class SpecImpl(Torch):
