@@ -164,7 +164,8 @@ def unchecked(results: list[Result]) -> Iterator[str]:
             subject = "gradients" if ".grad" in result.clause and result.verdict == "unsupported" else result.clause
             gaps.append((subject, result.reason or "no result could be judged", result))
     for alike in grouped(gaps, lambda gap: _gist(gap[1])).values():
-        features, dtypes = dict.fromkeys(gap[0] for gap in alike), dict.fromkeys(gap[2].dtype for gap in alike)
+        features = dict.fromkeys(gap[0] for gap in alike)
+        dtypes = list(dict.fromkeys(gap[2].dtype for gap in alike))
         some = "" if len(dtypes) == len(by_dtype) - len(lacking) else f" (in {', '.join(dtypes)})"
         yield f"not checked: {'; '.join(features)}{some}: {alike[0][1]}"
 

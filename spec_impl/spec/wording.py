@@ -140,7 +140,7 @@ def _class(values: Class) -> str:
         return _NOT_FINITE
     if values.written in ("true", "false"):
         words = [values.written]
-    elif values.name == "any" and values.limits == (("≠", 0),):
+    elif values.name == "any" and values.limits == (("≠", Fraction(0)),):
         words = [_NONZERO]
     else:
         words = [_CLASSES.get(values.name, values.name)] if values.name != "any" or not values.limits else []
@@ -152,7 +152,7 @@ def _class(values: Class) -> str:
 
 
 def _limit(relation: str, bound: Bound) -> str:
-    if (relation, bound) == ("≠", 0):
+    if (relation, bound) == ("≠", Fraction(0)):
         return "nonzero"
     return _RELATIONS[relation] + (_EXTREMES[bound] if isinstance(bound, str) else _number(bound))
 
