@@ -108,7 +108,7 @@ def scales_past_the_largest_value(x, decimals=0):
     return _by_scaling(x, decimals)
 
 
-@wrong("round", "float16", "decimals decimals-special decimals-large")
+@wrong("round", "float16", "decimals decimals-tie decimals-special decimals-large")
 def scales_in_float16(x, decimals=0):
     """NumPy 2.4.6. The product overflows from 65.5 on for 3 decimals, and the power of ten from 5 decimals on."""
     return _by_scaling(x, decimals)

@@ -225,3 +225,9 @@ def test_a_cast_is_swept_for_each_destination(opspec):
 def test_nothing_to_sweep(opspec, arguments):
     done = opspec("check", *arguments, "--exhaustive")
     assert done.status == 2 and "nothing can be swept" in done.err
+
+
+def test_an_optional_argument_is_swept_only_where_the_reference_can_judge_every_input():
+    tasks = plan(catalog(), ["round"], ["float16", "float32"])
+    swept = {task.signature.name for task in tasks if not obstacle(task)}
+    assert {"float16", "float16, decimals=3", "float32"} <= swept and "float32, decimals=3" not in swept
