@@ -60,7 +60,7 @@ def fresh_result(answered: Answered) -> Iterator[Breach]:
     views = {output for output, other in reply.shared if other in call.operands}
     for output, other in reply.shared:
         if (other in call.operands and output == RESULT and not may_be_view) or output not in views:
-            owner = other if other in call.operands else "what the call before gave"
+            owner = other if other in call.operands else "what an earlier call gave"
             test = f'not ({sharing_tests(adapter, call)[output, other]}), "it shares the memory of {owner}"'
             yield Breach(output, f"an array in the memory of {owner}", "an array with memory of its own", test)
 
@@ -68,10 +68,10 @@ def fresh_result(answered: Answered) -> Iterator[Breach]:
 def _has_call_forms(signature: Signature) -> bool:
     """Scalars and optional operands need a second operand, and training needs floats."""
     is_float = all(isinstance(fmt.part, FloatFormat) for fmt in (signature.fmt, signature.result))
-    return is_float or len(signature.operator.operands) > 1
+    return is_float or (len(signature.operator.operands) > 1 and signature.operator.kind in BY_ELEMENT)
 
 
-@FormBlame.of(*BY_ELEMENT, when=_has_call_forms)
+@FormBlame.of(*WITH_TABLES, when=_has_call_forms)
 def every_call_form() -> None:
     """Each kind of call is tried on the plainest input, and an exception there is a refusal."""
 
