@@ -17,7 +17,7 @@ from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.results import FAULTS, Result
-from spec_impl.spec.model import BY_ELEMENT, Clause, Kind
+from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Outcome, Trouble
 from spec_impl.targets.target import Target
@@ -146,9 +146,11 @@ class Checker:
     def finished(self, clauses: Iterable[Clause]) -> list[Result]:
         """These clauses' results. Merging them with another signature's would hide which one each verdict is for."""
         results, variation = [self.results[clause] for clause in clauses], self.signature.variation
+        was_judged = any(result.checked for result in self.results.values())
         for result in results if variation else ():
             if result.verdict in (*FAULTS, "warn"):
                 result.variations = {variation: result.verdict}
-            elif result.verdict == "unsupported":
+            # A shared clause that cannot be checked, as in compiled mode, does not mean the variation was left out.
+            elif result.verdict == "unsupported" and not (was_judged and result.clause.startswith(f"{SHARED}.")):
                 result.refused = result.refused or {variation: result.reason}
         return results

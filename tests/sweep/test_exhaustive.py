@@ -231,3 +231,8 @@ def test_an_optional_argument_is_swept_only_where_the_reference_can_judge_every_
     tasks = plan(catalog(), ["round"], ["float16", "float32"])
     swept = {task.signature.name for task in tasks if not obstacle(task)}
     assert {"float16", "float16, decimals=3", "float32"} <= swept and "float32, decimals=3" not in swept
+
+
+def test_an_argument_that_was_swept_is_not_listed_as_unchecked(opspec):
+    run = opspec("check", "round", "--dtype", "int8", "--exhaustive", "--jobs", 1)
+    assert "swept int8, decimals=-2" in run.out and "not checked: decimals" not in run.out
