@@ -1,7 +1,7 @@
 """Values, shapes and layouts, from a seed. It knows no target."""
 
 from spec_impl.generate import draws, shapes, values
-from spec_impl.generate.array_layouts import ArrayLayout
+from spec_impl.generate.array_layouts import ArrayLayout, chosen_for, gets_every_layout
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.contraction_shapes import ContractionLayouts
 from spec_impl.generate.draws import Draw
@@ -35,8 +35,10 @@ __all__ = [
     "RowLayout",
     "RowLayouts",
     "call_with_rows",
+    "chosen_for",
     "draws",
     "edge_rows",
+    "gets_every_layout",
     "make_pool",
     "make_row_pool",
     "output_by_row",

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Destination
 from spec_impl.generate import array_layouts as arrays
-from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, small_shape
+from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, gets_every_layout, small_shape
 from spec_impl.generate.shapes import MOST_AXES, around_powers_of_two
 from spec_impl.spec.signature import Signature
 from spec_impl.views import Shape, View
@@ -24,7 +24,8 @@ class ContractionLayouts:
     """An operator that declares `axes` pairs those that the caller names. Any other multiplies stacks of matrices."""
 
     def __init__(self, signature: Signature, rng: Generator) -> None:
-        self._fmt, self._rng, self._has_axes = signature.fmt, rng, "axes" in signature.operator.driven
+        self._signature, self._fmt, self._rng = signature, signature.fmt, rng
+        self._has_axes = "axes" in signature.operator.driven
 
     def for_result(self) -> Iterator[ArrayLayout]:
         yield from self._pairings() if self._has_axes else self._stacks()
@@ -64,13 +65,18 @@ class ContractionLayouts:
         # Libraries pack an operand in another way if it is transposed.
         for names in ("x", "y"):
             yield self._matrices(*rng.integers(65, 80, 3).tolist(), views={names: arrays.transposed})
-        rows, depth, columns = (_TILE * tiles + int(rng.integers(1, 16)) for tiles in (2, 1, 3))
-        yield self._matrices(rows, depth, columns, is_essential=True)
         if not self._has_axes:
             yield self._matrices(_TILE + 1, 33, _TILE + 3, stacks=((3,), (3,)))
 
+    def tiles(self) -> ArrayLayout:
+        """Several tiles each way, and a part of one."""
+        rows, depth, columns = (2 * _TILE + self._rng.integers(1, 16, 3)).tolist()
+        return self._matrices(rows, depth, columns, is_essential=True)
+
     def large(self) -> Iterator[ArrayLayout]:
         """A grid of blocks may have no more than 65,535 along an axis. The last has more than a million elements."""
+        if not gets_every_layout(self._signature):
+            return
         if not self._has_axes:
             yield self._matrices(1, 2, 1, stacks=((2**16 + 1,), (2**16 + 1,)))
         yield self._matrices(2**16 + 1, 2, 2)

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Destination
 from spec_impl.generate import array_layouts as arrays
-from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, small_shape
+from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, gets_every_layout, small_shape
 from spec_impl.generate.shapes import MOST_AXES, around_powers_of_two, empty_shapes
 from spec_impl.oracle import keeps_shape, result_length
 from spec_impl.spec.signature import Signature
@@ -33,9 +33,12 @@ class RowLayouts:
         yield from self._mixtures(self._operands)
         yield from self._call_forms()
         yield from self._many_rows(around_powers_of_two(3, 7))
-        # A grid of blocks may take no more than 65,535 rows. The second has more than a million elements.
-        yield self._along((2, 2**16 + 1), [0])
-        yield self._along((2**17 + int(self._rng.integers(1, 64)), 8), [1], is_essential=True)
+
+    def large(self) -> Iterator[ArrayLayout]:
+        """A grid of blocks may take no more than 65,535 rows. The second has more than a million elements."""
+        if gets_every_layout(self._signature):
+            yield self._along((2, 2**16 + 1), [0])
+            yield self._along((2**16 + int(self._rng.integers(1, 64)), 16), [1], is_essential=True)
 
     def for_gradient(self) -> Iterator[ArrayLayout]:
         rng, names = self._rng, [*self._operands, "dout"]

@@ -89,9 +89,9 @@ def _distinct_lines(lines: Ranks) -> tuple[Index, Index]:
         firsts[kinds] = np.arange(len(lines))
         if np.array_equal(lines[firsts].take(kinds, axis=0), lines):
             return firsts, kinds
-    seen: dict[bytes, int] = {}
-    kinds = np.array([seen.setdefault(line.tobytes(), len(seen)) for line in lines], np.intp)
-    return np.unique(kinds, return_index=True)[1], kinds
+    seen: dict[bytes, tuple[int, int]] = {}  # the kind, and the first line of it
+    numbers = [seen.setdefault(line.tobytes(), (len(seen), number))[0] for number, line in enumerate(lines)]
+    return np.array([first for _, first in seen.values()], np.intp), np.array(numbers, np.intp)
 
 
 def _without_copies(accepted: Accepted) -> Accepted:

@@ -17,7 +17,7 @@ from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.formats import FLOAT32, FloatFormat
-from spec_impl.generate import ArrayLayout, ContractionLayouts, Draw, draws, values
+from spec_impl.generate import ArrayLayout, ContractionLayouts, Draw, chosen_for, draws, values
 from spec_impl.oracle import accepted_for_contraction, contraction_call, contraction_of, estimated_for_contraction
 from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
@@ -62,7 +62,8 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
     yield from _judged(
         signature, [*calls, *(draws.in_view(matrices, View(order=(1, 0)), names) for names in ("x", "y", "xy"))]
     )
-    yield from products_in_layouts(signature, ContractionLayouts(signature, rng).for_result(), rng)
+    layouts = chosen_for(signature, ContractionLayouts(signature, rng).for_result(), rng)
+    yield from products_in_layouts(signature, layouts, rng)
 
 
 @_rule
@@ -70,7 +71,8 @@ def vector_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCal
     calls = [_call(signature, problem, draws.small_integers, rng) for problem in [*_VECTORS, Problem((1,), (1, 1))]]
     calls += [draws.in_view(calls[0], View(steps=(2,)), "xy"), draws.in_view(calls[2], View(steps=(2,)), "y")]
     yield from _judged(signature, calls, probe=calls[0])
-    yield from products_in_layouts(signature, ContractionLayouts(signature, rng).vectors(), rng, probe=calls[0])
+    layouts = chosen_for(signature, ContractionLayouts(signature, rng).vectors(), rng)
+    yield from products_in_layouts(signature, layouts, rng, probe=calls[0])
 
 
 @_rule
@@ -161,7 +163,7 @@ def contraction_gradient(signature: Signature, rng: Generator) -> Iterator[RuleC
         )
         vectors = [with_dout(problem, draws.small_integers) for problem in _VECTORS]
         yield from _judged(signature, vectors, probe=vectors[0])
-    for number, layout in enumerate(ContractionLayouts(signature, rng).for_gradient()):
+    for number, layout in enumerate(chosen_for(signature, ContractionLayouts(signature, rng).for_gradient(), rng)):
         # One gradient alone may have a kernel of its own.
         gradients = "x" if layout.again else "xy" if layout.views or number % 2 else "xy"[number // 2 % 2]
         yield from products_in_layouts(signature, [layout], rng, probe=calls[0], gradients=gradients)
@@ -227,7 +229,7 @@ def _in_training(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
 def _every_size(signature: Signature, draw: Draw, rng: Generator) -> Iterator[RuleCall]:
     """`draw` uses every bit, since a kernel for large matrices may work at a lower precision."""
     layouts = ContractionLayouts(signature, rng)
-    for layout in layouts.sizes():
+    for layout in [*chosen_for(signature, layouts.sizes(), rng), layouts.tiles()]:
         # The bound grows with the number of terms, until it would hide a lost one.
         is_deep = layout.shapes[0][-1] > _DEEP and isinstance(signature.fmt.part, FloatFormat)
         if is_deep:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from spec_impl.check.rules.contractions import products_in_layouts
 from spec_impl.check.rules.kinds import InPlace, RuleCall, Writing
 from spec_impl.check.rules.rows import calls_in_layouts
-from spec_impl.generate import ContractionLayouts, RowLayouts
+from spec_impl.generate import ArrayLayout, ContractionLayouts, RowLayouts, chosen_for
 from spec_impl.oracle import keeps_shape
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
@@ -23,9 +23,11 @@ def _fits_in_place(signature: Signature) -> bool:
 def into_out(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """Into arrays of every layout, into each operand, and into views that overlap one."""
     if signature.operator.kind is Kind.ROW:
-        yield from _refusable(calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).into_out(), rng))
+        layouts = _chosen(signature, RowLayouts(signature, rng).into_out(), rng)
+        yield from _refusable(calls_in_layouts(signature, RESULT, layouts, rng))
     elif signature.operator.kind is Kind.CONTRACTION:
-        yield from _refusable(products_in_layouts(signature, ContractionLayouts(signature, rng).into_out(), rng))
+        layouts = _chosen(signature, ContractionLayouts(signature, rng).into_out(), rng)
+        yield from _refusable(products_in_layouts(signature, layouts, rng))
 
 
 @InPlace.of(Kind.ELEMENTWISE, Kind.ROW, when=_fits_in_place)
@@ -35,13 +37,22 @@ def in_place(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         yield from _refusable(calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).in_place(), rng))
 
 
+def _chosen(signature: Signature, layouts: Iterable[ArrayLayout], rng: Generator) -> list[ArrayLayout]:
+    """Every dtype gets every overlap, since a library may copy its operands in one dtype and not in another."""
+    own: list[ArrayLayout] = []
+    overlapping: list[ArrayLayout] = []
+    for layout in layouts:
+        (overlapping if layout.destination and layout.destination.overlaps else own).append(layout)
+    return [*chosen_for(signature, own, rng), *overlapping]
+
+
 def _refusable(calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
     """The values are plain, so each call is its own probe. The first stands for the whole form."""
     for number, asked in enumerate(calls):
         call, destination = asked.call, asked.call.destination
         assert destination
         asked = replace(asked, control=replace(call, destination=None))
-        if destination.operand and not destination.is_in_place:
+        if destination.overlaps:
             yield replace(asked, may_raise=True)
         else:
             form = call.extras[-1]

@@ -12,11 +12,12 @@ from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.formats import Accepted, FloatFormat, Format
-from spec_impl.generate import draws, shapes, values
+from spec_impl.generate import chosen_for, draws, gets_every_layout, shapes, values
 from spec_impl.oracle import RowAxes, as_numbers, nearest_ranks, row_call, within_distance
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
 
+_SHORTEST = 4  # elements, with the 0 of `include_initial`
 _MILLION = 2**20
 _GREATEST_TERM = 7  # of small positive integers
 
@@ -26,9 +27,7 @@ _rule = OwnCalls.of(Kind.ROW, needs="axis")
 @_rule
 def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """Rows and columns of a length on either side of each power of two, to past a million."""
-    problems = list(_shapes_and_axes(rng))
-    if not signature.keywords:  # a million elements take a tenth of a second, so only the plain call has them
-        problems.append(((_MILLION + 1,), 0))
+    problems = [*chosen_for(signature, _shapes_and_axes(rng), rng), *_longest(signature, rng)]
     for shape, axis in problems:
         yield _asked(signature, row_call(signature, {"x": _terms(signature.fmt, shape, axis, rng)}, {"axis": axis}))
 
@@ -42,7 +41,8 @@ def unrounded_sum_gradients(signature: Signature, rng: Generator) -> Iterator[Ru
         return plain.with_gradients(_terms(signature.result, plain.shape, axis, rng), ["x"])
 
     probe = call((2,), 0)
-    yield from (replace(_asked(signature, call(*each)), probe=probe) for each in _shapes_and_axes(rng))
+    for shape, axis in chosen_for(signature, _shapes_and_axes(rng), rng):
+        yield replace(_asked(signature, call(shape, axis)), probe=probe)
 
 
 @_rule
@@ -60,8 +60,13 @@ def _shapes_and_axes(rng: Generator) -> Iterator[tuple[Shape, int]]:
         yield (length,), 0
         if (length - 1).bit_count() == 1 and length < 2**13:
             yield from [((length, 3), 0), ((3, length), 1)]
+
+
+def _longest(signature: Signature, rng: Generator) -> list[tuple[Shape, int]]:
     length = 2**17 + int(rng.integers(1, 64))
-    yield from [((length, 2), 0), ((2, length), 1)]
+    if not gets_every_layout(signature):
+        return [((length,), 0)]
+    return [((length, 2), 0), ((2, length), 1), ((_MILLION + 1,), 0)]
 
 
 def _terms(fmt: Format, shape: Shape, axis: int, rng: Generator) -> Operand:
@@ -79,8 +84,8 @@ def _holds_sums_to(fmt: Format, total: int) -> bool:
 
 
 def _asked(signature: Signature, call: Call) -> RuleCall:
-    # A target that compiles each shape gets only the longest.
-    is_exhaustive = call.size < 2**17
+    # A target that compiles each shape gets the shortest, which every dtype has, and the longest.
+    is_exhaustive = _SHORTEST < call.size < 2**16
     smaller = partial(_simpler, signature)
     return RuleCall(call, partial(_exact_sums, signature), smaller=smaller, is_exhaustive=is_exhaustive)
 

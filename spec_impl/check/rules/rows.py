@@ -12,8 +12,18 @@ from numpy.random import Generator
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.check.smaller_shapes import smaller_calls
-from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES, ComplexFormat, FloatFormat, IntFormat
-from spec_impl.generate import ArrayLayout, Draw, RowFiller, RowLayouts, call_with_rows, draws, plain_rows, values
+from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES, Accepted, ComplexFormat, FloatFormat, IntFormat
+from spec_impl.generate import (
+    ArrayLayout,
+    Draw,
+    RowFiller,
+    RowLayouts,
+    call_with_rows,
+    chosen_for,
+    draws,
+    plain_rows,
+    values,
+)
 from spec_impl.oracle import CallRows, Judge, KnownRows, RowInputs, accepted_for_rows, row_call
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
@@ -40,7 +50,10 @@ def row_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         is_optional = signature.operator.driven.get("axis") == "one" and "axis" not in keywords
         probe = _call(signature, shape, keywords, [draws.ones], rng) if is_optional else None
         yield from _judged_by_tables(signature, replace(call, dirty_heap=0 in shape), probe)
-    yield from calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).for_result(), rng)
+    layouts = RowLayouts(signature, rng)
+    yield from calls_in_layouts(
+        signature, RESULT, [*chosen_for(signature, layouts.for_result(), rng), *layouts.large()], rng
+    )
 
 
 @OwnCalls.of(Kind.ROW)
@@ -49,7 +62,8 @@ def row_gradient_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall
     rows = [row for clause in signature.operator.clauses if clause.level == "MUST" for row in clause.rows]
     for name in signature.operator.operands:
         if any(row.output == name and signature.has(row) for row in rows):
-            yield from calls_in_layouts(signature, name, RowLayouts(signature, rng).for_gradient(), rng)
+            layouts = chosen_for(signature, RowLayouts(signature, rng).for_gradient(), rng)
+            yield from calls_in_layouts(signature, name, layouts, rng)
 
 
 @OwnCalls.of(Kind.ROW, needs="axis")
@@ -157,9 +171,15 @@ def _judged_by_tables(signature: Signature, call: Call, probe: Call | None) -> I
         return
     is_required = rows.judge.needs_value[rows.numbers].reshape(len(call), rows.numbers.size // len(call)).all(axis=1)
     if is_required.any():
-        call = call.take(np.flatnonzero(is_required))
+        call = call if is_required.all() else call.take(np.flatnonzero(is_required))
         block = {name: rows.as_rows(name, item.ranks) for name, item in call.operands.items()}
         has_rows = all(map(len, block.values())) and "dtype" not in (probe.keywords if probe else ())
         control = call_with_rows(signature, block, "alone") if has_rows else None
+
+        def expected(other: Call, flushes: bool) -> Mapping[str, Accepted]:
+            """The reference has done most of its work for this call already."""
+            is_same = other is rows.call
+            return {RESULT: rows.accepted(flushes)} if is_same else accepted_for_rows(signature, other, flushes)
+
         smaller = partial(smaller_calls, signature)
-        yield RuleCall(call, partial(accepted_for_rows, signature), probe, control, can_shrink=True, smaller=smaller)
+        yield RuleCall(call, expected, probe, control, can_shrink=True, smaller=smaller)
