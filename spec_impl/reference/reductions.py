@@ -150,4 +150,7 @@ def _bound(count: int, magnitude: Real, fmt: FloatFormat, flushes: bool = False)
 
 
 def _overflows(count: int, magnitude: Real, fmt: FloatFormat) -> bool:
+    # The bound is slow to compute. For up to a million terms it is too small to double their sum.
+    if count <= 2**20 and magnitude + magnitude < fmt.largest:
+        return False
     return magnitude + _bound(count, magnitude, fmt) > fmt.largest
