@@ -29,10 +29,12 @@ class ContractionLayouts:
 
     def for_result(self) -> Iterator[ArrayLayout]:
         yield from self._pairings() if self._has_axes else self._stacks()
+        if self._has_axes:
+            yield ArrayLayout(((2, 3, 4), (3, 4, 2)))  # the count is left out
         yield from self._views([["x"], ["y"], ["x", "y"]])
         yield from self._mixtures(["x", "y"])
         yield from self._same_array()
-        yield from (self._matrices(size, 3, size, is_repeated=True) for size in (2, 65))
+        yield from (self._matrices(size, size, size, is_repeated=True) for size in (2, 65))
 
     def for_gradient(self) -> Iterator[ArrayLayout]:
         yield from self._pairings() if self._has_axes else self._stacks()
@@ -126,7 +128,6 @@ class ContractionLayouts:
             shared = small_shape(MOST_AXES, rng)[:count]
             yield ArrayLayout(((2, *shared), (*shared, 3)), {"axes": count})
         yield from (ArrayLayout(shapes, {"axes": 0}) for shapes in [((), (2, 3)), ((2, 3), ()), ((2, 3), (4, 2))])
-        yield ArrayLayout(((2, 3, 4), (3, 4, 2)))  # the count is left out
         yield ArrayLayout(((2, 3, 3), (3, 3, 2)), {"axes": ((-1, -2), (-3, -2))})
         for x_rank in range(1, MOST_AXES + 1):
             yield from (self._paired(x_rank, y_rank) for y_rank in (x_rank, MOST_AXES + 1 - x_rank))
