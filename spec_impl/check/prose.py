@@ -7,7 +7,7 @@ from functools import cache
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.rule_values import is_wrong, judge_answers, rule_writer, why
-from spec_impl.check.rules.conventions import result_dtype
+from spec_impl.check.rules.conventions import result_dtype, result_shape
 from spec_impl.check.rules.kinds import Answered, FormBlame, InPlace, Monitor, OwnCalls, RuleCall, Writing
 from spec_impl.check.simpler_calls import shrunk
 from spec_impl.check.writes import stray_writes
@@ -66,7 +66,7 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
         )
         outcome = _confirmed(checker, checker.run(asked.call) if is_watched else target.run(asked.call))
         if asked.call.destination:
-            checker.watch(clause, stray_writes, outcome)
+            _watch_destination(checker, clause, asked, outcome)
         if asked.expected and outcome.has_wrong_shape:
             checker.suspect = checker.suspect or (clause, asked.call.pick(0))
         trouble, may_raise = outcome.trouble, asked.may_raise or not asked.expected
@@ -139,6 +139,15 @@ def _is_declined(checker: Checker, clause: Clause, asked: RuleCall, trouble: Tro
 
 def _subject(clause: Clause) -> str:
     return "gradients" if clause.is_about_gradient else f"some calls of {clause.id}"
+
+
+def _watch_destination(checker: Checker, clause: Clause, asked: RuleCall, outcome: Outcome) -> None:
+    """A destination must keep its dtype and shape, unless the plain call has them wrong too, which is reported."""
+    if outcome.trouble or outcome.ranks(RESULT) is not None:
+        checker.watch(clause, stray_writes, outcome)
+    elif asked.control and checker.target.run(asked.control).ranks(RESULT) is not None:
+        for monitor in (result_dtype, result_shape):
+            checker.watch(clause, monitor.function, outcome)
 
 
 def _confirmed(checker: Checker, outcome: Outcome) -> Outcome:

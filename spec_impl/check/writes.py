@@ -16,9 +16,8 @@ def stray_writes(answered: Answered) -> Iterator[Breach]:
     for name, data in reply.changed.items():
         operand = call.pick(number).arrays[name]
         fmt, before = operand.fmt, operand.memory().ranks.reshape(-1, operand.fmt.parts)
-        after = fmt.from_array(np.frombuffer(data, fmt.carrier))
-        if after.shape != before.shape:  # it was resized
-            after = ~before
+        is_resized = len(data) != len(before) * np.dtype(fmt.carrier).itemsize  # or it was given another dtype
+        after = ~before if is_resized else fmt.from_array(np.frombuffer(data, fmt.carrier))
         is_stray = (after != before).any(axis=1)
         is_stray[_writable(call, name)] = False
         if not len(places := np.flatnonzero(is_stray)):
