@@ -58,8 +58,14 @@ def flushed_scan(x, dout, axis):
     return flush(flush(dout).flip(axis).cumsum(axis).flip(axis))
 
 
-@wrong("cumulative_sum", "bfloat16", "bound")
 @right("cumulative_sum", "float32", gradients=True)
+@gradient_of(lambda x, axis: torch.from_numpy(x.detach().numpy().cumsum(axis)))
+def carried_in_float32(x, dout, axis):
+    """NumPy's running sum keeps the dtype, while torch's widens it."""
+    return torch.from_numpy(dout.flip(axis).numpy().cumsum(axis)).flip(axis)
+
+
+@wrong("cumulative_sum", "bfloat16", "bound")
 def carried_in_the_output(x, axis=0):
     """tensorflow#115731."""
     x.size(axis)  # raises if there is no such axis

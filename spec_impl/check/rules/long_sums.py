@@ -26,7 +26,7 @@ _rule = OwnCalls.of(Kind.ROW, needs="axis")
 
 @_rule
 def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
-    """Rows and columns of a length on either side of each power of two, to past a million."""
+    """Rows and columns of a length on either side of each power of two, to past 100,000."""
     problems = [*chosen_for(signature, _shapes_and_axes(rng), rng), *_longest(signature, rng)]
     for shape, axis in problems:
         yield _asked(signature, row_call(signature, {"x": _terms(signature.fmt, shape, axis, rng)}, {"axis": axis}))
@@ -66,7 +66,9 @@ def _longest(signature: Signature, rng: Generator) -> list[tuple[Shape, int]]:
     length = 2**17 + int(rng.integers(1, 64))
     if not gets_every_layout(signature):
         return [((length,), 0)]
-    return [((length, 2), 0), ((2, length), 1), ((_MILLION + 1,), 0)]
+    # A million running sums take much longer to judge, and the clause on axes has that many in short rows.
+    million: list[tuple[Shape, int]] = [] if signature.operator.gives == "row" else [((_MILLION + 1,), 0)]
+    return [((length, 2), 0), ((2, length), 1), *million]
 
 
 def _terms(fmt: Format, shape: Shape, axis: int, rng: Generator) -> Operand:
