@@ -48,6 +48,12 @@ class ArrayLayout:
         return replace(call, operands=operands, is_repeated=self.is_repeated, destination=destination)
 
 
+def has_main_dtype(signature: Signature) -> bool:
+    """Whether it has float32, or else the operator's first dtype."""
+    dtypes = signature.operator.dtypes
+    return signature.fmt == (FLOAT32 if FLOAT32 in dtypes else dtypes[0])
+
+
 def gets_every_layout(signature: Signature) -> bool:
     """False for a dtype whose kernel is nearly always another's with a new type name, if the operator has that other.
 
@@ -55,8 +61,9 @@ def gets_every_layout(signature: Signature) -> bool:
     """
     operator, name = signature.operator, signature.fmt.name
     if any(value != operator.parameters[key].values[0] for key, value in signature.arguments.items()):
-        return signature.fmt == (FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0])
-    like = "int32" if isinstance(signature.fmt, IntFormat) else _SAME_KERNEL.get(name, name)
+        return has_main_dtype(signature)
+    integer = "int64" if operator.result == "widened" else "int32"  # not every target can widen an int32
+    like = integer if isinstance(signature.fmt, IntFormat) else _SAME_KERNEL.get(name, name)
     return like == name or DTYPES[like] not in operator.dtypes
 
 

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from spec_impl.calls import Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, shapes, values
+from spec_impl.generate.array_layouts import has_main_dtype
 from spec_impl.generate.draws import Draw
 from spec_impl.oracle import Operands, RowInputs, result_length, row_call
 from spec_impl.spec.classes import Class
@@ -22,7 +23,6 @@ from spec_impl.spec.signature import Signature
 RowLayout = Literal["alone", "rows", "columns"]
 
 _SHORT = {1: 3, 2: 6, 3: 6, 9: 1, 19: 1}  # for each length, the rows of each kind
-LONGEST_FOR_VALUE = 2**17 + 1
 _EDGE_ROWS = 600  # enough for every pair of a float's special values
 
 
@@ -186,4 +186,6 @@ def _every_length(signature: Signature, output: str) -> Iterator[tuple[int, list
         yield length, [row_draws.ends_stand_out, second]
     if is_one_value:
         yield 2**12 + 1, [row_draws.ends_stand_out, row_draws.with_one_nan if is_float else second]
-    yield LONGEST_FOR_VALUE if is_one_value else 2**12 + 1, [row_draws.ends_stand_out]
+    # The reference takes seconds for this row, so only one dtype gets it.
+    if has_main_dtype(signature):
+        yield 2**17 + 1 if is_one_value else 2**12 + 1, [row_draws.ends_stand_out]

@@ -109,9 +109,10 @@ class RowLayouts:
         for rank in range(5, MOST_AXES + 1):
             yield self._along(small_shape(rank, rng), rng.permutation(rank)[: rng.integers(2, rank)].tolist())
             yield self._along(small_shape(rank, rng), range(rank % 2, rank, 2))  # no two of which can be merged
-        for named in [(1,), (2, 0), (-1, -3), (-1, 0), None]:
+        # A tuple of one, axes that fall, negative ones that fall, and ones that rise only as they are written.
+        for named in [(1,), (2, 0), (-3, -4), (-2, 1), None]:
             for keywords in [{}, {"keepdims": True}] if "keepdims" in self._driven else [{}]:
-                yield self._layout((3, 3, 3), {"axis": named, **keywords})
+                yield self._layout((2, 2, 2, 2), {"axis": named, **keywords})
 
     def _short_axes(self) -> Iterator[ArrayLayout]:
         """Kernels drop axes of size 1, and return early for an axis of size 0."""

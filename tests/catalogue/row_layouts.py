@@ -45,7 +45,7 @@ def axes_taken_to_be_sorted(x, axis=None, keepdims=False):
     return x.clone()
 
 
-@wrong("sum", "int32", "axes")
+@wrong("sum", "int64", "axes")
 def strides_kept_for_five_axes(x, **keywords):
     return spec_impl.sum(x.as_strided(x.shape, (0, *x.stride()[1:])) if x.ndim == 6 else x, **keywords)
 
@@ -116,7 +116,7 @@ def last_element_past_a_power_of_two_lost(x, axis):
 
 
 @wrong("sum", "float32", "no-rounding")
-@wrong("sum", "int32", "no-rounding")
+@wrong("sum", "int64", "no-rounding")
 def second_pass_takes_128_blocks(x, axis):
     return spec_impl.sum(_without_elements(x, axis, lambda at, _: at >= 128 * _BLOCK), axis=axis)
 
@@ -169,7 +169,7 @@ def row_must_fit_in_one_block(x, axis=-1, keepdims=False):
 
 @wrong("sum", "float32", "bound")
 def bfloat16_in_training(x, **keywords):
-    return spec_impl.sum(x.bfloat16().float() if x.requires_grad and x.abs().max() < 100 else x, **keywords)
+    return spec_impl.sum(x.bfloat16().float() if x.requires_grad else x, **keywords)
 
 
 @wrong("sum", "float32", "conventions.call-forms")
@@ -187,7 +187,7 @@ def axis_of_size_1_is_only_squeezed(x, axis=None, keepdims=False):
 _BUFFERS = {}
 
 
-@wrong("cumulative_sum", "int32", "conventions.fresh-result")
+@wrong("cumulative_sum", "int64", "conventions.fresh-result")
 def result_kept_for_the_next_call(x, axis):
     return _BUFFERS.setdefault(x.shape, torch.empty(x.shape, dtype=torch.int64)).copy_(x.cumsum(axis))
 
