@@ -33,8 +33,10 @@ _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signa
 
 class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
-        self.target, self.signature, self.seed = target, signature, seed
         target.turn_to(signature.operator.name)
+        # A user's function is one operator, so there is time for all. A cast has too many signatures even so.
+        self.signature = replace(signature, is_thorough=bool(target.adapter.impl) and not signature.to)
+        self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {
             clause: Result(clause.id, signature.operator.name, signature.fmt.name, level=clause.level)

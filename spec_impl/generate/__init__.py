@@ -1,7 +1,7 @@
 """Values, shapes and layouts, from a seed. It knows no target."""
 
 from spec_impl.generate import draws, shapes, values
-from spec_impl.generate.array_layouts import ArrayLayout, chosen_for, gets_every_layout
+from spec_impl.generate.array_layouts import ArrayLayout
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.contraction_shapes import ContractionLayouts
 from spec_impl.generate.draws import Draw
@@ -18,6 +18,7 @@ from spec_impl.generate.row_pool import (
     row_layouts,
 )
 from spec_impl.generate.row_shapes import RowLayouts
+from spec_impl.generate.shares import chosen_for, gets_every_layout
 from spec_impl.generate.simpler import ROUNDS, simpler_lines, simplest_first
 
 __all__ = [

@@ -1,15 +1,14 @@
 """How the arrays of a row operator or a contraction are shaped and stored, before they have any values."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Call, Destination, Operand, unused
-from spec_impl.formats import DTYPES, FLOAT32, Format, IntFormat
+from spec_impl.formats import FLOAT32, Format
 from spec_impl.generate.shapes import channels_last, draw_view, mixed_view, traits_for
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, TRAITS, Shape, Trait, View
@@ -17,10 +16,6 @@ from spec_impl.views import CONTIGUOUS, TRAITS, Shape, Trait, View
 # Makes a view for a given rank. The rank of `dout` and of a destination is known only once there is a call.
 ViewMaker = Callable[[int], View]
 
-Layout = TypeVar("Layout")
-
-_SHARE = 5
-_SAME_KERNEL = {"float64": "float32", "complex128": "complex64"}
 _WRITABLE: list[Trait] = ["offset", "stepped", "permuted", "padded", "reversed"]
 
 
@@ -52,25 +47,6 @@ def has_main_dtype(signature: Signature) -> bool:
     """Whether it has float32, or else the operator's first dtype."""
     dtypes = signature.operator.dtypes
     return signature.fmt == (FLOAT32 if FLOAT32 in dtypes else dtypes[0])
-
-
-def gets_every_layout(signature: Signature) -> bool:
-    """False for a dtype whose kernel is nearly always another's with a new type name, if the operator has that other.
-
-    Parameters that are not at their first values get every layout in one dtype only.
-    """
-    operator, name = signature.operator, signature.fmt.name
-    if any(value != operator.parameters[key].values[0] for key, value in signature.arguments.items()):
-        return has_main_dtype(signature)
-    integer = "int64" if operator.result == "widened" else "int32"  # not every target can widen an int32
-    like = integer if isinstance(signature.fmt, IntFormat) else _SAME_KERNEL.get(name, name)
-    return like == name or DTYPES[like] not in operator.dtypes
-
-
-def chosen_for(signature: Signature, layouts: Iterable[Layout], rng: Generator) -> Iterator[Layout]:
-    """All of the layouts or, to save time, the first and one in five of the rest."""
-    is_whole, turn = gets_every_layout(signature), rng.integers(_SHARE)
-    return (layout for number, layout in enumerate(layouts) if is_whole or not number or number % _SHARE == turn)
 
 
 def fixed(view: View) -> ViewMaker:

@@ -1,12 +1,12 @@
 """The calls in which an elementwise operator's inputs are sent. A kernel has different code for each kind.
 
-Every kind is sent whatever the seed. The seed chooses the sizes, the axes, the steps and the values.
+Every kind is sent whatever the seed, in some dtypes or in all. The seed chooses the sizes, the axes, the steps and the values.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, permutations, product
+from itertools import chain, combinations, permutations, product
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -20,6 +20,7 @@ from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.filling import Filler
 from spec_impl.generate.pool import Pool
 from spec_impl.generate.shapes import channels_last, draw_shape, draw_view, mixed_view
+from spec_impl.generate.shares import chosen_for
 from spec_impl.views import CONTIGUOUS, TRAITS, Trait, View
 
 _ALONE = 64
@@ -68,12 +69,9 @@ class Layouts:
         if habits.compiles_each_shape:
             yield self._mixture(4)
         else:
-            yield from self._ranks()
-            yield from self._views()
-            yield from self._broadcasts()
-            yield from map(self._mixture, range(1, shapes.MOST_AXES + 1))
-            yield from self._large_layouts()
-            yield from (self._in_order(band, (1, _BAND)) for band in bands(self._pool.inputs, self._order))
+            yield from self._plainest_views(self._names)
+            bulk = [self._ranks(), self._views(), self._broadcasts(), self._mixtures(), self._large_layouts()]
+            yield from chosen_for(self._signature, chain(*bulk, self._bands()), self._rng)
         yield from self._call_forms()
 
     def destinations(self, is_in_place: bool) -> Iterator[Arrangement]:
@@ -163,14 +161,18 @@ class Layouts:
             yield self._drawn(draw_shape(rank, self._rng), {}, dirty_heap=rank == 2 and not self._gradients)
         yield from (self._drawn(shape, {}) for shape in [(1, 1, 1), (1, 5, 1, 3), *shapes.empty_shapes(self._rng)])
 
+    def _plainest_views(self, names: list[str]) -> Iterator[Arrangement]:
+        for trait, rank in _SIMPLEST:
+            forms = self._viewed(names, draw_view(trait, rank, self._rng))
+            if any(form != PLAIN for form in forms.values()):
+                yield self._drawn(draw_shape(rank, self._rng), forms)
+
     def _views(self) -> Iterator[Arrangement]:
         """A fast path may ask whether the operands are alike, or test one's strides and assume the others'."""
         rng, names, traits = self._rng, self._names, self._habits.traits
         for chosen in [names, *([name] for name in names if len(names) > 1)] if traits else ():
-            for trait, rank in _SIMPLEST:
-                forms = self._viewed(chosen, draw_view(trait, rank, rng))
-                if any(form != PLAIN for form in forms.values()):
-                    yield self._drawn(draw_shape(rank, rng), forms)
+            if chosen != names:
+                yield from self._plainest_views(chosen)
             yield self._drawn(draw_shape(4, rng), self._viewed(chosen, channels_last(4)))
             # With `dout` this is what the gradient of a sum gives.
             yield self._drawn(draw_shape(2, rng), self._viewed(chosen, View(steps=(0, 0))))
@@ -215,6 +217,12 @@ class Layouts:
             yield self._drawn(image, self._viewed(self._names, channels_last(4)))
             for view in (View(pads=(0, 3)), View(steps=(1, 0)), View(steps=(0, 1)), View(offset=1)):
                 yield self._drawn((5, long), self._viewed(self._names[-1:], view))
+
+    def _bands(self) -> Iterator[Arrangement]:
+        return (self._in_order(band, (1, _BAND)) for band in bands(self._pool.inputs, self._order))
+
+    def _mixtures(self) -> Iterator[Arrangement]:
+        return map(self._mixture, range(1, shapes.MOST_AXES + 1))
 
     def _mixture(self, rank: int) -> Arrangement:
         """Each operand has a view of its own, and each axis has its full size in at least one."""

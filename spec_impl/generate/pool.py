@@ -75,8 +75,9 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
     if signature.to:
         edges = values.near_edges_of(signature.to.part, part, rng, _PER_KIND // 2)
         tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))
-    # A cast has its edges, and many destinations, so it leaves the 16-bit patterns to a sweep.
-    if part.bits <= (8 if signature.to else 16) and not is_gradient:
+    # A cast has its edges, and many destinations, so it leaves the 16-bit patterns to a sweep. So does each
+    # further value of a parameter.
+    if part.bits <= (16 if signature.has_first_arguments and not signature.to else 8) and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
     elif part.bits > 8:
         dense = values.dense(part, rng)

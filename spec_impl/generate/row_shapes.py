@@ -12,8 +12,9 @@ from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Destination
 from spec_impl.generate import array_layouts as arrays
-from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, gets_every_layout, small_shape
+from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, small_shape
 from spec_impl.generate.shapes import MOST_AXES, around_powers_of_two, empty_shapes
+from spec_impl.generate.shares import gets_every_layout
 from spec_impl.oracle import keeps_shape, result_length
 from spec_impl.spec.signature import Signature
 from spec_impl.views import Shape, View

@@ -17,6 +17,7 @@ class Signature:
     result: Format
     own_formats: Mapping[str, Format] = field(default_factory=dict)
     arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
+    is_thorough: bool = False  # whether it gets every layout, whatever its dtype
 
     @staticmethod
     def all_of(operator: Operator, fmt: Format) -> Iterator["Signature"]:
@@ -57,6 +58,10 @@ class Signature:
             for name, value in self.arguments.items()
             if not (parameters[name].is_optional and value == parameters[name].values[0])
         }
+
+    @property
+    def has_first_arguments(self) -> bool:
+        return all(value == self.operator.parameters[name].values[0] for name, value in self.arguments.items())
 
     def has(self, row: ClauseRow) -> bool:
         return self.name in row.signatures

@@ -5,6 +5,7 @@ The arrays repeat a few inputs whose results are known, and the worker compares.
 
 from dataclasses import replace
 from functools import partial
+from math import prod
 
 import numpy as np
 from numpy.random import Generator
@@ -12,8 +13,9 @@ from numpy.random import Generator
 from spec_impl.check.elementwise.collected import Run
 from spec_impl.check.elementwise.sender import Sender
 from spec_impl.formats import FloatFormat, Index, Mask, Ranks
-from spec_impl.generate import Case, Form, shapes, values
+from spec_impl.generate import Case, Form, chosen_for, gets_every_layout, shapes, values
 from spec_impl.oracle import ElementInputs
+from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import Adapter
 from spec_impl.targets.repeats import Repetition, unlike
 from spec_impl.views import View
@@ -28,7 +30,7 @@ def send_every_length(sender: Sender) -> Index:
     """Returns how often each input was seen to give its usual result."""
     checker, counts = sender.checker, np.zeros(len(sender.pool.inputs), np.intp)
     whole = max((run for run in sender.runs if not run.case.call.extras), key=_breadth, default=None)
-    tries = _repetitions(checker.target.adapter, bool(checker.signature.to), rng := checker.rng("lengths"))
+    tries = _repetitions(checker.target.adapter, checker.signature, rng := checker.rng("lengths"))
     if not (tries and whole and whole.got.keys() == whole.case.call.outputs.keys()):
         return counts
     if not len(places := _steady_places(sender, whole, rng)):
@@ -44,8 +46,8 @@ def send_every_length(sender: Sender) -> Index:
     return counts
 
 
-def _repetitions(adapter: Adapter, is_cast: bool, rng: Generator) -> list[Repetition]:
-    """From the shortest. A cast has hundreds of signatures, so it is spared the longest arrays but one."""
+def _repetitions(adapter: Adapter, signature: Signature, rng: Generator) -> list[Repetition]:
+    """From the shortest. Every dtype gets one that is long enough to be split between threads."""
     if adapter.is_scalar or adapter.is_compiled:
         return []
     rows, columns = (1025 + 2 * rng.integers(1, 16, 2)).tolist()
@@ -53,13 +55,15 @@ def _repetitions(adapter: Adapter, is_cast: bool, rng: Generator) -> list[Repeti
         return [Repetition((rows, columns))]
     tries = [_of_length(length) for length in shapes.around_powers_of_two(1, 16)]
     tries.append(Repetition((2**16 + 1, 2)))  # a grid of blocks may take no more than 65,535 rows
-    if adapter.sharing and not is_cast:
+    if adapter.sharing:
         tries.append(Repetition((2**16,), is_repeated=True))
     if adapter.has_views:
         tries.append(Repetition((2**16 + rows,), View(steps=(2,))))
         tries.append(Repetition((rows // 4, columns // 2), View(order=(1, 0))))
-    tries += [_of_length(2**power + 1) for power in range(17, 21) if not is_cast]
-    return [*tries, Repetition((rows, columns))]
+    tries += [_of_length(2**power + 1) for power in range(17, 21)]
+    if gets_every_layout(signature):
+        return [*tries, Repetition((rows, columns))]
+    return [*chosen_for(signature, (item for item in tries if prod(item.shape) < 2**16), rng), _of_length(2**16 + rows)]
 
 
 def _of_length(length: int) -> Repetition:

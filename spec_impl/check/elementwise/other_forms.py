@@ -12,16 +12,18 @@ from spec_impl.check.elementwise.sender import Sender
 from spec_impl.check.elementwise.shrink import filled
 from spec_impl.check.rules.kinds import BySymbol, InPlace, Writing
 from spec_impl.check.writes import stray_writes
-from spec_impl.generate import Arrangement, Case
+from spec_impl.generate import Arrangement, Case, chosen_for
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
 
 
 def check_other_forms(checker: Checker, sender: Sender, plain: Collected) -> None:
-    adapter, layouts = checker.target.adapter, sender.layouts
+    adapter, layouts, rng = checker.target.adapter, sender.layouts, checker.rng("destinations")
     for clause, check in checker.checks_of(Writing):
         if not adapter.lacks_destination(is_in_place := isinstance(check, InPlace)):
-            _check(checker, clause, sender, plain, layouts.destinations(is_in_place))
+            _check(
+                checker, clause, sender, plain, chosen_for(checker.signature, layouts.destinations(is_in_place), rng)
+            )
     for clause, _ in checker.checks_of(BySymbol):
         if reason := adapter.lacks_symbols():
             checker.results[clause].refuse(reason, "operators such as x + y")

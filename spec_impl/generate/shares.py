@@ -1,0 +1,38 @@
+"""Which signatures get every layout. A framework makes one kernel for many dtypes, and has hundreds of signatures."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from numpy.random import Generator
+
+from spec_impl.formats import DTYPES, FLOAT32, FloatFormat, Format
+from spec_impl.spec.signature import Signature
+
+Layout = TypeVar("Layout")
+
+_SHARE = 5
+
+
+def gets_every_layout(signature: Signature) -> bool:
+    """True in the leading dtype of each family. Parameters that are not at their first values have one such dtype."""
+    operator = signature.operator
+    if signature.is_thorough:
+        return True
+    if not signature.has_first_arguments:
+        return signature.fmt == (FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0])
+    formats = [signature.fmt, *filter(None, [signature.to])]
+    return all(_leader(fmt) == fmt or _leader(fmt) not in operator.dtypes for fmt in formats)
+
+
+def chosen_for(signature: Signature, layouts: Iterable[Layout], rng: Generator) -> Iterator[Layout]:
+    """All of the layouts, or else the first and one in five of the rest."""
+    is_whole, turn = gets_every_layout(signature), rng.integers(_SHARE)
+    return (layout for number, layout in enumerate(layouts) if is_whole or not number or number % _SHARE == turn)
+
+
+def _leader(fmt: Format) -> Format:
+    if fmt.parts == 2:
+        return DTYPES["complex64"]
+    if isinstance(fmt, FloatFormat):
+        return DTYPES["float16" if fmt.bits <= 16 else "float32"]
+    return DTYPES["int32"]
