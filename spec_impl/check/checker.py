@@ -34,8 +34,7 @@ _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signa
 class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
         target.turn_to(signature.operator.name)
-        # A user's function is one operator, so there is time for all. A cast has too many signatures even so.
-        self.signature = replace(signature, is_thorough=bool(target.adapter.impl) and not signature.to)
+        self.signature = replace(signature, is_thorough=bool(target.adapter.impl))  # one function leaves time for all
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {

@@ -1,6 +1,7 @@
 """The calls in which an elementwise operator's inputs are sent. A kernel has different code for each kind.
 
-Every kind is sent whatever the seed, in some dtypes or in all. The seed chooses the sizes, the axes, the steps and the values.
+Every kind is sent whatever the seed, in the dtypes that `shares` names. The seed chooses the sizes, the axes, the steps
+and the values.
 """
 
 from collections.abc import Callable, Iterator, Mapping
