@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[1]
 ADDRESS = "https://example.org/some/path"
 
 
-def build(root, site, *options):
+def build(root, site, *options, **settings):
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", site, *options]
-    return subprocess.run(command, cwd=root, env=os.environ | {"OPSPEC_SITE": ADDRESS}, capture_output=True, text=True)
+    environment = os.environ | {"OPSPEC_SITE": ADDRESS} | settings
+    return subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)

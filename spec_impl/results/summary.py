@@ -178,7 +178,8 @@ def common_lines(lines: dict[str, list[str]]) -> dict[str, list[str]]:
 
 def _gist(reason: str) -> str:
     """A framework's message without the names in it, since it refuses each dtype or operand in the same words."""
-    return _NAMES.sub("", reason)[:48]
+    keyword = re.search(r"keyword argument '\w+'", reason)
+    return keyword[0] if keyword else _NAMES.sub("", reason)[:48]
 
 
 def conclusion(report: Report) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -134,3 +135,10 @@ def test_a_cast_is_checked_for_the_chosen_destinations_and_a_baseline_must_share
     refused = opspec(*cast, "--to", "int8", "--baseline", path)
     assert refused.status == 2 and "give --to float16,int8" in refused.err
     assert opspec("check", "sgn", "--to", "int8").status == 2
+
+
+def test_each_function_is_checked_when_impl_is_repeated(opspec):
+    Path("two.py").write_text("import numpy as np\nsgn = np.abs\nfloor = np.floor")
+    run = opspec("check", "--impl", "two.py:sgn", "--impl", "two.py:floor", "--dtype", "float32", *NUMPY)
+    assert run.status == 1
+    assert "fail sgn.negative" in run.out and re.search(r"(?m)^floor +pass", run.out)

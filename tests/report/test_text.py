@@ -37,7 +37,7 @@ def test_markdown(against):
     assert not OBEYED.search(text)
     assert "&lt;img" in html
     assert not re.search("img|@someone|<h1", re.sub("(?s)<code.*?</code>", "", html))
-    assert html.count("</details>") == 1
+    assert html.count("</details>") == html.count("<details>") > 0
 
 
 @pytest.mark.parametrize("text", ["short", "é" * 300, "`" * 100_000], ids=len)

@@ -109,3 +109,10 @@ def test_a_fault_fails_the_build(tmp_path, name, addition, messages):
     done = build(tmp_path, tmp_path / "site", "--config-file", "small.yml")
     assert done.returncode != 0
     assert all(message in done.stdout + done.stderr for message in messages), done.stderr
+
+
+def test_an_outside_rfc_is_previewed_with_its_cards(tmp_path):
+    done = build(ROOT, tmp_path, OPSPEC_RFCS=str(ROOT / "examples/rfcs/0001-logit.md"))
+    assert done.returncode == 0, done.stderr
+    assert "logit.inside" in Html(tmp_path / "specs/0001-logit/index.html").ids
+    assert "conventions.dtype" in Html(tmp_path / "specs/0001-conventions/index.html").ids
