@@ -9,12 +9,15 @@ from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
 from spec_impl.generate.row_filling import RowFiller
 from spec_impl.generate.row_pool import (
+    Lengths,
     RowLayout,
     call_with_rows,
     edge_rows,
+    longest_rows,
     make_row_pool,
     output_by_row,
     plain_rows,
+    powers_of_two_rows,
     row_layouts,
 )
 from spec_impl.generate.row_shapes import RowLayouts
@@ -31,6 +34,7 @@ __all__ = [
     "Draw",
     "Form",
     "Layouts",
+    "Lengths",
     "Pool",
     "RowFiller",
     "RowLayout",
@@ -40,10 +44,12 @@ __all__ = [
     "draws",
     "edge_rows",
     "gets_every_layout",
+    "longest_rows",
     "make_pool",
     "make_row_pool",
     "output_by_row",
     "plain_rows",
+    "powers_of_two_rows",
     "row_layouts",
     "shapes",
     "simpler_lines",

@@ -14,26 +14,27 @@ from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, shapes, values
 from spec_impl.generate.array_layouts import has_main_dtype
 from spec_impl.generate.draws import Draw
-from spec_impl.oracle import Operands, RowInputs, result_length, row_call
+from spec_impl.oracle import Operands, RowInputs, is_quadratic, result_length, row_call
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import RESULT, ClauseRow
 from spec_impl.spec.signature import Signature
 
 # A kernel has different loops for one row, for rows of consecutive elements, and for columns.
 RowLayout = Literal["alone", "rows", "columns"]
+Lengths = list[tuple[int, list[Draw]]]  # each with the kinds of row that have it
 
 _SHORT = {1: 3, 2: 6, 3: 6, 9: 1, 19: 1}  # for each length, the rows of each kind
 _EDGE_ROWS = 600  # enough for every pair of a float's special values
 
 
 def make_row_pool(
-    signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator, every_length: bool = False
+    signature: Signature, output: str, rows: Sequence[ClauseRow], rng: Generator, more: Lengths | None = None
 ) -> RowInputs:
     """A block for each length, from the shortest: empty rows, rows of one element, of two, and so on."""
     names = signature.operator.names_for(output)
     blocks = [draw_block(signature, names, 0, [draws.ones] * 2, rng)]
     blocks += [_joined(_short_rows(signature, names, rows, *each, rng)) for each in _SHORT.items()]
-    longer = [*_long_rows(signature, output), *(_every_length(signature, output) if every_length else ())]
+    longer = [*_long_rows(signature, output), *(more or ())]
     blocks += [draw_block(signature, names, length, kinds, rng) for length, kinds in sorted(longer, key=itemgetter(0))]
     return RowInputs(signature, output, blocks)
 
@@ -166,7 +167,7 @@ def _planted(rows: Ranks, choices: Ranks, rng: Generator) -> Ranks:
 
 def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Draw]]]:
     """Lengths that end in a tail after many vectors. The reference is slow, so a row that gives a row is shorter."""
-    part, is_one_value = signature.fmt.part, output == RESULT and signature.operator.gives != "row"
+    part, is_one_value = signature.fmt.part, _is_one_value(signature, output)
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
     if is_one_value and isinstance(part, FloatFormat):
         kinds += [row_draws.one_far_above, row_draws.with_one_nan]
@@ -177,15 +178,28 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
         yield 2**part.bits + 3, [draws.largest]  # which overflows an accumulator twice as wide
 
 
-def _every_length(signature: Signature, output: str) -> Iterator[tuple[int, list[Draw]]]:
-    """Both sides of the short powers of two, and then one past some that blocks often have, as far as time allows."""
-    is_float = isinstance(signature.fmt.part, FloatFormat)
-    is_one_value = output == RESULT and signature.operator.gives != "row"
-    second: Draw = row_draws.near_one if is_float else draws.balanced
-    for length in shapes.around_powers_of_two(2, 8 if is_one_value else 6):
-        yield length, [row_draws.ends_stand_out, second]
-    if is_one_value:
-        yield 2**12 + 1, [row_draws.ends_stand_out, row_draws.with_one_nan if is_float else second]
-    # The reference takes seconds for this row, so only one dtype gets it.
-    if has_main_dtype(signature):
-        yield 2**17 + 1 if is_one_value else 2**12 + 1, [row_draws.ends_stand_out]
+def powers_of_two_rows(signature: Signature, output: str) -> Lengths:
+    """Both sides of the short powers of two."""
+    second: Draw = row_draws.near_one if isinstance(signature.fmt.part, FloatFormat) else draws.balanced
+    lengths = shapes.around_powers_of_two(2, 8 if _is_one_value(signature, output) else 6)
+    return [(length, [row_draws.ends_stand_out, second]) for length in lengths]
+
+
+def longest_rows(signature: Signature, output: str) -> Lengths | None:
+    """One element past sizes that blocks often have. None if the reference would take minutes for them."""
+    rng, names = np.random.default_rng(0), signature.operator.names_for(output)
+    plain: list[Draw] = [row_draws.ends_stand_out]
+    found: Lengths = []
+    if is_one_value := _is_one_value(signature, output):
+        found.append(
+            (2**12 + 1, [*plain, row_draws.with_one_nan] if isinstance(signature.fmt.part, FloatFormat) else plain)
+        )
+    if has_main_dtype(signature):  # even a linear reference takes seconds for this row
+        found.append((2**17 + 1 if is_one_value else 2**12 + 1, plain))
+    if found and is_quadratic(signature, output, lambda length: draw_block(signature, names, length, plain, rng)):
+        return None
+    return found
+
+
+def _is_one_value(signature: Signature, output: str) -> bool:
+    return output == RESULT and signature.operator.gives != "row"

@@ -50,7 +50,11 @@ def test_a_sum_gets_every_rank_set_of_axes_and_view(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     ("operator", "check"),
-    [("cumulative_sum", "row_gradient_axes"), ("matmul", "contraction_gradient"), ("tensordot", "contraction_gradient")],
+    [
+        ("cumulative_sum", "row_gradient_axes"),
+        ("matmul", "contraction_gradient"),
+        ("tensordot", "contraction_gradient"),
+    ],
 )
 def test_a_gradient_gets_every_view_of_each_array(operator, check, seed):
     calls = [asked.call for asked in asked_by(check, signature_of(operator, "complex64"), seed)]

@@ -63,3 +63,11 @@ def test_numpy_fails_only_where_it_is_wrong():
     assert repro_fails(division["floor_divide.large-quotient-rounding"])
     assert division["floor_divide.infinite-divisor"].variants == ["python-infinities"]
     assert sgn["sgn.grad-complex"].verdict == "unsupported"
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="these are the faults of torch 2.13")
+@pytest.mark.parametrize("operator", ["sum", "matmul"])
+def test_torch_overwrites_an_operand_that_it_has_yet_to_read(torch_target, operator):
+    result = check_task(torch_target, [operator, "conventions.out"], "float32")["conventions.out"]
+    assert result.verdict == "fail" and repro_fails(result)
+    assert result.counterexample.needs == ["a destination that overlaps an operand"]

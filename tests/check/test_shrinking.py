@@ -19,8 +19,8 @@ def shown(name, clause):
         ("zero_over_zero", "sgn.complex-zero", "sgn(0+0j)"),
         ("divides_first", "copysign.grad-x-infinite", "gradient for x of copysign(inf, 1.0), with dout = 1.0"),
         ("through_float32", "tensordot.integer", "tensordot([16777217], [1], axes=1)"),
-        ("conjugates", "tensordot.axes", "tensordot([1+1j, 1+1j], [1+1j, 1+1j], axes=1)"),
-        ("last_partial_block_dropped", "tensordot.bound", "tensordot(full((515,), 1.0), full((515,), 1.0), axes=1)"),
+        ("conjugates", "tensordot.axes", "tensordot([1+1j], [1+1j], axes=1)"),
+        ("last_partial_block_dropped", "tensordot.bound", "tensordot(full((257,), 1.0), full((257,), 1.0), axes=1)"),
     ],
 )
 def test_a_fault_of_the_formula_is_shown_on_the_simplest_values(name, clause, call):
@@ -57,3 +57,19 @@ def test_a_failure_that_needs_neighbours_keeps_a_few_simple_ones():
 def test_a_contraction_stays_in_its_clause_as_it_shrinks():
     assert any(word in shown("zeros_skipped", "tensordot.non-finite").call for word in ("inf", "nan"))
     assert not any(word in shown("longer_side_summed_first", "tensordot.size-one").call for word in ("inf", "nan"))
+
+
+@pytest.mark.parametrize(
+    ("name", "clause", "shape", "needs"),
+    [
+        ("carry_lost_between_blocks", "cumulative_sum.no-rounding", [1025], ["this shape"]),
+        ("expanded_axis_counted_once", "sum.axes", [2], ["a stride of 0"]),
+        ("lazy_conjugation_of_y_dropped", "matmul.shapes", [1, 1], ["lazy conjugation"]),
+        ("tf32_for_whole_tiles", "matmul.bound", [128, 128], ["this shape"]),
+        ("tf32_in_training", "matmul.bound", [1, 1], ["an operand that requires a gradient"]),
+    ],
+)
+def test_a_row_or_a_product_keeps_only_the_shape_and_layout_that_it_needs(name, clause, shape, needs):
+    found = shown(name, clause)
+    assert (found.inputs["x"]["shape"], found.needs) == (shape, needs)
+    assert found.off_by

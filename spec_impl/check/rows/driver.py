@@ -9,9 +9,19 @@ from spec_impl.calls import Call
 from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts
 from spec_impl.check.checker import Checker
 from spec_impl.check.rows.counterexamples import RowSearch
+from spec_impl.check.rules.kinds import Blame
 from spec_impl.check.verdicts import give_verdicts
 from spec_impl.formats import FloatFormat, Format, Index, Mask
-from spec_impl.generate import RowLayout, call_with_rows, make_row_pool, output_by_row, row_layouts
+from spec_impl.generate import (
+    Lengths,
+    RowLayout,
+    call_with_rows,
+    longest_rows,
+    make_row_pool,
+    output_by_row,
+    powers_of_two_rows,
+    row_layouts,
+)
 from spec_impl.oracle import Judge, Operands, Returned, RowInputs, Variants, row_call
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import RESULT, Clause
@@ -39,6 +49,20 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     return refusals[0] if all(refusals) else None
 
 
+def _more_lengths(checker: Checker, output: str) -> Lengths:
+    """Empty for an operator whose own clause tries every length, with an oracle that is faster than the reference."""
+    signature, own_check = checker.signature, "unrounded_sums" if output == RESULT else "unrounded_sum_gradients"
+    has_own = any(clause.check == own_check for clause in signature.operator.clauses)
+    if has_own or checker.target.adapter.compiles_each_shape:
+        return []
+    if (longest := longest_rows(signature, output)) is None:
+        for clause, _ in checker.checks_of(Blame):
+            checker.results[clause].refuse(
+                "the reference's work grows with the square of the length", "the longest rows"
+            )
+    return [*powers_of_two_rows(signature, output), *(longest or ())]
+
+
 def _is_float(fmt: Format) -> bool:
     return isinstance(fmt.part, FloatFormat)
 
@@ -47,11 +71,8 @@ class _RowSender:
     def __init__(self, checker: Checker, output: str) -> None:
         self.checker, self.signature, self.output = checker, checker.signature, output
         rows = [row for clause in checker.clauses for row in clause.rows if row.output == output]
-        rng, adapter = checker.rng(f"rows {output}"), checker.target.adapter
-        own_checks = {clause.check for clause in self.signature.operator.clauses}
-        has_own_lengths = ("unrounded_sums" if output == RESULT else "unrounded_sum_gradients") in own_checks
-        every_length = not (has_own_lengths or adapter.compiles_each_shape)
-        self.inputs: RowInputs = make_row_pool(self.signature, output, rows, rng, every_length)
+        rng, more = checker.rng(f"rows {output}"), _more_lengths(checker, output)
+        self.inputs: RowInputs = make_row_pool(self.signature, output, rows, rng, more)
         self.judge = Judge(checker.clauses, self.inputs, output)
         self._blame = InputBlame(checker, [self.judge])
         self._runs: list[_Run] = []
