@@ -8,9 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Call, Destination, Operand, unused
-from spec_impl.formats import FLOAT32, Format
+from spec_impl.formats import Format
 from spec_impl.generate.shapes import channels_last, draw_view, mixed_view, traits_for
-from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, TRAITS, Shape, Trait, View
 
 # Makes a view for a given rank. The rank of `dout` and of a destination is known only once there is a call.
@@ -41,12 +40,6 @@ class ArrayLayout:
         if destination and DESTINATION in self.views:
             destination = replace(destination, view=self.views[DESTINATION](len(call.shape)))
         return replace(call, operands=operands, is_repeated=self.is_repeated, destination=destination)
-
-
-def has_main_dtype(signature: Signature) -> bool:
-    """Whether it has float32, or else the operator's first dtype."""
-    dtypes = signature.operator.dtypes
-    return signature.fmt == (FLOAT32 if FLOAT32 in dtypes else dtypes[0])
 
 
 def fixed(view: View) -> ViewMaker:

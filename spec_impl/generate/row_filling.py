@@ -62,7 +62,8 @@ class RowFiller:
             if isinstance(self._signature.fmt.part, FloatFormat):
                 choices.append([draws.eighths] * len(signed))
             if length <= _SHORT:
-                choices.insert(0, [draws.small_positive, draws.balanced] * 2 + [draws.small_positive])
+                positive: list[Draw] = [draws.small_positive] * 3
+                choices.insert(0, [*positive, *signed[len(positive) :]])
             for kinds in choices:
                 block = draw_block(self._signature, names, length, kinds, self._rng)
                 if (is_required := self._known.is_required(block)).all():

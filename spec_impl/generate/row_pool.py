@@ -12,8 +12,8 @@ from numpy.random import Generator
 from spec_impl.calls import Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, shapes, values
-from spec_impl.generate.array_layouts import has_main_dtype
 from spec_impl.generate.draws import Draw
+from spec_impl.generate.shares import has_main_dtype
 from spec_impl.oracle import Operands, RowInputs, is_quadratic, result_length, row_call
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import RESULT, ClauseRow

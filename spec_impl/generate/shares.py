@@ -5,12 +5,18 @@ from typing import TypeVar
 
 from numpy.random import Generator
 
-from spec_impl.formats import DTYPES, FLOAT32, FloatFormat, Format
+from spec_impl.formats import DTYPES, FLOAT32, FloatFormat, Format, IntFormat
 from spec_impl.spec.signature import Signature
 
 Layout = TypeVar("Layout")
 
 _SHARE = 5
+
+
+def has_main_dtype(signature: Signature) -> bool:
+    """Whether it has float32, or else the operator's first dtype."""
+    dtypes = signature.operator.dtypes
+    return signature.fmt == (FLOAT32 if FLOAT32 in dtypes else dtypes[0])
 
 
 def gets_every_layout(signature: Signature) -> bool:
@@ -19,7 +25,9 @@ def gets_every_layout(signature: Signature) -> bool:
     if signature.is_thorough:
         return True
     if not signature.has_first_arguments:
-        return signature.fmt == (FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0])
+        return has_main_dtype(signature)
+    if operator.result == "widened" and isinstance(signature.fmt, IntFormat) and DTYPES["int64"] in operator.dtypes:
+        return signature.fmt.name == "int64"  # a target that cannot widen an int32 is not judged on one
     formats = [signature.fmt, *filter(None, [signature.to])]
     return all(_leader(fmt) == fmt or _leader(fmt) not in operator.dtypes for fmt in formats)
 

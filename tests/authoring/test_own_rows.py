@@ -6,7 +6,7 @@ from authoring.outside import kernel, table, write
 OPERATOR = "f: {kind: row, operands: [x], dtypes: [float32], parameters: {axis: one}}"
 CLAUSES = table(
     "x | Result",
-    "`f.value` | MUST | all > -20000 and < 20000 | within 64 ULP",
+    "`f.value` | MUST | all > -20000 and < 20000 | within 4096 ULP",
     "`f.open` | open | empty, some NaN, some ≥ 20000, some ≤ -20000 | any",
 )
 LOGSUMEXP = "from spec_impl.exact import exp, log\ndef f(x): return log(sum(map(exp, x)))"
@@ -14,13 +14,17 @@ KERNEL = """
 import numpy as np
 def f(x, axis):
     wide = x.astype("{dtype}")
-    greatest = wide.max(axis, keepdims=True, initial=-np.inf)
-    return (np.log(np.exp(wide - greatest).sum(axis)) + greatest.squeeze(axis)).astype(x.dtype)
+    if not x.shape[axis]:
+        return x.sum(axis)
+    rising = np.sort(np.moveaxis(wide, axis, -1))
+    others = np.exp(rising[..., :-1] - rising[..., -1:]).sum(-1)
+    return np.asarray(rising[..., -1] + np.log1p(others)).astype(x.dtype)
 """
 
 
 @pytest.mark.parametrize(("dtype", "status"), [("float32", 1), ("float64", 0)])
 def test_a_logarithm_near_zero_needs_a_wider_sum(opspec, tmp_path, dtype, status):
+    """The kernel loses that much only where the greatest element and the logarithm cancel."""
     (source := tmp_path / "kernel.py").write_text(KERNEL.format(dtype=dtype))
     rfc = write(tmp_path, OPERATOR, CLAUSES, LOGSUMEXP)
     run = opspec("check", "f.value", "--spec", rfc, "--target", "numpy", "--impl", f"{source}:f")
