@@ -104,7 +104,7 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
             continue
         destination = asked.call.destination
         if asked.call.shares_memory and (adapter.is_compiled or not adapter.has_views):
-            checker.results[clause].refuse(f"{adapter.name} is sent no views of one array")
+            checker.results[clause].refuse("it is sent no views", "two views of one array")
             continue
         if destination and destination.view and not adapter.traits.issuperset(destination.view.traits):
             continue

@@ -1,8 +1,10 @@
 """Sets of inputs that are alike in sign and size. A kernel may look over its arrays and take a short cut."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from spec_impl.formats import FloatFormat, Index, Ranks, RealFormat
+from spec_impl.formats import FloatFormat, Index, IntFormat, Mask, Ranks, RealFormat
 from spec_impl.generate import values
 from spec_impl.oracle import ElementInputs
 
@@ -16,7 +18,20 @@ def bands(inputs: ElementInputs, order: Index) -> list[Index]:
         [((part.min_rank <= ranks) & (ranks <= part.max_rank)).all(1) for part, ranks in columns], axis=0
     )
     band = sum(4**at * _band(part, ranks[:, 0]) for at, (part, ranks) in enumerate(columns[:_MOST_OPERANDS]))
-    return [order[is_finite], *(order[is_finite & (band == each)] for each in np.unique(band))]
+    sets = [order[is_finite], *(order[is_finite & (band == each)] for each in np.unique(band))]
+    return sets + [order[fits] for fits in _fitting_narrower(columns) if fits.any()]
+
+
+def _fitting_narrower(columns: list[tuple[RealFormat, Ranks]]) -> Iterator[Mask]:
+    """Where every operand fits an integer of half the width: a signed one, and then an unsigned one."""
+    if all(isinstance(part, IntFormat) and part.bits > 8 for part, _ in columns):
+        for share in (0.5, 0):  # of the range that is negative
+            ranges = [(ranks[:, 0], part.zero, 2 ** (part.bits // 2)) for part, ranks in columns]
+            inside = [
+                (ranks >= max(zero - int(share * size), -(2**63))) & (ranks < zero + int((1 - share) * size))
+                for ranks, zero, size in ranges
+            ]
+            yield np.all(inside, axis=0)
 
 
 def _band(fmt: RealFormat, ranks: Ranks) -> Index:

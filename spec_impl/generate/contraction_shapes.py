@@ -43,7 +43,14 @@ class ContractionLayouts:
         yield from self._mixtures(["x", "y", "dout"])
         yield from self._same_array()
         yield self._matrices(2, 3, 2, is_repeated=True)
+        # Each operand's gradient sums along another axis. The other two are short, so that the sums stay exact.
+        yield from (self._matrices(*sizes) for sizes in [(2**12 + 1, 2, 2), (2, 2, 2**12 + 1)])
         yield self._matrices(*(_TILE + self._rng.integers(1, 16, 3)).tolist())
+
+    def deep_and_wide(self) -> Iterator[ArrayLayout]:
+        """A small product, and one with many terms and enough results for a library to take it."""
+        yield self._matrices(3, 9, 3)
+        yield self._matrices(33, 2**11 + 1, 33)
 
     def vectors(self) -> Iterator[ArrayLayout]:
         """A vector beside a vector, a matrix and a stack, on either side."""
@@ -65,6 +72,7 @@ class ContractionLayouts:
             yield self._matrices(*sizes)
         for size, position in product([*around_powers_of_two(7, 8), 2**10 + 1, 2**12 + 1], range(3)):
             yield self._matrices(*(size if each == position else int(rng.integers(2, 6)) for each in range(3)))
+        yield from (self._matrices(size, size, size) for size in (16, 64))  # which whole tiles fill
         # Libraries pack an operand in another way if it is transposed.
         for names in ("x", "y"):
             yield self._matrices(*rng.integers(65, 80, 3).tolist(), views={names: arrays.transposed})

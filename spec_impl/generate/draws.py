@@ -104,6 +104,16 @@ def about_to_stall(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return ranks
 
 
+def of_length(bits: int) -> Draw:
+    """Positive integers of that many bits, or of as many as the dtype has."""
+
+    def draw(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+        limit = min(2**bits, fmt.max_rank - fmt.zero + 1)
+        return fmt.zero + rng.integers(limit - limit // 4, limit, shape)
+
+    return draw
+
+
 def near_powers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return np.where(rng.random(shape) < 0.5, rng.choice(values.near_powers_of_two(fmt), shape), ones(fmt, rng, shape))
 

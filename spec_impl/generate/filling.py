@@ -19,7 +19,7 @@ class Filler:
 
     def __init__(self, pool: Pool, rng: Generator) -> None:
         self.pool, self._rng = pool, rng
-        self._grids: dict[tuple[int, int], Index] = {}
+        self._grids: dict[tuple[bool, int], Index] = {}
 
     def in_order(self, case: Case, shape: Shape, allowed: Mask) -> Case | None:
         """The case's inputs, repeated to fill `shape`, which counts the calls first. −1 stands for their number."""
@@ -52,15 +52,16 @@ class Filler:
 
     def _from_grid(self, case: Case, shape: Shape, allowed: Mask) -> Case | None:
         """Each operand's memory is drawn by itself, since a grid has every combination."""
-        # Everyday numbers show an element in the wrong place best, but a predicate hardly tells them apart.
+        # Varied numbers show an element in the wrong place best, but a predicate hardly tells them apart.
         is_predicate = case.inputs.signature.result is BOOL and len(case.forms) == 1
-        if not (grid := self._allowed_grid(0 if is_predicate else 1, allowed)).size:
+        if not (grid := self._allowed_grid(is_predicate, allowed)).size:
             return None
         choices = []
         for form, size in zip(case.forms, grid.shape, strict=True):
             placement = form.view.place(form.shape_in(shape))
-            # Two operands are seldom equal unless they have few values.
-            memory = self._rng.integers(min(size, 4) if self._compares(case) else size, size=placement.length)
+            memory = self._rng.integers(size, size=placement.length)
+            if self._compares(case):  # two operands are seldom equal unless they have few values
+                memory = np.where(self._rng.random(len(memory)) < 0.6, memory % 4, memory)
             choices.append(memory[placement.places()])
         return replace(case, index=np.broadcast_to(grid[tuple(choices)], shape)[None])
 
@@ -68,11 +69,11 @@ class Filler:
     def _compares(case: Case) -> bool:
         return case.inputs.signature.result is BOOL and len(case.forms) > 1
 
-    def _allowed_grid(self, number: int, allowed: Mask) -> Index:
+    def _allowed_grid(self, is_special: bool, allowed: Mask) -> Index:
         """Drops the operand's value that spoils the most, until every combination is allowed."""
-        key = number, int(np.count_nonzero(allowed))  # inputs are only ever taken away
+        key = is_special, int(np.count_nonzero(allowed))  # inputs are only ever taken away
         if key not in self._grids:
-            grid = self.pool.grids[number]
+            grid = self.pool.grids[0] if is_special else self.pool.varied_grid
             while (barred := ~allowed[grid]).any():
                 shares = [
                     np.moveaxis(barred, axis, 0).reshape(size, -1).mean(1) for axis, size in enumerate(grid.shape)

@@ -5,7 +5,6 @@ and the values.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import chain, combinations, permutations, product
 from typing import Any, ClassVar, Protocol
@@ -244,7 +243,9 @@ class Layouts:
                 yield self._drawn((600,), dict.fromkeys(absent, Form("absent")))
                 if (given := [name for name in operands[1:] if name not in absent]) and not self._gradients:
                     forms = dict.fromkeys(absent, Form("absent")) | dict.fromkeys(given, Form("scalar"))
-                    yield partial(self._beside_scalars, self._case(self._order, forms))
+                    lines = self._pool.grids[0].reshape(len(self._pool.grids[0]), -1).T
+                    calls = 2 if self._habits.is_compiled else 32
+                    yield partial(self._filler.beside_constants, self._case(lines, forms), calls)
         if self._habits.is_compiled:
             return
         if self._gradients and len(operands) > 1:
@@ -259,12 +260,6 @@ class Layouts:
                 yield self._drawn((length,), {}, tracked=(name,))
         if not self._habits.compiles_each_shape:
             yield from (self._drawn(shape, {}, is_repeated=True) for shape in [(3,), (64, 65)])
-
-    def _beside_scalars(self, case: Case, allowed: Mask) -> Case | None:
-        """Calls of one element, each with scalars of its own."""
-        kept = np.flatnonzero(allowed & case.suits(case.inputs))
-        count = 2 if self._habits.is_compiled else 24
-        return replace(case, index=self._rng.choice(kept, (count, 1))) if len(kept) else None
 
     def _viewed(self, names: list[str], view: View) -> dict[str, Form]:
         """As much of the view as the target can make for each operand."""

@@ -1,6 +1,6 @@
 """The inputs on which an elementwise operator is checked in one signature. Layouts only rearrange them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -15,13 +15,14 @@ from spec_impl.spec.signature import Signature
 
 _PER_KIND = 256
 _GRID = 1024  # inputs, in each grid
-_LINES = (16, 32)  # values of a constant operand, and inputs for each
+_LINES = (24, 32)  # values of a constant operand, and inputs for each
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
     inputs: ElementInputs  # the first is the plainest
     grids: list[Index]  # each holds every combination of some values, with an axis for each operand
+    varied_grid: Index  # likewise, of everyday values and then hard ones, to fill layouts with
     lines: Index  # for a pair of operands: runs of inputs that share the second, and are near its multiples
 
 
@@ -31,30 +32,42 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
     slots = [fmt.part for fmt in formats for _ in range(fmt.parts)]
     special = {part: values.special(part, rows) for part in slots}
     tables = [np.concatenate([values.plain(fmt, position) for position, fmt in enumerate(formats)])[None]]
-    grids = []
-    # Three real operands need a larger grid to meet in every combination of classes.
-    for ranks_of, size in ((special.__getitem__, 4 * _GRID if len(slots) == 3 else _GRID), (values.everyday, _GRID)):
+
+    def add_grid(ranks_of: Callable[[RealFormat], Ranks], size: int) -> Index:
         axes = [_operand_values(fmt, ranks_of(fmt.part), rng, round(size ** (1 / len(names)))) for fmt in formats]
         choices = np.indices([len(axis) for axis in axes]).reshape(len(axes), -1)
-        grids.append(sum(map(len, tables)) + np.arange(choices.shape[1]).reshape([len(axis) for axis in axes]))
+        numbers = sum(map(len, tables)) + np.arange(choices.shape[1]).reshape([len(axis) for axis in axes])
         tables.append(np.concatenate([axis[choice] for axis, choice in zip(axes, choices, strict=True)], axis=1))
+        return numbers
+
+    # Three real operands need a larger grid to meet in every combination of classes.
+    grids = [add_grid(special.__getitem__, 4 * _GRID if len(slots) == 3 else _GRID), add_grid(values.everyday, _GRID)]
     edges = [special[part] for part in slots]
     if np.prod([len(ranks) for ranks in edges], dtype=float) > grids[0].size:  # the grid left some edges out
         tables.append(values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID))
     tables += _varied(signature, slots, rng, is_gradient="dout" in names)
     tables += _inside_intervals(signature, names, rows, tables, rng)
     tables += _for_call_forms(signature, names, np.concatenate([table[: 2 * _GRID] for table in tables]), rng)
+    varied_grid = add_grid(lambda part: _easy_and_hard(part, rng), _GRID // 2)
     lines = np.empty((0, 0), np.intp)
     if len(slots) == len(names) == 2 and len(special) == 1 and "dout" not in names:
         lines = sum(map(len, tables)) + np.arange(np.prod(_LINES)).reshape(_LINES)
         divisors = np.repeat(values.divisors(slots[0], rng, _LINES[0]), _LINES[1])
         tables.append(values.near_multiples(slots[0], rng, divisors))
-    return Pool(ElementInputs.from_table(signature, names, np.concatenate(tables)), grids, lines)
+    return Pool(ElementInputs.from_table(signature, names, np.concatenate(tables)), grids, varied_grid, lines)
 
 
 def _operand_values(fmt: Format, ranks: Ranks, rng: Generator, limit: int) -> Ranks:
     """At most `limit` values whose parts come from `ranks`. For a real dtype those are the first, which matter most."""
     return ranks[:limit, None] if fmt.parts == 1 else values.grid([ranks] * 2, rng, limit)
+
+
+def _easy_and_hard(fmt: RealFormat, rng: Generator) -> Ranks:
+    """A few everyday values, and then the kinds in turn, so that even a short grid has some of each."""
+    everyday = np.resize(values.everyday(fmt), 10)
+    special = np.r_[fmt.ends[1], fmt.max_rank, fmt.min_rank, fmt.zero, rng.choice(values.special(fmt), 2)]
+    kinds = [special, values.any_bits(fmt, rng, 6), values.moderate(fmt, rng, 6), everyday[4:]]
+    return np.r_[everyday[:4], np.stack(kinds, axis=1).ravel()]
 
 
 def _varied(signature: Signature, slots: Sequence[RealFormat], rng: Generator, is_gradient: bool) -> Iterator[Ranks]:

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import FloatFormat, Ranks
-from spec_impl.generate import draws
+from spec_impl.generate import draws, values
 from spec_impl.generate.array_layouts import ArrayLayout
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.row_pool import draw_block
@@ -64,6 +64,8 @@ class RowFiller:
             if length <= _SHORT:
                 positive: list[Draw] = [draws.small_positive] * 3
                 choices.insert(0, [*positive, *signed[len(positive) :]])
+            if not isinstance(self._signature.fmt.part, FloatFormat):  # which never round, so any will do
+                choices.insert(0, [*choices[0][:-1], values.any_bits])
             for kinds in choices:
                 block = draw_block(self._signature, names, length, kinds, self._rng)
                 if (is_required := self._known.is_required(block)).all():

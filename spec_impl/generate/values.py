@@ -160,7 +160,7 @@ def near_multiples(fmt: RealFormat, rng: Generator, divisors: Ranks) -> Ranks:
         fmt, FloatFormat
     ):  # half of them reach the top of the range, where a multiplication by 1/y first falls short
         room = fmt.greatest / np.maximum(np.abs(fmt.to_array(divisors[:, None]).astype(float)), 1)
-        lengths = np.where(rng.random(count) < 0.5, lengths, np.log2(np.maximum(room * rng.random(count), 1)))
+        lengths = np.where(rng.random(count) < 0.5, lengths, np.log2(np.maximum(room * rng.random(count) ** 0.25, 1)))
     multiples = [Real(2 * int(2**length) + half, 2) for length, half in zip(lengths, halves.tolist(), strict=True)]
     dividends = np.array(
         [fmt.round(fmt.decode(rank) * k) for rank, k in zip(divisors.tolist(), multiples, strict=True)]

@@ -218,3 +218,11 @@ def scan_written_as_if_out_were_contiguous(x, axis, out=None):
 def out_filled_from_a_finished_sum(x, axis=None, keepdims=False, out=None):
     total = spec_impl.sum(x, axis=axis, keepdims=keepdims)
     return total if out is None else out.copy_(total)
+
+
+@wrong("cumulative_sum", "float32", "grad", some=True)
+def initial_not_dropped_from_dout_of_columns(x, *, axis=None, dtype=None, include_initial=False):
+    out = spec_impl.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
+    if out.requires_grad and include_initial and x.ndim == 2 and axis in (0, -2):
+        out.register_hook(lambda dout: dout.roll(1, 0))
+    return out

@@ -32,7 +32,7 @@ def break_kernel(name, gradient):
         rule = rule._replace(function=broken)
     else:
         rule = rule._replace(gradients=(*rule.gradients[:gradient], broken, *rule.gradients[gradient + 1 :]))
-    setattr(spec_impl, name, decorator._on_tensors(rule._replace(name=f"broken_{name}_{gradient}")))
+    setattr(spec_impl, name, decorator.on_tensors(rule._replace(name=f"broken_{name}_{gradient}")))
 """
 KERNELS = [(name, gradient) for name, rule in RULES.items() for gradient in [None, *range(len(rule.gradients))]]
 

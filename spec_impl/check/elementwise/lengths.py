@@ -56,7 +56,7 @@ def _repetitions(adapter: Adapter, signature: Signature, rng: Generator) -> list
     tries = [_of_length(length) for length in shapes.around_powers_of_two(1, 16)]
     tries.append(Repetition((2**16 + 1, 2)))  # a grid of blocks may take no more than 65,535 rows
     if adapter.sharing:
-        tries.append(Repetition((2**16,), is_repeated=True))
+        tries.append(Repetition((2**20 if signature.is_thorough else 2**16,), is_repeated=True))
     if adapter.has_views:
         tries.append(Repetition((2**16 + rows,), View(steps=(2,))))
         tries.append(Repetition((rows // 4, columns // 2), View(order=(1, 0))))

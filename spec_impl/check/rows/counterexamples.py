@@ -55,7 +55,7 @@ class RowSearch:
     def _plainer(self, row: Operands) -> Iterator[Operands]:
         """Each half of the row, each end if it is long or else the row less each element, and a row of ones."""
         signature = self.checker.signature
-        places = np.arange(next(iter(row.values())).shape[1])
+        places = np.arange(row[signature.operator.operands[0]].shape[1])
         shorter = np.array_split(places, 2) if len(places) > 1 else []
         shorter += [np.delete(places, place) for place in places] if 2 < len(places) <= _SHORT else []
         if (power := 1 << (len(places) - 1).bit_length() >> 1) >= _SHORT:  # the greatest below the length

@@ -64,6 +64,10 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
     )
     layouts = chosen_for(signature, ContractionLayouts(signature, rng).for_result(), rng)
     yield from products_in_layouts(signature, layouts, rng)
+    # An array beside its own transpose, as in a Gram matrix.
+    square = _call(signature, Problem((5, 5), (5, 5)), draws.balanced, rng).with_views({"x": View(offset=1)})
+    gram = square.with_shared("y", (5, 5), View(order=(1, 0), offset=1))
+    yield RuleCall(gram, partial(estimated_for_contraction, signature))
 
 
 @_rule
@@ -82,6 +86,10 @@ def integer_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCa
         signature, [*_sums(signature, draws.INTEGER_DRAWS, rng), _call(signature, many, values.any_bits, rng)]
     )
     yield from _every_size(signature, values.any_bits, rng)
+    # A product of such factors is exact in float32, or in float64, and a sum of products is not.
+    for bits in (12, 26) if signature.fmt.bits > 16 else (12,):
+        layouts = ContractionLayouts(signature, rng).deep_and_wide()
+        yield from products_in_layouts(signature, layouts, rng, draws.repeating(draws.of_length(bits)))
 
 
 @_rule
@@ -100,7 +108,13 @@ def non_finite_contraction(signature: Signature, rng: Generator) -> Iterator[Rul
     problems = [*(_dot(signature, length) for length in (1, 2, 3)), Problem((3, 4), (4, 3))]
     problems.append(_dot(signature, 40) if _has_axes(signature) else Problem((2, 1, 2), (2, 2, 2)))
     calls = (_call(signature, problem, draws.small_integers, rng, calls=24) for problem in problems)
-    return _judged(signature, (draws.plant_non_finite(call, rng) for call in calls))
+    yield from _judged(signature, (draws.plant_non_finite(call, rng) for call in calls))
+    # A kernel may skip a tile of zeros, which still makes a NaN of an infinity.
+    for problem, zeros, other in [(Problem((130, 2), (2, 2)), "x", "y"), (Problem((2, 2), (2, 130)), "y", "x")]:
+        call = _call(signature, problem, draws.ones, rng)
+        call.operands[zeros].ranks[:] = signature.fmt.part.zero
+        call.operands[other].ranks.flat[0] = values.ranks_of(signature.fmt.part, [np.inf])[0]
+        yield from _judged(signature, [call])
 
 
 @_rule

@@ -26,6 +26,8 @@ from spec_impl.spec.cells import Computed
 from spec_impl.spec.model import BY_ELEMENT, Kind
 from spec_impl.spec.signature import Signature
 
+_LONG = 1024  # equal terms, of which a sum that is kept in bfloat16 loses most
+
 
 @Agreement.of(*BY_ELEMENT)
 def independent_gradients(collected: Collected) -> tuple[Index, Index]:
@@ -53,7 +55,7 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
         for name, size in (shapes | {"dout": shape}).items():
             fmt = signature.format_of(name)
             ranks = np.tile(chosen[name], (1, *size, 1))
-            is_varied = name == "dout" and len(shape) > 1
+            is_varied = name == "dout" and len(shape) > 1 and prod(shape) < _LONG
             sent[name] = Operand(fmt, values.moderate(fmt.part, rng, ranks.shape) if is_varied else ranks)
         return Call.of(signature, sent, shape, gradients=(gradient,))
 
@@ -70,7 +72,11 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
         bias: dict[str, Shape] = {name: (3, 1, 1) if name == single else (2, 3, 4, 3) for name in operands}
         inner: dict[str, Shape] = {name: (3, 1, 3) if name == single else (3, 3, 3) for name in operands}
         zero_d: dict[str, Shape] = {name: () if name == single else (2, 3) for name in operands}
-        for shapes in (crossed, long, bias, inner, zero_d):
+        problems = [crossed, long, bias, inner, zero_d]
+        if signature.fmt.bits == 16:  # each axis of an image in turn is the one along which the sum grows
+            images: list[Shape] = [(_LONG, 2, 1, 2), (2, 2, _LONG, 1), (1, 2, 2, _LONG)]
+            problems += [{name: (2, 1, 1) if name == single else image for name in operands} for image in images]
+        for shapes in problems:
             yield RuleCall(call(shapes, chosen, single), expected, probe)
 
 

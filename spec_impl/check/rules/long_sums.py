@@ -11,7 +11,7 @@ from numpy.random import Generator
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.check.smaller_shapes import smaller_calls
-from spec_impl.formats import Accepted, FloatFormat, Format
+from spec_impl.formats import Accepted, FloatFormat, Format, IntFormat
 from spec_impl.generate import chosen_for, draws, gets_every_layout, shapes, values
 from spec_impl.oracle import RowAxes, as_numbers, nearest_ranks, row_call, within_distance
 from spec_impl.spec.model import RESULT, Kind
@@ -30,6 +30,13 @@ def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     problems = [*chosen_for(signature, _shapes_and_axes(rng), rng), *_longest(signature, rng)]
     for shape, axis in problems:
         yield _asked(signature, row_call(signature, {"x": _terms(signature.fmt, shape, axis, rng)}, {"axis": axis}))
+    fmt = signature.fmt
+    # Narrow integers are often added in lanes a little wider, which only terms of one sign and full size overflow.
+    for rank in (fmt.max_rank, fmt.min_rank) if isinstance(fmt, IntFormat) and fmt.bits <= 16 else ():
+        length = 2 ** (fmt.bits + 1) + 1
+        for shape, axis in [((length,), 0), ((length, 65), 0), ((65, length), 1)][: 3 if fmt.bits == 8 else 1]:
+            terms = Operand(fmt, np.full((1, *shape, 1), rank))
+            yield _asked(signature, row_call(signature, {"x": terms}, {"axis": axis}))
 
 
 @_rule
@@ -67,7 +74,8 @@ def _longest(signature: Signature, rng: Generator) -> list[tuple[Shape, int]]:
     if not gets_every_layout(signature):
         return [((length,), 0)]
     # A million running sums take much longer to judge, and the clause on axes has that many in short rows.
-    million: list[tuple[Shape, int]] = [] if signature.operator.gives == "row" else [((_MILLION + 1,), 0)]
+    is_spared = signature.operator.gives == "row" and not signature.is_thorough
+    million: list[tuple[Shape, int]] = [] if is_spared else [((_MILLION + 1,), 0)]
     return [((length, 2), 0), ((2, length), 1), *million]
 
 
