@@ -101,7 +101,8 @@ class Layouts:
         for name in alike[-1:] if not is_in_place else ():
             # One element ahead of the operand, and across its diagonal.
             forms = self._viewed([name], View(offset=1))
-            yield self._drawn((71,), forms, destination=Destination(name, View(offset=2)))
+            for length in (71, 2**15 + 71):  # a kernel that reads a block at a time is wrong only between two
+                yield self._drawn((length,), forms, destination=Destination(name, View(offset=2)))
             yield self._drawn((9, 9), forms, destination=Destination(name, View(order=(1, 0), offset=1)))
 
     def by_symbol(self) -> Iterator[Arrangement]:
@@ -153,7 +154,7 @@ class Layouts:
                 yield partial(self._filler.beside_constants, case, 2 if habits.is_compiled else 32)
         if len(self._names) == 2 and not habits.is_compiled:
             column_and_row = dict(zip(self._names, [Form(broadcast=(1,)), _ROW], strict=True))
-            for grid in pool.grids[-1:] if habits.compiles_each_shape else pool.grids:
+            for grid in pool.grids[-1:] if habits.compiles_each_shape else [*pool.grids, pool.varied_grid]:
                 yield partial(self._filler.outer, self._case(grid, column_and_row))
 
     def _ranks(self) -> Iterator[Arrangement]:
@@ -248,8 +249,9 @@ class Layouts:
                     yield partial(self._filler.beside_constants, self._case(lines, forms), calls)
         if self._habits.is_compiled:
             return
-        if self._gradients and len(operands) > 1:
-            yield self._drawn((71,), dict.fromkeys(operands[1:], Form("scalar")))
+        case = self._case(self._pool.neighbours, dict.fromkeys(operands[1:], Form("scalar")))
+        if len(case.index) and (case.gradients or not self._gradients):
+            yield partial(self._filler.beside_constants, case, len(case.index))
         for name in operands[1:] if not self._gradients else ():
             if signature.format_of(name) == signature.format_of(operands[0]):
                 yield self._drawn((length,), {name: Form("again")})

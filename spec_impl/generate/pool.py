@@ -15,6 +15,7 @@ from spec_impl.spec.signature import Signature
 
 _PER_KIND = 256
 _GRID = 1024  # inputs, in each grid
+_NEIGHBOURS = 8
 _LINES = (24, 32)  # values of a constant operand, and inputs for each
 
 
@@ -24,6 +25,7 @@ class Pool:
     grids: list[Index]  # each holds every combination of some values, with an axis for each operand
     varied_grid: Index  # likewise, of everyday values and then hard ones, to fill layouts with
     lines: Index  # for a pair of operands: runs of inputs that share the second, and are near its multiples
+    neighbours: Index  # runs of inputs that share all operands but the first, which is at or next to each of them
 
 
 def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseRow], rng: Generator) -> Pool:
@@ -54,7 +56,14 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
         lines = sum(map(len, tables)) + np.arange(np.prod(_LINES)).reshape(_LINES)
         divisors = np.repeat(values.divisors(slots[0], rng, _LINES[0]), _LINES[1])
         tables.append(values.near_multiples(slots[0], rng, divisors))
-    return Pool(ElementInputs.from_table(signature, names, np.concatenate(tables)), grids, varied_grid, lines)
+    neighbours = np.empty((0, 0), np.intp)
+    if len(signature.operator.operands) > 1:
+        runs = _neighbours(signature, names, rng)
+        neighbours = sum(map(len, tables)) + np.arange(runs[..., 0].size).reshape(runs.shape[:2])
+        tables.append(runs.reshape(-1, len(slots)))
+    return Pool(
+        ElementInputs.from_table(signature, names, np.concatenate(tables)), grids, varied_grid, lines, neighbours
+    )
 
 
 def _operand_values(fmt: Format, ranks: Ranks, rng: Generator, limit: int) -> Ranks:
@@ -68,6 +77,22 @@ def _easy_and_hard(fmt: RealFormat, rng: Generator) -> Ranks:
     special = np.r_[fmt.ends[1], fmt.max_rank, fmt.min_rank, fmt.zero, rng.choice(values.special(fmt), 2)]
     kinds = [special, values.any_bits(fmt, rng, 6), values.moderate(fmt, rng, 6), everyday[4:]]
     return np.r_[everyday[:4], np.stack(kinds, axis=1).ravel()]
+
+
+def _neighbours(signature: Signature, names: Sequence[str], rng: Generator) -> Ranks:
+    """(runs, inputs, parts of all the operands). The constants are in order, as a pair of bounds must be."""
+    formats, count = [signature.format_of(name) for name in names], len(signature.operator.operands) - 1
+    runs = np.concatenate(
+        [rng.choice(values.everyday(fmt.part), (_NEIGHBOURS, 4 * count, fmt.parts)) for fmt in formats], axis=2
+    )
+    first = formats[0].parts
+    constants = runs[:, :, first : first + sum(fmt.parts for fmt in formats[1 : 1 + count])]
+    constants[:] = constants[:, :1]
+    if not signature.own_formats and first == 1:
+        constants.sort(axis=2)
+        near = (constants[:, 0, :, None] + np.arange(-1, 2)).reshape(_NEIGHBOURS, -1)
+        runs[:, : 3 * count, 0] = np.clip(near, *formats[0].part.ends)
+    return runs
 
 
 def _varied(signature: Signature, slots: Sequence[RealFormat], rng: Generator, is_gradient: bool) -> Iterator[Ranks]:

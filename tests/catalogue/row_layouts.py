@@ -220,7 +220,7 @@ def out_filled_from_a_finished_sum(x, axis=None, keepdims=False, out=None):
     return total if out is None else out.copy_(total)
 
 
-@wrong("cumulative_sum", "float32", "grad", some=True)
+@wrong("cumulative_sum", "float32", "grad grad-no-rounding conventions.grad-axes", some=True)
 def initial_not_dropped_from_dout_of_columns(x, *, axis=None, dtype=None, include_initial=False):
     out = spec_impl.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
     if out.requires_grad and include_initial and x.ndim == 2 and axis in (0, -2):

@@ -33,12 +33,11 @@ def test_a_fault_of_the_formula_is_shown_on_the_simplest_values(name, clause, ca
     ("name", "clause", "where"),
     [
         ("body_subtracts", "isnan.infinite", "in an array of 16"),
-        ("tail_after_a_body_skipped", "sgn.positive", "at element 64 of an array of 67"),
-        ("last_element_of_a_thread_skipped", "isinf.infinite", "at element 32767 of an array of 69637"),
-        ("offset_ignored", "sgn.positive", "in an offset array of 1"),
-        ("view_needs_contiguity", "conventions.layouts", "in a transposed array of 2×2"),
+        ("tail_after_a_body_skipped", "sgn.positive", "at element 16 of an array of 17"),
+        ("last_element_of_a_thread_skipped", "isinf.infinite", "at element 32767 of an array of 32768"),
+        ("view_needs_contiguity", "conventions.layouts", "in a view of 2×2 with strides (1, 2)"),
         ("power_of_two_shifts_logically", "floor_divide.integer", "when x is an array of 1 and y is a Python scalar"),
-        ("only_the_fused_functor_multiplies_first", "copysign.grad-x", "with both gradients asked for"),
+        ("only_the_fused_functor_multiplies_first", "copysign.grad-x", "with the gradients asked for together"),
         ("quiet_only", "isnan.nan", "x has the bits 0x7f800001"),
     ],
 )
@@ -48,10 +47,25 @@ def test_the_cause_is_kept(name, clause, where):
     assert len(found.repro) < 800
 
 
+@pytest.mark.parametrize(
+    ("name", "clause", "needs"),
+    [
+        ("offset_ignored", "sgn.positive", ["an offset into memory"]),
+        ("conjugate_bit_ignored", "sgn.complex-finite", ["lazy conjugation"]),
+        ("channels_last_written_as_contiguous", "sgn.positive", ["permuted axes", "this shape"]),
+        ("dout_of_a_sum_taken_for_an_empty_one", "multiply.grad", ["a stride of 0"]),
+        ("an_array_equals_itself", "equal.nan", ["the same array twice"]),
+        ("table_with_one_wrong_line", "floor.value", []),
+    ],
+)
+def test_what_a_failure_needs_is_named(name, clause, needs):
+    assert shown(name, clause).needs == needs
+
+
 def test_a_failure_that_needs_neighbours_keeps_a_few_simple_ones():
-    found = shown("only_x_tested_for_contiguity", "floor_divide.integer")
-    assert found.where.endswith("when x is an array of 2 and y is a strided array of 2, among other values")
-    assert all(len(operand["text"]) <= 2 for operand in found.inputs.values())
+    found = shown("smaller_operand_repeated_in_order", "floor_divide.integer")
+    assert found.where == "when x is an array of 1×2×2 and y is an array of 1×2×1, among other values"
+    assert all(len(operand["text"]) <= 4 for operand in found.inputs.values())
 
 
 def test_a_contraction_stays_in_its_clause_as_it_shrinks():

@@ -56,8 +56,8 @@ def test_an_output_that_is_an_input_is_refused(run, tmp_path, monkeypatch, argum
     Path("own").mkdir()
     for path in catalog.rfc_paths()[:2]:
         shutil.copy(path, "own")
-    monkeypatch.setattr(catalog, "SPECS", tmp_path / "own")
     run("new mine")
+    monkeypatch.setattr(catalog, "SPECS", tmp_path / "own")
     for name in ("a.json", "b.json"):
         shutil.copy(TESTS / "results" / "format-1.json", name)
     Path("page.md").write_text("<!-- bench: setting --><!-- /bench -->")
@@ -114,6 +114,11 @@ def test_a_fix_is_recorded_and_the_other_faults_stay(run):
     assert run(f"{check} k.py:wrong --dtype int8").status == 1
 
 
+def is_within(old, new):
+    """A later version may add fields, at any depth."""
+    return all(is_within(value, new[key]) for key, value in old.items()) if isinstance(old, dict) else old == new
+
+
 def test_a_baseline_of_release_1_is_updated_in_part(run):
     shutil.copy(TESTS / "release_1" / "numpy-baseline.json", "b.json")
     before = stored()
@@ -121,7 +126,7 @@ def test_a_baseline_of_release_1_is_updated_in_part(run):
     after = {(result["op"], result["clause"], result["dtype"]): result for result in stored()["results"]}
     for result in before["results"]:
         if (result["op"], result["dtype"]) != ("isinf", "int8"):
-            assert result.items() <= after[result["op"], result["clause"], result["dtype"]].items()
+            assert is_within(result, after[result["op"], result["clause"], result["dtype"]])
     assert (stored()["revision"], stored()["seed"], stored()["updates"][0]["origin"]["seed"]) == (1, 0, 3)
     assert run(f"check isinf floor_divide {NUMPY} --dtype int8,uint16 --baseline b.json").status == 0
     # The update has added uint16, so a fault there is no longer excused.

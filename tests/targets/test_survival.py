@@ -19,7 +19,11 @@ UNRULY = Path(__file__).with_name("unruly.py")
 
 def check(function, operator="sgn", dtype="int8", **limits):
     with Target(make_target("numpy", impl=f"{UNRULY}:{function}").adapter, **limits) as target:
-        return check_task(target, operator, dtype)
+        results = check_task(target, operator, dtype)
+    # These functions take no destination.
+    return {
+        clause: item for clause, item in results.items() if clause not in ("conventions.out", "conventions.in-place")
+    }
 
 
 def only_fault(results):
@@ -76,7 +80,7 @@ def test_a_crash_on_a_plain_input_keeps_the_other_clauses(function, clause, star
 
 @pytest.mark.parametrize(
     ("function", "where"),
-    [("raises_if_strided", "a strided array of 2"), ("raises_if_empty", "0"), ("aborts_if_long", "an array of 2")],
+    [("raises_if_strided", "a view of 2 with strides"), ("raises_if_empty", "0"), ("aborts_if_long", "an array of 2")],
 )
 def test_a_layout_is_named(function, where, starts):
     results = check(function)

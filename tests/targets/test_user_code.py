@@ -1,6 +1,7 @@
 """`--impl` and `--cpp`."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -48,8 +49,9 @@ def test_gradients_go_through_the_function():
     with make_target(impl="mine.py:sgn") as target:
         for dtype, verdict in {"float32": "fail", "float64": "error", "float16": "unsupported"}.items():
             results = check_task(target, "sgn", dtype)
-            assert all(".grad" in clause for clause in verdicts(results, *FAULTS, "unsupported"))
-            assert verdicts(results, verdict)
+            assert all(".grad" in clause for clause in verdicts(results, *FAULTS))
+            assert any(".grad" in clause for clause in verdicts(results, verdict))
+            assert results["sgn.positive"].verdict == "pass"
 
 
 def test_a_function_in_a_package_names_its_operator(opspec):
@@ -58,7 +60,7 @@ def test_a_function_in_a_package_names_its_operator(opspec):
     Path("kit/ops.py").write_text("from . import sign\n")
     run = opspec("check", "--target", "numpy", "--impl", "kit/ops.py:sign", "--dtype", "float32")
     assert run.status == 0
-    assert "no gradients: NotImplementedError: numpy has no gradients" in run.out
+    assert re.search("not checked: .*gradient.*: NotImplementedError: numpy has no gradients", run.out)
 
 
 @pytest.mark.parametrize(

@@ -110,8 +110,9 @@ def non_finite_contraction(signature: Signature, rng: Generator) -> Iterator[Rul
     calls = (_call(signature, problem, draws.small_integers, rng, calls=24) for problem in problems)
     yield from _judged(signature, (draws.plant_non_finite(call, rng) for call in calls))
     # A kernel may skip a tile of zeros, which still makes a NaN of an infinity.
-    for problem, zeros, other in [(Problem((130, 2), (2, 2)), "x", "y"), (Problem((2, 2), (2, 130)), "y", "x")]:
-        call = _call(signature, problem, draws.ones, rng)
+    sizes = [(130, 2, 2), (2, 130, 2), (2, 2, 130)]
+    for (rows, depth, columns), (zeros, other) in product(sizes, permutations("xy")):
+        call = _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng)
         call.operands[zeros].ranks[:] = signature.fmt.part.zero
         call.operands[other].ranks.flat[0] = values.ranks_of(signature.fmt.part, [np.inf])[0]
         yield from _judged(signature, [call])
@@ -179,7 +180,8 @@ def contraction_gradient(signature: Signature, rng: Generator) -> Iterator[RuleC
         yield from _judged(signature, vectors, probe=vectors[0])
     for number, layout in enumerate(chosen_for(signature, ContractionLayouts(signature, rng).for_gradient(), rng)):
         # One gradient alone may have a kernel of its own.
-        gradients = "x" if layout.again else "xy" if layout.views or number % 2 else "xy"[number // 2 % 2]
+        is_long = max(map(max, filter(None, layout.shapes)), default=0) > _DEEP
+        gradients = "x" if layout.again else "xy" if layout.views or is_long or number % 2 else "xy"[number // 2 % 2]
         yield from products_in_layouts(signature, [layout], rng, probe=calls[0], gradients=gradients)
 
 

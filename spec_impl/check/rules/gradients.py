@@ -20,7 +20,7 @@ from spec_impl.check.rules.kinds import (
 from spec_impl.check.simpler_calls import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
-from spec_impl.generate import values
+from spec_impl.generate import gets_every_layout, values
 from spec_impl.oracle import ElementInputs, Judge, accepted_sums, permitted
 from spec_impl.spec.cells import Computed
 from spec_impl.spec.model import BY_ELEMENT, Kind
@@ -76,6 +76,9 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
         if signature.fmt.bits == 16:  # each axis of an image in turn is the one along which the sum grows
             images: list[Shape] = [(_LONG, 2, 1, 2), (2, 2, _LONG, 1), (1, 2, 2, _LONG)]
             problems += [{name: (2, 1, 1) if name == single else image for name in operands} for image in images]
+        if gets_every_layout(signature):  # a bias for a tall matrix, and a scale for a wide one
+            pairs: list[tuple[Shape, Shape]] = [((2,), (4 * _LONG + 3, 2)), ((2, 1), (2, _LONG + 3))]
+            problems += [{name: own if name == single else whole for name in operands} for own, whole in pairs]
         for shapes in problems:
             yield RuleCall(call(shapes, chosen, single), expected, probe)
 
