@@ -159,7 +159,7 @@ def blocks_of_one_accumulator_each(x, axis=None, keepdims=False):
     return spec_impl.sum(sums, axis=axis, keepdims=keepdims)
 
 
-@wrong("geometric_mean", "float32", "positive")
+@wrong("geometric_mean", "float32", "positive", some=True)
 def row_must_fit_in_one_block(x, axis=-1, keepdims=False):
     return geometric_mean(x.narrow(axis, 0, min(x.size(axis), 8 * _BLOCK)), axis, keepdims)
 
