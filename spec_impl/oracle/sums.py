@@ -32,7 +32,7 @@ def accepted_sums(fmt: Format, terms: Terms, flushes: bool, extra: Terms | None 
     if not isinstance(part := fmt.part, FloatFormat):
         return Accepted.rounded(fmt, totals(terms))
     sums = _as_lists(terms)
-    slack = [ZERO] * len(sums) if extra is None else list(map(_magnitude, _as_lists(extra)))
+    slack = [ZERO] * len(sums) if extra is None else [_magnitude(_gathered(each)) for each in _as_lists(extra)]
     return Accepted.from_ranges(fmt, [_float_sum(fmt, part, *each, flushes) for each in zip(sums, slack, strict=True)])
 
 
@@ -41,8 +41,9 @@ def _as_lists(terms: Terms) -> list[list[Exact]]:
 
 
 def _float_sum(fmt: Format, part: FloatFormat, terms: Sequence[Exact], slack: Real, flushes: bool) -> Alternatives:
+    count, terms = len(terms), _gathered(terms)
     is_complex, magnitude = fmt.parts == 2, _magnitude(terms)
-    bound = summation_bound(len(terms), magnitude, part, is_complex, flushes) + slack
+    bound = summation_bound(count, magnitude, part, is_complex, flushes) + slack
     exact = (Complex.of(total(terms)) if is_complex else total(terms)).parts
     not_finite = (part.max_rank + 1, part.min_rank - 1)
     any_not_finite = [[not_finite, part.ends], [part.ends, not_finite]] if is_complex else [[not_finite]]
@@ -57,6 +58,12 @@ def _float_sum(fmt: Format, part: FloatFormat, terms: Sequence[Exact], slack: Re
     # The finite terms may overflow to the opposite infinity first.
     infinity = [(part.round(exact[0]),) * 2]
     return [infinity, [every_nan(part)]] if may_overflow else [infinity]
+
+
+def _gathered(terms: Sequence[Exact]) -> Sequence[Exact]:
+    """A long sum is often of one number, which is quicker to multiply."""
+    is_constant = len(terms) > 1 and isinstance(terms[0], Real) and all(term is terms[0] for term in terms)
+    return [terms[0] * len(terms)] if is_constant else terms
 
 
 def _magnitude(terms: Sequence[Exact]) -> Real:

@@ -87,7 +87,7 @@ def integer_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCa
     )
     yield from _every_size(signature, values.any_bits, rng)
     # A product of such factors is exact in float32, or in float64, and a sum of products is not.
-    for bits in (12, 26) if signature.fmt.bits > 16 else (12,):
+    for bits in (12, 26) if signature.fmt.part.bits > 16 else (12,):
         layouts = ContractionLayouts(signature, rng).deep_and_wide()
         yield from products_in_layouts(signature, layouts, rng, draws.repeating(draws.of_length(bits)))
 

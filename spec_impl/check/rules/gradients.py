@@ -73,7 +73,7 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
         inner: dict[str, Shape] = {name: (3, 1, 3) if name == single else (3, 3, 3) for name in operands}
         zero_d: dict[str, Shape] = {name: () if name == single else (2, 3) for name in operands}
         problems = [crossed, long, bias, inner, zero_d]
-        if signature.fmt.bits == 16:  # each axis of an image in turn is the one along which the sum grows
+        if signature.fmt.part.bits == 16:  # each axis of an image in turn is the one along which the sum grows
             images: list[Shape] = [(_LONG, 2, 1, 2), (2, 2, _LONG, 1), (1, 2, 2, _LONG)]
             problems += [{name: (2, 1, 1) if name == single else image for name in operands} for image in images]
         if gets_every_layout(signature):  # a bias for a tall matrix, and a scale for a wide one
