@@ -14,7 +14,7 @@ from spec_impl.calls import DESTINATION, Destination
 from spec_impl.generate import array_layouts as arrays
 from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, small_shape
 from spec_impl.generate.shapes import MOST_AXES, around_powers_of_two
-from spec_impl.generate.shares import gets_every_layout
+from spec_impl.generate.shares import gets_every_layout, has_main_dtype
 from spec_impl.spec.signature import Signature
 from spec_impl.views import Shape, View
 
@@ -91,8 +91,9 @@ class ContractionLayouts:
         if not self._has_axes:
             yield self._matrices(1, 2, 1, stacks=((2**16 + 1,), (2**16 + 1,)))
         yield self._matrices(2**16 + 1, 2, 2)
-        rows, columns = (2**10 + self._rng.integers(1, 16, 2)).tolist()
-        yield self._matrices(rows, 2, columns)
+        if has_main_dtype(self._signature) or self._signature.is_thorough:  # it takes tenths of a second to judge
+            rows, columns = (2**10 + self._rng.integers(1, 16, 2)).tolist()
+            yield self._matrices(rows, 2, columns)
 
     def long_sum(self) -> ArrayLayout:
         return self._matrices(1, 2**17 + int(self._rng.integers(1, 64)), 2, is_essential=True)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -11,9 +10,9 @@ import numpy as np
 
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import Accepted, Format, Ranks, decode_array
-from spec_impl.oracle.reference import Function, ReferenceCodeError, reference_of
+from spec_impl.oracle.reference import ReferenceCodeError, reference_of
 from spec_impl.oracle.sums import Terms, accepted_sums
-from spec_impl.spec.model import RESULT, Operator
+from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
 
 
@@ -27,7 +26,7 @@ class Contraction:
     def of(signature: Signature, x: Shape, y: Shape, keywords: Mapping[str, Any]) -> "Contraction | None":
         """None if the shapes cannot be contracted."""
         given, operator = {"x": x, "y": y, **keywords}, signature.operator
-        function = _function_of(operator, tuple(given))
+        function = reference_of(operator).function(operator.name, given)
         try:
             subscripts = function.compute(*(given[name] for name in function.takes))
         except Exception as error:
@@ -94,12 +93,6 @@ class Contraction:
 
 
 _OTHER = {"x": "y", "y": "x"}
-
-
-@lru_cache(maxsize=16)
-def _function_of(operator: Operator, available: tuple[str, ...]) -> Function:
-    """Finding it takes longer than a small call does."""
-    return reference_of(operator).function(operator.name, available)
 
 
 def contraction_of(signature: Signature, call: Call) -> Contraction | None:

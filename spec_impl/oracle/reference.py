@@ -76,6 +76,7 @@ class Reference:
     def __init__(self, names: Mapping[str, Any], path: Path | None) -> None:
         self.path = path
         self.functions = {name: item for name, item in names.items() if callable(item) and not name.startswith("_")}
+        self._found: dict[tuple[str, ...], Function] = {}  # reading a signature takes longer than a small call does
 
     def place_of(self, name: str) -> Place:
         code = getattr(inspect.unwrap(self.functions[name]), "__code__", None)
@@ -85,6 +86,11 @@ class Reference:
 
     def function(self, name: str, available: Collection[str]) -> Function:
         """Each parameter is given what has its name, so a function takes only what it needs."""
+        if (key := (name, *available)) not in self._found:
+            self._found[key] = self._bound(name, available)
+        return self._found[key]
+
+    def _bound(self, name: str, available: Collection[str]) -> Function:
         compute, place = self.functions[name], self.place_of(name)
         try:
             parameters = list(inspect.signature(compute).parameters.values())
