@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from spec_impl.formats import Format, Index, Ranks, RealFormat
 from spec_impl.generate import values
+from spec_impl.generate.shares import gets_every_layout
 from spec_impl.oracle import ElementInputs
 from spec_impl.spec.model import ClauseRow
 from spec_impl.spec.signature import Signature
@@ -56,7 +57,7 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
         lines = sum(map(len, tables)) + np.arange(np.prod(_LINES)).reshape(_LINES)
         divisors = np.repeat(values.divisors(slots[0], rng, _LINES[0]), _LINES[1])
         tables.append(values.near_multiples(slots[0], rng, divisors))
-    neighbours = np.empty((0, 0), np.intp)
+    neighbours: Index = np.empty((0, 0), np.intp)
     if len(signature.operator.operands) > 1:
         runs = _neighbours(signature, names, rng)
         neighbours = sum(map(len, tables)) + np.arange(runs[..., 0].size).reshape(runs.shape[:2])
@@ -76,7 +77,7 @@ def _easy_and_hard(fmt: RealFormat, rng: Generator) -> Ranks:
     everyday = np.resize(values.everyday(fmt), 10)
     special = np.r_[fmt.ends[1], fmt.max_rank, fmt.min_rank, fmt.zero, rng.choice(values.special(fmt), 2)]
     kinds = [special, values.any_bits(fmt, rng, 6), values.moderate(fmt, rng, 6), everyday[4:]]
-    return np.r_[everyday[:4], np.stack(kinds, axis=1).ravel()]
+    return np.concatenate([everyday[:4], np.stack(kinds, axis=1).ravel()])
 
 
 def _neighbours(signature: Signature, names: Sequence[str], rng: Generator) -> Ranks:
@@ -117,7 +118,7 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
     # further value of a parameter.
     if part.bits <= (16 if signature.has_first_arguments and not signature.to else 8) and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
-    elif part.bits > 8:
+    elif part.bits > 8 and (gets_every_layout(signature) or not (is_gradient or signature.variation)):
         dense = values.dense(part, rng)
         tables.append(np.stack([rng.permutation(dense) for _ in range(slots)], axis=1))
     return np.concatenate(tables)

@@ -30,7 +30,7 @@ def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     problems = [*chosen_for(signature, _shapes_and_axes(rng), rng), *_longest(signature, rng)]
     for shape, axis in problems:
         yield _asked(signature, row_call(signature, {"x": _terms(signature.fmt, shape, axis, rng)}, {"axis": axis}))
-    fmt = signature.fmt
+    fmt = signature.fmt.part
     # Narrow integers are often added in lanes a little wider, which only terms of one sign and full size overflow.
     for rank in (fmt.max_rank, fmt.min_rank) if isinstance(fmt, IntFormat) and fmt.bits <= 16 else ():
         length = 2 ** (fmt.bits + 1) + 1
