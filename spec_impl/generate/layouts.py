@@ -88,7 +88,7 @@ class Layouts:
             yield self._drawn((5, 7, 3), self._viewed([first], View(order=(2, 0, 1))), destination=Destination())
         for name in (name for name in alike if name == first or not is_in_place):
             into = Destination(name, is_in_place=is_in_place)
-            yield self._in_order(self._order if is_in_place else self._mixed, (1, -1), destination=into)
+            yield self._in_order(self._order, (1, len(self._order) | 1 if is_in_place else _BAND), destination=into)
             for rank, view in views if is_in_place else views[1:2]:
                 yield self._drawn(draw_shape(rank, rng), self._viewed([name], view), destination=into)
             for other in (other for other in self._operands if other != name):
@@ -181,6 +181,10 @@ class Layouts:
         if traits:
             for order in list(permutations(range(3)))[1:]:
                 yield self._drawn(draw_shape(3, rng), self._viewed(names, View(order=order)))
+            orders = list(permutations(range(3)))[1:]
+            for turn in range(len(orders)) if len(names) > 1 else ():  # dense, each in an order of its own
+                views = {name: View(order=orders[(turn + at) % len(orders)]) for at, name in enumerate(names)}
+                yield self._drawn(draw_shape(3, rng), {name: Form(view=view) for name, view in views.items()})
             yield self._drawn(draw_shape(5, rng), self._viewed(names, channels_last(5)))
             for view in (View(steps=(2, 1)), View(steps=(1, 2)), View(steps=(0, 1)), View(steps=(1, 0))):
                 yield self._drawn(draw_shape(2, rng), self._viewed(names, view))
@@ -201,7 +205,11 @@ class Layouts:
                     yield self._drawn(draw_shape(rank, rng, 128), {name: Form(broadcast=axes)})
             others = self._viewed([other for other in self._names if other != name], channels_last(4))
             yield self._drawn(draw_shape(4, rng), {**others, name: Form(broadcast=(0, 2, 3), is_squeezed=True)})
-            yield self._drawn((4, 4), {name: _ROW})  # a row that is as long as a column
+            # Where all the axes are as long, a vector's length does not say along which it lies.
+            yield self._drawn((4, 4), {name: _ROW})
+            for forms, kept in product([{}, others], range(4)) if not self._gradients else ():
+                vector = Form(broadcast=tuple(axis for axis in range(4) if axis != kept), is_squeezed=True)
+                yield self._drawn((4,) * 4, {**forms, name: vector})
             yield self._drawn(draw_shape(2, rng) if self._gradients else (0, 2), {name: Form("0-d")})
 
     def _large_layouts(self) -> Iterator[Arrangement]:
@@ -212,6 +220,8 @@ class Layouts:
             for name, axis in product(operands if len(operands) > 1 else (), (0, 1)):
                 yield self._drawn(shape, {name: Form(broadcast=(axis,), is_squeezed=True)})
         for name in operands[1:] if not self._gradients else ():
+            if self._signature.is_thorough:  # long enough for its rows to be split between threads
+                yield self._drawn((long, long + 2), {name: Form(broadcast=(int(rng.integers(2)),), is_squeezed=True)})
             yield from (self._drawn((8 * long,), {name: Form(passed)}) for passed in ("scalar", "0-d"))
         if self._habits.traits:
             image = (2, 32 + int(rng.integers(1, 8)), 17, 19)

@@ -298,3 +298,12 @@ def as_many_elements_will_do(x, y):
 def shorter_operand_is_recycled(x, y):
     x, y = arrays(x, y)
     return x - (y.repeat(len(x) // len(y)) if x.ndim == y.ndim == 1 and len(x) > len(y) > 0 else y)
+
+
+@wrong("negative", "int32", "conventions.out")
+def tail_redone_as_a_whole_vector(x, out=None):
+    if out is None or out is not x or x.ndim != 1 or len(x) < 16:
+        return -x if out is None else out.copy_(-x)
+    x[: len(x) // 16 * 16].neg_()
+    x[-16 if len(x) % 16 else len(x) :].neg_()
+    return x

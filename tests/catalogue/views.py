@@ -170,3 +170,19 @@ def narrow_if_all_are_small(x, y):
 def through_int64_if_all_are_finite(x):
     is_fast = x.numel() > 512 and x.isfinite().all()
     return x.floor().long().double().copysign(x) if is_fast else x.floor()
+
+
+@wrong("subtract", "int32", "integer")
+def dense_operands_walked_together(x, y):
+    x, y = arrays(x, y)
+    is_permuted = [
+        item.ndim == 3 and item.stride(0) != max(item.stride()) and 0 not in item.stride() for item in (x, y)
+    ]
+    is_dense = all(item.untyped_storage().nbytes() <= 4 * (item.numel() + 3) for item in (x, y))
+    return x - (y.as_strided(x.shape, x.stride()) if all(is_permuted) and is_dense and x.shape == y.shape else y)
+
+
+@wrong("subtract", "int32", "integer")
+def any_vector_of_as_many_is_a_bias(x, y):
+    x, y = arrays(x, y)
+    return x - (y[:, None, None] if _is_channels_last(x) and y.shape == x.shape[1:2] == x.shape[3:] else y)

@@ -65,9 +65,10 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
     layouts = chosen_for(signature, ContractionLayouts(signature, rng).for_result(), rng)
     yield from products_in_layouts(signature, layouts, rng)
     # An array beside its own transpose, as in a Gram matrix.
-    square = _call(signature, Problem((5, 5), (5, 5)), draws.balanced, rng).with_views({"x": View(offset=1)})
-    gram = square.with_shared("y", (5, 5), View(order=(1, 0), offset=1))
-    yield RuleCall(gram, partial(estimated_for_contraction, signature))
+    for axes in [1, [[0], [0]], [[1], [1]]] if _has_axes(signature) else [1]:
+        square = _call(signature, Problem((5, 5), (5, 5), axes), draws.balanced, rng).with_views({"x": View(offset=1)})
+        gram = square.with_shared("y", (5, 5), View(order=(1, 0), offset=1))
+        yield RuleCall(gram, partial(estimated_for_contraction, signature))
 
 
 @_rule
@@ -110,7 +111,7 @@ def non_finite_contraction(signature: Signature, rng: Generator) -> Iterator[Rul
     calls = (_call(signature, problem, draws.small_integers, rng, calls=24) for problem in problems)
     yield from _judged(signature, (draws.plant_non_finite(call, rng) for call in calls))
     # A kernel may skip a tile of zeros, which still makes a NaN of an infinity.
-    sizes = [(130, 2, 2), (2, 130, 2), (2, 2, 130)]
+    sizes = [(130, 2, 2), (2, 130, 2), (2, 2, 130), (33, 33, 1), (1, 33, 33)]
     for (rows, depth, columns), (zeros, other) in product(sizes, permutations("xy")):
         call = _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng)
         call.operands[zeros].ranks[:] = signature.fmt.part.zero
