@@ -104,6 +104,13 @@ def about_to_stall(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return ranks
 
 
+def tie_and_one_more(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Zeros, after two terms whose sum is a tie and before a last 1. A partial sum that is rounded loses both ones."""
+    ranks = about_to_stall(fmt, rng, (shape[0], prod(shape[1:-1]), shape[-1]))
+    ranks[:, 2:-1] = fmt.zero
+    return ranks.reshape(shape)
+
+
 def of_length(bits: int) -> Draw:
     """Positive integers of that many bits, or of as many as the dtype has."""
 

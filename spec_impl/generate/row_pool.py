@@ -173,7 +173,9 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
         kinds += [row_draws.one_far_above, row_draws.with_one_nan]
     yield 1031 if is_one_value else 131, kinds
     if is_one_value and part.bits == 16 and isinstance(part, FloatFormat):
-        yield draws.LONG, [draws.ones, draws.small_positive]
+        yield draws.LONG, [draws.ones, draws.small_positive, draws.tie_and_one_more]
+        if signature.is_thorough:  # long enough to be split between threads
+            yield 2**15 + 3, [draws.tie_and_one_more]
     elif is_one_value and part.bits <= 16 and signature.operator.result == "widened":
         yield 2**part.bits + 3, [draws.largest]  # which overflows an accumulator twice as wide
 

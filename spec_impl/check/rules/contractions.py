@@ -98,7 +98,9 @@ def float_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCall
     calls = list(_sums(signature, draws.FLOAT_DRAWS, rng))
     if signature.fmt.part.bits == 16:
         long = _dot(signature, draws.LONG) if _has_axes(signature) else Problem((1, draws.LONG), (draws.LONG, 2))
-        calls.append(_call(signature, long, draws.ones, rng))
+        calls.append(ones := _call(signature, long, draws.ones, rng))
+        ties = draws.operand(signature.fmt, long.x, draws.tie_and_one_more, rng)
+        calls.append(replace(ones, operands={**ones.operands, "x": ties}))
     yield from _judged(signature, calls)
     yield from _in_training(signature, rng)
     yield from _every_size(signature, values.moderate, rng)

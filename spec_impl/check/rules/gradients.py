@@ -20,7 +20,7 @@ from spec_impl.check.rules.kinds import (
 from spec_impl.check.simpler_calls import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
-from spec_impl.generate import gets_every_layout, values
+from spec_impl.generate import draws, gets_every_layout, values
 from spec_impl.oracle import ElementInputs, Judge, accepted_sums, permitted
 from spec_impl.spec.cells import Computed
 from spec_impl.spec.model import BY_ELEMENT, Kind
@@ -81,6 +81,12 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
             problems += [{name: own if name == single else whole for name in operands} for own, whole in pairs]
         for shapes in problems:
             yield RuleCall(call(shapes, chosen, single), expected, probe)
+        if signature.fmt.part.bits == 16:  # a sum along two sets of axes may be rounded between them
+            ends = call({name: (2, 1) if name == single else (2, 2, 2) for name in operands}, chosen, single)
+            ties = draws.tie_and_one_more(signature.result.part, rng, (1, 4, 1)).reshape(1, 2, 1, 2, 1)
+            for dout in (ties, ties.swapaxes(1, 3)):
+                upstream = Operand(signature.result, dout.repeat(2, axis=2))
+                yield RuleCall(ends.with_gradients(upstream, [single]), expected, probe)
 
 
 @OwnCalls.of(Kind.ELEMENTWISE)
