@@ -138,7 +138,7 @@ def _kinds_of_row(
         yield draw(part, rng, shape)
     if not shape[1]:
         return
-    for draw in row_draws.RELATED if is_float and shape[1] > 1 else ():
+    for draw in row_draws.RELATED if isinstance(fmt, FloatFormat) and shape[1] > 1 else ():
         yield draw(part, rng, shape)
     # Rows of one value, which have ties and no spread.
     yield np.repeat(values.moderate(part, rng, (shape[0], 1, fmt.parts)), shape[1], axis=1)
