@@ -119,8 +119,8 @@ class ContractionLayouts:
         for rank in range(1, MOST_AXES - 1):
             whole = small_shape(MOST_AXES, rng)[:rank]
             yield from (self._small(stacks) for stacks in [(whole, whole), (whole, ()), ((), whole)])
-        for left, right in product(product((1, 2), (1, 3)), repeat=2):
-            yield self._small((left, right))
+        stacks: list[Shape] = [(1,), (3,), *product((1, 2), (1, 3))]
+        yield from (self._small((x, y)) for x, y in product(stacks, repeat=2) if len(x) + len(y) > 2)
         for rank in range(2, MOST_AXES - 1):
             whole, owners = small_shape(MOST_AXES, rng)[:rank], rng.integers(3, size=rank)
             x, y = (tuple(1 if owners[at] == side else size for at, size in enumerate(whole)) for side in (0, 1))

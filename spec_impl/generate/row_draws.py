@@ -1,4 +1,4 @@
-"""Rows of real floats whose elements are related, as independent draws seldom are. Each shape is (rows, length, parts)."""
+"""Rows whose elements are related, as independent draws seldom are. Each shape is (rows, length, parts)."""
 
 from typing import Any
 
