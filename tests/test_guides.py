@@ -19,7 +19,7 @@ def comparable(text):
     """Without what depends on the machine or on the number of inputs."""
     text = re.sub(r"\b(torch|numpy) \d\S*", r"\1", text)
     text = re.sub(r"compiled by .*?(?= →|$)", "compiled", text, flags=re.MULTILINE)
-    text = re.sub(r"[\d,]+( values| wrong| of [\d,]+ wrong)|\S*specs/\S+md:\d+", "N", text)
+    text = re.sub(r"[\d,]+( values| wrong| of [\d,]+ tries wrong)|\S*specs/\S+md:\d+", "N", text)
     return " ".join(text.replace("-nan", "nan").split())
 
 

@@ -37,12 +37,12 @@ class Filler:
             kept = np.flatnonzero(allowed & case.suits(case.inputs))
         return replace(case, index=self._rng.choice(kept, (1, *shape))) if len(kept) else None
 
-    def beside_constants(self, case: Case, calls: int, allowed: Mask) -> Case | None:
+    def beside_constants(self, case: Case, calls: int, allowed: Mask, length: int = _CONSTANT_LENGTH) -> Case | None:
         """Each line of the case's index is a call, in which only one operand varies."""
         usable = (allowed & case.suits(case.inputs))[case.index]
         lines = [line[keep] for line, keep in zip(case.index, usable, strict=True) if keep.any()]
         chosen = np.sort(self._rng.permutation(len(lines))[:calls])
-        index = np.array([repeated(lines[number], (_CONSTANT_LENGTH,)) for number in chosen])
+        index = np.array([repeated(lines[number], (length,)) for number in chosen])
         return replace(case, index=index) if lines else None
 
     def outer(self, case: Case, allowed: Mask) -> Case | None:

@@ -222,7 +222,12 @@ class Layouts:
         for name in operands[1:] if not self._gradients else ():
             if self._signature.is_thorough:  # long enough for its rows to be split between threads
                 yield self._drawn((long, long + 2), {name: Form(broadcast=(int(rng.integers(2)),), is_squeezed=True)})
+                yield self._drawn((2**16 + 1, 2), {name: _ROW})
             yield from (self._drawn((8 * long,), {name: Form(passed)}) for passed in ("scalar", "0-d"))
+        if len(operands) == 2 and self._signature.is_thorough and not self._gradients:
+            for lines, passed in product([self._pool.grids[1].T, self._pool.lines], ("scalar", "0-d")):
+                case = self._case(lines, {operands[1]: Form(passed)})
+                yield partial(self._filler.beside_constants, case, 32, length=4 * long)
         if self._habits.traits:
             image = (2, 32 + int(rng.integers(1, 8)), 17, 19)
             yield self._drawn(image, self._viewed(self._names, channels_last(4)))

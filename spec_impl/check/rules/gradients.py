@@ -159,12 +159,12 @@ def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes:
 
 
 def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tuple[Any, Any]:
-    """Each input's gradient for the operand. One that is not exact may itself be as far out as a MUST permits."""
+    """Each input's gradient for the operand. One that is not exact may itself be as far out as any row permits."""
     signature = inputs.signature
     terms = decode_array(signature.fmt, inputs.computed(Computed(), operand, np.ones(len(inputs), bool)).low[:, 0])
     errors = np.full(terms.shape, ZERO)
     for item in () if is_exact else Judge(signature.operator.clauses, inputs, operand).requirements:
-        if item.clause.level == "MUST" and item.row.judges and len(numbers := np.flatnonzero(item.covered)):
+        if item.row.judges and len(numbers := np.flatnonzero(item.covered)):
             accepted = item.accepted(numbers)
             ends = decode_array(signature.fmt, np.concatenate([accepted.low, accepted.high], axis=1))
             errors[numbers] = np.maximum(errors[numbers], np.abs(ends - terms[numbers, None]).max(axis=1))

@@ -50,6 +50,11 @@ def unrounded_sum_gradients(signature: Signature, rng: Generator) -> Iterator[Ru
     probe = call((2,), 0)
     for shape, axis in chosen_for(signature, _shapes_and_axes(rng), rng):
         yield replace(_asked(signature, call(shape, axis)), probe=probe)
+    # The first `dout` is in no later gradient, so it may be too large to add to them. A total less a prefix loses them.
+    if (part := signature.result.part).bits > 16:
+        long = call((2**12 + 1,), 0)
+        long.operands["dout"].ranks[0, 0] = values.ranks_of(part, [2**100])[0]
+        yield RuleCall(long, partial(_exact_sums, signature), probe)
 
 
 @_rule
@@ -67,6 +72,7 @@ def _shapes_and_axes(rng: Generator) -> Iterator[tuple[Shape, int]]:
         yield (length,), 0
         if (length - 1).bit_count() == 1 and length < 2**13:
             yield from [((length, 3), 0), ((3, length), 1)]
+    yield (2**10 + 1, 2**7 + 1), 0  # several tiles along both axes
 
 
 def _longest(signature: Signature, rng: Generator) -> list[tuple[Shape, int]]:
