@@ -9,7 +9,7 @@ export NO_MKDOCS_2_WARNING := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 # Other frameworks' builds, each in an environment of its own. torch and NumPy are those of .venv.
-BUILDS := jax-0.10.2 tensorflow-2.22.0 paddle-3.0.0 paddle-3.1.0 paddle-3.2.2 paddle-3.3.0 paddle-3.3.1
+BUILDS := jax-0.10.2 mlx-0.32.5 tensorflow-2.22.0 paddle-3.0.0 paddle-3.1.0 paddle-3.2.2 paddle-3.3.0 paddle-3.3.1
 LATEST := $(filter-out paddle-%,$(BUILDS)) $(lastword $(filter paddle-%,$(BUILDS)))
 ENVIRONMENTS := $(BUILDS:%=.builds/%/installed)
 
@@ -61,6 +61,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 .builds/%/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install setuptools $(subst -,==,$(subst paddle,paddlepaddle,$*)) >$(@D)/pip.log 2>&1 \
+	$(@D)/bin/pip install setuptools numpy '$(subst -,==,$(subst mlx,mlx[cpu],$(subst paddle,paddlepaddle,$*)))' >$(@D)/pip.log 2>&1 \
 		|| { tail -n 30 $(@D)/pip.log; exit 1; }
 	@touch $@

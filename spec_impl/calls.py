@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from spec_impl.formats import DTYPES, Format, Index, Ranks, Real
-from spec_impl.spec.model import RESULT
+from spec_impl.spec.model import BY_ELEMENT, RESULT
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, Trait, View
 
@@ -94,6 +94,7 @@ class Call:
     is_repeated: bool = False  # whether calls on the same arrays come before it, to show what the target keeps
     destination: Destination | None = None
     symbol: str = ""  # the Python operator with which it is written, in place of a function
+    is_elementwise: bool = True
 
     @staticmethod
     def of(
@@ -116,10 +117,16 @@ class Call:
             to=signature.to,
             own_dtypes=tuple(signature.own_formats),
             functions=operator.calls,
+            is_elementwise=operator.kind in BY_ELEMENT,
         )
 
     def __len__(self) -> int:
         return len(next(iter(self.operands.values())).ranks)
+
+    @property
+    def fmt(self) -> Format:
+        """The dtype under which a report lists the call."""
+        return next(item.fmt for name, item in self.operands.items() if name not in self.own_dtypes)
 
     def pick(self, number: int) -> "Call":
         return self.take(slice(number, number + 1))
@@ -173,6 +180,24 @@ class Call:
         if self.symbol:
             extras.append(self.in_symbols())
         return extras
+
+    @property
+    def features(self) -> list[str]:
+        """Those of `terms.FEATURES` that the call has."""
+        shapes = {item.shape for name, item in self.operands.items() if item.passed == "array" and name != "dout"}
+        destination = self.destination
+        views = [item.view for item in self.operands.values()] + [(destination and destination.view) or CONTIGUOUS]
+        has = {
+            "strides": any(view != CONTIGUOUS for view in views),
+            "broadcast": self.is_elementwise and len(shapes) > 1,
+            "scalars": any(item.is_scalar for item in self.operands.values()),
+            "0-d": () in shapes,
+            "empty": any(0 in shape for shape in shapes),
+            "gradients": self.gradients or self.tracked,
+            "in-place": destination and destination.is_in_place,
+            "out": destination and not destination.is_in_place,
+        }
+        return [name for name in has if has[name]]
 
     def in_symbols(self) -> str:
         """Such as `x // y`, `x //= y` or `abs(x)`."""

@@ -23,8 +23,9 @@ def _rebuilt(kind: type[UsageError], message: str) -> UsageError:
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the nearest one."""
     known = list(choices)
-    if nearest := difflib.get_close_matches(name.lower(), known, n=1):
-        hint = f"did you mean `{nearest[0]}`?"
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        hint = f"did you mean `{by_lower_case[nearest[0]]}`?"
     else:
         hint = "choose from " + ", ".join(known[:30]) + (", …" if len(known) > 30 else "")
     return UsageError(f"unknown {kind} `{name}`", hint)

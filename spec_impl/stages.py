@@ -47,8 +47,13 @@ def run_check(
     if large:
         with progress.steps(len({task.signature.operator for task in tasks})) as advance:
             stages.append(check_large(target, tasks, checked, seed, advance))
-    about = {"name": "", "version": checked[0].version} | target.describe()
-    return merge(about, seed, stages, wanted={key for task in tasks for key in task.keys})
+    about = {"name": "", "version": checked[0].version} | target.adapter.describe()
+    if (function := target.adapter.impl) and not target.functions:
+        version = checked[0].library_version
+        about |= {"impl": str(function)} | ({"impl_version": version} if version else {})
+    report = merge(about, seed, stages, wanted={key for task in tasks for key in task.keys})
+    report.terms = target.terms
+    return report
 
 
 def require_work_done(report: Report, accepts_undecided: bool) -> None:

@@ -1,62 +1,52 @@
-"""`opspec check` as pytest tests, one for each clause."""
+"""`opspec check` from Python: as one call that returns a report, or as pytest tests."""
 
-import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from spec_impl.check import prepare
+from spec_impl.authoring.validate import valid_catalog
+from spec_impl.check import Prepared, Request, prepare
 from spec_impl.errors import UsageError
-from spec_impl.results import FAULTS, Result, summary
+from spec_impl.results import FAULTS, Report, Result, summary
 from spec_impl.spec.catalog import Catalog
 from spec_impl.stages import run_check
+from spec_impl.sweep.share import Limits
 
-__all__ = ["clause_tests"]
+__all__ = ["check", "clause_tests"]
+
+_Names = str | Iterable[str]
+_Impl = str | Path | Callable[..., Any]
 
 
-def clause_tests(
-    *names: str,
-    impl: Callable[..., Any] | str | None = None,
-    target: str | None = None,
-    python: str | Path | None = None,
-    cpp: str | Path | None = None,
-    cxxflags: str = "",
-    dtypes: Iterable[str] = (),
-    device: str = "cpu",
-    mode: str = "eager",
-    seed: int = 0,
-    timeout: float | None = None,
-    known_faults: Iterable[str] = (),
-) -> Callable[..., None]:
+def check(*names: str, seed: int = 0, exhaustive: bool = False, large: bool = False, **options: Any) -> Report:
+    """Checks a target, and returns the report. It has `ok`, and `results` with the fields of the JSON report.
+
+    `names` are operators or clause IDs. The other keywords are `impl`, `target`, `python`, `setup`, `cpp`, `functor`,
+    `cxxflags`, `spec`, `dtypes`, `to`, `device`, `mode`, `without`, `require`, `variants` and `timeout`, as in
+    `opspec check`. One that is repeatable there takes one value or a list. `impl` may also be any callable, which
+    runs in a process of its own. Where the command would end with status 2 before it checks, this raises `UsageError`.
+    """
+    with _showing_help():
+        _, prepared = _prepared(names, **options)
+        sweeps = Limits() if exhaustive else None
+        return prepared.described(run_check(prepared.target, prepared.tasks, seed, sweeps=sweeps, large=large))
+
+
+def clause_tests(*names: str, seed: int = 0, known_faults: _Names = (), **options: Any) -> Callable[..., None]:
     """A test function with a case for each clause. Assign it to a name that starts with `test_`.
 
-    `names` are operators or clause IDs, and the keywords are those of `opspec check`. `impl` is a function defined at
-    the top level of a file, or `"FILE.py:FUNC"`. A broken MUST fails, a broken SHOULD warns, and a clause that the
-    target supports in no dtype is skipped. The clauses in `known_faults` are expected to fail, and must.
+    The `options` are those of `check`. A broken MUST fails, a broken SHOULD warns, and a clause that the target
+    supports in no dtype is skipped. The clauses in `known_faults` are expected to fail, and must.
     """
-    catalog = Catalog.load()
-    try:
+    import pytest
+
+    with _showing_help():
+        catalog, prepared = _prepared(names, **options)
         known = {catalog.clause(name).id for name in _listed(known_faults)}
-        build, tasks = prepare(
-            catalog,
-            names,
-            _listed(dtypes),
-            target=target,
-            python=python,
-            impl=_location(impl),
-            cpp=Path(cpp) if cpp else None,
-            cxxflags=cxxflags,
-            device=device,
-            mode=mode,
-            timeout=timeout,
-        )
-    except UsageError as error:
-        error.add_note(error.help)
-        raise
+    build, tasks = prepared.target, prepared.tasks
 
     @cache
     def results_of(operator: str) -> list[Result] | UsageError:
@@ -97,20 +87,60 @@ def clause_tests(
     return pytest.mark.parametrize(("operator", "clause"), cases)(test)
 
 
-def _listed(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _prepared(
+    names: Sequence[str],
+    *,
+    impl: _Impl | Iterable[_Impl] | None = None,
+    target: str | None = None,
+    python: str | Path | None = None,
+    setup: _Names = (),
+    cpp: str | Path | None = None,
+    functor: _Names = (),
+    cxxflags: str = "",
+    spec: str | Path | Iterable[str | Path] = (),
+    dtypes: _Names = (),
+    dtype: _Names = (),
+    to: _Names = (),
+    device: str = "cpu",
+    mode: str = "eager",
+    without: _Names = (),
+    require: _Names = (),
+    variants: _Names | None = None,
+    timeout: float | None = None,
+) -> tuple[Catalog, Prepared]:
+    catalog = valid_catalog([Path(path) for path in _listed(spec)])
+    request = Request(
+        names,
+        _listed(dtypes) + _listed(dtype),
+        to=_listed(to),
+        target=target,
+        python=python,
+        impl=[item if callable(item) else str(item) for item in _listed(() if impl is None else impl)],
+        setup=_listed(setup),
+        cpp=Path(cpp) if cpp else None,
+        cxxflags=cxxflags,
+        functors=_listed(functor),
+        device=device,
+        mode=mode,
+        timeout=timeout,
+        without=_listed(without),
+        require=_listed(require),
+        variants=None if variants is None else _listed(variants),
+    )
+    return catalog, prepare(catalog, request)
 
 
-def _location(impl: Callable[..., Any] | str | None) -> str | None:
-    """The function runs in another process, which finds it by its file and name."""
-    if impl is None or isinstance(impl, str):
-        return impl
-    function = inspect.unwrap(impl)
-    if not inspect.isfunction(function) or function.__globals__.get(function.__name__) is not impl:
-        raise UsageError(
-            f"{impl!r} is not a function at the top level of a file", 'wrap it in one, or give "FILE.py:FUNC"'
-        )
-    return f"{inspect.getfile(function)}:{function.__name__}"
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | Path) or callable(given) else list(given)
+
+
+@contextmanager
+def _showing_help() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        error.add_note(error.help)
+        raise
 
 
 def _description(finding: summary.Finding) -> str:

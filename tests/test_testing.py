@@ -1,14 +1,19 @@
-"""`clause_tests`, in a user's own run of pytest."""
+"""`check` from a program, and `clause_tests` in a user's own run of pytest."""
 
 import os
 import re
 import subprocess
 import sys
+import threading
 
+import numpy as np
 import pytest
+import torch
+from checking import repro_fails
 
 from spec_impl.errors import UsageError
-from spec_impl.testing import clause_tests
+from spec_impl.results import FAULTS
+from spec_impl.testing import check, clause_tests
 
 SUITE = """
 import numpy as np
@@ -48,9 +53,49 @@ def test_a_test_for_each_clause(tmp_path):
     assert "sgn(nan)" in run.stdout and "import numpy as np" in run.stdout
 
 
+def faults(report):
+    return {result.clause: result for result in report.results if result.verdict in FAULTS}
+
+
+def test_closures_are_judged_in_a_loop():
+    def kernel(nan):
+        return lambda x: np.where(np.isnan(x), np.array(nan, x.dtype), np.sign(x))
+
+    right, wrong = (check("sgn", impl=kernel(nan), target="numpy", dtypes="float32") for nan in (np.nan, 0))
+    assert right.ok and not wrong.ok
+    assert list(faults(wrong)) == ["sgn.nan"] and repro_fails(faults(wrong)["sgn.nan"])
+
+
+def test_a_closure_that_crashes_takes_only_its_own_process():
+    report = check(
+        "isinf.nan", impl=lambda x: os.abort() if np.isnan(x).any() else np.isinf(x), target="numpy", dtypes="float32"
+    )
+    assert not report.ok and [result.verdict for result in report.results] == ["crash"]
+
+
+def test_a_report_in_which_nothing_was_judged_is_not_ok():
+    assert not check("sgn.grad-complex", target="numpy", dtypes="complex64").ok
+
+
+@pytest.mark.parametrize("through_torch_ops", [False, True])
+def test_a_custom_operator_with_its_gradient(through_torch_ops):
+    name = f"opspec_test{through_torch_ops:d}"
+
+    @torch.library.custom_op(f"{name}::negative", mutates_args=())
+    def negative(x: torch.Tensor) -> torch.Tensor:
+        return -x
+
+    negative.register_autograd(lambda context, dout: dout)
+    report = check(impl=getattr(torch.ops, name).negative if through_torch_ops else negative, dtypes="float32")
+    assert faults(report) and all(clause.startswith("negative.grad") for clause in faults(report))
+
+
+LOCK = threading.Lock()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"impl": lambda x: x}, "top level"), ({"known_faults": ["sgn.nam"]}, "did you mean `sgn.nan`")],
+    [({"impl": lambda x: LOCK and x}, "cannot be sent"), ({"known_faults": ["sgn.nam"]}, "did you mean `sgn.nan`")],
 )
 def test_a_mistake_stops_the_collection(arguments, message):
     with pytest.raises(UsageError, match=message):

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from spec_impl.check import collect_garbage_rarely, default_jobs, prepare
+from spec_impl.check import Request, collect_garbage_rarely, default_jobs, prepare
 from spec_impl.errors import UsageError
 from spec_impl.results import write_records
 from spec_impl.results.summary import conclusion
@@ -31,8 +31,7 @@ def main() -> None:
     collect_garbage_rarely()
     for build in options.builds:
         name, _, release = build.partition("-")
-        target, tasks = prepare(
-            catalog,
+        request = Request(
             operators,
             DTYPES[options.mode],
             target=name,
@@ -40,7 +39,8 @@ def main() -> None:
             device=options.device,
             mode=options.mode,
         )
-        report = run_check(target, tasks, jobs=options.jobs)
+        prepared = prepare(catalog, request)
+        report = run_check(prepared.target, prepared.tasks, jobs=options.jobs)
         write_records(options.into, report, catalog)
         print(f"{report.title}: {conclusion(report)}", flush=True)
 

@@ -12,7 +12,7 @@ from spec_impl.bench.cases import Case
 from spec_impl.bench.operands import arranged
 from spec_impl.kernels.dtypes import SIGNED_OF_SIZE, name_of
 from spec_impl.kernels.operators import OPERATORS
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.frameworks.numpy import NumPy
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 
@@ -43,14 +43,14 @@ def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str
     return calls
 
 
-def _function(adapter: type[Adapter], case: Case) -> Any:
+def _function(adapter: type[FullAdapter], case: Case) -> Any:
     function = eval(adapter.function(case.operator), {"np": np, "torch": torch})
     if case.operator == "astype":  # torch would return an operand that already has the dtype
         function = partial(torch.Tensor.to, copy=True)
     return _with_axis(function, adapter, case)
 
 
-def _with_axis(function: Any, adapter: type[Adapter], case: Case) -> Any:
+def _with_axis(function: Any, adapter: type[FullAdapter], case: Case) -> Any:
     return function if case.axis is None else partial(function, **{adapter.keywords.get("axis", "axis"): case.axis})
 
 

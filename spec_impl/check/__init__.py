@@ -6,7 +6,7 @@ from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
 from spec_impl.check.planning import Task, formats_named, plan
-from spec_impl.check.request import prepare
+from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import must_raise
 from spec_impl.check.rules.kinds import Agreement, Blame, OwnCalls, RuleCall
@@ -20,6 +20,8 @@ __all__ = [
     "Collected",
     "InputBlame",
     "OwnCalls",
+    "Prepared",
+    "Request",
     "RuleCall",
     "Run",
     "Task",

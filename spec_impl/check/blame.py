@@ -12,6 +12,7 @@ from spec_impl.check.rules.kinds import Blame, FormBlame
 from spec_impl.oracle import Expectation, Judge
 from spec_impl.spec.model import Kind
 from spec_impl.targets.replies import Trouble
+from spec_impl.targets.target import LEFT_OUT
 
 
 def blame_layout(checker: Checker, call: Call, trouble: Trouble, position: int | None = None) -> None:
@@ -25,13 +26,15 @@ def blame_form(checker: Checker, call: Call, trouble: Trouble) -> None:
     """For a kind of call that the target refuses, or for which a user's function raises, on the plainest input."""
     layouts = ", ".join(dict.fromkeys(trait for item in call.operands.values() for trait in item.view.traits))
     feature = " with ".join(call.extras) or f"an array that is {layouts or 'of some shapes'}"
+    if trouble.is_refusal:
+        checker.refuse(
+            (clause for clause, _ in checker.checks_of(FormBlame if call.extras else Blame)), trouble, feature
+        )
+        return
     for clause, _ in checker.checks_of(FormBlame):
         result = checker.results[clause]
-        if trouble.is_refusal:
-            result.refuse(trouble.headline, feature)
-        else:
-            result.count(1, 1)
-            result.worsen(trouble.kind, checker.writer(call, clause).trouble(trouble))
+        result.count(1, 1)
+        result.worsen(trouble.kind, checker.writer(call, clause).trouble(trouble))
 
 
 def count_layouts(checker: Checker, call: Call) -> None:
@@ -51,8 +54,10 @@ def note_unsent(checker: Checker) -> None:
         unsent["most layouts, lengths and call forms"] = "each would need a compilation of its own"
     elif adapter.compiles_each_shape:
         unsent["most ranks, lengths and broadcasts"] = f"{adapter.name} compiles each shape"
-    if not (adapter.has_views or adapter.is_scalar):
+    if not (adapter.view_traits or adapter.is_scalar):
         unsent["strides"] = f"the arrays of {adapter.name} are always contiguous"
+    elif not adapter.sends_views:
+        unsent["strides"] = LEFT_OUT
     for clause, _ in checker.checks_of(Blame):
         for feature, reason in unsent.items():
             checker.results[clause].refuse(reason, feature)

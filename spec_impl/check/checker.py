@@ -12,10 +12,11 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call
 from spec_impl.check.rules import checks
-from spec_impl.check.rules.kinds import Answered, Breach, Check, Monitor
+from spec_impl.check.rules.kinds import Answered, Breach, Check, DeviceMonitor, Monitor
 from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
+from spec_impl.oracle import Inputs, Judge
 from spec_impl.results import FAULTS, Result
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
@@ -43,11 +44,18 @@ class Checker:
         }
         self.suspect: tuple[Clause, Call] | None = None  # a rule's call that may have damaged the target's memory
         self.variants: set[str] = set()  # those that the result takes. Each gradient chooses its own.
+        self.lacks_dtype = False  # whether the plainest call was refused, so that no feature can be required
         self._monitors = list(self.checks_of(Monitor))
+        for unseen in self.checks_of(DeviceMonitor) if (reason := target.adapter.why_devices_are_unseen) else ():
+            self._monitors.remove(unseen)
+            self.results[unseen[0]].refuse(reason, "the result's device")
 
     def rng(self, purpose: str) -> Generator:
         """A stream of its own, so that the inputs do not depend on what else is checked."""
         return np.random.default_rng([self.seed, zlib.crc32(f"{self.signature} {purpose}".encode())])
+
+    def judge(self, inputs: Inputs, output: str) -> Judge:
+        return Judge(self.clauses, inputs, output, self.target.terms.permits)
 
     def checks_of(self, kind: type[SomeCheck]) -> Iterator[tuple[Clause, SomeCheck]]:
         for clause in self.clauses:
@@ -107,14 +115,18 @@ class Checker:
 
     def as_refusal(self, call: Call, trouble: Trouble | None) -> Trouble | None:
         """The trouble in a call on the plainest input, as a refusal if it is one."""
-        if trouble and trouble.kind == "error" and not self._is_mistake(call, trouble):
+        if trouble and trouble.kind == "error" and not (self._is_required(call) or self._is_mistake(call, trouble)):
             return replace(trouble, kind="refused")
         return trouble
+
+    def _is_required(self, call: Call) -> bool:
+        is_whole = all(item.passed != "absent" for item in call.operands.values())
+        return self.target.terms.requires(call.features) and is_whole and not self.lacks_dtype
 
     def _is_mistake(self, call: Call, trouble: Trouble) -> bool:
         """The user's code has one way to decline, so that a mistake in it is not taken for that."""
         adapter = self.target.adapter
-        if not (adapter.impl or adapter.is_scalar) or trouble.exception == "NotImplementedError":
+        if not adapter.is_users or trouble.exception == "NotImplementedError":
             return False
         if (call.gradients or call.tracked) and not trouble.is_from_user and _NO_DERIVATIVE.search(trouble.message):
             return False
@@ -142,7 +154,7 @@ class Checker:
 
     def refuse(self, clauses: Iterable[Clause], trouble: Trouble, feature: str = "") -> None:
         for clause in clauses:
-            self.results[clause].refuse(trouble.headline, feature)
+            self.results[clause].refuse(trouble.headline, trouble.feature or feature)
 
     def finished(self, clauses: Iterable[Clause]) -> list[Result]:
         """These clauses' results. Merging them with another signature's would hide which one each verdict is for."""

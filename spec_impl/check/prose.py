@@ -14,6 +14,7 @@ from spec_impl.check.writes import stray_writes
 from spec_impl.results import FAULTS
 from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
+from spec_impl.targets.target import LEFT_OUT
 
 _MOST_TROUBLES = 3  # crashes and hangs, each of which costs a restart
 _MOST_COMPILED_SCALARS = 3
@@ -102,9 +103,13 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
             continue
         if asked.is_exhaustive and is_contraction and checker.suspect:  # another wrong shape could do more damage
             continue
+        if asked.variant and not checker.target.terms.permits(asked.variant[0]):
+            asked = replace(asked, variant=None)
         destination = asked.call.destination
         if asked.call.shares_memory and (adapter.is_compiled or not adapter.has_views):
-            checker.results[clause].refuse("it is sent no views", "two views of one array")
+            checker.results[clause].refuse(
+                "it is sent no views" if adapter.sends_views else LEFT_OUT, "two views of one array"
+            )
             continue
         if destination and destination.view and not adapter.traits.issuperset(destination.view.traits):
             continue

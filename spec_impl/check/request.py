@@ -1,97 +1,205 @@
 """From what a user asks for to a target and its tasks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from spec_impl.check.planning import Task, plan
+from spec_impl.check.matching import Matches
+from spec_impl.check.planning import Task, formats_named, plan
+from spec_impl.check.rules import checks
+from spec_impl.check.rules.kinds import DeviceMonitor
 from spec_impl.errors import UsageError
 from spec_impl.results import Report
 from spec_impl.spec.catalog import Catalog
-from spec_impl.targets.adapter import UserFunction
+from spec_impl.spec.model import SHARED, Clause
+from spec_impl.targets.closures import carried
 from spec_impl.targets.cpp import load_cpp
-from spec_impl.targets.options import interpreter, make_target, user_function
+from spec_impl.targets.libraries import Library, LostFunction, UserFunction, named_by
+from spec_impl.targets.options import interpreter, make_target
 from spec_impl.targets.target import Target
+from spec_impl.terms import Terms
 
 
-def prepare(
-    catalog: Catalog,
-    names: Sequence[str],
-    dtypes: Sequence[str],
-    *,
-    to: Sequence[str] = (),
-    target: str | None = None,
-    python: str | Path | None = None,
-    impl: str | Sequence[str] | None = None,
-    cpp: Path | None = None,
-    cxxflags: str = "",
-    device: str = "cpu",
-    mode: str = "eager",
-    timeout: float | None = None,
-    baseline: Report | None = None,
-) -> tuple[Target, list[Task]]:
-    impls = [impl] if isinstance(impl, str) else list(dict.fromkeys(impl or ()))
-    if (
-        not names and len(impls) < 2
-    ):  # a user's RFC selects its own operators, or the one that the user's function is named after
-        own = [operator.name for rfc in catalog.added for operator in rfc.operators]
-        names = [name for name in own if impls and impls[0].endswith(f":{name}")] or own
-    if cpp:
-        if target or impls or device != "cpu" or mode != "eager":
-            raise UsageError("--cpp is a target of its own", "leave out --target, --impl, --device and --mode")
-        tasks = plan(catalog, names, dtypes, to)
-        adapter = load_cpp(cpp, cxxflags, catalog.operators.values())
-        # A function that the baseline has and the file has lost must show as unsupported.
-        earlier = {(result.op, result.dtype) for result in baseline.results} if baseline else set()
-        tasks = [
-            task
-            for task in tasks
-            if adapter.defines(task.signature) or (task.signature.operator.name, task.signature.fmt.name) in earlier
-        ]
-        if not tasks:
-            raise UsageError(
-                f"{cpp.name} has no function for what was selected", f"it defines {', '.join(sorted(adapter.defined))}"
-            )
-        return Target(adapter, interpreter(python), timeout), tasks
-    if cxxflags:
-        raise UsageError("--cxxflags needs --cpp", "give --cpp a C++ source file, or leave out --cxxflags")
+@dataclass(frozen=True)
+class Request:
+    """The fields are the options of `opspec check`."""
 
-    build = make_target(target, python=python, impl=next(iter(impls), None), device=device, mode=mode, timeout=timeout)
-    if len(impls) > 1:
-        build.functions = _by_operator(catalog, impls)
-        tasks = plan(catalog, names or list(build.functions), dtypes, to)
-        return build, _for_each_function(build.functions, tasks)
-    if not (function := build.adapter.impl):
-        return build, plan(catalog, names, dtypes, to)
-    hint = f"name one, as in `opspec check sgn --impl {impls[0]}`"
-    try:
-        names = names or [catalog.operator(function.name).name]
-    except UsageError:
-        raise UsageError(f"which operator does `{function.name}` implement?", hint) from None
-    tasks = plan(catalog, names, dtypes, to)
-    if len({task.signature.operator for task in tasks}) > 1:
+    names: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+    to: Sequence[str] = ()
+    target: str | None = None
+    python: str | Path | None = None
+    impl: Sequence[str | Callable[..., Any]] = ()
+    setup: Sequence[str] = ()
+    cpp: Path | None = None
+    cxxflags: str = ""
+    functors: Sequence[str] = ()
+    device: str = "cpu"
+    mode: str = "eager"
+    timeout: float | None = None
+    without: Sequence[str] = ()
+    require: Sequence[str] = ()
+    variants: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    target: Target
+    tasks: list[Task]
+    about: dict[str, str] = field(default_factory=dict)  # the user's code, as a report's `target` names it
+    matched: dict[str, str] = field(default_factory=dict)  # as in a report
+    passed_over: dict[str, str] = field(default_factory=dict)
+    specified: list[str] = field(default_factory=list)
+    destinations: list[str] = field(default_factory=list)
+
+    def described(self, report: Report) -> Report:
+        """The report of a run of the tasks, with all that was settled before it."""
+        return replace(
+            report,
+            target=report.target | self.about,
+            matched=self.matched,
+            passed_over=self.passed_over,
+            specified=self.specified,
+            to=self.destinations,
+        )
+
+
+def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) -> Prepared:
+    """A function that the baseline has and the user's code has lost keeps its tasks, and shows as unsupported."""
+    terms = Terms.parse(request.without, request.require, request.variants, catalog.variant_names)
+    if request.cpp:
+        prepared = _with_cpp(catalog, request, terms, baseline)
+    elif request.cxxflags or request.functors:
+        option = "--functor" if request.functors else "--cxxflags"
+        raise UsageError(f"{option} needs --cpp", f"give --cpp a C++ source file, or leave out {option}")
+    elif request.impl:
+        prepared = _with_functions(catalog, request, terms, baseline)
+    else:
+        prepared = Prepared(_target(request, terms), _tasks(catalog, request, request.names or _added(catalog)))
+    _require_possible(prepared.target)
+    return replace(
+        prepared,
+        tasks=_without_devices(prepared.tasks) if prepared.target.adapter.is_on_cpu else prepared.tasks,
+        specified=list(catalog.operators),
+        destinations=sorted(fmt.name for fmt in formats_named(request.to)) if request.to else [],
+    )
+
+
+def _target(request: Request, terms: Terms) -> Target:
+    return make_target(
+        "torch" if request.target is None and request.impl else request.target,
+        python=request.python,
+        setup=request.setup,
+        device=request.device,
+        mode=request.mode,
+        timeout=request.timeout,
+        terms=terms,
+    )
+
+
+def _tasks(catalog: Catalog, request: Request, names: Sequence[str]) -> list[Task]:
+    return plan(catalog, names, request.dtypes, request.to)
+
+
+def _added(catalog: Catalog) -> list[str]:
+    """The operators of the user's RFCs, which are selected unless others are."""
+    return [operator.name for rfc in catalog.added for operator in rfc.operators]
+
+
+def _operators(tasks: Sequence[Task]) -> set[str]:
+    return {task.signature.operator.name for task in tasks}
+
+
+def _with_cpp(catalog: Catalog, request: Request, terms: Terms, baseline: Report | None) -> Prepared:
+    assert request.cpp
+    if request.target or request.impl or request.setup or (request.device, request.mode) != ("cpu", "eager"):
+        raise UsageError("--cpp is a target of its own", "leave out --target, --impl, --setup, --device and --mode")
+    tasks = _tasks(catalog, request, request.names or _added(catalog))
+    adapter = load_cpp(request.cpp, request.cxxflags, request.functors, catalog, [task.signature for task in tasks])
+    earlier = {(result.op, result.dtype) for result in baseline.results} if baseline else set()
+    tasks = [
+        task
+        for task in tasks
+        if adapter.is_about(task.signature) or (task.signature.operator.name, task.signature.fmt.name) in earlier
+    ]
+    if not tasks:
+        has = ", ".join(sorted(adapter.defined) or request.functors)
+        raise UsageError(f"{request.cpp.name} has no function for what was selected", f"it defines {has}")
+    target = Target(adapter, interpreter(request.python), request.timeout, terms=terms)
+    return Prepared(target, tasks, matched=dict(adapter.matched), passed_over=dict(adapter.passed_over))
+
+
+def _with_functions(catalog: Catalog, request: Request, terms: Terms, baseline: Report | None) -> Prepared:
+    given = list(dict.fromkeys(named_by(item) if isinstance(item, str) else carried(item) for item in request.impl))
+    target, about = _target(request, terms), {"impl": ", ".join(map(str, given))}
+    if len(given) == 1 and isinstance(function := given[0], UserFunction):
+        target.adapter = replace(target.adapter, impl=function)
+        return Prepared(target, _for_one_function(catalog, request, function), about)
+
+    matches, libraries = Matches(catalog), [item for item in given if isinstance(item, Library)]
+    for item in given:
+        if isinstance(item, UserFunction):
+            matches.add_function(item)
+    named = dict(matches.functions)
+    with target:
+        for library in libraries:
+            listing, version = target.look_into(library)
+            matches.add_library(library, listing)
+            if version and len(given) == 1:
+                about["impl_version"] = version
+    target.version = ""  # each job starts it anew
+    earlier = [name for name in baseline.matched if name in catalog.operators] if baseline and libraries else []
+    target.functions = {name: LostFunction(libraries[0], name) for name in earlier} | matches.functions
+    tasks = _for_each_function(catalog, request, list(target.functions))
+    if unchecked := named.keys() - _operators(tasks):
+        raise UsageError(f"nothing selected is about {named[min(unchecked)]}", "select it, or leave out its --impl")
+    target.turn_to(tasks[0].signature.operator.name)
+    matched = {name: item.name for name, item in matches.functions.items()}
+    return Prepared(target, tasks, about, matched, matches.passed_over)
+
+
+def _for_one_function(catalog: Catalog, request: Request, function: UserFunction) -> list[Task]:
+    """Its name only matters if no operator is selected."""
+    names = request.names
+    if not names and (not (names := _added(catalog)) or function.name.lower() in catalog.by_name):
+        (matches := Matches(catalog)).add_function(function)
+        names = [name for name in matches.functions if name in names or not names] or names
+    tasks = _tasks(catalog, request, names)
+    if len(_operators(tasks)) > 1:
+        hint = f"name one, as in `opspec check {min(_operators(tasks))} --impl {function}`"
         raise UsageError("--impl stands for one operator, and several were selected", hint)
-    return build, tasks
+    return tasks
 
 
-def _by_operator(catalog: Catalog, impls: Sequence[str]) -> dict[str, UserFunction]:
-    functions: dict[str, UserFunction] = {}
-    for function in dict.fromkeys(map(user_function, impls)):
-        try:
-            name = catalog.operator(function.name).name
-        except UsageError:
-            hint = "with several --impl, name each function after its operator"
-            raise UsageError(f"which operator does `{function.name}` implement?", hint) from None
-        if name in functions:
-            raise UsageError(f"{functions[name]} and {function} both implement {name}", "check one at a time")
-        functions[name] = function
-    return functions
-
-
-def _for_each_function(functions: Mapping[str, UserFunction], tasks: list[Task]) -> list[Task]:
-    """The tasks, if they leave out no function and need no other."""
-    selected = {task.signature.operator.name for task in tasks}
-    if unchecked := functions.keys() - selected:
-        raise UsageError(f"nothing selected is about {functions[min(unchecked)]}", "select it, or leave out its --impl")
-    if lacking := selected - functions.keys():
+def _for_each_function(catalog: Catalog, request: Request, operators: list[str]) -> list[Task]:
+    """Shared clauses that are selected alone hold for the operators that have a function."""
+    tasks = _tasks(catalog, request, request.names or sorted(operators, key=list(catalog.operators).index))
+    if all(name.lower().partition(".")[0] == SHARED for name in request.names):
+        tasks = [task for task in tasks if task.signature.operator.name in operators] or tasks
+    if lacking := _operators(tasks) - set(operators):
         raise UsageError(f"no --impl is for {min(lacking)}", "add one, or do not select that operator")
     return tasks
+
+
+def _require_possible(target: Target) -> None:
+    """A required feature that is never sent would pass unseen."""
+    adapter = target.adapter
+    unsent = {
+        "strides": "" if adapter.has_views else f"the arrays of {adapter.name} are always contiguous",
+        "in-place": adapter.lacks_destination(is_in_place=True),
+        "out": adapter.lacks_destination(is_in_place=False),
+    }
+    for feature in target.terms.require:
+        is_unsent = adapter.is_scalar and feature != "gradients"
+        if reason := "the target has only scalar functions" if is_unsent else unsent.get(feature):
+            raise UsageError(f"`{feature}` cannot be required: {reason}", "leave it out of --require")
+
+
+def _without_devices(tasks: list[Task]) -> list[Task]:
+    def kept(clauses: list[Clause]) -> list[Clause]:
+        return [clause for clause in clauses if not isinstance(checks().get(clause.check), DeviceMonitor)]
+
+    if not any(kept(task.wanted) for task in tasks):
+        raise UsageError("nothing to check: the selected clause is about another device", "choose one with --device")
+    return [Task(task.signature, kept(task.clauses), kept(task.wanted)) for task in tasks if kept(task.wanted)]

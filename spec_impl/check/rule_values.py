@@ -59,7 +59,8 @@ def is_wrong(asked: RuleCall, outcome: Outcome) -> bool:
 def judge_answers(checker: Checker, clause: Clause, answered: list[tuple[RuleCall, Outcome]]) -> None:
     result, flushes = checker.results[clause], False
     marked = [item for asked, outcome in answered for item in _mark(asked, outcome, flushes)]
-    if any(flushing.could_be_flushed(item.accepted.fmt, item.got[item.wrong]) for item in marked):
+    may_flush = checker.target.terms.permits(FLUSH)
+    if may_flush and any(flushing.could_be_flushed(item.accepted.fmt, item.got[item.wrong]) for item in marked):
         flushed = [item for asked, outcome in answered for item in _mark(asked, outcome, flushes=True)]
         excused = [
             (item.accepted.fmt, item.got[item.wrong & ~still.wrong])

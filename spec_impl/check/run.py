@@ -35,6 +35,7 @@ class Checked:
     results: list[Result]
     variants: Variants  # those that the result takes
     version: str  # of the target
+    library_version: str = ""  # of the one that the user's function is in
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
         elif obstacle and result.verdict == "not-run":
             result.reason = f"{obstacle.kind} on the plainest inputs: {obstacle.headline}"
     shown = [clause for clause in task.wanted if clause.is_requirement or checker.results[clause].verdict in FAULTS]
-    return Checked(checker.finished(shown), frozenset(checker.variants), target.version)
+    return Checked(checker.finished(shown), frozenset(checker.variants), target.version, target.library_version)
 
 
 def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:
@@ -88,8 +89,9 @@ def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:
     # Nothing is asked of the result of a cast that should be refused.
     has_tables = any(clause.is_requirement and clause.rows for clause in checker.clauses)
     obstacle = driver(checker, [RESULT]) if has_tables else None
+    checker.lacks_dtype = bool(obstacle and obstacle.is_refusal)
     # A target that lacks an argument has no gradient with it. Trying one would report all its gradients as refused.
-    lacks_argument = obstacle and obstacle.is_refusal and checker.signature.keywords
+    lacks_argument = checker.lacks_dtype and checker.signature.keywords
     if with_gradients and not lacks_argument and (gradients := gradients_required(checker.clauses, checker.signature)):
         return _Obstacles(obstacle, driver(checker, gradients))
     return _Obstacles(obstacle, obstacle)

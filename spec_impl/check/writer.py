@@ -25,7 +25,7 @@ from spec_impl.formats import (
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import RESULT
 from spec_impl.targets import source
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.replies import Trouble
 from spec_impl.views import CONTIGUOUS, View
 
@@ -35,7 +35,7 @@ _SHOWN_ELEMENTS = 12
 class Writer:
     """Writes up a single call. Given a `position` in an elementwise result, it shows the operands' values there."""
 
-    def __init__(self, adapter: Adapter, call: Call, why: str, position: int | None = None) -> None:
+    def __init__(self, adapter: FullAdapter, call: Call, why: str, position: int | None = None) -> None:
         self.adapter, self.call, self.why, self.position = adapter, call, why, position
         self._operands = source.script(adapter, call)
         self._invocation = source.invocation(adapter, call)
@@ -128,7 +128,7 @@ class Writer:
             if self.position is not None and _has_payload(operand.fmt.part, self._shown(operand))
         ]
         where = ", ".join(filter(None, [at, self._where(), *payloads]))
-        return Counterexample(inputs, got, expected, script, call, where, self.why)
+        return Counterexample(inputs, got, expected, script, call, where, self.why, features=self.call.features)
 
     def _shown(self, operand: Operand) -> Ranks:
         ranks: Ranks = operand.ranks[0]

@@ -9,29 +9,39 @@ from typer import Argument, Option
 from spec_impl.cli import options
 from spec_impl.cli.output import console, long_progress, print_note, progress
 from spec_impl.errors import UsageError
-from spec_impl.files import real_path, with_home
+from spec_impl.files import real_path
+from spec_impl.terms import FEATURES
 
 if TYPE_CHECKING:
-    from spec_impl.check import Task
+    from spec_impl.check import Prepared, Task
     from spec_impl.results import Report
 
-_TARGETS = "spec_impl (the default), torch (the default with --impl), numpy, jax, paddle or tensorflow."
+_TARGETS = (
+    "spec_impl (the default), torch (the default with --impl or --setup), numpy, jax, paddle, tensorflow, mlx, "
+    "array-api:MODULE, or your adapter as FILE.py:CLASS."
+)
+_WITHOUT = f"Send no calls with these: {', '.join(FEATURES)}."
 
 
 def check(
     names: Annotated[list[str] | None, Argument(metavar="[OP-OR-CLAUSE]...", help="Default: all.")] = None,
     target: Annotated[str | None, Option(metavar="NAME", help=_TARGETS)] = None,
     python: options.Python = None,
-    impl: Annotated[
-        list[str] | None, Option(metavar="FILE.py:FUNC", help="Your function in place of the target's. Repeatable.")
-    ] = None,
-    cpp: Annotated[Path | None, Option(metavar="FILE", help="Your C++ scalar functions as the target.")] = None,
-    cxxflags: Annotated[str, Option(metavar="FLAGS", help="More flags for $CXX.")] = "",
+    impl: options.Impl = None,
+    setup: options.Setup = None,
+    cpp: options.Cpp = None,
+    functor: options.Functor = None,
+    cxxflags: options.Cxxflags = "",
     spec: options.Spec = None,
     device: options.Device = "cpu",
     mode: options.Mode = "eager",
     dtype: Annotated[list[str] | None, Option(metavar="NAME", help="Only this dtype or group. Repeatable.")] = None,
     to: options.To = None,
+    without: Annotated[list[str] | None, Option(metavar="FEATURE,...", help=_WITHOUT)] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="FEATURE,...", help="Refusing one of these is a fault.")
+    ] = None,
+    variants: Annotated[list[str] | None, Option(metavar="none|NAME,...", help="Permit only these variants.")] = None,
     seed: options.Seed = 0,
     exhaustive: Annotated[
         bool, Option("--exhaustive", help="Also try every input, where there are up to 2^32.")
@@ -54,7 +64,7 @@ def check(
 ) -> None:
     """Hold a target to the clauses."""
     from spec_impl.authoring.validate import valid_catalog
-    from spec_impl.check import collect_garbage_rarely, default_jobs, formats_named, prepare
+    from spec_impl.check import Request, collect_garbage_rarely, default_jobs, prepare
     from spec_impl.report.outputs import Outputs
     from spec_impl.report.terminal import print_report
     from spec_impl.results import compare, read_report
@@ -65,30 +75,31 @@ def check(
         raise UsageError("--decide needs --exhaustive", "add --exhaustive, or leave out --decide")
     catalog = valid_catalog(spec or ())
     earlier = read_report(baseline) if baseline else None
-    build, tasks = prepare(
-        catalog,
+    request = Request(
         names or (),
         dtype or (),
         to=to or (),
         target=target,
         python=python,
-        impl=impl,
+        impl=impl or (),
+        setup=setup or (),
         cpp=cpp,
         cxxflags=cxxflags,
+        functors=functor or (),
         device=device,
         mode=mode,
         timeout=timeout,
-        baseline=earlier,
+        without=without or (),
+        require=require or (),
+        variants=variants or None,
     )
-    destinations = sorted(fmt.name for fmt in formats_named(to)) if to else []
-    if earlier and not earlier.has_destinations(destinations) and any(task.signature.to for task in tasks):
-        # A cast's result covers all of its destinations together.
-        again = f"give --to {','.join(earlier.to)}" if earlier.to else "leave out --to"
-        raise UsageError(f"{baseline} was made with other destinations for its casts", f"{again}, or write it again")
-    outputs, functions = Outputs(json, junit, markdown), filter(None, [build.adapter.impl, *build.functions.values()])
+    prepared = prepare(catalog, request, earlier)
+    build, tasks = prepared.target, prepared.tasks
+    if baseline and earlier:
+        _require_same_settings(baseline, earlier, prepared)
+    outputs = Outputs(json, junit, markdown)
     rewritten = json if json and baseline and real_path(json) == real_path(baseline) else None
-    sources = [with_home(cpp) if cpp else None, *(function.path for function in functions), build.python]
-    outputs.require_writable(inputs=[*catalog.added_files, *sources, None if rewritten else baseline])
+    outputs.require_writable(inputs=[*catalog.added_files, *build.files(), None if rewritten else baseline])
     collect_garbage_rarely()
     sweeps = Limits(decided=decide or Limits.decided) if exhaustive else None
     report = run_check(
@@ -100,7 +111,7 @@ def check(
         large=large,
         progress=Progress(progress, long_progress),
     )
-    report.specified, report.to = list(catalog.operators), destinations
+    report = prepared.described(report)
 
     comparison = compare(earlier, report) if earlier else None
     try:
@@ -112,6 +123,16 @@ def check(
     if comparison.fails_baseline if comparison else report.has_faults:
         raise typer.Exit(1)
     require_work_done(report, accepts_undecided=comparison is not None)
+
+
+def _require_same_settings(path: Path, baseline: "Report", prepared: "Prepared") -> None:
+    if baseline.terms != (terms := prepared.target.terms):
+        was, now = (str(item) or "no --without, --require or --variants" for item in (baseline.terms, terms))
+        raise UsageError(f"{path} was made with {was}, and this check has {now}", "give the same, or write it again")
+    # A cast's result covers all of its destinations together.
+    if not baseline.has_destinations(prepared.destinations) and any(task.signature.to for task in prepared.tasks):
+        again = f"give --to {','.join(baseline.to)}" if baseline.to else "leave out --to"
+        raise UsageError(f"{path} was made with other destinations for its casts", f"{again}, or write it again")
 
 
 def _updated_baseline(path: Path, report: "Report", tasks: list["Task"]) -> "Report":

@@ -31,6 +31,11 @@ def explain(
         list[str] | None, Option(metavar="NAME", help="Also ask this build, or `all`. Repeatable.")
     ] = None,
     python: Annotated[list[str] | None, Option(metavar="PATH", help="Where to look for builds. Repeatable.")] = None,
+    impl: options.Impl = None,
+    setup: options.Setup = None,
+    cpp: options.Cpp = None,
+    functor: options.Functor = None,
+    cxxflags: options.Cxxflags = "",
     device: options.Device = "cpu",
     mode: options.Mode = "eager",
     spec: options.Spec = None,
@@ -46,15 +51,25 @@ def explain(
             raise unknown(
                 "option", text, (flag for known in context.command.params for flag in known.opts if flag[0] == "-")
             )
-    if not target and (python or device != "cpu" or mode != "eager"):
+    has_target = target or impl or setup or cpp or functor or cxxflags
+    if not has_target and (python or device != "cpu" or mode != "eager"):
         raise UsageError("--python, --device and --mode are about a target", "add --target NAME, or --target all")
-    found = question.explain(
-        valid_catalog(spec or (), about=operator), operator, values, dtype, dout, axes, to, settings or ()
-    )
-    if target:
+    catalog = valid_catalog(spec or (), about="" if impl or cpp else operator)
+    found = question.explain(catalog, operator, values, dtype, dout, axes, to, settings or ())
+    if has_target:
+        from spec_impl.check import Request
         from spec_impl.explain.builds import consult
 
-        consult(found.answers, target, python or (), device, mode)
+        request = Request(
+            impl=impl or (),
+            setup=setup or (),
+            cpp=cpp,
+            functors=functor or (),
+            cxxflags=cxxflags,
+            device=device,
+            mode=mode,
+        )
+        consult(found.answers, catalog, request, target or (), python or ())
     console().print(explanation.to_markdown(found) if markdown else explanation.to_text(found))
     if any(built.mark.is_fault for answer in found.answers for built in answer.builds):
         raise typer.Exit(1)

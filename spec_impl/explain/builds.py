@@ -2,31 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
 from spec_impl.calls import Call
+from spec_impl.check import Request, prepare
 from spec_impl.errors import UsageError
 from spec_impl.explain.answer import Answer, BuildResult, Mark
 from spec_impl.formats import array_text
+from spec_impl.spec.catalog import Catalog
 from spec_impl.targets.frameworks import ADAPTERS
-from spec_impl.targets.options import interpreter, make_target
 from spec_impl.targets.target import Target
 
 
-def consult(answers: Sequence[Answer], names: Sequence[str], pythons: Sequence[str], device: str, mode: str) -> None:
-    """Adds each build's results to the answers. A framework is looked for in each of `pythons`."""
-    places = [interpreter(python) for python in pythons] or [None]
-    named = list(dict.fromkeys(name.strip() for text in names for name in text.lower().split(",")))
-    required = [name for name in named if name != "all"]
+def consult(
+    answers: Sequence[Answer], catalog: Catalog, request: Request, names: Sequence[str], pythons: Sequence[str]
+) -> None:
+    """Adds each build's results to the answers. Each of the targets in `names` is looked for in each of `pythons`."""
+    named = list(dict.fromkeys(name.strip() for text in names for name in text.split(",")))
+    required = [name for name in named if name.lower() != "all"]
     capable = [
         name
         for name, kind in ADAPTERS.items()
-        if (kind.compiler or mode.lower() == "eager") and (kind.count_gpus or device.lower() == "cpu")
+        if (kind.compiler or request.mode.lower() == "eager") and (kind.has_devices or request.device.lower() == "cpu")
     ]
-    chosen = dict.fromkeys([*required, *(capable if "all" in named else ())])
+    chosen = dict.fromkeys([*required, *(capable if required != named else ())])
+    call = answers[0].probe
+    request = replace(request, names=[call.operator], dtypes=[call.fmt.name], to=[call.to.name] if call.to else ())
     targets = [
-        (name, make_target(name, python=python, device=device, mode=mode)) for name in chosen for python in places
+        (name, prepare(catalog, replace(request, target=name or None, python=python)).target)
+        for name in chosen or [""]
+        for python in (*pythons,) or (None,)
     ]
 
     def visit(target: Target) -> list[list[BuildResult]] | UsageError:
@@ -56,12 +63,18 @@ def consult(answers: Sequence[Answer], names: Sequence[str], pythons: Sequence[s
 
 
 def _builds(target: Target, answer: Answer) -> Iterator[BuildResult]:
-    build = f"{target.adapter.name} {target.version}"
-    if (refusal := target.run(answer.probe).trouble) and refusal.kind in ("error", "refused"):
+    adapter = target.adapter
+    build = (
+        adapter.describe().get("impl")
+        or f"{f'{adapter.impl} on ' if adapter.impl else ''}{adapter.name} {target.version}"
+    )
+    refusal = target.run(answer.probe).trouble
+    may_decline = refusal and (refusal.exception == "NotImplementedError" or not refusal.is_from_user)
+    if refusal and may_decline and not refusal.is_fatal:
         yield BuildResult(build, "", Mark("unsupported", refusal.headline))
         return
     places: dict[tuple[str, Mark], str] = {}
-    for where, call in answer.calls.items():
+    for where, call in list(answer.calls.items())[: 1 if adapter.is_scalar else None]:
         for result in _results(target, answer, call):
             places.setdefault(result, where)
     for (got, mark), where in places.items():

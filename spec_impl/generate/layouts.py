@@ -39,7 +39,9 @@ class Habits(Protocol):
     @property
     def compiles_each_shape(self) -> bool: ...
 
-    traits: ClassVar[frozenset[Trait]]
+    @property
+    def traits(self) -> frozenset[Trait]: ...
+
     is_scalar: ClassVar[bool]
 
 

@@ -1,5 +1,6 @@
 """Judging one output's values against the table clauses, under the variants that suit the target best."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import combinations
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from spec_impl.formats import Format, Index, Mask, Ranks
 from spec_impl.oracle.flushing import Flushing
+from spec_impl.oracle.inputs import Inputs
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marker, Marks, Returned, Variants, any_of
 from spec_impl.spec.model import FLUSH, Clause
 
@@ -14,6 +16,13 @@ _FEW_STEPS = 16
 
 
 class Judge(Marker):
+    def __init__(
+        self, clauses: Sequence[Clause], inputs: Inputs, output: str, permits: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        """`permits` says which variants may be chosen."""
+        super().__init__(clauses, inputs, output)
+        self.permits = permits
+
     @property
     def variant_names(self) -> Variants:
         return frozenset(item.clause.variant for item in self.variant_rows)
@@ -60,7 +69,7 @@ class Judge(Marker):
         if names:  # a variant replaces the preferred result, which a second one may permit again
             names |= self._curing(returned, names)
         evidence = self._flushing.evidence(returned.take(wrong), names)
-        if len(evidence):
+        if len(evidence) and self.permits(FLUSH):
             names |= {FLUSH}
         while True:
             best = self._with_fewest_failures(returned, counts, names)
@@ -74,7 +83,7 @@ class Judge(Marker):
     def _curing(self, returned: Returned, taken: Variants) -> Variants:
         """The variants that each excuse some value that breaks a MUST under those `taken`."""
         wrong = returned.take(self.breaks_a_must(returned, taken))
-        others = self.variant_names - taken - {FLUSH}
+        others = filter(self.permits, self.variant_names - taken - {FLUSH})
         return frozenset(name for name in others if not self.breaks_a_must(wrong, taken | {name}).all())
 
     def _with_fewest_failures(self, returned: Returned, counts: Index, names: Variants) -> Variants:

@@ -28,6 +28,9 @@ def to_junit(report: Report, comparison: Comparison | None = None) -> str:
         element.set("tests", str(len(element.findall(".//testcase"))))
         for attribute, tag in _COUNTED.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # Jenkins' schema forbids it there
+    for element in (root, *root, *root.iter("testcase")):
+        element.set("time", "0")  # readers need one, and a report must not differ from run to run
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode") + "\n"
 

@@ -37,6 +37,8 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
         ]
     else:
         opening = [f"### opspec: {code(report.title)}", f"**{summary.conclusion(report)}**", "\n".join(_table(report))]
+        if notes := [f"- {code(note)}" for note in (*summary.preface(report), *summary.advice(report))]:
+            opening.append("\n".join(notes))
         operators = summary.grouped(report.results, lambda result: result.op)
         if lines := [f"- {code(f'{op}: {line}')}" for op in operators for line in summary.coverage(report, op)]:
             more = ["- `--json` lists more."] if len(lines) > _MOST_SWEEPS else []

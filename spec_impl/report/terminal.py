@@ -18,7 +18,10 @@ def verdict_text(verdict: str, width: int = 0) -> Text:
 
 def print_report(console: Console, report: Report, catalog: Catalog, baseline: Comparison | None = None) -> None:
     """Against a baseline, only what has changed is spelled out."""
-    console.print(Text(printable(report.title), "bold"), end="\n\n")
+    console.print(Text(printable(report.title), "bold"))
+    for note in summary.preface(report):
+        console.print(Text(printable(note), "dim"))
+    console.print()
     by_operator = summary.grouped(report.results, lambda result: result.op)
     width = max(map(len, by_operator))
     gaps = {name: list(summary.unchecked(results)) for name, results in by_operator.items()}
@@ -42,6 +45,8 @@ def print_report(console: Console, report: Report, catalog: Catalog, baseline: C
     for finding in summary.findings(report.results):
         details = f" ({finding.shown.level}) in {finding.dtypes}: {finding.extent}"
         _print_finding(console, verdict_text(finding.shown.verdict), finding, details, catalog)
+    for note in summary.advice(report):
+        console.print(Text(f"\n{printable(note)}", "cyan"))
     if report.checked or report.has_faults:
         console.print(Text(f"\n{summary.conclusion(report)}", "bold"))
 

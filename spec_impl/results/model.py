@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spec_impl.formats import DTYPES
+from spec_impl.terms import Terms
 
 # From the worst. The last two say that nothing was judged.
 VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
@@ -45,6 +46,7 @@ class Counterexample:
     why: str = ""  # the rule that was broken
     off_by: str = ""  # how far the value is from those accepted
     needs: list[str] = field(default_factory=list)  # what the failure needs, other than its values
+    features: list[str] = field(default_factory=list)  # of the call, as `--without` names them
 
 
 @dataclass
@@ -152,7 +154,7 @@ class LargeCall:
 
 @dataclass
 class Report:
-    target: dict[str, str]  # `name`, `version`, `device` and `mode`; `impl` for a user's function
+    target: dict[str, str]  # `name`, `version`, `device` and `mode`; `impl`, `impl_version` and `setup` if given
     results: list[Result]
     seed: int = 0
     sweeps: list[Sweep] = field(default_factory=list)
@@ -161,6 +163,14 @@ class Report:
     to: list[str] = field(default_factory=list)  # the destinations that casts were limited to
     dtypes: list[str] = field(default_factory=lambda: list(DTYPES))  # those that there were, selected or not
     revision: int = REVISION
+    terms: Terms = field(default_factory=Terms)
+    matched: dict[str, str] = field(default_factory=dict)  # for each operator, the library's function
+    passed_over: dict[str, str] = field(default_factory=dict)  # its other functions, with a reason for some
+
+    @property
+    def ok(self) -> bool:
+        """Whether something was judged, no MUST is broken, and no sweep left values undecided."""
+        return bool(self.checked) and not self.has_faults and not self.has_undecided
 
     def has_destinations(self, to: Sequence[str]) -> bool:
         """Whether its casts were limited to these. A group such as `integer` may have gained dtypes since."""
@@ -181,10 +191,11 @@ class Report:
     @property
     def title(self) -> str:
         name, version, device, mode = (self.target.get(key, "?") for key in ("name", "version", "device", "mode"))
-        impl = self.target.get("impl")
+        impl = " ".join(filter(None, map(self.target.get, ("impl", "impl_version"))))
         if name == "cpp":
             return f"{impl}, compiled by {version}"
-        return f"{f'{impl} on ' if impl else ''}{name} {version} ({device}, {mode})"
+        setup = ", after --setup" if "setup" in self.target else ""
+        return f"{f'{impl} on ' if impl else ''}{name} {version} ({device}, {mode}{setup})"
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import TypeVar
 
 from spec_impl.results.model import FAULTS, SHAPE, VERDICTS, Counterexample, Distance, Report, Result
+from spec_impl.terms import FEATURES, Terms
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 
+_MOST_PASSED_OVER = 20  # the JSON report has them all
 _NAMES = re.compile(r"""'[^']*'|\[[^]]*\]|\b(?:u?int|b?float|complex|bool)\w*|\d""")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -98,8 +101,61 @@ def findings(results: Iterable[Result]) -> list[Finding]:
     broken = [result for result in results if result.verdict in (*FAULTS, "warn")]
     groups = grouped(broken, lambda result: (result.op, result.clause, result.verdict))
     ordered = sorted(map(Finding, groups.values()), key=lambda finding: finding.gravity, reverse=True)
-    causes = grouped(ordered, lambda finding: _cause(finding) or id(finding))
-    return [replace(first, also=tuple(other.shown.clause for other in others)) for first, *others in causes.values()]
+    needed = {op: features_needed(own) for op, own in grouped(broken, lambda result: result.op).items()}
+
+    def cause(finding: Finding) -> Hashable:
+        op, features = finding.shown.op, needed[finding.shown.op]
+        shared = [name for name in features if all(name in _features(result) for result in finding.results)]
+        return (op, shared[0]) if shared else _cause(finding) or id(finding)
+
+    return [
+        replace(first, also=tuple(dict.fromkeys(item.shown.clause for item in others if item.subject != first.subject)))
+        for first, *others in grouped(ordered, cause).values()
+    ]
+
+
+def features_needed(results: Iterable[Result]) -> list[str]:
+    """The fewest features of which each failure needs one. It is empty if some failure needs none."""
+    failures = [set(_features(result)) for result in results if result.verdict in FAULTS]
+    choices = (names for size in range(len(FEATURES) + 1) for names in combinations(FEATURES, size))
+    return list(next((names for names in choices if not any(own.isdisjoint(names) for own in failures)), ()))
+
+
+def _features(result: Result) -> list[str]:
+    """A kernel that gives a gradient has promised one, so a wrong one is not for lack of the feature."""
+    features = result.counterexample.features if result.counterexample else []
+    return [name for name in features if name in FEATURES and (name != "gradients" or result.verdict == "error")]
+
+
+def advice(report: Report) -> Iterator[str]:
+    """A line for the kernels that fail only in calls which `--without` can leave out."""
+    needs = {op: features_needed(own) for op, own in grouped(report.results, lambda result: result.op).items()}
+    is_users = "impl" in report.target or "setup" in report.target
+    for features, names in grouped(needs, lambda op: tuple(needs[op])).items():
+        if is_users and features and not set(features) & set(report.terms.require):
+            option = Terms(tuple(name for name in FEATURES if name in (*features, *report.terms.without)))
+            yield (
+                f"Every failure of {_listed(names)} needs {' or '.join(features)}. "
+                f"If the kernel does not promise that, check it with {option}."
+            )
+
+
+def preface(report: Report) -> Iterator[str]:
+    """What was checked and on which terms, where the title does not say."""
+    if setup := report.target.get("setup"):
+        yield f"setup: {setup}"
+    if terms := str(report.terms):
+        yield f"terms: {terms}"
+    if report.matched:
+        names = (op if name == op else f"{name} as {op}" for op, name in report.matched.items())
+        yield f"matched: {', '.join(names)}"
+    if others := [name for name, reason in report.passed_over.items() if not reason]:
+        more = f", and {len(others) - _MOST_PASSED_OVER} more" if len(others) > _MOST_PASSED_OVER else ""
+        yield f"passed over: {', '.join(others[:_MOST_PASSED_OVER])}{more}"
+    reasons = [f"passed over {name}: {reason}" for name, reason in report.passed_over.items() if reason]
+    yield from reasons[:_MOST_PASSED_OVER]
+    if report.target.get("name") == "cpp":
+        yield "This judges the host's arithmetic. A device's compiler and instructions may give other results."
 
 
 def _cause(finding: Finding) -> Hashable:

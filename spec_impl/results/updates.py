@@ -68,6 +68,7 @@ def updated(old: Report, new: Report, selected: Collection[Key]) -> Report:
             origins[key] = Origin.of(new)
     values = {item.name: getattr(old, item.name) for item in fields(Report)}
     values |= {"results": list(results.values()), "sweeps": sweeps, "large": large}
+    values |= {"matched": old.matched | new.matched, "passed_over": new.passed_over}
     return UpdatedReport(**values, updates=_updates(origins)) if origins else Report(**values)
 
 

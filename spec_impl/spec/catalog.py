@@ -62,7 +62,7 @@ class Catalog:
                 for path, text in texts.items()
                 if _plain(about) in text.partition("\n---")[0].lower() or path == first
             )
-            if _plain(about) in some._by_name:
+            if _plain(about) in some.by_name:
                 return some
         return of(texts)
 
@@ -73,11 +73,16 @@ class Catalog:
         return [*(rfc.page.path for rfc in self.added), *(source for source in references if isinstance(source, Path))]
 
     @property
-    def _by_name(self) -> dict[str, Operator]:
+    def by_name(self) -> dict[str, Operator]:
+        """Under their aliases too."""
         return {alias: operator for operator in self.operators.values() for alias in operator.aliases} | self.operators
 
+    @property
+    def variant_names(self) -> set[str]:
+        return {clause.variant for clause in self.clauses.values() if clause.level == "variant"}
+
     def operator(self, name: str) -> Operator:
-        if found := self._by_name.get(_plain(name)):
+        if found := self.by_name.get(_plain(name)):
             return found
         raise unknown("operator", name, self.operators)
 

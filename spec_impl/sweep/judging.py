@@ -67,7 +67,7 @@ def _show(checker: Checker, variants: Variants, clause: Clause, wrong: Sample) -
     wrong = wrong.take(wrong.raised == wrong.raised[0]).take(slice(_EXAMPLES))
     case = case_of(checker.signature, wrong.table)
     run = Run(case, {RESULT: wrong.got}, bool(wrong.raised[0]))
-    collected = Collected([run], Judge(checker.clauses, case.inputs, RESULT))
+    collected = Collected([run], checker.judge(case.inputs, RESULT))
     collected.variants = variants  # so few results must not choose them anew
     result = checker.results[clause]
     result.worsen(result.broken, wrong_value(checker, collected, clause, np.arange(len(wrong))))

@@ -22,7 +22,7 @@ from spec_impl.spec.signature import Signature
 from spec_impl.sweep.judging import Sample, case_of
 from spec_impl.sweep.memory import available_memory
 from spec_impl.targets import source
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
 
@@ -145,7 +145,7 @@ def _example(checker: Checker, call: Call, expected: Ranks, place: int, got: Ran
     return checker.writer(call, clause, element).wrong_value(RESULT, element, got, accepted)
 
 
-def _script(adapter: Adapter, call: Call, length: int) -> list[str]:
+def _script(adapter: FullAdapter, call: Call, length: int) -> list[str]:
     """Sets `differing`, and `firsts` to the place and bytes of the first such result in each stretch."""
     invocation, width = source.invocation(adapter, call), np.dtype(call.result.carrier).itemsize
     tiled = {

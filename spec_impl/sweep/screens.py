@@ -12,7 +12,7 @@ from spec_impl.oracle import reference_of
 from spec_impl.spec.model import Kind, Operator
 from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Array, Block, storage
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.frameworks.numpy import NumPy
 from spec_impl.targets.frameworks.torch import SpecImpl
 
@@ -21,7 +21,7 @@ _FORMULAS = {"floor_divide": "lambda x, y: np.floor(x / y)", "trunc_divide": "la
 _CACHED = 2**16  # wide values that stay in the processor's cache
 
 
-def choose_screen(signature: Signature, adapter: Adapter) -> str:
+def choose_screen(signature: Signature, adapter: FullAdapter) -> str:
     """The name of a screen that has the operator, or nothing. A kernel is never its own screen."""
     fmt, reference = signature.fmt.part, signature.operator.reference
     # A user's operator may share a name with ours and nothing else, and a screen knows no parameters.

@@ -1,1 +1,5 @@
-"""The builds under test: how each spells a call, and the process that hosts it."""
+"""Spelling calls in a framework, and hosting the process that runs them. Only `Adapter` is public."""
+
+from spec_impl.targets.public import Adapter
+
+__all__ = ["Adapter"]

@@ -2,6 +2,8 @@
 
 It makes source code and runs nothing. The worker executes that code, and a report's `repro` script is put together
 from the same lines, so the script does what the check did. Arrays enter and leave as NumPy arrays of `fmt.carrier`.
+
+`FullAdapter` has all that the checker can ask. A user writes the small `public.Adapter`, which `custom` wraps.
 """
 
 from abc import ABC, abstractmethod
@@ -13,38 +15,17 @@ from typing import ClassVar
 
 from spec_impl.calls import DESTINATION, Call
 from spec_impl.formats import DTYPES, Format
+from spec_impl.targets.libraries import UserFunction
 from spec_impl.views import Placement, Trait
 
 
 @dataclass(frozen=True)
-class UserFunction:
-    path: Path
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.path.name}:{self.name}"
-
-    def definition(self) -> list[str]:
-        """Lines that call the function `impl`. A file in a package is imported, so that its relative imports work."""
-        root, names = self.path.parent, [self.path.stem]
-        while (root / "__init__.py").exists() and root != root.parent:
-            root, names = root.parent, [root.name, *names]
-        if len(names) > 1:
-            namespace = f"vars(importlib.import_module({'.'.join(names).removesuffix('.__init__')!r}))"
-        else:
-            namespace = f"runpy.run_path({str(self.path)!r})"
-        return [
-            f"import {'importlib' if len(names) > 1 else 'runpy'}, sys",
-            f"sys.path.insert(0, {str(root)!r})",
-            f"impl = {namespace}[{self.name!r}]",
-        ]
-
-
-@dataclass(frozen=True)
-class Adapter(ABC):
+class FullAdapter(ABC):
     device: str = "cpu"
     mode: str = "eager"
     impl: UserFunction | None = None
+    setup: tuple[str, ...] = ()  # the user's code, which runs before anything else
+    sends_views: bool = True
 
     name: ClassVar[str]
     package: ClassVar[str] = ""  # what to install, if that is not `name`
@@ -53,8 +34,8 @@ class Adapter(ABC):
     spellings: ClassVar[Mapping[str, str]] = MappingProxyType({})
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})  # those that are not spelled as in the Array API
     compiler: ClassVar[str] = ""  # the decorator for compiled mode
-    count_gpus: ClassVar[str] = ""
-    traits: ClassVar[frozenset[Trait]] = frozenset()  # those that its views can have
+    has_devices: ClassVar[bool] = True  # other than the CPU
+    view_traits: ClassVar[frozenset[Trait]] = frozenset()  # what its views can be
     # True if `{array}` starts inside `{memory}`. It is empty if arrays never change, so that sharing does no harm.
     sharing: ClassVar[str] = ""
     overwriting: ClassVar[str] = ""  # a statement that gives `{array}` the `{values}` of another, if one is known
@@ -93,14 +74,29 @@ class Adapter(ABC):
         """Lines that run before each call."""
         return []
 
+    def evaluation(self, variables: Sequence[str]) -> list[str]:
+        """Lines that make a lazy framework compute its outputs, so that an exception comes from the call."""
+        return []
+
+    def placement(self) -> list[str]:
+        """Lines that choose the device, after the imports."""
+        return []
+
     def definitions(self) -> list[str]:
         """Lines that load the user's code."""
         return self.impl.definition() if self.impl else []
 
+    def files(self) -> list[Path]:
+        """The user's, which no command may write over."""
+        return []
+
     def describe(self) -> dict[str, str]:
-        return {"name": self.name, "device": self.device, "mode": self.mode} | (
-            {"impl": str(self.impl)} if self.impl else {}
-        )
+        about = {"name": self.name, "device": self.device, "mode": self.mode}
+        return about | {"setup": "\n".join(self.setup)} if self.setup else about
+
+    def device_name(self, tensor: str) -> str:
+        """The device that a tensor is on. It is empty if the framework's tensors do not say."""
+        return f"str({tensor}.device)"
 
     def version(self) -> str:
         return f"{self.module}.__version__"
@@ -128,11 +124,11 @@ class Adapter(ABC):
         if self.is_scalar:
             return "the target has only scalar functions"
         if not self.sharing:
-            return f"the arrays of {self.name} cannot be changed"
+            return f"{self.name} is not known to write into a given array"
         if self.is_compiled:
             return "it is checked in eager mode only"
         if is_in_place and self.impl:
-            return "the target is one function"
+            return "the target is functions, and has no methods"
         return f"{self.name} has no in-place methods" if is_in_place and not self.has_in_place else ""
 
     def lacks_symbols(self) -> str:
@@ -147,6 +143,10 @@ class Adapter(ABC):
             return f"impl({', '.join(arguments)})"
         if dotted := call.functions.get(self.name):
             return f"{self._resolved(dotted)}({', '.join(arguments)})"
+        return self.spell_call(call, arguments)
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        """A framework that has the operator under several names overrides this, and chooses by the call."""
         return self.spell(call.operator, arguments)
 
     def _resolved(self, dotted: str) -> str:
@@ -179,6 +179,11 @@ class Adapter(ABC):
         return f"lambda {', '.join(names)}: {spelling.format(*names)}" if names else spelling
 
     @property
+    def traits(self) -> frozenset[Trait]:
+        """Those of the views that it is sent."""
+        return self.view_traits if self.sends_views else frozenset()
+
+    @property
     def has_views(self) -> bool:
         return bool(self.traits)
 
@@ -191,8 +196,25 @@ class Adapter(ABC):
         return self.is_compiled
 
     @property
-    def gpu(self) -> int | None:
-        return None if self.device == "cpu" else int(self.device.partition(":")[2] or 0)
+    def is_users(self) -> bool:
+        """Whether the user wrote what is called, so that only NotImplementedError declines a call."""
+        return bool(self.impl) or self.is_scalar
+
+    @property
+    def why_devices_are_unseen(self) -> str:
+        """It is empty if each reply says which device its arrays are on."""
+        if self.is_on_cpu:
+            return "the operands are on the default device"
+        return "" if self.device_name("out") else f"the arrays of {self.name} do not name their device"
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return self.device == "cpu"
+
+    def device_parts(self, gpu: str) -> tuple[str, str]:
+        """The device's kind and number. `gpu` is the framework's word for what a user may call `cuda` or `gpu`."""
+        kind, _, number = self.device.partition(":")
+        return gpu if kind in ("cuda", "gpu") else kind, number or "0"
 
 
 def is_narrow(fmt: Format) -> bool:
@@ -207,3 +229,8 @@ def as_carrier(array: str, fmt: Format) -> str:
 
 def gradient_names(call: Call) -> str:
     return "[" + ", ".join(f"grad_{name}" for name in call.gradients) + "]"
+
+
+def refusal(reason: str) -> str:
+    """An expression that declines a call."""
+    return f"exec({f'raise NotImplementedError({reason!r})'!r})"

@@ -2,13 +2,19 @@
 
 import re
 import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from spec_impl.errors import UsageError, unknown
 from spec_impl.files import real_path, with_home
-from spec_impl.targets.adapter import UserFunction
+from spec_impl.targets.adapter import FullAdapter
+from spec_impl.targets.custom import Custom
 from spec_impl.targets.frameworks import adapter_named
+from spec_impl.targets.frameworks.array_api import ArrayApi
+from spec_impl.targets.libraries import UserFunction, named_by
 from spec_impl.targets.target import Target
+from spec_impl.terms import DEFAULT_TERMS, Terms
 
 _MODES = ("eager", "compiled")
 
@@ -17,23 +23,47 @@ def make_target(
     name: str | None = None,
     *,
     python: str | Path | None = None,
-    impl: str | None = None,
+    impl: str | UserFunction | None = None,
+    setup: Sequence[str] = (),
     device: str = "cpu",
     mode: str = "eager",
     timeout: float | None = None,
+    terms: Terms = DEFAULT_TERMS,
 ) -> Target:
-    kind = adapter_named(("torch" if impl else "spec_impl") if name is None else name)
-    device, mode = device.strip().lower().replace("gpu", "cuda"), mode.strip().lower()
-    if not re.fullmatch(r"cpu|cuda(:\d{1,3})?", device):
-        raise UsageError(f"unknown device `{device}`", "choose from cpu, cuda and cuda:N")
+    """`impl` is one function."""
+    function = named_by(impl) if isinstance(impl, str) else impl
+    assert function is None or isinstance(function, UserFunction)
+    device, mode = device.strip().lower(), mode.strip().lower()
+    if not re.fullmatch(r"[a-z]\w*(:\d{1,3})?", device, re.ASCII):
+        raise UsageError(f"`{device}` is not the name of a device", "write it as the framework does: cuda, mps, npu:0")
     if mode not in _MODES:
         raise unknown("mode", mode, _MODES)
-    if mode == "compiled" and not kind.compiler:
-        raise UsageError(f"{kind.name} has no compiled mode", "leave out --mode")
-    if device != "cpu" and not kind.count_gpus:
-        raise UsageError(f"{kind.name} runs on the CPU only", "leave out --device")
-    adapter = kind(device, mode, None if impl is None else user_function(impl))
-    return Target(adapter, interpreter(python), timeout)
+    if not all(code.strip() for code in setup):  # an unset shell variable must not check the wrong kernels
+        raise UsageError("--setup is empty", 'give it Python code, such as "import my_plugin"')
+    kind = _kind_of(("torch" if impl or setup else "spec_impl") if name is None else name.strip())
+    if isinstance(kind, type):  # our own adapters have one name for it, so that baselines agree
+        device = re.sub(r"^gpu\b", "cuda", device)
+    adapter = kind(device, mode, function, tuple(setup), "strides" not in terms.without)
+    if adapter.is_compiled and not adapter.compiler:
+        raise UsageError(f"{adapter.name} has no compiled mode", "leave out --mode")
+    if not (adapter.is_on_cpu or adapter.has_devices):
+        raise UsageError(f"{adapter.name} runs on the CPU only", "leave out --device")
+    return Target(adapter, interpreter(python), timeout, terms=terms)
+
+
+def _kind_of(name: str) -> Callable[..., FullAdapter]:
+    place, _, last = name.replace("::", ":").rpartition(":")
+    if place.lower().replace("_", "-") == "array-api":
+        if not all(part.isidentifier() for part in last.split(".")):
+            raise UsageError(f"`{last}` is not the name of a module", "write it as in array-api:array_api_strict")
+        return partial(ArrayApi, namespace=last)
+    if not (place or name.lower().endswith(".py")):
+        return adapter_named(name)
+    if not (place and last.isidentifier()):
+        raise UsageError(f"`{name}` does not name a class", "give --target as FILE.py:CLASS")
+    if not (path := real_path(with_home(place))).is_file():
+        raise UsageError(f"there is no file {place}", "give --target as FILE.py:CLASS")
+    return partial(Custom, path=path, class_name=last)
 
 
 def interpreter(given: str | Path | None) -> Path | None:
@@ -54,13 +84,3 @@ def interpreter(given: str | Path | None) -> Path | None:
     raise UsageError(
         f"there is no Python interpreter at {given}", "give --python an interpreter or an environment's folder"
     )
-
-
-def user_function(given: str) -> UserFunction:
-    file, _, name = given.replace("::", ":").rpartition(":")
-    if not file or not name.isidentifier():
-        raise UsageError(f"`{given}` does not name a function", "write it as FILE.py:FUNC")
-    path = real_path(with_home(file))
-    if not path.is_file():
-        raise UsageError(f"there is no file {file}", "give --impl as FILE.py:FUNC")
-    return UserFunction(path, name)

@@ -22,6 +22,7 @@ class Reply:
     outputs: Mapping[str, Output]
     changed: Mapping[str, bytes]  # what the memory of an operand or a destination holds, if the call changed it
     shared: list[tuple[str, str]]  # an output, and an operand or an earlier output whose memory it is in
+    devices: Mapping[str, str]  # as in `source.device_names`
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Trouble:
     message: str
     exception: str = ""
     is_from_user: bool = False  # whether the exception passed through the user's file
+    feature: str = ""  # of the call, which is the reason for a refusal
 
     @property
     def headline(self) -> str:

@@ -11,10 +11,12 @@ import numpy as np
 from spec_impl.calls import DESTINATION, UNUSED, Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, decode, part_bits, part_text, value_text
 from spec_impl.spec.model import RESULT
-from spec_impl.targets.adapter import Adapter, is_narrow
+from spec_impl.targets.adapter import FullAdapter, is_narrow
+from spec_impl.targets.libraries import working_folder
 from spec_impl.views import CONTIGUOUS
 
 EARLIER = "earlier"  # the variable for what the earlier calls of a repeated one gave
+OPERANDS = "the operands"  # among the devices of a reply
 _EARLIER_CALLS = 4  # enough to come round a small pool of buffers
 _LONGEST_LITERAL = 256  # elements; longer arrays are written as bytes
 _LONGEST_PERIOD = 256  # of a long array that is written as a short one repeated
@@ -26,8 +28,9 @@ def variable(output: str) -> str:
     return output if output == RESULT else f"grad_{output}"
 
 
-def preamble(adapter: Adapter) -> list[str]:
-    return ["import numpy as np", *adapter.imports(), *adapter.definitions()]
+def preamble(adapter: FullAdapter) -> list[str]:
+    setup = [working_folder(), *adapter.setup] if adapter.setup else []
+    return [*setup, "import numpy as np", *adapter.imports(), *adapter.placement(), *adapter.definitions()]
 
 
 def memory_name(call: Call, name: str) -> str:
@@ -36,7 +39,7 @@ def memory_name(call: Call, name: str) -> str:
     return name if view in (None, CONTIGUOUS) else f"{name}_memory"
 
 
-def program(adapter: Adapter, call: Call) -> str:
+def program(adapter: FullAdapter, call: Call) -> str:
     """Defines `build`, from the memory of `call.arrays` to the framework's arrays, and `run`, from those to a reply."""
     arrays = call.arrays
     build = _assignments(adapter, call, {name: name for name in arrays})
@@ -50,7 +53,7 @@ def program(adapter: Adapter, call: Call) -> str:
     }
     reply = ", ".join(
         "{" + ", ".join(f"{key!r}: {code}" for key, code in item.items()) + "}"
-        for item in (outputs, memories, sharing_tests(adapter, call))
+        for item in (outputs, memories, sharing_tests(adapter, call), device_names(adapter, call))
     )
     return "\n".join(
         [
@@ -63,7 +66,7 @@ def program(adapter: Adapter, call: Call) -> str:
     )
 
 
-def script(adapter: Adapter, call: Call) -> list[str]:
+def script(adapter: FullAdapter, call: Call) -> list[str]:
     """The lines that make the call's operands. `call` is a single one."""
     literals = {name: _literal(operand.memory()) for name, operand in call.arrays.items()}
     lines = []
@@ -77,13 +80,13 @@ def script(adapter: Adapter, call: Call) -> list[str]:
     return [*lines, *definition(adapter, call)]
 
 
-def definition(adapter: Adapter, call: Call) -> list[str]:
+def definition(adapter: FullAdapter, call: Call) -> list[str]:
     if adapter.mode == "eager":
         return []
     return [f"@{adapter.compiler}", f"def op({_parameters(call)}):", f"    return {adapter.expression(call)}"]
 
 
-def invocation(adapter: Adapter, call: Call) -> list[str]:
+def invocation(adapter: FullAdapter, call: Call) -> list[str]:
     """The lines that set `out`, or `grad_x` and so on."""
     expression = adapter.expression(call) if adapter.mode == "eager" else f"op({_parameters(call)})"
     if call.gradients:
@@ -96,6 +99,7 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
         lines = [f"{RESULT} = {expression}"]
     if adapter.impl and not call.gradients:
         lines.append(f'assert hasattr({RESULT}, "dtype"), f"{{type({RESULT}).__name__}} is not an array"')
+    lines += adapter.evaluation([variable(output) for output in call.outputs])
     if call.is_repeated:
         lines = [*_earlier_calls(adapter, call, lines), *lines]
     if call.dirty_heap:
@@ -105,7 +109,7 @@ def invocation(adapter: Adapter, call: Call) -> list[str]:
     return [*adapter.preparation(call), *lines]
 
 
-def _earlier_calls(adapter: Adapter, call: Call, lines: list[str]) -> list[str]:
+def _earlier_calls(adapter: FullAdapter, call: Call, lines: list[str]) -> list[str]:
     """Their outputs are kept. The arrays hold other values meanwhile, which shows what a kernel remembers of them."""
     reversals = [
         adapter.overwriting.format(array=name, values=adapter.reversed(name, item.fmt))
@@ -117,7 +121,7 @@ def _earlier_calls(adapter: Adapter, call: Call, lines: list[str]) -> list[str]:
     return [f"{EARLIER} = []", *reversals, *loop, *reversals]
 
 
-def sharing_tests(adapter: Adapter, call: Call) -> dict[tuple[str, str], str]:
+def sharing_tests(adapter: FullAdapter, call: Call) -> dict[tuple[str, str], str]:
     """For an output and an operand, or the earlier outputs: source that is true if they share memory."""
     if not adapter.sharing or call.destination:
         return {}
@@ -132,6 +136,14 @@ def sharing_tests(adapter: Adapter, call: Call) -> dict[tuple[str, str], str]:
         test = adapter.sharing.format(array=variable(output), memory="kept")
         tests[output, EARLIER] = f"any({test} for kept in {EARLIER})"
     return tests
+
+
+def device_names(adapter: FullAdapter, call: Call) -> dict[str, str]:
+    """Source for the device of each output, and under `OPERANDS` for the one that they should be on."""
+    array = next((name for name, item in call.operands.items() if item.passed == "array"), None)
+    if adapter.why_devices_are_unseen or not array:
+        return {}
+    return {OPERANDS: adapter.device_name(array)} | {name: adapter.device_name(variable(name)) for name in call.outputs}
 
 
 def python_scalars(operand: Operand) -> list[complex]:
@@ -160,7 +172,7 @@ def _names(assignments: list[tuple[str, str]]) -> str:
     return ", ".join(name for name, _ in assignments)
 
 
-def _assignments(adapter: Adapter, call: Call, contents: Mapping[str, str]) -> list[tuple[str, str]]:
+def _assignments(adapter: FullAdapter, call: Call, contents: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each variable and its source, given the source of a NumPy array for the memory of each of `call.arrays`."""
     found = []
     for name, operand in call.arrays.items():

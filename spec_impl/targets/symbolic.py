@@ -6,7 +6,7 @@ compiler that shows no symbols, a number or None for unknown.
 
 from dataclasses import dataclass
 
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,6 @@ COMPILERS = {
 }
 
 
-def compiler_of(adapter: Adapter) -> Compiler | None:
+def compiler_of(adapter: FullAdapter) -> Compiler | None:
     """A user's function is a kernel, and the framework's compiler is no part of it."""
     return None if adapter.impl else COMPILERS.get(adapter.name)

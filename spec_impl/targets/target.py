@@ -13,29 +13,37 @@ import psutil
 
 from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
-from spec_impl.targets import source
-from spec_impl.targets.adapter import Adapter, UserFunction
-from spec_impl.targets.frameworks.torch import SpecImpl
+from spec_impl.targets import source, start_up
+from spec_impl.targets.adapter import FullAdapter
+from spec_impl.targets.libraries import Library, UserFunction
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
 from spec_impl.targets.replies import Outcome, Output, Reply, Trouble
+from spec_impl.terms import DEFAULT_TERMS, LAYOUT_FEATURES, Terms
 
 _TIMEOUTS = {"eager": 20.0, "compiled": 300.0}  # seconds for one call
-_START_SECONDS = 600
+LEFT_OUT = "left out by --without"
 _GPU_FAULT = re.compile("CUDA[ _]error", re.IGNORECASE)  # after one, every call in that process raises
 
 
 class Target:
     def __init__(
-        self, adapter: Adapter, python: Path | None = None, timeout: float | None = None, memory: int | None = None
+        self,
+        adapter: FullAdapter,
+        python: Path | None = None,
+        timeout: float | None = None,
+        memory: int | None = None,
+        terms: Terms = DEFAULT_TERMS,
     ) -> None:
-        self.adapter = adapter
+        self.adapter, self.terms = adapter, terms
         self.python = python or Path(sys.executable)
         self.timeout = timeout or _TIMEOUTS[adapter.mode]
         self.version = ""
+        self.library_version = ""  # of the one that the user's function is in
         self.functions: Mapping[str, UserFunction] = {}  # the user's for each operator, if there are several
         self.memory = memory or psutil.virtual_memory().total // 2
         self._process: Process | None = None
+        self._start_up: start_up.StartUp | None = None
         self._patience: dict[str, Patience] = {}
 
     def __enter__(self) -> Self:
@@ -44,23 +52,30 @@ class Target:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         if self._process:
             self._process.stop()
-            self._process = None
+            self._process = self._start_up = None
 
     def kill(self) -> None:
         """Safe in a signal handler, since it waits for nothing."""
         if self._process:
             self._process.kill()
 
-    def describe(self) -> dict[str, str]:
-        several = {"impl": ", ".join(map(str, self.functions.values()))} if self.functions else {}
-        return self.adapter.describe() | several
+    def files(self) -> list[Path]:
+        """The user's, which no command may write over."""
+        functions = filter(None, [self.adapter.impl, *self.functions.values()])
+        return [self.python, *self.adapter.files(), *filter(None, (item.library.path for item in functions))]
+
+    def look_into(self, library: Library) -> tuple[dict[str, str], str]:
+        """Its listing and its version."""
+        self.start()
+        assert self._start_up
+        return self._start_up.look_into(library)
 
     def turn_to(self, operator: str) -> None:
         """Makes the user's function for this operator the one that is called."""
         if (function := self.functions.get(operator)) and function != self.adapter.impl:
             self.adapter = replace(self.adapter, impl=function)
-            if self._process and self._process.alive:
-                self._set_up(self._process)
+            if self._start_up and self._process and self._process.alive:
+                self._start_up.select(function)
 
     def start(self) -> Process:
         if self._process and self._process.alive:
@@ -70,13 +85,19 @@ class Target:
         except OSError as error:
             raise UsageError(f"cannot run {self.python}: {error.strerror}", "give --python an interpreter") from None
         try:
-            self._set_up(self._process)
+            self._start_up = start_up.StartUp(self._process, str(self.python))
+            version = self._start_up.load_framework(self.adapter)
+            if self.adapter.impl:
+                self.library_version = self._start_up.select(self.adapter.impl)
         except UsageError:
             self._process.stop()
             raise
+        self.version = version
         return self._process
 
     def run(self, call: Call) -> Outcome:
+        if self.terms.without and (left_out := [name for name in call.features if name in self.terms.without]):
+            return Outcome(call, [], Trouble("refused", LEFT_OUT, feature=left_out[0]))
         if isinstance(process := self._restart(), Trouble):
             return Outcome(call, [], process)
         program = source.program(self.adapter, call)
@@ -94,7 +115,7 @@ class Target:
                 patience.has_hung |= answer.kind == "timeout"
                 if _GPU_FAULT.search(answer.message):
                     process.stop()
-                return Outcome(call, replies, answer)
+                return Outcome(call, replies, self._about_layout(call, answer))
             patience.answered(size, time.monotonic() - started)
             replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, *answer[1:]))
         return Outcome(call, replies)
@@ -103,7 +124,7 @@ class Target:
         """The value of `expression` in the worker, or a `Trouble`."""
         process = self.start()
         process.send("evaluate", statements, expression)
-        return process.receive(max(self.timeout, _START_SECONDS))
+        return process.receive(max(self.timeout, start_up.SECONDS))
 
     def ask(self, seconds: float, *message: object) -> Any:
         """The worker's one reply to a message, or a `Trouble`."""
@@ -131,40 +152,14 @@ class Target:
             # It has started before, so the results so far are worth keeping.
             return Trouble("crash", f"the target did not start again: {error}")
 
-    def _set_up(self, process: Process) -> None:
-        adapter = self.adapter
-
-        def require(statements: list[str], expression: str, failure: str, help: str) -> Any:
-            answer = self.evaluate("\n".join(statements), expression)
-            if not isinstance(answer, Trouble):
-                return answer
-            detail = process.last_output if answer.kind == "crash" else ""
-            is_absent = adapter.impl and answer.message == f"KeyError: {adapter.impl.name!r}"
-            cause = "the file has no such function" if is_absent else answer.message
-            raise UsageError(f"{failure}: {cause}\n{detail}".strip(), help)
-
-        def load(package: str, imports: list[str], expression: str) -> Any:
-            hint = f"install {package} there, or give --python an environment that has it"
-            return require(imports, expression, f"{self.python} cannot load {package}", hint)
-
-        require([], "None", f"{self.python} is not Python 3.9 or later", "give --python an interpreter")
-        load("numpy", ["import numpy as np"], "None")
-        if isinstance(adapter, SpecImpl):
-            load("torch", ["import sys, torch", f"sys.path.append({str(adapter.location())!r})"], "None")
-        version = load(adapter.package or adapter.name, adapter.imports(), f"str({adapter.version()})")
-        if adapter.gpu is not None:
-            hint = "use --device cpu, or a CUDA build on a machine with a GPU"
-            count = require([], adapter.count_gpus, f"{adapter.name} cannot count its GPUs", hint)
-            if adapter.gpu >= count:
-                raise UsageError(f"{adapter.name} {version} has no device {adapter.device}: it sees {count} GPUs", hint)
-        if impl := adapter.impl:
-            hint = f"the file must run under {self.python}, and define a function `{impl.name}`"
-            lines = [f"USER_FILE = {str(impl.path)!r}", *adapter.definitions()]
-            if not require(lines, "callable(impl)", f"cannot load {impl}", hint):
-                raise UsageError(f"{impl} is not a function", hint)
-        else:
-            require(adapter.definitions(), "None", f"cannot set {adapter.name} up", "")
-        self.version = version
+    def _about_layout(self, call: Call, trouble: Trouble) -> Trouble:
+        """The user's code may decline a layout as it may a dtype, unless the terms require that layout."""
+        is_declined = trouble.is_refusal or (self.adapter.is_users and trouble.exception == "NotImplementedError")
+        if not (is_declined and set(call.features) & set(LAYOUT_FEATURES)):
+            return trouble
+        if self.terms.requires(call.features):
+            return replace(trouble, kind="error")
+        return replace(trouble, kind="refused", feature="" if call.extras else " with ".join(call.features))
 
 
 def packed(operand: Operand) -> list[complex] | tuple[str, tuple[int, ...], bytes]:

@@ -47,7 +47,7 @@ class Host:
             given = {
                 name: stack[number] if isinstance(stack, list) else stack[number, ...] for name, stack in stacks.items()
             }
-            outputs, after, sharing = self._run(program, given)
+            outputs, after, sharing, devices = self._run(program, given)
             yield (
                 {
                     name: (str(dtype), tuple(map(int, shape)), store().tobytes() if dtype == expected else None)
@@ -55,6 +55,7 @@ class Host:
                 },
                 {name: array.tobytes() for name, array in after.items() if array.tobytes() != given[name].tobytes()},
                 [pair for pair, is_shared in sharing.items() if is_shared],
+                devices,
             )
 
     def repeat(self, operands: dict[str, Any], results: dict[str, Any], trials: list[Any]) -> Iterator[object]:
@@ -71,8 +72,9 @@ class Host:
         for key, source, start, stored, shape, strides in trials:
             stop = start + int(np.prod(stored))
             given = {name: array[start:stop].reshape(stored) for name, array in inputs.items()}
-            outputs, after, sharing = self._run(self._program(key, source), given)
-            is_right = not any(sharing.values()) and all(same_bits(after[name], given[name]) for name in after)
+            outputs, after, sharing, devices = self._run(self._program(key, source), given)
+            is_right = not any(sharing.values()) and len(set(devices.values())) < 2
+            is_right = is_right and all(same_bits(after[name], given[name]) for name in after)
             for name, (dtype, found, expected, store) in outputs.items():
                 answer = answers[name][start:]
                 answer = np.lib.stride_tricks.as_strided(answer, shape, [answer.itemsize * step for step in strides])
@@ -113,13 +115,14 @@ class Host:
     def describe(self, error: BaseException) -> str:
         """The exception, and the line of the user's file that it came from."""
         text = "".join(traceback.format_exception_only(type(error), error)).strip()[:2000]
-        own, lines = self.globals.get("USER_FILE"), self.user_lines(error)
         text = re.sub(r" at 0x[0-9a-f]+>", ">", text)  # an address would differ from run to run
-        return f"{text}\nat {Path(str(own)).name}:{lines[-1]}" if lines else text
+        return f"{text}\nat {places[-1]}" if (places := self.user_places(error)) else text
 
-    def user_lines(self, error: BaseException) -> list[int]:
-        own = self.globals.get("USER_FILE")
-        return [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == own]
+    def user_places(self, error: BaseException) -> list[str]:
+        """The lines of the user's own files that the exception came through."""
+        own = tuple(self.globals.get("USER_FILES", ()))
+        places = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__))
+        return [f"{Path(file).name}:{line}" for file, line in places if file.startswith(own)]
 
     def _program(self, key: object, source: str) -> dict[str, Any]:
         if key not in self.programs:
@@ -213,7 +216,7 @@ def main() -> None:
                 send("refused", str(error), "")
             except Exception as error:
                 kind = NotImplementedError if isinstance(error, NotImplementedError) else type(error)
-                send("error", host.describe(error), kind.__name__, bool(host.user_lines(error)))
+                send("error", host.describe(error), kind.__name__, bool(host.user_places(error)))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from spec_impl.targets.adapter import UserFunction
+from spec_impl.targets.libraries import Library, UserFunction
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Entry:
     some: bool = False
 
     def __str__(self):
-        return f"{self.function.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
+        return f"{self.function.library.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
 
 
 _ENTRIES = []
@@ -53,7 +53,7 @@ def entries():
 
 def _enter(*facts):
     def decorate(function):
-        place = UserFunction(Path(importlib.import_module(function.__module__).__file__), function.__name__)
+        place = UserFunction(Library(Path(importlib.import_module(function.__module__).__file__)), function.__name__)
         _ENTRIES.append(Entry(place, *facts))
         return function
 

@@ -12,8 +12,8 @@ from spec_impl.check import check_task, plan
 from spec_impl.results import Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
 from spec_impl.spec.model import BY_ELEMENT
-from spec_impl.targets.adapter import UserFunction
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
+from spec_impl.targets.libraries import UserFunction
 from spec_impl.targets.options import make_target
 
 SEED = int(os.environ.get("OPSPEC_TEST_SEED", 0))
@@ -75,7 +75,11 @@ def _adapter(entry):
 def results_of(entry):
     target = _target()
     target.adapter = _adapter(entry)
-    lines = [f"USER_FILE = {str(entry.function.path)!r}", *target.adapter.imports(), *target.adapter.definitions()]
+    lines = [
+        f"USER_FILES = [{str(entry.function.library.path)!r}]",
+        *target.adapter.imports(),
+        *target.adapter.definitions(),
+    ]
     assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
     found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])

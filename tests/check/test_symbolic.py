@@ -6,9 +6,9 @@ from checking import catalog, repro_fails
 
 from spec_impl.check import Checker, plan
 from spec_impl.check.compilers import check_compiler
-from spec_impl.targets.adapter import UserFunction
 from spec_impl.targets.frameworks.numpy import NumPy
 from spec_impl.targets.frameworks.torch import Torch
+from spec_impl.targets.libraries import Library, UserFunction
 from spec_impl.targets.options import make_target
 from spec_impl.targets.symbolic import COMPILERS, Compiler, compiler_of
 
@@ -80,7 +80,7 @@ def test_an_absent_interface_is_unsupported(check):
 
 def test_only_a_frameworks_own_compiler_is_asked(tmp_path):
     assert compiler_of(Torch())
-    assert not compiler_of(Torch(impl=UserFunction(tmp_path / "mine.py", "floor_divide")))
+    assert not compiler_of(Torch(impl=UserFunction(Library(tmp_path / "mine.py"), "floor_divide")))
     assert not compiler_of(NumPy())
 
 

@@ -45,7 +45,7 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
 
     @cache
     def judge_of(inputs: ElementInputs) -> Judge:
-        return judge if inputs is judge.inputs else Judge(judge.clauses, inputs, judge.output)
+        return judge if inputs is judge.inputs else Judge(judge.clauses, inputs, judge.output, judge.permits)
 
     if not raised:
         search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))

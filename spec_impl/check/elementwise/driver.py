@@ -22,7 +22,7 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     names = checker.signature.operator.names_for(outputs[0])
     rows = [row for clause in checker.clauses for row in clause.rows if row.output in outputs]
     pool = make_pool(checker.signature, names, rows, checker.rng(f"inputs {names}"))
-    judges = [Judge(checker.clauses, pool.inputs, output) for output in outputs]
+    judges = [checker.judge(pool.inputs, output) for output in outputs]
     sender = Sender(checker, pool, judges)
     if refusal := sender.probe():
         return refusal

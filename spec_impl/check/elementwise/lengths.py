@@ -16,7 +16,7 @@ from spec_impl.formats import FloatFormat, Index, Mask, Ranks
 from spec_impl.generate import Case, Form, chosen_for, gets_every_layout, shapes, values
 from spec_impl.oracle import ElementInputs
 from spec_impl.spec.signature import Signature
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.repeats import Repetition, unlike
 from spec_impl.views import View
 
@@ -46,7 +46,7 @@ def send_every_length(sender: Sender) -> Index:
     return counts
 
 
-def _repetitions(adapter: Adapter, signature: Signature, rng: Generator) -> list[Repetition]:
+def _repetitions(adapter: FullAdapter, signature: Signature, rng: Generator) -> list[Repetition]:
     """From the shortest. Every dtype gets one that is long enough to be split between threads."""
     if adapter.is_scalar or adapter.is_compiled:
         return []

@@ -15,6 +15,7 @@ from spec_impl.check.writes import stray_writes
 from spec_impl.generate import Arrangement, Case, chosen_for
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
+from spec_impl.terms import LAYOUT_FEATURES
 
 
 def check_other_forms(checker: Checker, sender: Sender, plain: Collected) -> None:
@@ -55,8 +56,8 @@ def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, i
         return True
     if (trouble := checker.as_refusal(call, trouble) or trouble).is_refusal:
         feature = call.extras[-1] if is_first else f"{call.extras[-1]} with some operands or strides"
-        result.refuse(trouble.headline, feature)
-        return not is_first
+        checker.refuse([clause], trouble, feature)
+        return not is_first or trouble.feature in LAYOUT_FEATURES
     if not trouble.is_fatal:
         small = filled(case, case.index.ravel()[:1], (2,) * len(case.shape)).call
         if found := checker.target.run(small).trouble:

@@ -10,7 +10,7 @@ from spec_impl.check.simpler_calls import plainer_destinations, plainer_views
 from spec_impl.formats import Index, Mask, Ranks
 from spec_impl.generate import PLAIN, ROUNDS, Case, Form, shapes, simpler_lines, simplest_first
 from spec_impl.oracle import ElementInputs
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 
 _COMPARED = 2000  # failing inputs; the pool starts with the simplest kinds
 _MOST_ELEMENTS = 2**20  # in one round of tries
@@ -42,7 +42,7 @@ def filled(case: Case, numbers: Index | list[int], shape: tuple[int, ...]) -> Ca
     return replace(case, index=index)
 
 
-def short_calls(case: Case, number: int, adapter: Adapter) -> Iterator[Case]:
+def short_calls(case: Case, number: int, adapter: FullAdapter) -> Iterator[Case]:
     """Calls of one input: on contiguous arrays from a single element up, and then in the case's own forms."""
     clean = replace(case, dirty_heap=False, is_repeated=False)
     lengths = (1, 64) if adapter.compiles_each_shape else (1, 2, 4, 8, 16, 32, 64, 67)
@@ -59,7 +59,7 @@ def halves(case: Case) -> Iterator[Case]:
             yield from (replace(case, index=half) for half in np.array_split(case.index, 2, axis))
 
 
-def simplest_layout(failure: Failure, search: Search, adapter: Adapter) -> Failure:
+def simplest_layout(failure: Failure, search: Search, adapter: FullAdapter) -> Failure:
     def first(cases: Iterable[Case]) -> Failure | None:
         return next(filter(None, map(search, cases)), None)
 

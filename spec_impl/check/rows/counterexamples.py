@@ -9,7 +9,7 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.smaller_shapes import needs_of_arrays
 from spec_impl.formats import ONE, Accepted, Mask, Ranks, RealFormat
 from spec_impl.generate import ROUNDS, RowLayout, call_with_rows, simpler_lines, simplest_first
-from spec_impl.oracle import CallRows, Judge, Operands, Returned, RowInputs, Variants, result_length
+from spec_impl.oracle import CallRows, Operands, Returned, RowInputs, Variants, result_length
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Outcome
@@ -74,7 +74,7 @@ class RowSearch:
     def _safe(self, rows: Operands) -> Operands:
         """Those that cannot raise, so that one call can try them all."""
         inputs = RowInputs(self.checker.signature, self.output, [rows])
-        judge = Judge(self.checker.clauses, inputs, self.output)
+        judge = self.checker.judge(inputs, self.output)
         return _take(rows, np.flatnonzero(judge.needs_value[inputs.numbers(0)].all(axis=(1, 2))).tolist())
 
     def _try(self, rows: Operands, layout: RowLayout) -> _Failure | None:

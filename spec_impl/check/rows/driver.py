@@ -22,7 +22,7 @@ from spec_impl.generate import (
     powers_of_two_rows,
     row_layouts,
 )
-from spec_impl.oracle import Judge, Operands, Returned, RowInputs, Variants, row_call
+from spec_impl.oracle import Operands, Returned, RowInputs, Variants, row_call
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Outcome, Trouble
@@ -73,7 +73,7 @@ class _RowSender:
         rows = [row for clause in checker.clauses for row in clause.rows if row.output == output]
         rng, more = checker.rng(f"rows {output}"), _more_lengths(checker, output)
         self.inputs: RowInputs = make_row_pool(self.signature, output, rows, rng, more)
-        self.judge = Judge(checker.clauses, self.inputs, output)
+        self.judge = checker.judge(self.inputs, output)
         self._blame = InputBlame(checker, [self.judge])
         self._runs: list[_Run] = []
         self._fatal_layouts = 0
@@ -130,6 +130,7 @@ class _RowSender:
             return True
         numbers, failed = self.inputs.numbers(block), outcome.call.pick(len(outcome.replies))
         if trouble.is_refusal:
+            blame_form(self.checker, failed, trouble)
             return True
         if layout == "alone" and numbers.size:
             self._blame.blame(int(numbers[rows[len(outcome.replies)]].flat[0]), failed, trouble)

@@ -14,6 +14,7 @@ from spec_impl.check.rules.kinds import (
     Breach,
     BySymbol,
     Check,
+    DeviceMonitor,
     FormBlame,
     Monitor,
     OwnCalls,
@@ -25,7 +26,7 @@ from spec_impl.generate import values
 from spec_impl.oracle import flushing
 from spec_impl.spec.model import BY_ELEMENT, RESULT, WITH_TABLES, Kind
 from spec_impl.spec.signature import Signature
-from spec_impl.targets.source import sharing_tests, variable
+from spec_impl.targets.source import OPERANDS, device_names, sharing_tests, variable
 
 flushed = Check(flushing.ways_to_flush)  # the oracle applies it to every clause
 
@@ -44,6 +45,16 @@ def result_shape(answered: Answered) -> Iterator[Breach]:
         if (got := answered.reply.outputs[output].shape) != shape:
             found = f"tuple({variable(output)}.shape)"
             yield Breach(output, f"shape {got}", f"shape {shape}", f"{found} == {shape}, {found}")
+
+
+@DeviceMonitor
+def result_device(answered: Answered) -> Iterator[Breach]:
+    devices = answered.reply.devices
+    for output in answered.call.outputs if devices else ():
+        if devices[output] != devices[OPERANDS]:
+            names = device_names(answered.adapter, answered.call)
+            test = f"{names[output]} == {names[OPERANDS]}, {names[output]}"
+            yield Breach(output, f"an array on {devices[output]}", f"an array on {devices[OPERANDS]}", test)
 
 
 @Monitor

@@ -11,7 +11,7 @@ from spec_impl.check.elementwise.collected import Collected
 from spec_impl.formats import Accepted, Index
 from spec_impl.spec.model import Kind, Operator
 from spec_impl.spec.signature import Signature
-from spec_impl.targets.adapter import Adapter
+from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.replies import Reply
 
 Function = TypeVar("Function")
@@ -48,11 +48,15 @@ class Answered(NamedTuple):
     call: Call
     number: int  # which of the calls the reply is to
     reply: Reply
-    adapter: Adapter
+    adapter: FullAdapter
 
 
 class Monitor(Check[Callable[[Answered], Iterator[Breach]]]):
     """Looks at the reply to every call, whichever clause the call was made for."""
+
+
+class DeviceMonitor(Monitor):
+    """Looks at where the outputs are, so it has nothing to say on the default device."""
 
 
 class Agreement(Check[Callable[[Collected], tuple[Index, Index]]]):

@@ -16,7 +16,14 @@ BROKEN = (*FAULTS, "warn")
 MODES = ("eager", "compiled")
 DEVICES = {"cpu": "CPU", "cuda": "CUDA"}
 
-_TITLES = {"torch": "PyTorch", "numpy": "NumPy", "jax": "JAX", "tensorflow": "TensorFlow", "paddle": "Paddle"}
+_TITLES = {
+    "torch": "PyTorch",
+    "numpy": "NumPy",
+    "jax": "JAX",
+    "tensorflow": "TensorFlow",
+    "paddle": "Paddle",
+    "mlx": "MLX",
+}
 
 
 class Standings:

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from types import MappingProxyType
 
 from spec_impl.calls import Call
-from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
+from spec_impl.formats import Format, IntFormat
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow
 
 
-class Jax(Adapter):
+class Jax(FullAdapter):
     name = "jax"
     module = "jnp"
     spellings = MappingProxyType({"sgn": "jnp.sign"})
     compiler = "jax.jit"
-    count_gpus = 'sum(device.platform == "gpu" for device in jax.devices())'
 
     @property
     def compiles_each_shape(self) -> bool:
@@ -21,7 +20,16 @@ class Jax(Adapter):
 
     def imports(self) -> list[str]:
         lines = ["import jax", "import jax.numpy as jnp", 'jax.config.update("jax_enable_x64", True)']
-        return [*lines, 'jax.config.update("jax_platforms", "cpu")'] if self.gpu is None else lines
+        return [*lines, 'jax.config.update("jax_platforms", "cpu")'] if self.is_on_cpu else lines
+
+    def placement(self) -> list[str]:
+        kind, number = self.device_parts(gpu="gpu")
+        return [] if self.is_on_cpu else [f'device = jax.devices("{kind}")[{number}]']
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if call.operator == "trunc_divide" and isinstance(call.result, IntFormat):  # `lax` does not broadcast ranks
+            return f"jax.lax.div(*jnp.broadcast_arrays({', '.join(arguments)}))"
+        return super().spell_call(call, arguments)
 
     def version(self) -> str:
         return "jax.__version__"
@@ -29,7 +37,7 @@ class Jax(Adapter):
     def load(self, array: str, fmt: Format) -> str:
         if is_narrow(fmt):
             array += f".view(jnp.{fmt.name})"
-        return f"jax.device_put({array}{'' if self.gpu is None else f', jax.devices()[{self.gpu}]'})"
+        return f"jax.device_put({array}{'' if self.is_on_cpu else ', device'})"
 
     def store(self, tensor: str, fmt: Format) -> str:
         return as_carrier(f"np.asarray({tensor})", fmt)

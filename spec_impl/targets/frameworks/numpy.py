@@ -1,13 +1,15 @@
 """NumPy, with the narrow floats of ml_dtypes where that is installed."""
 
+from collections.abc import Sequence
 from types import MappingProxyType
 
+from spec_impl.calls import Call
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, as_carrier, is_narrow
+from spec_impl.targets.adapter import FullAdapter, as_carrier, is_narrow
 from spec_impl.views import TRAITS, Placement
 
 
-class NumPy(Adapter):
+class NumPy(FullAdapter):
     name = "numpy"
     module = "np"
     spellings = MappingProxyType(
@@ -18,12 +20,18 @@ class NumPy(Adapter):
             "astype": "{}.astype({})",
         }
     )
-    traits = frozenset(TRAITS) - {"conjugated"}
+    has_devices = False
+    view_traits = frozenset(TRAITS) - {"conjugated"}
     sharing = "np.may_share_memory({array}, {memory})"
     overwriting = "{array}[...] = {values}"
 
     def imports(self) -> list[str]:
         return []
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if call.operator == "cumulative_sum" and not call.keywords.get("include_initial"):  # which NumPy 2.1 added
+            return f"np.cumsum({', '.join(item for item in arguments if not item.startswith('include_initial'))})"
+        return super().spell_call(call, arguments)
 
     def dtype(self, fmt: Format) -> str:
         return f'__import__("ml_dtypes").{fmt.name}' if is_narrow(fmt) else f'"{fmt.name}"'

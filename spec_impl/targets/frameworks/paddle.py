@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from types import MappingProxyType
 
 from spec_impl.calls import Call
-from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
+from spec_impl.formats import Format, IntFormat
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow
 from spec_impl.views import TRAITS, Placement
 
 
-class Paddle(Adapter):
+class Paddle(FullAdapter):
     name = module = "paddle"
     package = "paddlepaddle and setuptools"
     spellings = MappingProxyType(
@@ -23,19 +23,30 @@ class Paddle(Adapter):
     keywords = MappingProxyType({"keepdims": "keepdim"})
     # With `full_graph` the function becomes one static program, and no part of it runs eagerly.
     compiler = "paddle.jit.to_static(full_graph=True)"
-    count_gpus = "paddle.device.cuda.device_count()"
-    traits = frozenset(TRAITS) - {"reversed", "conjugated"}
+    view_traits = frozenset(TRAITS) - {"reversed", "conjugated"}
     sharing = (
         "bool({array}.size and 0 <= {array}.data_ptr() - {memory}.data_ptr() < {memory}.size * {memory}.element_size())"
     )
     has_in_place = True
 
     def imports(self) -> list[str]:
-        if self.gpu is None:
-            return ["import paddle", 'paddle.set_device("cpu")']
-        # Otherwise an operator that has no GPU kernel runs on the CPU, in silence.
+        return ["import paddle"]
+
+    def placement(self) -> list[str]:
+        if self.is_on_cpu:
+            return ['paddle.set_device("cpu")']
+        # Otherwise an operator that has no kernel for the device runs on the CPU, in silence.
         flags = 'paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})'
-        return ["import paddle", f'paddle.set_device("gpu:{self.gpu}")', flags]
+        return [f'paddle.set_device("{":".join(self.device_parts(gpu="gpu"))}")', flags]
+
+    def device_name(self, tensor: str) -> str:
+        return f"str({tensor}.place)"
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        # `paddle.sgn` refuses these dtypes, and hands the other real ones to `paddle.sign`.
+        if call.operator == "sgn" and (isinstance(call.result, IntFormat) or call.result.name == "bfloat16"):
+            return f"paddle.sign({arguments[0]})"
+        return super().spell_call(call, arguments)
 
     def load(self, array: str, fmt: Format) -> str:
         # Paddle reads an array of uint16 as bfloat16, which suits that dtype, and refuses the wider unsigned ones.

@@ -5,10 +5,10 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format
-from spec_impl.targets.adapter import Adapter, as_carrier, gradient_names, is_narrow
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow
 
 
-class TensorFlow(Adapter):
+class TensorFlow(FullAdapter):
     name = "tensorflow"
     module = "tf.math"
     spellings = MappingProxyType(
@@ -29,16 +29,22 @@ class TensorFlow(Adapter):
             "sum": "tf.math.reduce_sum",
             "cumulative_sum": "tf.math.cumsum",
             "matmul": "tf.linalg.matmul",
+            "trunc": "tf.experimental.numpy.fix",
+            "hypot": "tf.experimental.numpy.hypot",
+            "signbit": "tf.experimental.numpy.signbit",
         }
     )
     compiler = "tf.function(jit_compile=True)"
-    count_gpus = 'len(tf.config.list_physical_devices("GPU"))'
 
     def imports(self) -> list[str]:
-        # Soft placement would run an operator that has no GPU kernel on the CPU, in silence.
-        on_gpu = ["tf.config.set_soft_device_placement(False)", f'tf.device("GPU:{self.gpu}").__enter__()']
-        on_cpu = ['tf.config.set_visible_devices([], "GPU")']
-        return ["import tensorflow as tf", *(on_cpu if self.gpu is None else on_gpu)]
+        return ["import tensorflow as tf"]
+
+    def placement(self) -> list[str]:
+        if self.is_on_cpu:
+            return ['tf.config.set_visible_devices([], "GPU")']
+        # Soft placement would run an operator that has no kernel for the device on the CPU, in silence.
+        name = ":".join(self.device_parts(gpu="gpu")).upper()
+        return ["tf.config.set_soft_device_placement(False)", f'tf.device("{name}").__enter__()']
 
     def preparation(self, call: Call) -> list[str]:
         # TensorFlow caches scalars by `==`, so the first zero that it sees stands for both until the cache fills and is

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import Adapter, gradient_names, is_narrow
+from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow
 from spec_impl.version import VERSION
 from spec_impl.views import TRAITS, Placement
 
 
-class Torch(Adapter):
+class Torch(FullAdapter):
     name = module = "torch"
     spellings: ClassVar[Mapping[str, str]] = MappingProxyType(
         {
@@ -25,8 +25,7 @@ class Torch(Adapter):
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({"axes": "dims", "axis": "dim", "keepdims": "keepdim"})
     # With `fullgraph`, what cannot be compiled raises, and never runs eagerly in silence.
     compiler = "torch.compile(fullgraph=True, dynamic=False)"
-    count_gpus = "torch.cuda.device_count()"
-    traits = frozenset(TRAITS) - {"reversed"}
+    view_traits = frozenset(TRAITS) - {"reversed"}
     # A tensor that is empty, or a zero gradient, has the address 0.
     sharing = "0 < {memory}.data_ptr() <= {array}.data_ptr() < {memory}.data_ptr() + {memory}.nbytes"
     overwriting = "{array}.detach().copy_({values})"
@@ -42,12 +41,15 @@ class Torch(Adapter):
         tensor = f"torch.from_numpy({array})"
         if is_narrow(fmt):
             tensor = f'torch.from_numpy({array}.view("int{fmt.part.bits}")).view(torch.{fmt.name})'
-        return tensor if self.gpu is None else f'{tensor}.to("{self.device}")'
+        kind, _ = self.device_parts(gpu="cuda")
+        return tensor if self.is_on_cpu else f'{tensor}.to("{kind}{"".join(self.device.partition(":")[1:])}")'
 
     def view(self, memory: str, placement: Placement) -> str:
         return f"{memory}.as_strided({placement.shape}, {placement.strides}, {placement.offset})"
 
     def store(self, tensor: str, fmt: Format) -> str:
+        if not self.is_on_cpu:  # a young back end may have little more than copies
+            tensor += ".cpu()"
         # A zero gradient can be a ZeroTensor, which has no memory until it is cloned.
         if is_narrow(fmt):
             return f'{tensor}.clone().view(torch.int{fmt.part.bits}).numpy(force=True).view("{fmt.carrier}")'

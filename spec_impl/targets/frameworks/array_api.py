@@ -1,0 +1,58 @@
+"""Any namespace that follows the Array API, such as CuPy or array-api-strict."""
+
+from dataclasses import dataclass
+from types import MappingProxyType
+
+from spec_impl.formats import Format
+from spec_impl.targets.adapter import FullAdapter, is_narrow, refusal
+
+_HELPERS = """
+def load(array):
+    tensor = xp.asarray(array, device=device)
+    if dtype_name(tensor) != array.dtype.name:
+        raise NotImplementedError(f"{array.dtype.name} becomes {dtype_name(tensor)}")
+    return tensor
+
+def dtype_name(tensor):
+    names = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
+    known = [name for name in names.split() if hasattr(xp, name) and tensor.dtype == getattr(xp, name)]
+    return known[0] if known else str(tensor.dtype)
+"""
+
+
+@dataclass(frozen=True)
+class ArrayApi(FullAdapter):
+    namespace: str = ""
+
+    module = "xp"
+    spellings = MappingProxyType({"sgn": "xp.sign"})
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.namespace
+
+    def imports(self) -> list[str]:
+        return [f"import {self.namespace} as xp", *_HELPERS.split("\n")]
+
+    def placement(self) -> list[str]:
+        """A device may be an object that only the namespace can make, so it is looked for among those listed."""
+        if self.is_on_cpu:
+            return ["device = None"]
+        found = f'(item for item in xp.__array_namespace_info__().devices() if "{self.device}" in str(item).lower())'
+        return [f'device = next({found}, "{self.device}")']
+
+    def describe(self) -> dict[str, str]:
+        # The standard has no name for the CPU, and the default device of some libraries is another.
+        return super().describe() | ({"device": "default"} if self.is_on_cpu else {})
+
+    def version(self) -> str:
+        return f"getattr(__import__({self.namespace.partition('.')[0]!r}), '__version__', 'of unknown version')"
+
+    def load(self, array: str, fmt: Format) -> str:
+        return refusal("the Array API has no such dtype") if is_narrow(fmt) else f"load({array})"
+
+    def store(self, tensor: str, fmt: Format) -> str:
+        return f'np.from_dlpack({tensor}, device="cpu")'
+
+    def dtype_name(self, tensor: str, fmt: Format) -> str:
+        return f"dtype_name({tensor})"

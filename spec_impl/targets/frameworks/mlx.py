@@ -1,0 +1,70 @@
+"""MLX."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
+
+from spec_impl.calls import Call
+from spec_impl.formats import Format
+from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow
+from spec_impl.views import TRAITS, Placement
+
+
+class Mlx(FullAdapter):
+    name = "mlx"
+    package = "mlx[cpu] and numpy"
+    module = "mx"
+    spellings = MappingProxyType(
+        {
+            "sgn": "mx.sign",
+            "bitwise_left_shift": "mx.left_shift",
+            "bitwise_right_shift": "mx.right_shift",
+            "astype": "{}.astype({})",
+            "cumulative_sum": "mx.cumsum",
+        }
+    )
+    compiler = "mx.compile"
+    view_traits = frozenset(TRAITS) - {"conjugated"}
+
+    def imports(self) -> list[str]:
+        return ["import mlx.core as mx"]
+
+    def placement(self) -> list[str]:
+        kind, number = self.device_parts(gpu="gpu")
+        return [f"mx.set_default_device(mx.Device(mx.{kind}, {number}))"]
+
+    def device_name(self, tensor: str) -> str:
+        return ""  # all devices share one memory
+
+    def dtype(self, fmt: Format) -> str:
+        return "mx.bool_" if fmt.name == "bool" else f"mx.{fmt.name}"
+
+    def load(self, array: str, fmt: Format) -> str:
+        # Without a dtype, an array of 64-bit floats would be narrowed.
+        return (
+            f"mx.array({array}).view({self.dtype(fmt)})" if is_narrow(fmt) else f"mx.array({array}, {self.dtype(fmt)})"
+        )
+
+    def view(self, memory: str, placement: Placement) -> str:
+        return f"mx.as_strided({memory}, {placement.shape}, {placement.strides}, {placement.offset})"
+
+    def store(self, tensor: str, fmt: Format) -> str:
+        return f"np.array({tensor}.view(mx.{fmt.carrier}))" if is_narrow(fmt) else f"np.array({tensor})"
+
+    def dtype_name(self, tensor: str, fmt: Format) -> str:
+        return f'str({tensor}.dtype).split(".")[-1]'
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if call.operator == "clip":  # whose bounds have no defaults
+            arguments = [*arguments, "None", "None"][:3]
+        return super().spell_call(call, arguments)
+
+    def evaluation(self, variables: Sequence[str]) -> list[str]:
+        return [f"mx.eval({', '.join(variables)})"]
+
+    def track(self, expression: str, names: Sequence[str]) -> list[str]:
+        listed = ", ".join(names)
+        return [f"(out,), _ = mx.vjp(lambda {listed}: {expression}, [{listed}], [mx.zeros_like({expression})])"]
+
+    def differentiate(self, expression: str, call: Call) -> list[str]:
+        listed = ", ".join(call.gradients)
+        return [f"_, {gradient_names(call)} = mx.vjp(lambda {listed}: {expression}, [{listed}], [dout])"]
