@@ -184,7 +184,8 @@ class Call:
     @property
     def features(self) -> list[str]:
         """Those of `terms.FEATURES` that the call has."""
-        shapes = {item.shape for name, item in self.operands.items() if item.passed == "array" and name != "dout"}
+        arrays = (item for name, item in self.operands.items() if name != "dout")
+        shapes = {item.shape for item in arrays if item.passed in ("array", "shared")}
         destination = self.destination
         views = [item.view for item in self.operands.values()] + [(destination and destination.view) or CONTIGUOUS]
         has = {

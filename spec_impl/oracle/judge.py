@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from spec_impl.formats import Format, Index, Mask, Ranks
+from spec_impl.formats import FloatFormat, Format, Index, Mask, Ranks
 from spec_impl.oracle.flushing import Flushing
 from spec_impl.oracle.inputs import Inputs
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marker, Marks, Returned, Variants, any_of
@@ -120,6 +120,8 @@ class Judge(Marker):
 
     def is_far(self, returned: Returned, clause: Clause) -> Mask:
         """Which values are more than a few rounding errors from all that `clause` accepts."""
+        if not isinstance(self.inputs.format_of(self.output).part, FloatFormat):  # nothing is rounded
+            return np.ones(len(returned), bool)
         far = np.zeros(len(returned), bool)
         for item in self.requirements:
             if item.clause is clause and len(part := np.flatnonzero(item.covered[returned.index])):

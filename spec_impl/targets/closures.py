@@ -116,7 +116,8 @@ def _kernels(operator: Any) -> dict[str | None, Any]:
 def _defined(name: str, schema: str, first: Any, kernels: Any, fake: Any, backward: Any, setup: Any) -> Any:
     import torch
 
-    operator = torch.library.custom_op(name, first, mutates_args="unknown", schema=schema)
+    written = [item.name for item in torch._C.parse_schema(name + schema).arguments if item.is_write]
+    operator = torch.library.custom_op(name, first, mutates_args=written, schema=schema)
     for device, kernel in kernels.items():
         operator.register_kernel(device, kernel)
     if fake:

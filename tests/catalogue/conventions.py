@@ -73,7 +73,7 @@ def offset_ignored(x):
     return x.as_strided(x.shape, x.stride(), 0).sign()
 
 
-@wrong("floor_divide", "int32", "integer")
+@wrong("floor_divide", "int32", "integer conventions.shared-operands")
 def only_x_tested_for_contiguity(x, y):
     is_fast = torch.is_tensor(x) and torch.is_tensor(y) and x.shape == y.shape and x.is_contiguous()
     return spec_impl.floor_divide(x, memory(y) if is_fast else y)

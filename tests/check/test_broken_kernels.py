@@ -51,7 +51,7 @@ def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypat
     output = "out" if gradient is None else operator.operands[gradient]
     dtype = "float32" if any(fmt.name == "float32" for fmt in operator.dtypes) else "int32"
     rows = {clause.id: clause.rows for clause in catalog().clauses_of(name) if clause.is_requirement and clause.rows}
-    (task,) = plan(catalog(), [name], [dtype])
+    task = plan(catalog(), [name], [dtype])[0]
     checker = Checker(target, task.signature, task.clauses, seed=0)
     monkeypatch.setattr(driver, "wrong_value", lambda *_: None)  # the catalogue tests the counterexamples
     # The result and the gradients are separate kernels, so breaking one says nothing about the other.

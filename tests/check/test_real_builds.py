@@ -4,8 +4,9 @@ import json
 
 import pytest
 import torch
-from checking import check_task, repro_fails, verdicts
+from checking import catalog, check_task, repro_fails, verdicts
 
+from spec_impl.spec.model import Kind
 from spec_impl.targets.options import make_target
 
 TORCH_2_13 = [
@@ -30,6 +31,12 @@ def test_spec_impl_passes_every_clause_in_every_dtype(opspec, tmp_path):
     run = opspec("check", "--json", tmp_path / "report.json")
     results = json.loads((tmp_path / "report.json").read_text())["results"]
     assert run.status == 0, run.out
+    # Its operators are functions, and only the elementwise ones take `out=`.
+    lacking = {(item["op"], item["clause"]) for item in results if item["verdict"] == "unsupported"}
+    forms = {clause for _, clause in lacking}
+    assert forms == {"conventions.in-place", "conventions.symbols", "conventions.out"}
+    assert Kind.ELEMENTWISE not in {catalog().operators[op].kind for op, form in lacking if form == "conventions.out"}
+    results = [result for result in results if result["verdict"] != "unsupported"]
     assert [result for result in results if result["verdict"] != "pass"] == []
     assert all(result["checked"] and not result["failed"] for result in results)
     assert sum(result["checked"] for result in results if result["clause"].startswith(result["op"])) > 10**6

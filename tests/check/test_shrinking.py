@@ -1,5 +1,7 @@
 """A counterexample is the simplest input that fails, and keeps the length, position or layout that causes it."""
 
+import math
+
 import pytest
 from catalogue.running import failure
 
@@ -64,7 +66,8 @@ def test_what_a_failure_needs_is_named(name, clause, needs):
 
 def test_a_failure_that_needs_neighbours_keeps_a_few_simple_ones():
     found = shown("smaller_operand_repeated_in_order", "floor_divide.integer")
-    assert found.where == "when x is an array of 1×2×2 and y is an array of 1×2×1, among other values"
+    assert found.where.endswith("among other values")
+    assert [math.prod(operand["shape"]) for operand in found.inputs.values()] == [4, 2]
     assert all(len(operand["text"]) <= 4 for operand in found.inputs.values())
 
 

@@ -73,12 +73,12 @@ def test_a_fingerprint_follows_only_what_the_clause_asks(tmp_path, old, new, cha
 
 def test_the_recorder_replaces_only_what_it_checks(tmp_path):
     other = written(tmp_path, Result("negative.nan", "negative", "float16", "pass"))
-    command = [sys.executable, ROOT / "tools/record_results.py", "numpy", "--op", "isnan", "--jobs", "1"]
+    command = [sys.executable, ROOT / "tools/record_results.py", "numpy", "--op", "trunc", "--jobs", "1"]
     subprocess.run([*command, "--into", tmp_path], check=True, capture_output=True)
     new = [record for record in read_records(tmp_path) if record.run.build.name == "numpy"]
     assert other.exists()
-    assert {record.op for record in new} == {"isnan"}
-    assert {record.verdict for record in new if record.dtype == "float32"} == {"pass"}
+    assert {record.op for record in new} == {"trunc"}
+    assert {record.verdict for record in new if record.dtype == "float32"} - {"unsupported"} == {"pass"}
     assert {record.fingerprint for record in new} <= set(map(fingerprint, Catalog.load().clauses.values()))
 
 

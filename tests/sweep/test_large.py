@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from spec_impl.check.elementwise import lengths
 from spec_impl.sweep import large
 
 PLANTED = Path(__file__).with_name("planted.py")
@@ -13,6 +14,7 @@ PLANTED = Path(__file__).with_name("planted.py")
 @pytest.fixture
 def check(opspec, tmp_path, monkeypatch):
     monkeypatch.setattr(large, "LENGTH", 2**17 + 2**10)
+    monkeypatch.setattr(lengths, "_repetitions", lambda *_: [])  # which are longer than that
 
     def run(*arguments):
         done = opspec("check", *arguments, "--target", "numpy", "--jobs", 1, "--large", "--json", tmp_path / "r.json")
@@ -22,7 +24,7 @@ def check(opspec, tmp_path, monkeypatch):
 
 
 def test_the_narrowest_dtype_whose_results_vary(check):
-    done, report = check("isinf", "--dtype", "int8,float8,float32")
+    done, report = check("isinf", "--dtype", "int8,float8,float32", "--without", "out")
     assert done.status == 0
     assert [(item["dtype"], item["verdict"]) for item in report["large"]] == [("float8_e5m2", "pass")]
 

@@ -63,6 +63,11 @@ class Collected:
         """Whether it breaks no clause, of any level."""
         return self.is_judged & ~self._spread([marks.wrong for marks in self.marks.values()])
 
+    @cached_property
+    def lacks_an_operand(self) -> Mask:
+        lacking = [any(form.passed == "absent" for form in run.case.forms) for run in self.runs]
+        return np.repeat(lacking, np.diff(self._starts))
+
     def first_with_same(self, index: Index) -> Index:
         return _first_with_same(index, len(self.inputs))
 

@@ -89,6 +89,7 @@ class Sender:
                 ):
                     self._try_risky(number)
                 self._try_risky_in_arrays(int(numbers[0]))
+                self._try_risky_together(numbers)
         self._blame.allowed &= ~self._risky
         for arrangement in self.layouts.ordinary():
             self.send(arrangement)
@@ -123,6 +124,16 @@ class Sender:
                     self._record(case, outcome)
                 elif outcome.trouble.kind in ("crash", "timeout"):
                     self._blame_input(case, outcome.trouble)
+
+    def _try_risky_together(self, numbers: Index) -> None:
+        """A target that has answered a few of a row's inputs will answer them all, and each may be wrong."""
+        has_raised = any(run.raised and np.isin(run.case.index, numbers).any() for run in self.runs)
+        if not has_raised and self._blame.allowed[numbers].all() and not self._adapter.compiles_each_shape:
+            case = Case.plain(self.pool.inputs, numbers[None], self._gradients)
+            if not (outcome := self.checker.target.run(case.call)).trouble:
+                self._record(case, outcome)
+            elif outcome.trouble.is_fatal:
+                self._find_cause(case, outcome.trouble)
 
     def send(self, arrangement: Arrangement) -> None:
         """Each round records the case, gives it up, or takes the input that stopped it out of the pool."""

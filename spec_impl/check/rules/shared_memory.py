@@ -57,6 +57,8 @@ def _drawn(signature: Signature, shape: Shape, rng: Generator) -> Call:
     fmt = signature.fmt
     small = np.unique(values.ranks_of(fmt.part, range(1, 8)))
     operands = {name: Operand(fmt, rng.choice(small, (1, *shape, fmt.parts))) for name in signature.operator.operands}
+    for name in signature.operator.operands[1:-1]:  # a lower bound must not pass the upper one
+        operands[name].ranks[:] = small[0]
     return Call.of(signature, operands, shape)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from types import MappingProxyType
 
 from spec_impl.calls import Call
-from spec_impl.formats import Format
-from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow
+from spec_impl.formats import Format, IntFormat
+from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, refusal
 from spec_impl.views import TRAITS, Placement
 
 
@@ -54,6 +54,9 @@ class Mlx(FullAdapter):
         return f'str({tensor}.dtype).split(".")[-1]'
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        is_widened = isinstance(call.result, IntFormat) and call.result != call.fmt
+        if is_widened and call.operator in ("sum", "cumulative_sum") and "dtype" not in call.keywords:
+            return refusal("its default integer has 32 bits, and the RFC's has 64")
         if call.operator == "clip":  # whose bounds have no defaults
             arguments = [*arguments, "None", "None"][:3]
         return super().spell_call(call, arguments)
