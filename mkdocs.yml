@@ -13,6 +13,7 @@ nav:
   - Guides:
       - reviewing.md
       - checking.md
+      - libraries.md
       - sweeps.md
       - own-rfcs.md
       - adding-an-operator.md

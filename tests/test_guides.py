@@ -12,7 +12,7 @@ from spec_impl.check import jobs
 from spec_impl.spec.markdown import read_page
 
 ROOT = Path(__file__).parents[1]
-GUIDES = ["reviewing.md", "explain.md", "own-rfcs.md"]
+GUIDES = ["reviewing.md", "explain.md", "own-rfcs.md", "libraries.md", "frameworks.md"]
 
 
 def comparable(text):

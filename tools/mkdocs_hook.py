@@ -18,7 +18,8 @@ from spec_impl.site.conformance import files as conformance
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.spec.catalog import SPECS, Catalog, site_address
 from spec_impl.symbolic.prover import prove
-from spec_impl.testing import clause_tests
+from spec_impl.targets import Adapter
+from spec_impl.testing import check, clause_tests
 
 _catalog = Catalog([])
 _standings = Standings(_catalog)
@@ -63,7 +64,8 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     elif uri == "python.md":
         operators = [getattr(spec_impl, name) for name in dir(spec_impl) if not name.startswith("_")]
         markdown = listings.filled(markdown, "the operators", listings.operators(operators, _catalog))
-        markdown = listings.filled(markdown, "the other functions", listings.functions([clause_tests, prove]))
+        markdown = listings.filled(markdown, "the other functions", listings.functions([check, clause_tests, prove]))
+        markdown = listings.filled(markdown, "the adapter's methods", listings.base_class(Adapter))
     elif uri == "examples.md":
         markdown = listings.filled(markdown, "the examples", listings.examples(SPECS.parent / "examples"))
     return formulas.with_mathml(links.for_site(listings.with_example_links(markdown, uri), uri))

@@ -11,7 +11,7 @@ from typing import Any
 from spec_impl.report.clauses import dtypes_text
 from spec_impl.spec.catalog import Catalog
 
-_LANGUAGES = {".py": "python", ".cpp": "cpp", ".md": "markdown"}
+_LANGUAGES = {".py": "python", ".cpp": "cpp", ".h": "cpp", ".md": "markdown"}
 _LINE = 80  # a longer signature takes a line for each parameter
 
 
@@ -73,8 +73,13 @@ def functions(listed: Iterable[Callable[..., Any]]) -> str:
     return "\n\n".join(map(_function, listed))
 
 
-def _function(function: Callable[..., Any]) -> str:
-    signature, name = inspect.signature(function), f"{function.__module__}.{function.__name__}"
+def base_class(kind: type) -> str:
+    methods = (item for name, item in vars(kind).items() if inspect.isfunction(item) and not name.startswith("_"))
+    return "\n\n".join([inspect.getdoc(kind) or "", *(_function(method, kind.__name__) for method in methods)])
+
+
+def _function(function: Callable[..., Any], owner: str = "") -> str:
+    signature, name = inspect.signature(function), f"{owner or function.__module__}.{function.__name__}"
     # Without the annotations, which spell out every alias and bury the names.
     bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
     call = f"{name}{inspect.Signature(bare)}"
@@ -95,7 +100,7 @@ def examples(folder: Path) -> str:
 def with_example_links(markdown: str, uri: str) -> str:
     """A guide names a file of examples/, which a reader of the site has no other way to open."""
     page = posixpath.relpath("examples.md", posixpath.dirname(uri) or ".")
-    mention = r"(?ms)^ *```.*?^ *```|(?<!\[)`examples/(?:\w+/)?(?P<name>[\w-]+\.(?:py|cpp|md))`"
+    mention = r"(?ms)^ *```.*?^ *```|(?<!\[)`examples/(?:\w+/)?(?P<name>[\w-]+\.(?:py|cpp|h|md))`"
     return re.sub(
         mention, lambda found: f"[{found[0]}]({page}#{found['name']})" if found["name"] else found[0], markdown
     )

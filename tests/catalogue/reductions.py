@@ -94,6 +94,13 @@ def product_with_a_triangle(x, axis):
 
 @wrong("cumulative_sum", "float32", "grad")
 @gradient_of(lambda x, axis: x.cumsum(axis))
+def gradient_by_subtraction(x, dout, axis):
+    """The total less the sum so far cancels, when an early term is much the largest."""
+    return dout.sum(axis, keepdim=True) - dout.cumsum(axis) + dout
+
+
+@wrong("cumulative_sum", "float32", "grad")
+@gradient_of(lambda x, axis: x.cumsum(axis))
 def gradient_not_reversed(x, dout, axis):
     return dout.cumsum(axis)
 

@@ -10,7 +10,7 @@ import pytest
 pytestmark = pytest.mark.frameworks
 
 BUILDS = Path(__file__).parents[2] / ".builds"
-JAX, TENSORFLOW, PADDLE = "jax-0.10.2", "tensorflow-2.22.0", "paddle-3.3.1"
+JAX, MLX, TENSORFLOW, PADDLE = "jax-0.10.2", "mlx-0.32.5", "tensorflow-2.22.0", "paddle-3.3.1"
 
 # For each build, mode and dtype: verdicts that are known to be right.
 KNOWN = {
@@ -28,6 +28,9 @@ KNOWN = {
     (TENSORFLOW, "eager", "complex128"): {"sgn.complex-finite": "fail", "tensordot.grad": "pass"},
     (TENSORFLOW, "eager", "bfloat16"): {"isinf.nan": "pass", "tensordot.bound": "fail"},
     (TENSORFLOW, "compiled", "float32"): {"tensordot.mismatch": "fail", "remainder.grad-x": "pass"},
+    (MLX, "eager", "bfloat16"): {"sgn.nan": "fail", "cumulative_sum.bound": "fail", "multiply.grad": "pass"},
+    (MLX, "eager", "int32"): {"floor_divide.integer-overflow": "crash", "floor_divide.integer": "pass"},
+    (MLX, "compiled", "float32"): {"sgn.nan": "fail", "multiply.grad": "pass"},
     (PADDLE, "eager", "complex64"): {
         "sgn.complex-nan": "fail",
         "sgn.complex-finite": "fail",

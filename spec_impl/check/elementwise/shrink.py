@@ -157,14 +157,23 @@ def _among_equals(failure: Failure, simple: list[int]) -> Iterator[Case]:
 def simplest_values(failure: Failure, search: Search, is_safe: Callable[[ElementInputs], Mask]) -> Failure:
     """Tries simpler values in the same layout, for as long as one of them fails too."""
     for _ in range(ROUNDS):
-        case, inputs = failure.case, failure.case.inputs
-        if not case.is_constant or not len(
-            lines := simpler_lines(inputs.part_formats, inputs.table([failure.number])[0])
-        ):
+        numbers = np.unique(failure.case.index)
+        if len(numbers) > 2 or (len(numbers) == 2 and not failure.case.is_free):
             break
-        candidates = ElementInputs.from_table(inputs.signature, inputs.names, lines)
-        numbers = np.flatnonzero(is_safe(candidates) & case.suits(candidates))[: _MOST_ELEMENTS // 4 // case.index.size]
-        if not (len(numbers) and (found := search(filled(replace(case, inputs=candidates), numbers, case.shape)))):
+        cases = (_with_simpler_input(failure.case, number, is_safe) for number in numbers)
+        if not (found := next(filter(None, (search(case) for case in cases if len(case.index))), None)):
             break
         failure = found
     return failure
+
+
+def _with_simpler_input(case: Case, number: int, is_safe: Callable[[ElementInputs], Mask]) -> Case:
+    """A call for each simpler input, which takes the places of this one."""
+    inputs = case.inputs
+    present, places = np.unique(case.index, return_inverse=True)
+    lines = simpler_lines(inputs.part_formats, inputs.table([number])[0])
+    candidates = ElementInputs.from_table(inputs.signature, inputs.names, np.r_[inputs.table(present), lines])
+    usable = np.flatnonzero(is_safe(candidates) & case.suits(candidates))
+    usable = usable[usable >= len(present)][: _MOST_ELEMENTS // 4 // case.index.size]
+    index = np.where(case.index == number, usable.reshape(-1, *[1] * len(case.shape)), places.reshape(case.index.shape))
+    return replace(case, inputs=candidates, index=index)
