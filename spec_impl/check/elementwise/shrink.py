@@ -8,13 +8,14 @@ import numpy as np
 
 from spec_impl.check.simpler_calls import plainer_destinations, plainer_views
 from spec_impl.formats import Index, Mask, Ranks
-from spec_impl.generate import PLAIN, ROUNDS, Case, Form, shapes, simpler_lines, simplest_first
+from spec_impl.generate import PLAIN, ROUNDS, Case, Form, shapes, simpler_lines, simplest_first, values
 from spec_impl.oracle import ElementInputs
 from spec_impl.targets.adapter import FullAdapter
 
 _COMPARED = 2000  # failing inputs; the pool starts with the simplest kinds
 _MOST_ELEMENTS = 2**20  # in one round of tries
 _BACKGROUNDS = 8
+_MOST_SMALL = 16  # distinct values in a call that are replaced together
 _SIZES = [size for size in shapes.around_powers_of_two(1, 24) if size < 4 or size & (size + 1)]  # 2^k and 2^k + 1
 
 
@@ -156,9 +157,10 @@ def _among_equals(failure: Failure, simple: list[int]) -> Iterator[Case]:
 
 def simplest_values(failure: Failure, search: Search, is_safe: Callable[[ElementInputs], Mask]) -> Failure:
     """Tries simpler values in the same layout, for as long as one of them fails too."""
+    if not (failure.case.is_constant or failure.case.is_free):
+        return next(filter(None, map(search, _with_small_values(failure.case, is_safe))), failure)
     for _ in range(ROUNDS):
-        numbers = np.unique(failure.case.index)
-        if len(numbers) > 2 or (len(numbers) == 2 and not failure.case.is_free):
+        if len(numbers := np.unique(failure.case.index)) > 2:
             break
         cases = (_with_simpler_input(failure.case, number, is_safe) for number in numbers)
         if not (found := next(filter(None, (search(case) for case in cases if len(case.index))), None)):
@@ -177,3 +179,17 @@ def _with_simpler_input(case: Case, number: int, is_safe: Callable[[ElementInput
     usable = usable[usable >= len(present)][: _MOST_ELEMENTS // 4 // case.index.size]
     index = np.where(case.index == number, usable.reshape(-1, *[1] * len(case.shape)), places.reshape(case.index.shape))
     return replace(case, inputs=candidates, index=index)
+
+
+def _with_small_values(case: Case, is_safe: Callable[[ElementInputs], Mask]) -> Iterator[Case]:
+    """A broadcast repeats values, so equal ones stay equal: the least becomes 1, the next 2, or the other way round."""
+    inputs = case.inputs
+    present, places = np.unique(case.index, return_inverse=True)
+    distinct, order = np.unique(table := inputs.table(present), return_inverse=True)
+    if len(distinct) > _MOST_SMALL or len(set(inputs.part_formats)) > 1:
+        return
+    small = values.ranks_of(inputs.part_formats[0], range(1, len(distinct) + 1))
+    for ranks in (small, small[::-1]) if len(small) == len(distinct) else ():
+        candidates = ElementInputs.from_table(inputs.signature, inputs.names, ranks[order.reshape(table.shape)])
+        if (is_safe(candidates) & case.suits(candidates)).all():
+            yield replace(case, inputs=candidates, index=places.reshape(case.index.shape))
