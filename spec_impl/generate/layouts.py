@@ -277,6 +277,9 @@ class Layouts:
             yield self._in_order(self._order, (1, -1), tracked=floats)
             for name in floats if len(floats) > 1 and length > 1 else ():
                 yield self._drawn((length,), {}, tracked=(name,))
+            if length > 1:  # a weight is transposed, and changes between steps
+                yield self._drawn((5, 6), self._viewed(self._names[:1], View(order=(1, 0))), tracked=floats)
+                yield self._drawn((3,), {}, tracked=floats, is_repeated=True)
         if not self._habits.compiles_each_shape:
             yield from (self._drawn(shape, {}, is_repeated=True) for shape in [(3,), (64, 65)])
 

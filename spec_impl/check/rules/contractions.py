@@ -119,6 +119,11 @@ def non_finite_contraction(signature: Signature, rng: Generator) -> Iterator[Rul
         call.operands[zeros].ranks[:] = signature.fmt.part.zero
         call.operands[other].ranks.flat[0] = values.ranks_of(signature.fmt.part, [np.inf])[0]
         yield from _judged(signature, [call])
+    # A tile is padded with zeros, which must not meet a copy of the operand's first or last element.
+    for (rows, depth, columns), name in product([(3, 67, 3), (35, 2, 1), (1, 2, 35)], "xy"):
+        call = _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng, calls=2)
+        call.operands[name].ranks.flat[[0, -1]] = values.ranks_of(signature.fmt.part, [np.inf])[0]
+        yield from _judged(signature, [call])
 
 
 @_rule

@@ -19,6 +19,7 @@ from spec_impl.spec.signature import Signature
 
 _SHORTEST = 4  # elements, with the 0 of `include_initial`
 _MILLION = 2**20
+_RAGGED = 2**12 + 2**7 - 1  # several elements are left over, whatever the size of a block
 _GREATEST_TERM = 7  # of small positive integers
 
 _rule = OwnCalls.of(Kind.ROW, needs="axis")
@@ -34,9 +35,16 @@ def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     # Narrow integers are often added in lanes a little wider, which only terms of one sign and full size overflow.
     for rank in (fmt.max_rank, fmt.min_rank) if isinstance(fmt, IntFormat) and fmt.bits <= 16 else ():
         length = 2 ** (fmt.bits + 1) + 1
-        for shape, axis in [((length,), 0), ((length, 65), 0), ((65, length), 1)][: 3 if fmt.bits == 8 else 1]:
+        in_many_lanes = min(2**8 * length, _MILLION + 1 if signature.is_thorough else 2**17 + 1)
+        matrices = [((length, 65), 0), ((65, length), 1)] if fmt.bits == 8 else []
+        for shape, axis in [((in_many_lanes,), 0), *matrices]:
             terms = Operand(fmt, np.full((1, *shape, 1), rank))
             yield _asked(signature, row_call(signature, {"x": terms}, {"axis": axis}))
+    # The last term is in no earlier sum, so it may be too large to add to them. A total less a block's own loses them.
+    if signature.operator.gives == "row" and isinstance(fmt, FloatFormat) and fmt.bits > 16:
+        terms = _terms(signature.fmt, (_RAGGED,), 0, rng)
+        terms.ranks[0, -1] = values.ranks_of(fmt, [2**100])[0]
+        yield RuleCall(row_call(signature, {"x": terms}, {"axis": 0}), partial(_exact_sums, signature))
 
 
 @_rule
@@ -52,7 +60,7 @@ def unrounded_sum_gradients(signature: Signature, rng: Generator) -> Iterator[Ru
         yield replace(_asked(signature, call(shape, axis)), probe=probe)
     # The first `dout` is in no later gradient, so it may be too large to add to them. A total less a prefix loses them.
     if (part := signature.result.part).bits > 16:
-        long = call((2**12 + 1,), 0)
+        long = call((_RAGGED,), 0)
         long.operands["dout"].ranks[0, 0] = values.ranks_of(part, [2**100])[0]
         yield RuleCall(long, partial(_exact_sums, signature), probe)
 
