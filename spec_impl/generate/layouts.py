@@ -154,6 +154,8 @@ class Layouts:
             for single in singles:
                 case = self._case(lines, {name: single for name in self._names if name != self._names[varying]})
                 yield partial(self._filler.beside_constants, case, 2 if habits.is_compiled else 32)
+        for name in self._names if not habits.compiles_each_shape else ():  # one element is not the same as no axes
+            yield self._drawn((1,), {other: Form("0-d") for other in self._names if other != name})
         if len(self._names) == 2 and not habits.is_compiled:
             column_and_row = dict(zip(self._names, [Form(broadcast=(1,)), _ROW], strict=True))
             for grid in pool.grids[-1:] if habits.compiles_each_shape else [*pool.grids, pool.varied_grid]:

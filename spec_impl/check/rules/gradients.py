@@ -99,7 +99,8 @@ def same_array_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCa
     for again, far in product(others, values.ranks_of(fmt.part, [-4096, 4096])[: len(others)]):
         columns = {name: numbers if name in (first, again) else np.full_like(numbers, far) for name in (first, *others)}
         inputs = ElementInputs(signature, columns | {"dout": dout})
-        judges = [Judge(signature.operator.clauses, inputs, name) for name in (first, again)]
+        musts = [clause for clause in signature.operator.clauses if clause.level != "SHOULD"]
+        judges = [Judge(musts, inputs, name) for name in (first, again)]
         if len(kept := np.flatnonzero(judges[0].needs_value & judges[1].needs_value)):
             operands = {
                 name: Operand(signature.format_of(name), ranks[None, kept]) for name, ranks in inputs.columns.items()
