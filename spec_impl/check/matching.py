@@ -36,7 +36,7 @@ class Matches:
             elif listing[name].partition(".")[0].lstrip("_") in sys.stdlib_module_names:
                 self.passed_over[name] = f"it is imported from {listing[name]}"
             elif own.setdefault(operator, name) != name:
-                self.passed_over[name] = f"{own[operator]} stands for {operator}"
+                self.passed_over[name] = f"{own[operator]} is checked in its place"
             else:
                 self.add_function(UserFunction(library, name))
         for name in listing:

@@ -170,7 +170,8 @@ class Writer:
             notes.append(f"with a gradient required for {' and '.join(call.tracked)}")
         if call.is_repeated:
             notes.append(
-                "after other calls on the same arrays" + (" and one before the backward pass" if call.gradients else "")
+                "after other calls on the same arrays"
+                + (", and another forward and backward pass" if call.gradients else "")
             )
         if call.symbol:
             notes.append(f"written as {call.in_symbols()}")

@@ -46,6 +46,13 @@ def largest(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return np.full(shape, fmt.max_rank)
 
 
+def largest_in_pairs(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Ones, after two terms that cancel. In a narrower dtype they overflow first."""
+    ranks = ones(fmt, rng, shape)
+    ranks[:, 0], ranks[:, 1] = fmt.max_rank, fmt.min_rank
+    return ranks
+
+
 def small_integers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return rng.choice(values.ranks_of(fmt, range(-2 if fmt.is_signed else 0, min(6, fmt.max_rank + 1))), shape)
 

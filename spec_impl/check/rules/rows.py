@@ -85,6 +85,8 @@ def row_dtype(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         probe, kinds = row_call(signature, plain.operands, keywords), list[Draw]([values.moderate] * 4)
         if isinstance(to.part, FloatFormat) and to.part.bits > fmt.part.bits:  # what the keyword is for
             kinds.append(draws.largest)
+        elif isinstance(to.part, FloatFormat) and isinstance(fmt.part, FloatFormat):
+            kinds.append(draws.largest_in_pairs)
         yield from _judged_by_tables(signature, _call(signature, (3,), keywords, kinds, rng), probe)
         # The cast may make a copy, which must have the same rows.
         keywords |= {"axis": -2} if "axis" in signature.operator.driven else {}

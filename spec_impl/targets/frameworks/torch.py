@@ -28,7 +28,7 @@ class Torch(FullAdapter):
     view_traits = frozenset(TRAITS) - {"reversed"}
     # A tensor that is empty, or a zero gradient, has the address 0.
     sharing = "0 < {memory}.data_ptr() <= {array}.data_ptr() < {memory}.data_ptr() + {memory}.nbytes"
-    overwriting = "{array}.detach().copy_({values})"
+    overwriting = "{array}.data.copy_({values})"  # as an optimiser may, which leaves the version counter alone
     has_in_place: ClassVar[bool] = True
 
     def imports(self) -> list[str]:
@@ -62,11 +62,11 @@ class Torch(FullAdapter):
         return [*(f"{name}.requires_grad_()" for name in names), f"out = {expression}"]
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
-        leaves = ", ".join(call.gradients)
+        backward = f"torch.autograd.grad(out, [{', '.join(call.gradients)}], dout, materialize_grads=True"
         return [
             *self.track(expression, call.gradients),
-            *([self._second_forward(expression, call)] if call.is_repeated else []),
-            f"{gradient_names(call)} = torch.autograd.grad(out, [{leaves}], dout, materialize_grads=True)",
+            *([self._second_forward(expression, call), f"{backward}, retain_graph=True)"] if call.is_repeated else []),
+            f"{gradient_names(call)} = {backward})",
         ]
 
     def _second_forward(self, expression: str, call: Call) -> str:
