@@ -227,6 +227,11 @@ def as_carrier(array: str, fmt: Format) -> str:
     return f'{array}.view("{fmt.carrier}")' if is_narrow(fmt) else array
 
 
+def is_tanh_form(call: Call) -> bool:
+    """Of `gelu`, which most frameworks choose with a bool."""
+    return call.keywords.get("approximate") == "tanh"
+
+
 def gradient_names(call: Call) -> str:
     return "[" + ", ".join(f"grad_{name}" for name in call.gradients) + "]"
 

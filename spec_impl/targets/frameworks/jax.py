@@ -5,13 +5,16 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
-from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
 
 
 class Jax(FullAdapter):
     name = "jax"
     module = "jnp"
-    spellings = MappingProxyType({"sgn": "jnp.sign"})
+    spellings = MappingProxyType(
+        {"sgn": "jnp.sign", "rsqrt": "jax.lax.rsqrt", "erf": "jax.lax.erf"}
+        | {name: f"jax.nn.{name}" for name in ("sigmoid", "silu", "softplus", "relu")}
+    )
     compiler = "jax.jit"
 
     @property
@@ -29,6 +32,8 @@ class Jax(FullAdapter):
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         if call.operator == "trunc_divide" and isinstance(call.result, IntFormat):  # `lax` does not broadcast ranks
             return f"jax.lax.div(*jnp.broadcast_arrays({', '.join(arguments)}))"
+        if call.operator == "gelu":
+            return f"jax.nn.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
         return super().spell_call(call, arguments)
 
     def version(self) -> str:

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
-from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, refusal
+from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, is_tanh_form, refusal
 from spec_impl.views import TRAITS, Placement
 
 
@@ -20,13 +20,16 @@ class Mlx(FullAdapter):
             "bitwise_right_shift": "mx.right_shift",
             "astype": "{}.astype({})",
             "cumulative_sum": "mx.cumsum",
+            "silu": "mlx.nn.silu",
+            "softplus": "mlx.nn.softplus",
+            "relu": "mlx.nn.relu",
         }
     )
     compiler = "mx.compile"
     view_traits = frozenset(TRAITS) - {"conjugated"}
 
     def imports(self) -> list[str]:
-        return ["import mlx.core as mx"]
+        return ["import mlx.core as mx", "import mlx.nn"]
 
     def placement(self) -> list[str]:
         kind, number = self.device_parts(gpu="gpu")
@@ -57,6 +60,8 @@ class Mlx(FullAdapter):
         is_widened = isinstance(call.result, IntFormat) and call.result != call.fmt
         if is_widened and call.operator in ("sum", "cumulative_sum") and "dtype" not in call.keywords:
             return refusal("its default integer has 32 bits, and the RFC's has 64")
+        if call.operator == "gelu":
+            return f"mlx.nn.{'gelu_approx' if is_tanh_form(call) else 'gelu'}({arguments[0]})"
         if call.operator == "clip":  # whose bounds have no defaults
             arguments = [*arguments, "None", "None"][:3]
         return super().spell_call(call, arguments)

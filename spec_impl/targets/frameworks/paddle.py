@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
-from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
 from spec_impl.views import TRAITS, Placement
 
 
@@ -18,6 +18,10 @@ class Paddle(FullAdapter):
             "greater": "paddle.greater_than",
             "astype": "paddle.cast",
             "cumulative_sum": "paddle.cumsum",
+            "sigmoid": "paddle.nn.functional.sigmoid",
+            "silu": "paddle.nn.functional.silu",
+            "softplus": "paddle.nn.functional.softplus",
+            "relu": "paddle.nn.functional.relu",
         }
     )
     keywords = MappingProxyType({"keepdims": "keepdim"})
@@ -46,6 +50,8 @@ class Paddle(FullAdapter):
         # `paddle.sgn` refuses these dtypes, and hands the other real ones to `paddle.sign`.
         if call.operator == "sgn" and (isinstance(call.result, IntFormat) or call.result.name == "bfloat16"):
             return f"paddle.sign({arguments[0]})"
+        if call.operator == "gelu":
+            return f"paddle.nn.functional.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
         return super().spell_call(call, arguments)
 
     def load(self, array: str, fmt: Format) -> str:

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format
-from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
 
 
 class TensorFlow(FullAdapter):
@@ -32,6 +32,17 @@ class TensorFlow(FullAdapter):
             "trunc": "tf.experimental.numpy.fix",
             "hypot": "tf.experimental.numpy.hypot",
             "signbit": "tf.experimental.numpy.signbit",
+            "exp2": "tf.experimental.numpy.exp2",
+            "log2": "tf.experimental.numpy.log2",
+            "log10": "tf.experimental.numpy.log10",
+            "logaddexp": "tf.experimental.numpy.logaddexp",
+            "positive": "tf.experimental.numpy.positive",
+            "silu": "tf.nn.silu",
+            "relu": "tf.nn.relu",
+            "bitwise_and": "tf.bitwise.bitwise_and",
+            "bitwise_or": "tf.bitwise.bitwise_or",
+            "bitwise_xor": "tf.bitwise.bitwise_xor",
+            "bitwise_invert": "tf.bitwise.invert",
         }
     )
     compiler = "tf.function(jit_compile=True)"
@@ -45,6 +56,11 @@ class TensorFlow(FullAdapter):
         # Soft placement would run an operator that has no kernel for the device on the CPU, in silence.
         name = ":".join(self.device_parts(gpu="gpu")).upper()
         return ["tf.config.set_soft_device_placement(False)", f'tf.device("{name}").__enter__()']
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if call.operator == "gelu":
+            return f"tf.nn.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
+        return super().spell_call(call, arguments)
 
     def preparation(self, call: Call) -> list[str]:
         # TensorFlow caches scalars by `==`, so the first zero that it sees stands for both until the cache fills and is

@@ -20,6 +20,10 @@ class Torch(FullAdapter):
             "equal": "torch.eq",
             "astype": "{}.to({})",
             "cumulative_sum": "torch.cumsum",
+            "bitwise_invert": "torch.bitwise_not",
+            "silu": "torch.nn.functional.silu",
+            "gelu": "torch.nn.functional.gelu",
+            "softplus": "torch.nn.functional.softplus",
         }
     )
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({"axes": "dims", "axis": "dim", "keepdims": "keepdim"})
