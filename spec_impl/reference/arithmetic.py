@@ -3,6 +3,11 @@
 from typing import TypeVar
 
 from spec_impl.formats import INFINITY, NAN, ZERO, Complex, FloatFormat, Real, power_of_two
+from spec_impl.reference.complex_arithmetic import complex_sqrt, complex_sqrt_gradient
+from spec_impl.reference.complex_arithmetic import moderate_sizes as moderate_sizes
+from spec_impl.reference.complex_arithmetic import modulus_bound as modulus_bound
+from spec_impl.reference.complex_arithmetic import ordinary_sizes as ordinary_sizes
+from spec_impl.reference.complex_arithmetic import ordinary_x as ordinary_x
 
 _Number = TypeVar("_Number", Real, Complex)
 
@@ -15,15 +20,25 @@ def subtract(x: _Number, y: _Number) -> _Number:
     return x - y
 
 
-def multiply(x: Real, y: Real) -> Real:
+def multiply(x: _Number, y: _Number) -> _Number:
     return x * y
 
 
-def sqrt(x: Real) -> Real:
-    return x.sqrt()
+def multiply_grad_x(y: _Number, dout: _Number) -> _Number:
+    return dout * y.conjugate()
 
 
-def sqrt_grad_x(x: Real, dout: Real) -> Real:
+def multiply_grad_y(x: _Number, dout: _Number) -> _Number:
+    return dout * x.conjugate()
+
+
+def sqrt(x: _Number) -> _Number:
+    return complex_sqrt(x) if isinstance(x, Complex) else x.sqrt()
+
+
+def sqrt_grad_x(x: _Number, dout: _Number) -> _Number:
+    if isinstance(x, Complex):
+        return complex_sqrt_gradient(x, dout)
     return NAN if x < 0 else dout.over_root(abs(x) * 4)
 
 

@@ -1,12 +1,28 @@
 """RFC 8: divide, trunc_divide and fmod. The truncated pair is RFC 4's floored pair on magnitudes."""
 
-from spec_impl.formats import FloatFormat, Real
+from typing import TypeVar
+
+from spec_impl.formats import Complex, FloatFormat, Real
 from spec_impl.reference import floor_divide as floored
 from spec_impl.reference.arithmetic import all_moderate as all_moderate
+from spec_impl.reference.complex_arithmetic import complex_quotient
+from spec_impl.reference.complex_arithmetic import moderate_sizes as moderate_sizes
+from spec_impl.reference.complex_arithmetic import modulus_bound as modulus_bound
+from spec_impl.reference.complex_arithmetic import ordinary_sizes as ordinary_sizes
+
+_Number = TypeVar("_Number", Real, Complex)
 
 
-def divide(x: Real, y: Real) -> Real:
-    return x / y
+def divide(x: _Number, y: _Number) -> _Number:
+    return complex_quotient(x, y) if isinstance(x, Complex) else x / y
+
+
+def divide_grad_x(y: _Number, dout: _Number) -> _Number:
+    return dout / y.conjugate()
+
+
+def divide_grad_y(x: _Number, y: _Number, dout: _Number) -> _Number:
+    return -dout * x.conjugate() / (y * y).conjugate()
 
 
 def trunc_divide(x: Real, y: Real) -> Real:

@@ -4,9 +4,10 @@ import math
 
 import torch
 
-from spec_impl.kernels.dtypes import FLOATS, INTEGERS, NUMBERS
+from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, NUMBERS
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import negated_gradient, upstream_gradient, zero_gradient
+from spec_impl.kernels.operators.complex_arithmetic import complex_product, complex_sqrt, complex_sqrt_gradient, conj
 from spec_impl.kernels.trace import primitives
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import (
@@ -43,32 +44,44 @@ def subtract(x: SameKind, y: SameKind) -> SameKind:
     return widened(Value.__sub__)(x, y)
 
 
-def multiply_grad_x(x: Value, y: Value, dout: Value) -> Value:
-    return multiply(dout, y)
+def multiply_grad_x(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
+    return multiply(dout, conj(y))
 
 
-def multiply_grad_y(x: Value, y: Value, dout: Value) -> Value:
-    return multiply(dout, x)
+def multiply_grad_y(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
+    return multiply(dout, conj(x))
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(multiply_grad_x, multiply_grad_y))
-def multiply(x: Value, y: Value) -> Value:
-    """x·y, rounded once. Integers wrap. The gradients are `dout·y` and `dout·x`."""
+@elementwise(NUMBERS, gradients=(multiply_grad_x, multiply_grad_y))
+def multiply(x: SameKind, y: SameKind) -> SameKind:
+    """x·y, rounded once. Integers wrap. The gradients are `dout·conj(y)` and `dout·conj(x)`.
+
+    A complex product follows the textbook formula, with no overflow or underflow on the way.
+    """
+    if isinstance(x, Complex):
+        return complex_product(x, y)
     return widened(Value.__mul__)(x, y)
 
 
+def sqrt_grad(x: SameKind, dout: SameKind) -> SameKind:
+    return complex_sqrt_gradient(x, dout) if isinstance(x, Complex) else _real_sqrt_gradient(x, dout)
+
+
 @widened
-def sqrt_grad(x: Value, dout: Value) -> Value:
+def _real_sqrt_gradient(x: Value, dout: Value) -> Value:
     return dout / absolute(primitives.sqrt(x) * 2)  # the slope is +∞ at −0 too
 
 
-@elementwise(FLOATS, gradients=(sqrt_grad,))
-def sqrt(x: Value) -> Value:
+@elementwise(FLOATS + COMPLEXES, gradients=(sqrt_grad,))
+def sqrt(x: SameKind) -> SameKind:
     """The square root, rounded once. That of −0 is −0, and that of a negative number is NaN.
 
     The gradient is `dout / (2·sqrt(x))`. At either zero it is an infinity with the sign of `dout`, or NaN if that is 0.
+
+    A complex root has each part within 4 ULP, and the sign of x's imaginary part, even if that is a zero. Its gradient
+    is `dout / conj(2·sqrt(x))`.
     """
-    return widened(primitives.sqrt)(x)
+    return complex_sqrt(x) if isinstance(x, Complex) else widened(primitives.sqrt)(x)
 
 
 def hypot_grad_x(x: Value, y: Value, dout: Value) -> Value:

@@ -5,21 +5,24 @@ On magnitudes, truncating is flooring. So the truncated pair of floats is the fl
 
 import torch
 
-from spec_impl.kernels.dtypes import FLOATS, INTEGERS
+from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, INTEGERS
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.operators.complex_arithmetic import complex_divisor_gradient, complex_quotient, conj
 from spec_impl.kernels.operators.floor_divide import floor_divide, integer_quotient, remainder
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import absolute, negate, split_exponent, times_power_of_two, times_sign, with_sign
 from spec_impl.kernels.trace.primitives import trunc
-from spec_impl.kernels.trace.value import Value
+from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
-def divide_grad_x(x: Value, y: Value, dout: Value) -> Value:
-    return divide(dout, y)
+def divide_grad_x(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
+    return divide(dout, conj(y))
 
 
-def divide_grad_y(x: Value, y: Value, dout: Value) -> Value:
+def divide_grad_y(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
+    if isinstance(x, Complex):
+        return complex_divisor_gradient(x, y, dout)
     if x.dtype == torch.float64:
         (a, a_exponent), (b, b_exponent), (g, g_exponent) = map(split_exponent, (x, y, dout))
         return times_power_of_two(-(g * a) / (b * b), g_exponent + a_exponent - b_exponent * 2)
@@ -27,13 +30,14 @@ def divide_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return convert(-(g * a) / (b * b), x.dtype)
 
 
-@elementwise(FLOATS, gradients=(divide_grad_x, divide_grad_y))
-def divide(x: Value, y: Value) -> Value:
-    """x / y, rounded once, also where y is a scalar. At least one operand must be a float.
+@elementwise(FLOATS + COMPLEXES, gradients=(divide_grad_x, divide_grad_y))
+def divide(x: SameKind, y: SameKind) -> SameKind:
+    """x / y, rounded once, also where y is a scalar. At least one operand must be a float or complex.
 
-    The gradients are `dout / y` and `−dout·x / y²`, with no overflow or underflow on the way.
+    The gradients are `dout / conj(y)` and `−dout·conj(x / y²)`. Nothing overflows or underflows on the way to them, or
+    to a complex quotient.
     """
-    return widened(Value.__truediv__)(x, y)
+    return complex_quotient(x, y) if isinstance(x, Complex) else widened(Value.__truediv__)(x, y)
 
 
 @elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient))

@@ -1,0 +1,105 @@
+"""float64 arithmetic with no limit on the exponent, so that a textbook formula holds over the whole range."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import torch
+
+from spec_impl.kernels.trace import primitives
+from spec_impl.kernels.trace.control import Variable, when
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.floats import absolute, is_zero, power_of_two, split_exponent, times_power_of_two
+from spec_impl.kernels.trace.primitives import any_lane, larger, where
+from spec_impl.kernels.trace.value import Value
+
+_EXPONENT_OF_ZERO = -(2**20)  # below every other, so that a sum is aligned to its other term
+_LONGEST_SHIFT = 600  # a term this far below the other cannot change their sum
+_SAFE = 2.0**96  # eight factors between this and its reciprocal stay normal, even after some cancellation
+
+
+@dataclass(frozen=True)
+class Unbounded:
+    """significand·2^exponent. Each operation rounds as float64 does. With no exponent, it is a plain float64."""
+
+    significand: Value
+    exponent: Value | None = None
+
+    @staticmethod
+    def split(x: Value, exponent: Value | int = 0) -> Unbounded:
+        significand, own = split_exponent(x)
+        return Unbounded(significand, where(is_zero(x), _EXPONENT_OF_ZERO, own + exponent))
+
+    def rounded(self, dtype: torch.dtype) -> Value:
+        if self.exponent is None:
+            return convert(self.significand, dtype)
+        return convert(times_power_of_two(self.significand, self.exponent), dtype)
+
+    def times(self, factor: float) -> Unbounded:
+        return Unbounded(self.significand * factor, self.exponent)
+
+    def sqrt(self) -> Unbounded:
+        if self.exponent is None:
+            return Unbounded(primitives.sqrt(self.significand))
+        doubled = where((self.exponent & 1) == 1, self.significand * 2, self.significand)
+        return Unbounded(primitives.sqrt(doubled), self.exponent >> 1)
+
+    def chosen(self, condition: Value, other: Unbounded) -> Unbounded:
+        """This where the condition holds, and the other elsewhere."""
+        significand = where(condition, self.significand, other.significand)
+        if self.exponent is None or other.exponent is None:
+            return Unbounded(significand)
+        return Unbounded(significand, where(condition, self.exponent, other.exponent))
+
+    def __abs__(self) -> Unbounded:
+        return Unbounded(absolute(self.significand), self.exponent)
+
+    def __neg__(self) -> Unbounded:
+        return Unbounded(-self.significand, self.exponent)
+
+    def __add__(self, other: Unbounded) -> Unbounded:
+        if self.exponent is None or other.exponent is None:
+            return Unbounded(self.significand + other.significand)
+        common = larger(self.exponent, other.exponent)
+        left, right = (
+            power_of_two(larger(exponent - common, -_LONGEST_SHIFT), torch.float64)
+            for exponent in (self.exponent, other.exponent)
+        )
+        return Unbounded.split(self.significand * left + other.significand * right, common)
+
+    def __sub__(self, other: Unbounded) -> Unbounded:
+        return self + -other
+
+    def __mul__(self, other: Unbounded) -> Unbounded:
+        if self.exponent is None or other.exponent is None:
+            return Unbounded(self.significand * other.significand)
+        return Unbounded(self.significand * other.significand, self.exponent + other.exponent)
+
+    def __truediv__(self, other: Unbounded) -> Unbounded:
+        if self.exponent is None or other.exponent is None:
+            return Unbounded(self.significand / other.significand)
+        return Unbounded(self.significand / other.significand, self.exponent - other.exponent)
+
+
+def evaluate(formula: Callable[..., Sequence[Unbounded]], *operands: Value) -> list[Value]:
+    """The formula's results in the operands' dtype, with no overflow or underflow on the way.
+
+    The formula is at most a product or quotient of eight of its operands. Plain float64 has room for that if they are
+    float32, or of a safe size, and then gives the same bits. So exponents are carried only where some lane needs them.
+    """
+    dtype = operands[0].dtype
+    plain = [result.rounded(dtype) for result in formula(*(Unbounded(convert(x, torch.float64)) for x in operands))]
+    if dtype != torch.float64:
+        return plain
+    results = list(map(Variable, plain))
+    with when(any_lane(~reduce(Value.__and__, map(_is_safe, operands)))):
+        for variable, result in zip(results, formula(*map(Unbounded.split, operands)), strict=True):
+            variable.value = result.rounded(dtype)
+    return [variable.value for variable in results]
+
+
+def _is_safe(x: Value) -> Value:
+    size = absolute(x)
+    return (size <= _SAFE) & ((size >= 1 / _SAFE) | (size == 0))
