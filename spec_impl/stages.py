@@ -40,7 +40,8 @@ def run_check(
     widened = [replace(task, wanted=task.clauses) for task in tasks] if sweeps or large else tasks
     with progress.steps(len(tasks)) as advance:
         checked = check_tasks(target, widened, seed, jobs, advance)
-    stages = [Stage([result for found in checked for result in found.results])]
+    accuracy = [record for found in checked for record in found.accuracy]
+    stages = [Stage([result for found in checked for result in found.results], accuracy=accuracy)]
     if sweeps:
         with progress.inputs() as update:
             stages.append(sweep(target, tasks, checked, seed, jobs, sweeps, update))

@@ -1,5 +1,6 @@
-"""The terms of a check: which kinds of call are left out or must be answered, and which variants are permitted."""
+"""The terms of a check: which kinds of call are left out or required, and which variants and errors are permitted."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -14,19 +15,26 @@ class Terms:
     without: tuple[str, ...] = ()
     require: tuple[str, ...] = ()
     variants: tuple[str, ...] | None = None  # None permits them all
+    ulp: float | None = None  # a limit on the error, in place of the clauses' tolerances
 
     @staticmethod
     def parse(
-        without: Iterable[str], require: Iterable[str], variants: Iterable[str] | None, known: Collection[str]
+        without: Iterable[str],
+        require: Iterable[str],
+        variants: Iterable[str] | None,
+        known: Collection[str],
+        ulp: float | None = None,
     ) -> "Terms":
         """From lists as a user types them. `known` are the names of the variants."""
         left_out, required = (_chosen("feature", names, FEATURES) for names in (without, require))
         if both := [name for name in left_out if name in required]:
             raise UsageError(f"`{both[0]}` is both left out and required", "give it to --without or to --require")
+        if ulp is not None and not 0.5 <= ulp < math.inf:
+            raise UsageError(f"--ulp cannot be {ulp:g}", "give 0.5 or more, since rounding alone costs that much")
         if variants is None:
-            return Terms(left_out, required)
+            return Terms(left_out, required, None, ulp)
         permitted = _chosen("variant", variants, ["none", *sorted(known)])
-        return Terms(left_out, required, tuple(name for name in permitted if name != "none"))
+        return Terms(left_out, required, tuple(name for name in permitted if name != "none"), ulp)
 
     def requires(self, features: Collection[str]) -> bool:
         """Whether a call with these may not be refused. With one that is not required, that may be the reason."""
@@ -39,6 +47,7 @@ class Terms:
         """As options of the command. It is empty for the default terms."""
         variants = () if self.variants is None else self.variants or ("none",)
         options = {"without": self.without, "require": self.require, "variants": variants}
+        options["ulp"] = () if self.ulp is None else (f"{self.ulp:g}",)
         return " ".join(f"--{option} {','.join(names)}" for option, names in options.items() if names)
 
 

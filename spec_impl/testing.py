@@ -22,11 +22,11 @@ _Impl = str | Path | Callable[..., Any]
 
 
 def check(*names: str, seed: int = 0, exhaustive: bool = False, large: bool = False, **options: Any) -> Report:
-    """Checks a target, and returns the report. It has `ok`, and `results` with the fields of the JSON report.
+    """Checks a target, and returns the report. It has `ok`, and `results` and `accuracy` as the JSON report does.
 
     `names` are operators or clause IDs. The other keywords are `impl`, `target`, `python`, `setup`, `cpp`, `functor`,
-    `cxxflags`, `spec`, `dtypes`, `to`, `device`, `mode`, `without`, `require`, `variants` and `timeout`, as in
-    `opspec check`. One that is repeatable there takes one value or a list. `impl` may also be any callable, which
+    `cxxflags`, `spec`, `dtypes`, `to`, `device`, `mode`, `without`, `require`, `variants`, `ulp` and `timeout`, as
+    in `opspec check`. One that is repeatable there takes one value or a list. `impl` may also be any callable, which
     runs in a process of its own. Where the command would end with status 2 before it checks, this raises `UsageError`.
     """
     with _showing_help():
@@ -106,6 +106,7 @@ def _prepared(
     without: _Names = (),
     require: _Names = (),
     variants: _Names | None = None,
+    ulp: float | None = None,
     timeout: float | None = None,
 ) -> tuple[Catalog, Prepared]:
     catalog = valid_catalog([Path(path) for path in _listed(spec)])
@@ -123,6 +124,7 @@ def _prepared(
         device=device,
         mode=mode,
         timeout=timeout,
+        ulp=ulp,
         without=_listed(without),
         require=_listed(require),
         variants=None if variants is None else _listed(variants),

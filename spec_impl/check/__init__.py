@@ -5,6 +5,7 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
+from spec_impl.check.measuring import measure
 from spec_impl.check.planning import Task, formats_named, plan
 from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
@@ -32,6 +33,7 @@ __all__ = [
     "collect_garbage_rarely",
     "default_jobs",
     "formats_named",
+    "measure",
     "must_raise",
     "plan",
     "prepare",

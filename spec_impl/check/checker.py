@@ -17,7 +17,7 @@ from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.oracle import Inputs, Judge
-from spec_impl.results import FAULTS, Result
+from spec_impl.results import FAULTS, Accuracy, Result
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Outcome, Trouble
@@ -35,7 +35,8 @@ _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signa
 class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
         target.turn_to(signature.operator.name)
-        self.signature = replace(signature, is_thorough=bool(target.adapter.impl))  # one function leaves time for all
+        # The user's own functions are few, which leaves time for everything.
+        self.signature = replace(signature, is_thorough=bool(target.adapter.impl), ulp_limit=target.terms.ulp)
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {
@@ -44,6 +45,7 @@ class Checker:
         }
         self.suspect: tuple[Clause, Call] | None = None  # a rule's call that may have damaged the target's memory
         self.variants: set[str] = set()  # those that the result takes. Each gradient chooses its own.
+        self.accuracy: list[Accuracy] = []
         self.lacks_dtype = False  # whether the plainest call was refused, so that no feature can be required
         self._monitors = list(self.checks_of(Monitor))
         for unseen in self.checks_of(DeviceMonitor) if (reason := target.adapter.why_devices_are_unseen) else ():

@@ -41,6 +41,7 @@ class Request:
     without: Sequence[str] = ()
     require: Sequence[str] = ()
     variants: Sequence[str] | None = None
+    ulp: float | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Prepared:
 
 def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) -> Prepared:
     """A function that the baseline has and the user's code has lost keeps its tasks, and shows as unsupported."""
-    terms = Terms.parse(request.without, request.require, request.variants, catalog.variant_names)
+    terms = Terms.parse(request.without, request.require, request.variants, catalog.variant_names, request.ulp)
     if request.cpp:
         prepared = _with_cpp(catalog, request, terms, baseline)
     elif request.cxxflags or request.functors:

@@ -10,12 +10,13 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.compilers import check_compiler
 from spec_impl.check.elementwise import driver as elementwise
 from spec_impl.check.jobs import spread
+from spec_impl.check.measuring import output_name
 from spec_impl.check.planning import Task, gradients_required
 from spec_impl.check.prose import probe_by_rules, run_own_calls
 from spec_impl.check.rows import driver as rows
 from spec_impl.check.rules.kinds import OwnCalls
 from spec_impl.oracle import Variants
-from spec_impl.results import FAULTS, Result
+from spec_impl.results import FAULTS, Accuracy, Result
 from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
@@ -36,6 +37,7 @@ class Checked:
     variants: Variants  # those that the result takes
     version: str  # of the target
     library_version: str = ""  # of the one that the user's function is in
+    accuracy: Sequence[Accuracy] = ()
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,11 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
         elif obstacle and result.verdict == "not-run":
             result.reason = f"{obstacle.kind} on the plainest inputs: {obstacle.headline}"
     shown = [clause for clause in task.wanted if clause.is_requirement or checker.results[clause].verdict in FAULTS]
-    return Checked(checker.finished(shown), frozenset(checker.variants), target.version, target.library_version)
+    measured = {output_name(row.output) for clause in task.wanted for row in clause.rows if row.rounds_reference}
+    accuracy = [record for record in checker.accuracy if record.output in measured]
+    return Checked(
+        checker.finished(shown), frozenset(checker.variants), target.version, target.library_version, accuracy
+    )
 
 
 def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest
+from spec_impl.check.measuring import measure
 from spec_impl.formats import Index, Mask
 from spec_impl.oracle import Judge, Returned, Variants, is_worth_naming
 from spec_impl.results import Counterexample
@@ -17,9 +19,12 @@ def give_verdicts(
     counts: Index,
     variants: Variants,
     show: Callable[[Clause, Mask], Counterexample],
+    call_of: Callable[[int], Call],
 ) -> None:
     """`counts` weighs each value. `show` makes a clause's counterexample from the values that are wrong."""
     marked = judge.mark(returned, variants)
+    if record := measure(checker, judge, returned, variants, call_of):
+        checker.accuracy.append(record)
     preferred = judge.mark(returned) if variants else marked
     for clause, marks in marked.items():
         result = checker.results[clause]

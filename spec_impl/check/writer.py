@@ -118,38 +118,17 @@ class Writer:
     def _write(
         self, got: dict[str, str], expected: dict[str, str], lines: list[str], output: str, at: str = ""
     ) -> Counterexample:
-        inputs = {name: self._input(operand) for name, operand in self.call.operands.items()}
+        inputs = shown_inputs(self.call, self.position)
         call = self.call.spelled_for(output, {name: shown["text"] for name, shown in inputs.items()})
         script = "\n".join([*source.preamble(self.adapter), "", *self._operands, *lines]) + "\n"
         # Text does not show a NaN's payload, which is only unusual here if the failure needs it.
         payloads = [
             f"{name} has the bits {inputs[name]['bits']}"
             for name, operand in self.call.operands.items()
-            if self.position is not None and _has_payload(operand.fmt.part, self._shown(operand))
+            if self.position is not None and _has_payload(operand.fmt.part, _shown(self.call, operand, self.position))
         ]
         where = ", ".join(filter(None, [at, self._where(), *payloads]))
         return Counterexample(inputs, got, expected, script, call, where, self.why, features=self.call.features)
-
-    def _shown(self, operand: Operand) -> Ranks:
-        ranks: Ranks = operand.ranks[0]
-        if self.position is not None:
-            parts = operand.fmt.parts
-            ranks = np.broadcast_to(ranks, (*self.call.shape, parts)).reshape(-1, parts)[self.position]
-        return ranks
-
-    def _input(self, operand: Operand) -> dict[str, Any]:
-        fmt, ranks = operand.fmt, self._shown(operand)
-        flat = ranks.reshape(-1, fmt.parts)
-        if len(flat) <= _SHOWN_ELEMENTS and len(flat):
-            shown = {
-                "text": array_text(fmt, ranks),
-                "bits": ", ".join(value_bits(fmt, value) for value in flat.tolist()),
-            }
-        elif len(flat) and _is_constant(operand):
-            shown = {"text": f"full({operand.shape}, {value_text(fmt, flat[0])})", "bits": value_bits(fmt, flat[0])}
-        else:
-            shown = {"text": f"array of shape {operand.shape}", "bits": ""}
-        return shown | {"dtype": fmt.name, "shape": list(operand.shape), "layout": operand.layout}
 
     def _where(self) -> str:
         """The call's arrays in words, or nothing for the plainest."""
@@ -178,6 +157,34 @@ class Writer:
         elif call.destination:
             notes.append(_destination(call.destination, call.shape))
         return ", ".join(notes)
+
+
+def shown_inputs(call: Call, position: int | None) -> dict[str, dict[str, Any]]:
+    """As a report has them. Given a `position` in an elementwise result, they are the operands' values there."""
+    return {name: _input(operand, _shown(call, operand, position)) for name, operand in call.operands.items()}
+
+
+def _shown(call: Call, operand: Operand, position: int | None) -> Ranks:
+    ranks: Ranks = operand.ranks[0]
+    if position is not None:
+        parts = operand.fmt.parts
+        ranks = np.broadcast_to(ranks, (*call.shape, parts)).reshape(-1, parts)[position]
+    return ranks
+
+
+def _input(operand: Operand, ranks: Ranks) -> dict[str, Any]:
+    fmt = operand.fmt
+    flat = ranks.reshape(-1, fmt.parts)
+    if len(flat) <= _SHOWN_ELEMENTS and len(flat):
+        shown = {
+            "text": array_text(fmt, ranks),
+            "bits": ", ".join(value_bits(fmt, value) for value in flat.tolist()),
+        }
+    elif len(flat) and _is_constant(operand):
+        shown = {"text": f"full({operand.shape}, {value_text(fmt, flat[0])})", "bits": value_bits(fmt, flat[0])}
+    else:
+        shown = {"text": f"array of shape {operand.shape}", "bits": ""}
+    return shown | {"dtype": fmt.name, "shape": list(operand.shape), "layout": operand.layout}
 
 
 def _is_special(operand: Operand) -> bool:

@@ -42,6 +42,9 @@ def check(
         list[str] | None, Option(metavar="FEATURE,...", help="Refusing one of these is a fault.")
     ] = None,
     variants: Annotated[list[str] | None, Option(metavar="none|NAME,...", help="Permit only these variants.")] = None,
+    ulp: Annotated[
+        float | None, Option(metavar="N", help="Your own limit on the error, in place of the clauses' tolerances.")
+    ] = None,
     seed: options.Seed = 0,
     exhaustive: Annotated[
         bool, Option("--exhaustive", help="Also try every input, where there are up to 2^32.")
@@ -58,6 +61,9 @@ def check(
     json: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
     markdown: options.Markdown = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the error against the input, as SVG or PNG.")
+    ] = None,
     baseline: Annotated[
         Path | None, Option(metavar="FILE", help="Fail only on what differs from this JSON report.")
     ] = None,
@@ -92,12 +98,13 @@ def check(
         without=without or (),
         require=require or (),
         variants=variants or None,
+        ulp=ulp,
     )
     prepared = prepare(catalog, request, earlier)
     build, tasks = prepared.target, prepared.tasks
     if baseline and earlier:
         _require_same_settings(baseline, earlier, prepared)
-    outputs = Outputs(json, junit, markdown)
+    outputs = Outputs(json, junit, markdown, plot)
     rewritten = json if json and baseline and real_path(json) == real_path(baseline) else None
     outputs.require_writable(inputs=[*catalog.added_files, *build.files(), None if rewritten else baseline])
     collect_garbage_rarely()
@@ -127,7 +134,7 @@ def check(
 
 def _require_same_settings(path: Path, baseline: "Report", prepared: "Prepared") -> None:
     if baseline.terms != (terms := prepared.target.terms):
-        was, now = (str(item) or "no --without, --require or --variants" for item in (baseline.terms, terms))
+        was, now = (str(item) or "no --without, --require, --variants or --ulp" for item in (baseline.terms, terms))
         raise UsageError(f"{path} was made with {was}, and this check has {now}", "give the same, or write it again")
     # A cast's result covers all of its destinations together.
     if not baseline.has_destinations(prepared.destinations) and any(task.signature.to for task in prepared.tasks):

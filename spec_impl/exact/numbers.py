@@ -69,6 +69,18 @@ class Real:
         rank = rank_of(self)
         return rank, rank
 
+    def estimate(self) -> float:
+        """The nearest float64, or one beside it. It is NaN if that would take long to find."""
+        try:
+            return -(self.top / self.bottom) if self.negative else self.top / self.bottom
+        except (OverflowError, ZeroDivisionError):
+            return math.nan
+
+    def rest(self, estimate: float) -> float:
+        """What a finite estimate lacks. The two together are right to 70 bits, unless this underflows."""
+        top, bottom = estimate.as_integer_ratio()
+        return ((-self.top if self.negative else self.top) * bottom - top * self.bottom) / (self.bottom * bottom)
+
     def with_sign(self, negative: bool) -> Real:
         return Real(self.top, self.bottom, negative)
 
@@ -276,6 +288,15 @@ class Ball(Real):
         if distance not in (0, 1):
             raise UnsettledError(f"its value is still uncertain at {PRECISIONS[-1]:,} bits")
         return least, greatest
+
+    def estimate(self) -> float:
+        for bits in PRECISIONS[:-1]:
+            if (ball := self.formula.ball(bits)).rel_accuracy_bits() > 72:
+                return float(ball)
+        return math.nan
+
+    def rest(self, estimate: float) -> float:
+        return float(self.formula.ball(PRECISIONS[0]) - estimate)
 
     def compare(self, other: Number) -> int | None:
         other = Real.of(other)

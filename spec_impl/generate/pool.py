@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.formats import Format, Index, Ranks, RealFormat
+from spec_impl.formats import FloatFormat, Format, Index, Ranks, RealFormat
 from spec_impl.generate import values
+from spec_impl.generate.landmarks import is_approximated, landmarks, whole_numbers
 from spec_impl.generate.shares import gets_every_layout
 from spec_impl.oracle import ElementInputs
 from spec_impl.spec.model import ClauseRow
@@ -45,6 +46,11 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
 
     # Three real operands need a larger grid to meet in every combination of classes.
     grids = [add_grid(special.__getitem__, 4 * _GRID if len(slots) == 3 else _GRID), add_grid(values.everyday, _GRID)]
+    if is_approximated(signature):
+        tables.append(_for_approximations(signature, "dout" in names, rng))
+        if len(names) == 2 and "dout" not in names:  # a fast path for an everyday constant must keep the special cases
+            choices = iter([special[slots[0]], values.everyday(slots[0])])
+            grids.insert(1, add_grid(lambda _: next(choices), _GRID))
     edges = [special[part] for part in slots]
     if np.prod([len(ranks) for ranks in edges], dtype=float) > grids[0].size:  # the grid left some edges out
         tables.append(values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID))
@@ -65,6 +71,20 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
     return Pool(
         ElementInputs.from_table(signature, names, np.concatenate(tables)), grids, varied_grid, lines, neighbours
     )
+
+
+def _for_approximations(signature: Signature, is_gradient: bool, rng: Generator) -> Ranks:
+    """A gradient's tails and overflows are in x, so it gets every size of x beside a `dout` that is not extreme."""
+    fmt, count = signature.fmt, len(signature.operator.operands)
+    assert isinstance(fmt, FloatFormat)
+    if not is_gradient:
+        return np.concatenate([landmarks(signature, rng), whole_numbers(fmt, count, rng)])
+    every_size = [
+        values.any_bits(fmt, rng, (_PER_KIND, count)),
+        values.grid([values.dense(fmt, rng)] * count, rng, _GRID),
+    ]
+    operands = np.concatenate([rng.permutation(item)[:_GRID] for item in every_size])
+    return np.concatenate([operands, values.moderate(fmt, rng, (len(operands), 1))], axis=1)
 
 
 def _operand_values(fmt: Format, ranks: Ranks, rng: Generator, limit: int) -> Ranks:
@@ -115,9 +135,12 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
         edges = values.near_edges_of(signature.to.part, part, rng, _PER_KIND // 2)
         tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))
     # A cast has its edges, and many destinations, so it leaves the 16-bit patterns to a sweep. So does each
-    # further value of a parameter.
-    if part.bits <= (16 if signature.has_first_arguments and not signature.to else 8) and not is_gradient:
+    # further value of a parameter, and a framework's function whose reference is slow.
+    is_slow = is_approximated(signature) and not signature.is_thorough
+    if part.bits <= (16 if signature.has_first_arguments and not (signature.to or is_slow) else 8) and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
+    elif is_slow and is_gradient:
+        pass  # `_for_approximations` has a third of the dense values
     elif part.bits > 8 and (gets_every_layout(signature) or not (is_gradient or signature.variation)):
         dense = values.dense(part, rng)
         tables.append(np.stack([rng.permutation(dense) for _ in range(slots)], axis=1))

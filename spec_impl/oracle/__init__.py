@@ -3,7 +3,9 @@
 from spec_impl.oracle import flushing
 from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_call, contraction_of
 from spec_impl.oracle.elements import ElementInputs
+from spec_impl.oracle.errors import Errors, errors_of
 from spec_impl.oracle.estimates import as_numbers, estimated_for_contraction, nearest_ranks, within_distance
+from spec_impl.oracle.exact_values import floats_of, ranks_near, ulp_of
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.known_rows import KnownRows
@@ -20,6 +22,7 @@ __all__ = [
     "CallRows",
     "Contraction",
     "ElementInputs",
+    "Errors",
     "Expectation",
     "Inputs",
     "Judge",
@@ -39,7 +42,9 @@ __all__ = [
     "as_numbers",
     "contraction_call",
     "contraction_of",
+    "errors_of",
     "estimated_for_contraction",
+    "floats_of",
     "flushing",
     "function_name",
     "in_any",
@@ -49,10 +54,12 @@ __all__ = [
     "load_reference",
     "nearest_ranks",
     "permitted",
+    "ranks_near",
     "reference_of",
     "result_length",
     "row_axes",
     "row_call",
     "totals",
+    "ulp_of",
     "within_distance",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format, Index, Mask, Ranks, decode_array, value_text
-from spec_impl.oracle.inputs import Inputs, Operands, in_any, objects
+from spec_impl.oracle.inputs import EXACT, Inputs, Operands, in_any, objects
 from spec_impl.oracle.reference import Function
 from spec_impl.spec.cells import COMPARE, Cell, Input, Relation
 from spec_impl.spec.classes import Class
@@ -100,13 +100,17 @@ class ElementInputs(Inputs):
     def _compute(self, function: Function, numbers: Index) -> tuple[Index, Sequence[Any]]:
         # Neighbours often agree in all that the function takes, as in a grid or a broadcast, and share a value.
         is_new = np.arange(len(numbers)) == 0
-        for part in (part[numbers] for name in function.takes if name in self.columns for part in self.columns[name].T):
+        taken = [name for name in self.columns if name in function.takes or EXACT in function.takes]
+        for part in (part[numbers] for name in taken for part in self.columns[name].T):
             is_new[1:] |= part[1:] != part[:-1]
         new, constants = numbers[is_new], self._constants()
-        columns = [
-            self._decoded(name)[new].tolist() if name in self.columns else repeat(constants[name], len(new))
-            for name in function.takes
-        ]
+
+        def column(name: str) -> Iterable[Any]:
+            if name in self.columns:
+                return list(self._decoded(name)[new].tolist())
+            return self._exact_for(function, new) if name == EXACT else repeat(constants[name], len(new))
+
+        columns = list(map(column, function.takes))
         values = function.each(zip(*columns, strict=True) if columns else [()], lambda at: self.describe(new[at]))
         return numbers, objects(values)[np.cumsum(is_new) - 1]
 

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Self
 
@@ -9,7 +11,8 @@ import numpy as np
 
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.exact.numbers import Ball
-from spec_impl.formats import Accepted, Complex, Exact, Format, Index, Mask, Ranks, Real, range_around
+from spec_impl.formats import Accepted, Complex, Exact, FloatFormat, Format, Index, Mask, Ranks, Real, range_around
+from spec_impl.oracle.exact_values import ExactValues, ulp_of
 from spec_impl.oracle.reference import Function, ReferenceCodeError, kind_of_value, reference_of
 from spec_impl.spec.cells import Cell, Computed, Input, OperandValue, Pair, Raises, Relation, Term
 from spec_impl.spec.classes import Class, Ranges
@@ -17,6 +20,7 @@ from spec_impl.spec.model import RESULT, ClauseRow
 from spec_impl.spec.signature import Signature
 
 Operands = Mapping[str, Ranks]
+EXACT = "result"  # the name by which a function takes the exact value of the output that it is about
 
 
 class NoValueError(ReferenceCodeError):
@@ -29,6 +33,8 @@ class Inputs(ABC):
         self._reference = reference_of(signature.operator)
         self._values: dict[Function, tuple[Mask, Any]] = {}
         self._functions: dict[tuple[str, str], Function] = {}
+        self._subjects: dict[Function, str] = {}  # the output of each function that takes its exact value
+        self._exact_values: dict[str, ExactValues] = {}
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -70,18 +76,60 @@ class Inputs(ABC):
             if isinstance(condition.test, Relation):
                 met = self._compare(condition.test, covered)
             else:
-                function = self.function(str(condition.test))
+                function = self.function(str(condition.test), row.output)
                 met = np.array(self._typed(function, covered, {bool}, "a condition must return a bool"), bool)
             covered[covered] = ~met if condition.inverted else met
         return covered
 
     def accepted_by(self, row: ClauseRow, where: Mask) -> Accepted:
         """The values that `row` accepts, for the inputs in `where` only."""
-        fmt = self.format_of(row.output)
+        accepted = self.accepted_by_terms(row.results, row.output, where)
+        return self._within_limit(accepted, row.output, where) if self.is_limited(row) else accepted
+
+    def accepted_by_terms(self, terms: Sequence[Term], output: str, where: Mask) -> Accepted:
+        fmt = self.format_of(output)
         nothing = np.empty((np.count_nonzero(where), 0, fmt.parts), np.int64)
-        terms = [self._accepted(term, row.output, where) for term in row.results if not isinstance(term, Raises)]
-        accepted = Accepted.union([Accepted(fmt, nothing, nothing), *terms])
-        return accepted if row.output == RESULT else accepted.either_zero()
+        each = [self._accepted(term, output, where) for term in terms if not isinstance(term, Raises)]
+        accepted = Accepted.union([Accepted(fmt, nothing, nothing), *each])
+        return accepted if output == RESULT else accepted.either_zero()
+
+    def is_limited(self, row: ClauseRow) -> bool:
+        """Whether the user's limit on the error takes the place of the row's tolerance."""
+        is_float = isinstance(self.format_of(row.output).part, FloatFormat)
+        return self.signature.ulp_limit is not None and row.rounds_reference and is_float
+
+    def _within_limit(self, by_row: Accepted, output: str, where: Mask) -> Accepted:
+        """Near underflow the row's own rule stays beside the limit. Zeros, infinities and NaNs have only the row's."""
+        fmt, size = by_row.fmt, self.exact_values(output, where).size
+        assert isinstance(fmt.part, FloatFormat) and self.signature.ulp_limit
+        if not (chosen := where & (size > 0)).any():
+            return by_row
+        limit = Real.of(self.signature.ulp_limit)
+        distances = [limit * ulp for ulp in ulp_of(fmt.part, size[chosen]).tolist()]
+        limited = by_row.replaced(chosen[where], _around(fmt, self.exact(output, chosen), None, distances))
+        is_small = ~self.is_normal(output, where)[where]
+        return limited.replaced(is_small, Accepted.union([limited, by_row]).take(np.flatnonzero(is_small)))
+
+    def is_normal(self, output: str, where: Mask) -> Mask:
+        """The inputs in `where` whose exact value is a normal float, and that have no subnormal operand."""
+        has_subnormal = np.any(list(self.subnormal_places().values()), axis=0)
+        return np.asarray(where & self.exact_values(output, where).is_normal & ~has_subnormal)
+
+    def rounded(self, output: str, where: Mask) -> Ranks:
+        """The exact values' ranks, for all the inputs. They mean nothing outside `where`."""
+        known = np.zeros((len(self), self.format_of(output).parts), np.int64)
+        known[where] = self.computed(Computed(), output, where).high[:, 0]
+        return known
+
+    def exact_values(self, output: str, where: Mask) -> ExactValues:
+        """Of an output that is a float. They are known at least for the inputs in `where`."""
+        if output not in self._exact_values:
+            self._exact_values[output] = ExactValues(self.format_of(output), len(self))
+        known = self._exact_values[output]
+        if (missing := where & ~known.is_known).any():
+            values = self.exact(output, missing)
+            known.learn(missing, list(map(Real.of, values)) if bool in set(map(type, values)) else values)  # type: ignore[arg-type]
+        return known
 
     def has_reference(self, output: str) -> bool:
         return self._reference.defines(self.signature.operator, output)
@@ -93,15 +141,23 @@ class Inputs(ABC):
         return self._typed(self.function(output=output), where, types, f"the result is {what} number")
 
     def function(self, name: str = "", output: str = "") -> Function:
-        """A function of the reference by its name, or else the one for an output."""
+        """A function of the reference by its name, or else the one that defines the output."""
         if (name, output) not in self._functions:
             available = [*self.names, *self._constants()]
             if name:
-                found = self._reference.function(name, available)
+                found = self._reference.function(name, [*available, EXACT])
+                if EXACT in found.takes:  # its values differ from one output to another
+                    self._subjects[found := replace(found)] = output
             else:
                 found = self._reference.function_for(self.signature.operator, output, available)
             self._functions[name, output] = found
         return self._functions[name, output]
+
+    def _exact_for(self, function: Function, numbers: Index) -> list[Any]:
+        """What a function that takes the exact value gets, for these inputs in rising order."""
+        where = np.zeros(len(self), bool)
+        where[numbers] = True
+        return self.exact(self._subjects[function], where)
 
     def _constants(self) -> dict[str, Any]:
         """What a function can take that is the same for every input."""
@@ -151,11 +207,16 @@ class Inputs(ABC):
 
     def computed(self, term: Computed, output: str, where: Mask) -> Accepted:
         """What a function's values accept, with the term's tolerance."""
-        fmt, function = self.format_of(output), self.function(term.function, "" if term.function else output)
+        fmt, function = self.format_of(output), self.function(term.function, output)
+        if not term.function and term.distance is None and isinstance(fmt.part, FloatFormat):
+            with suppress(UnsettledError):  # the long way names the input
+                return self.exact_values(output, where).accepted(where, term.ulps)
         values = self._choices(function, where) if term.function else self.exact(output, where)
         distances: Sequence[Real] | None = None
         if isinstance(term.distance, str):
-            distances = self._typed(self.function(term.distance), where, {Real, Ball}, "a distance is one real number")
+            distances = self._typed(
+                self.function(term.distance, output), where, {Real, Ball}, "a distance is one real number"
+            )
         elif term.distance is not None:
             distances = [Real.of(term.distance)] * len(values)
         try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from spec_impl.formats import Accepted, Index, Mask, Ranks
 from spec_impl.oracle.inputs import Inputs
+from spec_impl.spec.cells import Computed, Term
 from spec_impl.spec.model import Clause, ClauseRow
 
 Variants = frozenset[str]
@@ -58,21 +59,33 @@ class Marks:
     wrong: Mask
 
 
-@dataclass(frozen=True, eq=False)
 class Expectation:
     """A table's row on a list of inputs. The reference is slow, so nothing is computed until it is needed."""
 
-    clause: Clause
-    row: ClauseRow
-    inputs: Inputs
+    def __init__(self, clause: Clause, row: ClauseRow, inputs: Inputs) -> None:
+        self.clause, self.row, self.inputs = clause, row, inputs
+        self._is_known = np.zeros(len(inputs), bool)
+        self._known: Accepted | None = None  # by all the alternatives, for the inputs that have needed them
 
     @cached_property
     def covered(self) -> Mask:
         return self.inputs.covered_by(self.row)
 
     @cached_property
-    def _accepted(self) -> Accepted:
-        return self.inputs.accepted_by(self.row, self.covered)
+    def _quick_terms(self) -> tuple[Term, ...]:
+        """Some of the row's alternatives, which settle most values. A bound's function costs far more."""
+        if self.inputs.is_limited(self.row):
+            return (Computed(),)
+        first, *others = self.row.results
+        return (first,) if any(isinstance(term, Computed) for term in others) else self.row.results
+
+    @cached_property
+    def _quickly_accepted(self) -> Accepted:
+        return self.inputs.accepted_by_terms(self._quick_terms, self.row.output, self.covered)
+
+    @cached_property
+    def _is_all_quick(self) -> bool:
+        return self._quick_terms == self.row.results and not self.inputs.is_limited(self.row)
 
     @cached_property
     def _places(self) -> Index:
@@ -80,17 +93,32 @@ class Expectation:
 
     def rule_for(self, clause: Clause) -> str:
         """The row in words, as the reason why a value breaks `clause`. A variant's row may have decided that."""
-        return self.row.text if self.clause is clause else f"{self.row.text} (variant {self.clause.variant})"
+        text = self.row.text
+        if self.inputs.is_limited(self.row):
+            text += f". --ulp puts an error of {self.inputs.signature.ulp_limit:g} ULP in the place of that"
+        return text if self.clause is clause else f"{text} (variant {self.clause.variant})"
 
     def accepted(self, index: Index) -> Accepted:
         """For inputs that the row covers."""
-        return self._accepted.take(self._places[index])
+        if self._is_all_quick:
+            return self._quickly_accepted.take(self._places[index])
+        if self._known is None:
+            self._known = Accepted.anything(self.inputs.format_of(self.row.output), len(self.inputs))
+        missing = np.zeros(len(self.inputs), bool)
+        missing[index] = ~self._is_known[index]
+        if missing.any():
+            self._known = self._known.replaced(missing, self.inputs.accepted_by(self.row, missing))
+            self._is_known |= missing
+        return self._known.take(index)
 
     def satisfied(self, returned: Returned, holds: Holds = Accepted.holds) -> Mask:
         """Which values are both covered and accepted."""
         satisfied: Mask = self.covered[returned.index]
         if len(part := np.flatnonzero(satisfied)):
-            is_held = holds(self.accepted(returned.index[part]), returned.got[part])
+            index, got = returned.index[part], returned.got[part]
+            is_held = holds(self._quickly_accepted.take(self._places[index]), got)
+            if not self._is_all_quick and len(others := np.flatnonzero(~is_held)):
+                is_held[others] = holds(self.accepted(index[others]), got[others])
             satisfied[part] = np.where(returned.raised[part], self.row.may_raise, is_held)
         return satisfied
 

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from spec_impl.formats import ONE, Format, Index, Mask, Ranks, array_text, decode_array
-from spec_impl.oracle.inputs import Inputs, Operands, in_any, objects
+from spec_impl.oracle.inputs import EXACT, Inputs, Operands, in_any, objects
 from spec_impl.oracle.reference import Function, kind_of_value, reference_of
 from spec_impl.spec.cells import Cell, Input, Relation, RowClass
 from spec_impl.spec.model import RESULT
@@ -85,13 +85,17 @@ class RowInputs(Inputs):
 
     def _compute(self, function: Function, numbers: Index) -> tuple[Index, Sequence[Any]]:
         owners, constants = np.unique(self._owners[numbers]), self._constants()
-        arguments = (
-            [self._decoded(owner, name) if name in self.names else constants[name] for name in function.takes]
-            for owner in owners
-        )
+        is_row = self.output != RESULT or self.signature.operator.gives == "row"
+
+        def argument(owner: int, name: str) -> Any:
+            if name == EXACT:
+                exact = self._exact_for(function, self._row_starts[owner] + np.arange(self._row_widths[owner]))
+                return exact if is_row else exact[0]
+            return self._decoded(owner, name) if name in self.names else constants[name]
+
+        arguments = [[argument(owner, name) for name in function.takes] for owner in owners]
         values: list[Any] = []
         is_definition = function is self._functions.get(("", self.output))
-        is_row = self.output != RESULT or self.signature.operator.gives == "row"
         for owner, value in zip(
             owners, function.each(arguments, lambda at: self._describe_row(owners[at])), strict=True
         ):

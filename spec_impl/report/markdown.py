@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from spec_impl.results import Comparison, Finding, Report, printable, summary, values_judged
+from spec_impl.results import Comparison, Finding, Report, accuracy, printable, summary, values_judged
 from spec_impl.spec.catalog import Catalog, link
 
 SIZE_LIMIT = 65_536  # GitHub's, for a comment. It counts characters, and we count bytes to be safe.
@@ -11,7 +11,7 @@ SIZE_LIMIT = 65_536  # GitHub's, for a comment. It counts characters, and we cou
 _LONGEST_FIELD = 400
 _LONGEST_REPRO = 4000
 _MOST_SWEEPS = 80
-_MOST_GAPS = 30
+_MOST_FOLDED = 30
 
 
 def code(text: str) -> str:
@@ -32,6 +32,7 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
             f"### opspec: {code(comparison.old.title)} → {code(report.title)}",
             f"**{comparison.tally.capitalize()}.** " + " ".join(f"Note: {code(note)}." for note in comparison.notes),
         ]
+        opening += _folded("Accuracy", comparison.accuracy)
         entries = [
             (f"**{change.kind.value}** ({code(change.transition)})", change.evidence) for change in comparison.changes
         ]
@@ -43,9 +44,11 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
         if lines := [f"- {code(f'{op}: {line}')}" for op in operators for line in summary.coverage(report, op)]:
             more = ["- `--json` lists more."] if len(lines) > _MOST_SWEEPS else []
             opening.append("\n".join(lines[:_MOST_SWEEPS] + more))
-        if gaps := [f"- {code(f'{op}: {line}')}" for op, own in operators.items() for line in summary.unchecked(own)]:
-            more = ["- `--json` lists more."] if len(gaps) > _MOST_GAPS else []
-            opening += ["<details><summary>Not checked</summary>", "\n".join(gaps[:_MOST_GAPS] + more), "</details>"]
+        errors = summary.grouped(report.accuracy, lambda record: record.op)
+        opening += _folded("Accuracy", [f"{op}: {line}" for op in errors for line in accuracy.lines(errors[op], True)])
+        opening += _folded(
+            "Not checked", [f"{op}: {line}" for op in operators for line in summary.unchecked(operators[op])]
+        )
         entries = [(f"**{finding.shown.verdict}**", finding) for finding in summary.findings(report.results)]
 
     # The worst come first. Each gets its few lines while there is room, and then its script.
@@ -64,6 +67,12 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
     left_out = len(entries) - len(sections)
     closing = [f"{left_out} more did not fit in a comment. `--json` writes them all."] if left_out else []
     return "\n\n".join([*opening, *(block for section in sections for block in section), *closing]) + "\n"
+
+
+def _folded(title: str, lines: list[str]) -> list[str]:
+    items = [f"- {code(line)}" for line in lines[:_MOST_FOLDED]]
+    more = ["- `--json` lists more."] if len(lines) > _MOST_FOLDED else []
+    return [f"<details><summary>{title}</summary>", "\n".join(items + more), "</details>"] if lines else []
 
 
 def _table(report: Report) -> Iterator[str]:

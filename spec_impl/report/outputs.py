@@ -7,6 +7,7 @@ from pathlib import Path
 from spec_impl.files import require_outputs, write_all
 from spec_impl.report.junit import to_junit
 from spec_impl.report.markdown import to_markdown
+from spec_impl.report.plot import require_plottable, to_picture
 from spec_impl.results import Comparison, Report, to_json
 from spec_impl.spec.catalog import Catalog, rfc_paths
 
@@ -16,10 +17,13 @@ class Outputs:
     json: Path | None = None
     junit: Path | None = None
     markdown: Path | None = None
+    plot: Path | None = None
 
     def require_writable(self, inputs: Iterable[Path | None] = ()) -> None:
         """Every command reads opspec's own RFCs, so those are always among the inputs."""
-        require_outputs([self.json, self.junit, self.markdown], [*rfc_paths(), *inputs])
+        if self.plot:
+            require_plottable(self.plot)
+        require_outputs([self.json, self.junit, self.markdown, self.plot], [*rfc_paths(), *inputs])
 
     def write(
         self, report: Report, catalog: Catalog, comparison: Comparison | None, stored: Report | None = None
@@ -35,3 +39,5 @@ class Outputs:
                 yield self.markdown, to_markdown(report, catalog, comparison)
 
         write_all(contents())
+        if self.plot:  # last, since there may be nothing to draw
+            write_all([(self.plot, to_picture(report, self.plot))])

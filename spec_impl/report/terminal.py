@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from spec_impl.results import ChangeKind, Comparison, Finding, Report, Result, printable, summary, values_judged
+from spec_impl.results import (
+    ChangeKind,
+    Comparison,
+    Finding,
+    Report,
+    Result,
+    accuracy,
+    printable,
+    summary,
+    values_judged,
+)
 from spec_impl.spec.catalog import Catalog, link
 
 _MOST_LINES = 6  # of an exception's message
@@ -30,7 +40,8 @@ def print_report(console: Console, report: Report, catalog: Catalog, baseline: C
         line = f"{values_judged(results):>11,} values   clauses: {summary.tally(results)}"
         console.print(Text.assemble((name.ljust(width + 2), "bold"), verdict_text(summary.worst(results), 11), line))
         own = [line for line in gaps[name] if line not in common]
-        for note in (*_notes(results), *own, *summary.coverage(report, name)):
+        errors = accuracy.lines([item for item in report.accuracy if item.op == name], is_brief=len(by_operator) > 1)
+        for note in (*errors, *_notes(results), *own, *summary.coverage(report, name)):
             console.print(Text(" " * (width + 2) + printable(note), "dim"))
     for note, names in common.items():
         console.print(Text(printable(f"for {len(names)} operators, {note}"), "dim"))
@@ -54,6 +65,8 @@ def print_report(console: Console, report: Report, catalog: Catalog, baseline: C
 def print_changes(console: Console, comparison: Comparison, catalog: Catalog) -> None:
     for note in comparison.notes:
         console.print(Text(f"note: {printable(note)}", "dim"))
+    for line in comparison.accuracy:
+        console.print(Text(printable(line), "yellow" if line.startswith("less") else "green"))
     for change in comparison.changes:
         colour = "bold red" if change.kind.is_regression else "yellow" if change.kind is ChangeKind.NOTED else "green"
         details = f" in {Finding(change.new).dtypes}: {change.transition}"

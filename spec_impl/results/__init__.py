@@ -1,6 +1,7 @@
 """What a check finds: the report's model, its files, and the comparison of two."""
 
-from spec_impl.results import summary
+from spec_impl.results import accuracy, summary
+from spec_impl.results.accuracy import Accuracy
 from spec_impl.results.changes import Change, ChangeKind, Comparison, compare
 from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
@@ -25,6 +26,7 @@ __all__ = [
     "FAULTS",
     "SHAPE",
     "VERDICTS",
+    "Accuracy",
     "Build",
     "Change",
     "ChangeKind",
@@ -39,6 +41,7 @@ __all__ = [
     "Run",
     "Stage",
     "Sweep",
+    "accuracy",
     "compare",
     "fingerprint",
     "grouped",

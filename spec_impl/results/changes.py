@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from spec_impl.results.accuracy import changes as accuracy_changes
 from spec_impl.results.model import FAULTS, VERDICTS, Key, Report, Result
 from spec_impl.results.summary import Finding, grouped
 from spec_impl.results.updates import Origin, later_origins
@@ -71,6 +72,11 @@ class Comparison:
     left_out: int  # results of `old` that `new` did not select
 
     @property
+    def accuracy(self) -> list[str]:
+        """A line for each worst error that has moved. A clause decides whether that is a fault."""
+        return list(accuracy_changes(self.old.accuracy, self.new.accuracy))
+
+    @property
     def has_regression(self) -> bool:
         return any(change.kind.is_regression for change in self.changes)
 
@@ -81,7 +87,8 @@ class Comparison:
     @property
     def tally(self) -> str:
         counts = {kind: sum(change.kind is kind for change in self.changes) for kind in ChangeKind}
-        return ", ".join(f"{count} {kind.value}" for kind, count in counts.items() if count) or "no change"
+        nothing = "no change of verdict" if self.accuracy else "no change"
+        return ", ".join(f"{count} {kind.value}" for kind, count in counts.items() if count) or nothing
 
 
 def compare(old: Report, new: Report) -> Comparison:

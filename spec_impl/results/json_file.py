@@ -59,7 +59,9 @@ class _Stored:
 
 def to_json(report: Report) -> str:
     fields = asdict(report)
-    lists = {name: fields.pop(name) for name in ("results", "sweeps", "large")}
+    lists = {name: fields.pop(name) for name in ("results", "accuracy", "sweeps", "large")}
+    for entry in lists["accuracy"]:
+        del entry["curve"]  # which would be most of the file
     return json.dumps({"format": FORMAT, **fields, **lists}, indent=1) + "\n"
 
 

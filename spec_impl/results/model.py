@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spec_impl.formats import DTYPES
+from spec_impl.results.accuracy import Accuracy, joined
 from spec_impl.terms import Terms
 
 # From the worst. The last two say that nothing was judged.
 VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
 FAULTS = VERDICTS[:4]
 # Of the inputs that a seed gives. Raise it when they change, since numbers of failures are compared only within one.
-REVISION = 3
+REVISION = 4
 
 SHAPE = "this shape"  # among the things that a counterexample needs
 
@@ -166,6 +167,7 @@ class Report:
     terms: Terms = field(default_factory=Terms)
     matched: dict[str, str] = field(default_factory=dict)  # for each operator, the library's function
     passed_over: dict[str, str] = field(default_factory=dict)  # its other functions, with a reason for some
+    accuracy: list[Accuracy] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -205,6 +207,7 @@ class Stage:
     results: Sequence[Result] = ()
     sweeps: Sequence[Sweep] = ()
     large: Sequence[LargeCall] = ()
+    accuracy: Sequence[Accuracy] = ()
 
 
 def merge(target: dict[str, str], seed: int, stages: Sequence[Stage], wanted: Collection[Key]) -> Report:
@@ -220,7 +223,18 @@ def merge(target: dict[str, str], seed: int, stages: Sequence[Stage], wanted: Co
         if result.undecided and result.verdict in ("pass", "variant"):
             result.verdict, result.reason = "not-run", f"the sweep left {result.undecided:,} values undecided"
     sweeps, large = ([item for stage in stages for item in getattr(stage, name)] for name in ("sweeps", "large"))
-    return Report(target, list(by_key.values()), seed, sweeps, large)
+    return Report(target, list(by_key.values()), seed, sweeps, large, accuracy=_accuracy(stages))
+
+
+def _accuracy(stages: Sequence[Stage]) -> list[Accuracy]:
+    """A sweep sends each input in one layout, so the ordinary check may still have seen the worst error."""
+    swept = {record.key: record for record in joined(item for stage in stages[1:] for item in stage.accuracy)}
+    return [
+        replace(swept[item.key].joined(item.without_counts()), exhaustive=swept[item.key].exhaustive)
+        if item.key in swept
+        else item
+        for item in joined(stages[0].accuracy)
+    ]
 
 
 def values_judged(results: list[Result]) -> int:

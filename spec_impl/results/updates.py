@@ -57,6 +57,7 @@ def updated(old: Report, new: Report, selected: Collection[Key]) -> Report:
     kept = {result.key for result in old.results if result.key not in selected and result.key not in fresh} | held
     sweeps = _joined(old.sweeps, new.sweeps, lambda sweep: (sweep.op, sweep.dtype, sweep.to, sweep.variation))
     large = _joined(old.large, new.large, lambda call: (call.op, call.dtype))
+    accuracy = list({record.key: record for record in [*old.accuracy, *new.accuracy]}.values())
     if not kept:
         return replace(new, sweeps=sweeps, large=large)
 
@@ -68,7 +69,7 @@ def updated(old: Report, new: Report, selected: Collection[Key]) -> Report:
             origins[key] = Origin.of(new)
     values = {item.name: getattr(old, item.name) for item in fields(Report)}
     values |= {"results": list(results.values()), "sweeps": sweeps, "large": large}
-    values |= {"matched": old.matched | new.matched, "passed_over": new.passed_over}
+    values |= {"matched": old.matched | new.matched, "passed_over": new.passed_over, "accuracy": accuracy}
     return UpdatedReport(**values, updates=_updates(origins)) if origins else Report(**values)
 
 

@@ -13,9 +13,9 @@ from spec_impl.site.conformance.strip import strip
 from spec_impl.site.sources import sources_uri
 from spec_impl.spec.markdown import Table, TableRow
 from spec_impl.spec.model import SHARED, Clause
-from spec_impl.spec.tables import PLAIN_WORDS
+from spec_impl.spec.tables import OPERATORS, PLAIN_WORDS
 
-_OUTSIDE_THE_ROWS = ("clause", "level", "dtypes", "basis")
+_OUTSIDE_THE_ROWS = ("clause", "level", "dtypes", OPERATORS, "basis")
 
 
 def card(clause: Clause, table: Table, source: Sequence[str], standings: Standings | None = None) -> str:

@@ -15,7 +15,7 @@ from spec_impl.spec.markdown import Page, Place, SpecError
 from spec_impl.spec.model import RESULT, SHARED, Kind, Operator, Parameter, ReferenceName, Rfc
 
 # Names that the tables and the scripts that call a target use for something else.
-_COLUMNS = ("clause", "level", "dtypes", "dout", "where", "result", "rule", "check", "basis")
+_COLUMNS = ("clause", "level", "dtypes", "operators", "dout", "where", "result", "rule", "check", "basis")
 _RESERVED = (*_COLUMNS, RESULT, SHARED, "fmt", "np", "op", "got", "exact", "any", "raises")
 _KEYS = [
     "kind",

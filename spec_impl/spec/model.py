@@ -134,6 +134,15 @@ class ClauseRow:
         return [part for part in parts if isinstance(part, Computed)]
 
     @property
+    def rounds_reference(self) -> bool:
+        """Whether it accepts the operator's own exact value, rounded or with a tolerance."""
+        return any(isinstance(term, Computed) and not term.function for term in self.results)
+
+    @property
+    def has_tolerance(self) -> bool:
+        return any(term.ulps is not None or term.distance is not None for term in self.computed)
+
+    @property
     def functions(self) -> list[str]:
         """The functions of the reference that the row names in backticks."""
         names: list[object] = [condition.test for condition in self.conditions]

@@ -18,6 +18,7 @@ class Signature:
     own_formats: Mapping[str, Format] = field(default_factory=dict)
     arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
     is_thorough: bool = False  # whether it gets every layout, whatever its dtype
+    ulp_limit: float | None = None  # the user's, in place of the tables' tolerances
 
     @staticmethod
     def all_of(operator: Operator, fmt: Format) -> Iterator["Signature"]:

@@ -16,11 +16,12 @@ from spec_impl.spec.phrases import Phrases
 from spec_impl.spec.signature import Signature
 
 PLAIN_WORDS = "in plain words"  # the heading of a prose table's optional column
+OPERATORS = "operators"  # the heading of the column that says whose a clause `*.slug` is
 
 _LEVELS: dict[str, Level] = {"must": "MUST", "should": "SHOULD", "variant": "variant", "open": "open"}
-_ID = re.compile(r"[a-z][a-z0-9_]*\.[a-z0-9]+(-[a-z0-9]+)*")
+_ID = re.compile(r"(\*|[a-z][a-z0-9_]*)\.[a-z0-9]+(-[a-z0-9]+)*")
 # How a header, a clause's first row and its further rows begin, once spaces and other markup are taken out.
-_ROW_START = re.compile(rf"\|?(clause\|level|\w+\.[\w-]+\|({'|'.join(_LEVELS)}))\||\|\|\|")
+_ROW_START = re.compile(rf"\|?(clause\|level|\w*\.[\w-]+\|({'|'.join(_LEVELS)}))\||\|\|\|")
 
 
 def read_rfc(path: Path) -> Rfc:
@@ -89,35 +90,47 @@ def _clauses(table: Table, operators: dict[str, Operator], phrases: Phrases) -> 
     _require_columns(table.header.place, headings, ["clause", "level", "basis"], headings)
     if not table.rows:
         raise SpecError(table.header.place, "the table has no rows")
-    clauses: list[Clause] = []
-    dtypes = ""
+    clauses: dict[tuple[Place, str], Clause] = {}
+    written: Clause | None = None  # with the ID that the table has
+    dtypes = siblings = ""
     for line in table.rows:
         if line.width != len(headings):
             raise SpecError(line.place, f"the row has {line.width} cells, and the table {len(headings)} columns")
         cells = dict(zip(headings, line.cells, strict=True))
-        dtypes = cells.get("dtypes") or dtypes
+        dtypes, siblings = cells.get("dtypes") or dtypes, cells.get(OPERATORS) or siblings
         if cells["clause"]:
-            clauses.append(_clause(line, cells, headings))
-        elif not clauses or "rule" in cells or cells["level"] or cells["basis"]:
+            written = _clause(line, cells, headings)
+        elif not written or "rule" in cells or cells["level"] or cells["basis"]:
             raise SpecError(
                 line.place, "the row has no clause ID", "a row that continues a clause has no level or basis"
             )
-        clause = clauses[-1]
-        operator = operators.get(clause.operator)
-        if operator is None and not (clause.operator == SHARED and "rule" in cells):
-            raise SpecError(line.place, f"the front matter declares no operator `{clause.operator}`")
-        formats = dtypes_in(dtypes, operator, line.place)
-        if operator is None or "rule" in cells:
-            _require_columns(table.header.place, headings, ["rule", "check"], [PLAIN_WORDS])
-            clauses[-1] = _with_rule(clause, cells, formats)
-        else:
-            _require_row_columns(table.header.place, headings, operator)
-            clause.rows.extend(read_rows(line.place, cells, clause, operator, formats, phrases))
-    return clauses
+        for name in _owners(line.place, written, siblings, operators):
+            key = written.place, name
+            clause = clauses.setdefault(key, replace(written, id=f"{name}.{written.slug}", rows=[]))
+            operator = operators.get(name)
+            if operator is None and not (name == SHARED and "rule" in cells):
+                raise SpecError(line.place, f"the front matter declares no operator `{name}`")
+            formats = dtypes_in(dtypes, operator, line.place)
+            if operator is None or "rule" in cells:
+                _require_columns(table.header.place, headings, ["rule", "check"], [PLAIN_WORDS])
+                clauses[key] = _with_rule(clause, cells, formats)
+            else:
+                _require_row_columns(table.header.place, headings, operator)
+                clause.rows.extend(read_rows(line.place, cells, clause, operator, formats, phrases))
+    return list(clauses.values())
+
+
+def _owners(place: Place, written: Clause, siblings: str, operators: dict[str, Operator]) -> list[str]:
+    """The operators that a line of a table is about."""
+    if written.operator != "*":
+        return [written.operator]
+    if not (names := re.findall(r"\w+", siblings.lower())):
+        raise SpecError(place, f"`{written.id}` does not say whose it is", "list them in a column `Operators`")
+    return list(operators) if names == ["all"] else list(dict.fromkeys(names))
 
 
 def _require_columns(place: Place, headings: list[str], required: list[str], optional: list[str]) -> None:
-    known = ["clause", "level", "dtypes", "basis", *required, *optional]
+    known = ["clause", "level", "dtypes", OPERATORS, "basis", *required, *optional]
     for heading in headings:
         if heading not in known:
             raise SpecError.at(place, unknown("column", heading, known))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,8 @@ from spec_impl.errors import UsageError
 from spec_impl.results import Result, Stage, Sweep
 from spec_impl.spec.model import BY_ELEMENT, RESULT, Clause
 from spec_impl.spec.signature import Signature
-from spec_impl.sweep.share import Limits, Share, sweep_share
+from spec_impl.sweep.estimates import has_estimates
+from spec_impl.sweep.share import Limits, Share, Swept, sweep_share
 from spec_impl.targets.target import Target
 
 _MOST_BITS = 32  # in all the operands together
@@ -30,7 +32,8 @@ def obstacle(task: Task) -> str:
         return "operands of different dtypes"
     if count_inputs(task.signature) > 2**_MOST_BITS:
         return f"more than 2^{_MOST_BITS} inputs"
-    if _sets_an_option(task.signature) and count_inputs(task.signature) > Limits.unscreened:
+    is_long = count_inputs(task.signature) > Limits.unscreened
+    if is_long and _sets_an_option(task.signature) and not has_estimates(task.signature):
         return "no screen takes an optional argument"
     if task.signature.result.parts > 1:
         return "a complex result"
@@ -65,7 +68,7 @@ def sweep(
         if not record.reason:
             shares += _shares(task, known, limits, seed)
 
-    answers: dict[int, tuple[Sweep, list[Result]]] = {}
+    answers: dict[int, Swept] = {}
     done, total = 0, sum(share.inputs for share in shares if not share.number)
     if advance:
         advance("sweeping", done, total)
@@ -74,14 +77,31 @@ def sweep(
         closing(spread(partial(sweep_share, Path(folder)), target, shares, jobs)) as coming,
     ):
         for number, answers[number] in coming:
-            done += answers[number][0].inputs
+            done += answers[number].counts.inputs
             if advance:
                 advance(str(shares[number].signature), done, total)
 
     # In order, so that the report does not depend on which job ended first.
-    for number, (counts, _) in sorted(answers.items()):
-        sweeps[shares[number].signature].add(counts)
-    return Stage([result for number in sorted(answers) for result in answers[number][1]], sweeps=list(sweeps.values()))
+    ordered = [(shares[number].signature, answers[number]) for number in sorted(answers)]
+    for signature, swept in ordered:
+        sweeps[signature].add(swept.counts)
+    # A figure is of all inputs if each variation that rounds was swept to the end, and had its errors measured.
+    unfinished = {
+        (signature.operator.name, signature.fmt.name)
+        for (signature, record), known in zip(sweeps.items(), checked, strict=True)
+        if _is_rounded(known)
+        and (record.reason or record.undecided or (record.screened and not has_estimates(signature)))
+    }
+    accuracy = [
+        replace(record, exhaustive=record.key[:2] not in unfinished)
+        for _, swept in ordered
+        for record in swept.accuracy
+    ]
+    return Stage([result for _, swept in ordered for result in swept.results], list(sweeps.values()), accuracy=accuracy)
+
+
+def _is_rounded(known: Checked) -> bool:
+    return any(record.output == "result" for record in known.accuracy)
 
 
 def _shares(task: Task, known: Checked, limits: Limits, seed: int) -> list[Share]:
@@ -89,7 +109,18 @@ def _shares(task: Task, known: Checked, limits: Limits, seed: int) -> list[Share
     count = -(-inputs // (limits.block * limits.blocks_in_share))
     verdicts = {result.clause: result.verdict for result in known.results}
     return [
-        Share(task.signature, task.clauses, verdicts, known.variants, inputs, number, count, limits, seed)
+        Share(
+            task.signature,
+            task.clauses,
+            verdicts,
+            known.variants,
+            inputs,
+            number,
+            count,
+            limits,
+            seed,
+            _is_rounded(known),
+        )
         for number in range(count)
     ]
 

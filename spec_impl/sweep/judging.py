@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spec_impl.check import Checker, Collected, InputBlame, Run, wrong_value
+from spec_impl.check import Checker, Collected, InputBlame, Run, measure, wrong_value
 from spec_impl.formats import Index, Mask, Ranks
 from spec_impl.generate import Case
 from spec_impl.oracle import ElementInputs, Judge, Returned, Variants
@@ -40,9 +40,17 @@ def judge(checker: Checker, variants: Variants, samples: Sequence[Sample]) -> in
     """Counts the results towards their clauses, and returns how many were wrong."""
     if not samples:
         return 0
-    whole = Sample(*(np.concatenate([getattr(item, name) for item in samples]) for name in ("table", "got", "raised")))
+    whole = _joined(samples)
     pieces = (whole.take(slice(start, start + _AT_ONCE)) for start in range(0, len(whole), _AT_ONCE))
     return sum(_judge(checker, variants, piece) for piece in pieces)
+
+
+def measure_only(checker: Checker, variants: Variants, samples: Sequence[Sample]) -> None:
+    """For results that are judged in another way."""
+    if samples := [sample for sample in samples if len(sample)]:
+        whole = _joined(samples)
+        judge = checker.judge(case_of(checker.signature, whole.table).inputs, RESULT)
+        _measure(checker, judge, Returned(np.arange(len(whole)), whole.got, whole.raised), variants)
 
 
 def blame(checker: Checker, table: Ranks, trouble: Trouble) -> None:
@@ -51,10 +59,25 @@ def blame(checker: Checker, table: Ranks, trouble: Trouble) -> None:
     InputBlame(checker, [Judge(checker.clauses, case.inputs, RESULT)]).blame(0, case.call, trouble)
 
 
+def _joined(samples: Sequence[Sample]) -> Sample:
+    return Sample(*(np.concatenate([getattr(item, name) for item in samples]) for name in ("table", "got", "raised")))
+
+
+def _measure(checker: Checker, judge: Judge, returned: Returned, variants: Variants) -> None:
+    inputs = judge.inputs
+    assert isinstance(inputs, ElementInputs)
+    if record := measure(
+        checker, judge, returned, variants, lambda number: Case.plain(inputs, np.array([[number]])).call
+    ):
+        checker.accuracy.append(record)
+
+
 def _judge(checker: Checker, variants: Variants, sample: Sample) -> int:
     inputs = case_of(checker.signature, sample.table).inputs
     returned, wrong = Returned(np.arange(len(sample)), sample.got, sample.raised), np.zeros(len(sample), bool)
-    for clause, marks in Judge(checker.clauses, inputs, RESULT).mark(returned, variants).items():
+    judge = checker.judge(inputs, RESULT)
+    _measure(checker, judge, returned, variants)
+    for clause, marks in judge.mark(returned, variants).items():
         result = checker.results[clause]
         result.count(marks.judged.sum(), marks.wrong.sum())
         if marks.wrong.any() and result.is_milder_than(result.broken):

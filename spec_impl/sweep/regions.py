@@ -50,6 +50,16 @@ class Region:
         return not all(map(_is_plain, self._replacements or self.requirements))
 
     @property
+    def is_about_reference(self) -> bool:
+        """Whether the results should be the operator's exact values, more or less."""
+        return not self._replacements and any(row.rounds_reference for row in self.requirements)
+
+    @property
+    def has_other_rule(self) -> bool:
+        """Whether a variant may ask for something else than the correctly rounded value."""
+        return any(not row.rounds_reference for row in self.variants)
+
+    @property
     def needs_reference(self) -> bool:
         """To judge a result that has not passed."""
         return bool(self.flushed) or any(row.calls_reference for row in [*self.requirements, *self.variants])

@@ -21,13 +21,16 @@ _FORMULAS = {"floor_divide": "lambda x, y: np.floor(x / y)", "trunc_divide": "la
 _CACHED = 2**16  # wide values that stay in the processor's cache
 
 
+def is_ours(operator: Operator) -> bool:
+    """A user's operator may share a name with ours and nothing else."""
+    reference = operator.reference
+    return not reference or reference.is_borrowed or str(reference.source).startswith("spec_impl.")
+
+
 def choose_screen(signature: Signature, adapter: FullAdapter) -> str:
     """The name of a screen that has the operator, or nothing. A kernel is never its own screen."""
-    fmt, reference = signature.fmt.part, signature.operator.reference
-    # A user's operator may share a name with ours and nothing else, and a screen knows no parameters.
-    if signature.keywords or (
-        reference and not (reference.is_borrowed or str(reference.source).startswith("spec_impl."))
-    ):
+    fmt = signature.fmt.part
+    if signature.keywords or not is_ours(signature.operator):  # a screen knows no parameters
         return ""
     for name in [NumPy.name] if isinstance(adapter, SpecImpl) else _SCREENS:
         try:
@@ -69,9 +72,7 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
     function, result = _numpy_function(signature.operator), signature.result.part
     out = np.empty(block.shape, result.name)
     step = max(1, _CACHED * len(out) // out.size)
-    wide = (
-        fmt.name if _depends_on_format(signature.operator) else "float64" if isinstance(fmt, FloatFormat) else "int64"
-    )
+    wide = fmt.name if depends_on_format(signature.operator) else "float64" if isinstance(fmt, FloatFormat) else "int64"
     with np.errstate(all="ignore"):
         first, *others = (item.view(fmt.name).astype(wide) for item in block.operands(fmt))
         for start in range(0, len(out), step):
@@ -85,7 +86,7 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
     return out
 
 
-def _depends_on_format(operator: Operator) -> bool:
+def depends_on_format(operator: Operator) -> bool:
     """As a step to the next float does. Such a result is not the rounding of a wider one."""
     reference = reference_of(operator).functions.get(operator.name)
     return reference is not None and operator.kind is not Kind.CAST and "fmt" in inspect.signature(reference).parameters

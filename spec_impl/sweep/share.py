@@ -7,20 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from spec_impl.check import Checker, blame_layout
-from spec_impl.formats import Index
-from spec_impl.oracle import Variants
-from spec_impl.results import Result, Sweep
+from spec_impl.formats import FloatFormat, Index, IntFormat
+from spec_impl.oracle import Variants, floats_of
+from spec_impl.results import Accuracy, Result, Sweep, accuracy
 from spec_impl.spec.model import Clause
 from spec_impl.spec.signature import Signature
-from spec_impl.sweep.blocks import Block
-from spec_impl.sweep.judging import Sample, blame, case_of, judge
+from spec_impl.sweep.blocks import Array, Block
+from spec_impl.sweep.estimates import Estimated, Estimator, has_estimates
+from spec_impl.sweep.judging import Sample, blame, case_of, judge, measure_only
 from spec_impl.sweep.regions import Region, regions
 from spec_impl.sweep.screens import choose_screen, disagreements
+from spec_impl.sweep.settling import Settler
+from spec_impl.sweep.worst import Tally
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.stream import Answer, Stream
 from spec_impl.targets.target import Target
 
 _RISKY_BLOCK = 2**10  # inputs that get a call each, once a block of them has raised
+_AT_ONCE = 2**15  # results that are judged by their estimates
+_SHOWN = 8  # of a block's results that the estimates find to break a clause. The reference must agree.
 _MOST_TROUBLES = 2  # finding each may take twenty restarts
 
 
@@ -47,9 +52,17 @@ class Share:
     count: int
     limits: Limits
     seed: int
+    is_rounded: bool = False  # whether the ordinary check measured an error
 
 
-def sweep_share(folder: Path, target: Target, share: Share) -> tuple[Sweep, list[Result]]:
+@dataclass(frozen=True)
+class Swept:
+    counts: Sweep
+    results: list[Result]
+    accuracy: list[Accuracy]
+
+
+def sweep_share(folder: Path, target: Target, share: Share) -> Swept:
     path = folder / f"{share.signature} {share.number}"
     try:
         return _Sweeper(target, share, path).run()
@@ -59,14 +72,24 @@ def sweep_share(folder: Path, target: Target, share: Share) -> tuple[Sweep, list
 
 class _Sweeper:
     def __init__(self, target: Target, share: Share, path: Path) -> None:
-        self.share, self.signature, self.limits = share, share.signature, share.limits
+        self.share, self.limits = share, share.limits
         self.checker = Checker(target, share.signature, share.clauses, share.seed)
+        self.signature = self.checker.signature
         for result in self.checker.results.values():  # a fault that has its counterexample needs no other
             result.worsen(share.verdicts.get(result.clause, "not-run"))
-        self.regions = regions(share.signature, share.clauses, share.variants)
+        self.regions = regions(self.signature, share.clauses, share.variants)
         needs_screen = share.inputs > self.limits.unscreened and any(item.needs_screen for item in self.regions)
-        screen = choose_screen(share.signature, target.adapter) if needs_screen else ""
+        self._estimator, self._tally = None, None
+        if needs_screen and share.is_rounded and has_estimates(share.signature):
+            assert isinstance(self.signature.result, FloatFormat)
+            operands = self.signature.fmt if isinstance(self.signature.fmt, FloatFormat) else None
+            self._estimator, self._tally = Estimator(self.signature), Tally(operands, self.signature.result)
+        # Results that need not be correctly rounded seldom all equal another implementation's.
+        is_loose = self._estimator and any(row.has_tolerance for item in self.regions for row in item.requirements)
+        self._screen = choose_screen(share.signature, target.adapter) if needs_screen and not is_loose else ""
+        screen = self._screen or ("float64" if self._estimator else "")
         self.counts = Sweep(self.signature.operator.name, self.signature.fmt.name, screen=screen)
+        self._worst: list[Sample] = []
         like = case_of(self.signature, self.regions[0].box.table(np.array([0]))).call
         self._stream = Stream(target, like, min(self.limits.block, share.inputs), path)
         self._rng = self.checker.rng(f"sweep {share.number}")
@@ -75,7 +98,7 @@ class _Sweeper:
         self._queues: list[tuple[Region, Sample]] = []  # for the reference, each in a random order
         self._troubles = self._sent_alone = 0
 
-    def run(self) -> tuple[Sweep, list[Result]]:
+    def run(self) -> Swept:
         blocks = ((region, block) for region in self.regions for block in region.box.pieces(self.limits.block))
         for region, block in islice(blocks, self.share.number, None, self.share.count):
             self.counts.inputs += block.size
@@ -89,7 +112,11 @@ class _Sweeper:
         self.counts.audited = sum(map(len, self._audit))
         self.counts.audit_failed = judge(self.checker, self.share.variants, self._audit)
         self.counts.failed += self.counts.audit_failed
-        return self.counts, self.checker.finished(self.checker.clauses)
+        measure_only(self.checker, self.share.variants, self._worst)
+        records = accuracy.joined(self.checker.accuracy)
+        if self._tally:
+            records = list(map(self._tally.counted, records))
+        return Swept(self.counts, self.checker.finished(self.checker.clauses), records)
 
     def _send(self, region: Region, block: Block) -> Trouble | None:
         """A block that the target does not survive is halved, down to the input that is to blame."""
@@ -135,12 +162,16 @@ class _Sweeper:
 
         passed = region.passes(block, answer.got).ravel()
         passed[answer.raised] = False
+        estimated = None
+        if self._estimator and self._tally and region.needs_screen and region.is_about_reference and not answer.raised:
+            estimated = self._estimator.estimate(block, answer.got)
+            self._worst.append(sample(self._tally.pick(block, estimated)))
         # Where the target must raise, so may the screen.
-        if region.needs_screen and (region.must_raise or not self.counts.screen):
-            passed[:] = False
+        if region.needs_screen and (region.must_raise or not self._screen):
+            passed &= estimated.is_nearest if estimated and not region.has_other_rule else False
         groups = [np.flatnonzero(~passed)]
-        if region.needs_screen and passed.any():
-            for positions in disagreements(self.counts.screen, self.signature, block, answer.got):
+        if region.needs_screen and self._screen and passed.any():
+            for positions in disagreements(self._screen, self.signature, block, answer.got):
                 groups.append(positions[passed[positions]])
                 passed[positions] = False
         count, by_flushing = block.size - sum(map(len, groups)), 0
@@ -150,6 +181,8 @@ class _Sweeper:
             by_flushing = block.size - count - sum(map(len, groups))
             self.counts.by_table += by_flushing
 
+        if region.needs_reference and not answer.raised:
+            groups = [self._settle(region, block, answer.got, estimated, suspects) for suspects in filter(len, groups)]
         for suspects in filter(len, groups):
             if not region.needs_reference:
                 self.counts.by_table += len(suspects)
@@ -171,6 +204,29 @@ class _Sweeper:
             self.counts.by_table += count
         for clause in region.certain_clauses:
             self.checker.results[clause].count(count + by_flushing)
+
+    def _settle(self, region: Region, block: Block, got: Array, estimated: Estimated | None, suspects: Index) -> Index:
+        """Counts the results that the estimates can judge, and returns the others."""
+        fmt, to = self.signature.fmt, self.signature.to
+        truncates = isinstance(fmt, FloatFormat) and isinstance(to, IntFormat) and self.counts.screen
+        if not (estimated or truncates) or not isinstance(fmt, FloatFormat):
+            return suspects
+        left = []
+        for some in np.array_split(suspects, -(-len(suspects) // _AT_ONCE)):
+            operands = [floats_of(fmt, ranks) for ranks in block.table(some).T]
+            values = estimated.values[some] if estimated else operands[0]
+            ranks = self.signature.result.from_array(got.ravel()[some])[:, 0]
+            is_settled, broken = Settler(region, self.share.variants, operands, values, ranks).settle()
+            for wrong in broken.values() if not left else ():
+                is_settled[np.flatnonzero(wrong)[:_SHOWN]] = False
+            for clause, wrong in broken.items():
+                failed = np.count_nonzero(wrong & is_settled)
+                judged = np.count_nonzero(is_settled) if clause in region.certain_clauses else failed
+                self.checker.results[clause].count(int(judged), int(failed))
+            self.counts.screened += int(np.count_nonzero(is_settled))
+            self.counts.failed += int(np.count_nonzero(np.any(list(broken.values()), axis=0) & is_settled))
+            left.append(some[~is_settled])
+        return np.concatenate(left)
 
     def _trim(self) -> None:
         """Shares the quota evenly among the queues. What a short one does not use goes to the others."""

@@ -11,7 +11,7 @@ from spec_impl.check.elementwise.sender import Sender
 from spec_impl.check.rules.kinds import Agreement
 from spec_impl.check.verdicts import give_verdicts
 from spec_impl.formats import FloatFormat, Index, Ranks
-from spec_impl.generate import make_pool
+from spec_impl.generate import Case, make_pool
 from spec_impl.oracle import Judge
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
@@ -55,6 +55,7 @@ def _judge(checker: Checker, collected: Collected) -> None:
         collected.counts,
         collected.variants,
         lambda clause, wrong: wrong_value(checker, collected, clause, collected.distinct[wrong]),
+        lambda number: Case.plain(collected.inputs, np.array([[number]])).call,
     )
     for clause, agreement in checker.checks_of(Agreement):
         if collected.judge.output != RESULT or not clause.is_about_gradient:

@@ -90,7 +90,8 @@ class _RowSender:
             returned = Returned.joined([run.returned for run in runs])
             counts = np.ones(len(returned), np.intp)
             variants = self.judge.choose_variants(returned, counts)
-            give_verdicts(self.checker, self.judge, returned, counts, variants, partial(self._show, runs, variants))
+            show = partial(self._show, runs, variants)
+            give_verdicts(self.checker, self.judge, returned, counts, variants, show, self._call_of)
         return None
 
     def _plainest(self) -> Call:
@@ -193,6 +194,11 @@ class _RowSender:
         failing = np.isin(self.inputs.numbers(run.block), run.returned.index[piece]).any(axis=(1, 2))
         search = RowSearch(self.checker, clause, variants, self.output, run.outcome.call.tracked)
         return search.counterexample(self._rows(run.block, np.flatnonzero(failing)), run.layout, run.outcome)
+
+    def _call_of(self, number: int) -> Call:
+        """The row that has this input, alone."""
+        block = next(block for block in range(len(self.inputs.blocks)) if number in self.inputs.numbers(block))
+        return self._call(block, np.flatnonzero((self.inputs.numbers(block) == number).any(axis=(1, 2))), "alone")
 
     def _every(self, mask: Mask, block: int) -> Mask:
         """For each of a block's rows, whether all of its inputs are in the mask."""

@@ -1,0 +1,117 @@
+"""An output's exact values as arrays: how they round, and how far a result is from them.
+
+Rounding an irrational number rigorously takes longer than computing it. Two floats tell how nearly all of them round.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spec_impl.exact.numbers import ZERO, Ball
+from spec_impl.formats import Accepted, FloatFormat, Format, Mask, Ranks
+
+Numbers = NDArray[np.float64]
+
+_NEARLY_HALF = 0.5 - 2.0**-14
+_TINY = 2.0**-960  # below which the second float may underflow
+
+
+def floats_of(fmt: FloatFormat, ranks: Ranks) -> Numbers:
+    """Each rank's value. An infinity counts as the power of two that follows the largest float, where that fits."""
+    size = np.maximum(ranks, ~ranks)
+    if fmt.bits == 64:
+        values = np.where(size > fmt.last_number, np.nan, np.minimum(size, fmt.max_rank).view(np.float64))
+    else:
+        binade = np.maximum(size // fmt.normal_rank - 1, 0)
+        values = np.ldexp(
+            (size - binade * fmt.normal_rank).astype(float), fmt.min_exponent + binade + 1 - fmt.precision
+        )
+        values[size > fmt.last_number] = np.nan
+    return np.where(ranks < 0, -values, values)
+
+
+def ranks_near(fmt: FloatFormat, numbers: Numbers) -> Ranks:
+    """Finite numbers rounded to nearest. What overflows gets the rank after the largest."""
+    size = np.abs(numbers)
+    if fmt.bits == 64:
+        magnitude = size.view(np.int64)
+    else:
+        size = np.minimum(size, 2 * float(fmt.largest))
+        exponent = np.where(size < float(fmt.smallest_normal), fmt.min_exponent, np.frexp(size)[1] - 1)
+        steps = np.rint(np.ldexp(size, fmt.precision - 1 - exponent)).astype(np.int64)
+        magnitude = np.minimum(
+            (exponent - fmt.min_exponent).astype(np.int64) * fmt.normal_rank + steps, fmt.max_rank + 1
+        )
+    return np.where(np.signbit(numbers), ~magnitude, magnitude)
+
+
+def ulp_of(fmt: FloatFormat, numbers: Numbers) -> Numbers:
+    """The spacing of the format's floats in each number's binade."""
+    size = np.clip(np.abs(numbers), float(fmt.smallest_normal), float(fmt.largest))
+    return (size.view(np.int64) & (0x7FF << 52)).view(np.float64) * 2.0 ** (1 - fmt.precision)
+
+
+class ExactValues:
+    """The ranks that each value may round to, and the value as a sum of two floats. Each array is (values, parts)."""
+
+    def __init__(self, fmt: Format, count: int) -> None:
+        assert isinstance(fmt.part, FloatFormat)
+        self.fmt, self._part, shape = fmt, fmt.part, (count, fmt.parts)
+        self.is_known: Mask = np.zeros(count, bool)
+        self.least, self.greatest = np.zeros((2, *shape), np.int64)
+        self.estimate, self.rest = np.zeros((2, *shape))
+
+    def learn(self, where: Mask, values: Sequence[Any]) -> None:
+        part, shape = self._part, (len(values), self.fmt.parts)
+        parts = values if self.fmt.parts == 1 else [item for value in values for item in (*value.parts, ZERO)[:2]]
+        estimate, rest = np.array([item.estimate() for item in parts], float), np.zeros(len(parts))
+        is_usable = np.isfinite(estimate)
+        if part.bits == 64:
+            chosen = np.flatnonzero(is_usable).tolist()
+            rest[chosen] = [parts[at].rest(item) for at, item in zip(chosen, estimate[chosen].tolist(), strict=True)]
+        ranks, is_certain = _rounded(part, np.where(is_usable, estimate, 0), rest)
+        if part.bits < 64 and Ball not in set(map(type, parts)):  # a float64 that rounds to a zero has the ratio's sign
+            is_certain |= is_usable & (estimate == 0)
+        least, greatest = ranks, ranks.copy()
+        if doubtful := np.flatnonzero(~is_certain).tolist():
+            least[doubtful], greatest[doubtful] = zip(
+                *(parts[at].roundings(part.round) for at in doubtful), strict=True
+            )
+        self.least[where], self.greatest[where] = least.reshape(shape), greatest.reshape(shape)
+        self.estimate[where], self.rest[where] = estimate.reshape(shape), rest.reshape(shape)
+        self.is_known |= where
+
+    def accepted(self, where: Mask, ulps: int | None) -> Accepted:
+        least, greatest = (Accepted.exactly(self.fmt, end[where, None], ulps) for end in (self.least, self.greatest))
+        return Accepted(self.fmt, least.low, greatest.high)
+
+    @property
+    def is_normal(self) -> Mask:
+        return self.size >= float(self._part.smallest_normal)
+
+    @property
+    def size(self) -> Numbers:
+        """Each value's magnitude, or that of its larger part. It is NaN for one that the format cannot hold."""
+        fits = (np.maximum(self.least, ~self.least) <= self._part.max_rank).all(axis=1)
+        return np.where(fits & self.is_known, np.abs(self.estimate).max(axis=1), np.nan)
+
+    def errors(self, index: NDArray[np.intp], got: Ranks) -> Numbers:
+        """The distance of each result from its exact value, in ULP of that value. It is NaN for a NaN."""
+        part = self._part
+        estimate, rest = self.estimate[index], self.rest[index]
+        # An estimate that is a power of two may stand for a value in the binade below.
+        size = np.where(rest * np.sign(estimate) < 0, np.nextafter(estimate, 0), estimate)
+        with np.errstate(over="ignore", invalid="ignore"):
+            distance = np.abs(floats_of(part, got) - estimate - rest).max(axis=1)
+            return np.asarray(np.minimum(distance / ulp_of(part, np.abs(size).max(axis=1)), np.finfo(float).max))
+
+
+def _rounded(fmt: FloatFormat, estimate: Numbers, rest: Numbers) -> tuple[Ranks, Mask]:
+    """The nearest ranks, and which of them no error of the estimate could change."""
+    ranks = ranks_near(fmt, estimate + rest)
+    nearest, size = floats_of(fmt, ranks), np.maximum(ranks, ~ranks)
+    spacing = ulp_of(fmt, np.nextafter(nearest, 0))  # the smaller of the two beside it
+    is_near = np.abs(estimate - nearest + rest) < spacing * _NEARLY_HALF
+    return ranks, is_near & (size < fmt.max_rank) & (np.abs(estimate) > _TINY)

@@ -1,0 +1,81 @@
+"""RFC 17: the bounds that the elementary functions share.
+
+`result` is the exact value. A bound on a result has no branch, since a sweep calls it on arrays of estimates too.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from spec_impl import exact
+from spec_impl.formats import FloatFormat, Real
+
+
+def is_exact_case(result: Real, fmt: FloatFormat) -> bool:
+    """Whether the exact value is a normal number of the dtype."""
+    return type(result) is Real and abs(result) >= fmt.smallest_normal and fmt.nearest(result) == result
+
+
+def underflow(result: Real, fmt: FloatFormat) -> Real:
+    """The value's own size, if that is below 4 times the smallest normal number.
+
+    So such a result may be 0. Any other gets nothing from this bound.
+    """
+    return abs(result) * (abs(result) < 4 * fmt.smallest_normal)
+
+
+def amplified(result: Real, fmt: FloatFormat) -> Real:
+    """(K + 2·|ln |value||)·eps times the value's size, or all of a value that is below 4 times the smallest normal.
+
+    K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
+    """
+    size = abs(result)
+    return _ulps(fmt, 2 * abs(_log(size + fmt.smallest_subnormal))) * size + underflow(result, fmt)
+
+
+def lost_slope(result: Real, dout: Real, fmt: FloatFormat) -> Real:
+    """The gradient's own size, if it or the derivative is below 4 times the smallest normal number.
+
+    So such a gradient may be 0. Any other gets nothing from this bound.
+    """
+    return abs(result) * (abs(result) < 4 * fmt.smallest_normal * max(abs(dout), Real(1)))
+
+
+def amplified_slope(result: Real, dout: Real, fmt: FloatFormat) -> Real:
+    """(K + 2·|ln |derivative||)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+
+    K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
+    """
+    size = abs(result)
+    return _ulps(fmt, 2 * abs(_log(size / abs(dout) + fmt.smallest_subnormal))) * size + lost_slope(result, dout, fmt)
+
+
+def lost_tail(dout: Real, fmt: FloatFormat) -> Real:
+    """32·eps·|dout|, or 8·eps·|dout| in 16 bits.
+
+    eps is the spacing of the dtype's floats above 1.
+    """
+    return 2 * _ulps(fmt) * abs(dout)
+
+
+def has_finite_slope(result: Real, dout: Real, fmt: FloatFormat) -> bool:
+    """Whether dout is nonzero and far from overflow and underflow, and the derivative is under a quarter of overflow.
+
+    Otherwise: dout is 0, very large or very small, or the derivative is not finite or nearly overflows.
+    The limits of dout are 2⁻ᵏ and 2ᵏ, where k is 3 in float16, 31 in bfloat16 and float32, and 255 in float64.
+    """
+    return 4 * abs(result) < fmt.largest * abs(dout)
+
+
+def eps(fmt: FloatFormat) -> Real:
+    return 2 * fmt.unit_roundoff
+
+
+def _ulps(fmt: FloatFormat, more: Any = 0) -> Real:
+    """K ULP and some more, as a share of the value."""
+    share: Real = (more + (4 if fmt.bits == 16 else 16)) * eps(fmt)
+    return share
+
+
+def _log(size: Any) -> Any:
+    return np.log(size) if isinstance(size, np.ndarray) else exact.log(size)
