@@ -14,6 +14,7 @@ from spec_impl.kernels import operators  # noqa: F401, which fills RULES
 from spec_impl.kernels.dtypes import ALL
 from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.frontend.elementwise import STAND_INS, round_to
+from spec_impl.kernels.operators.activations import GELU_TANH
 from spec_impl.kernels.operators.decimals import rounding_to
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.cuda.elementwise import Access, elementwise_module, most_lanes
@@ -54,6 +55,7 @@ KERNELS |= {
     f"round to {decimals} decimals": partial(kernels_of, RULES["round"]._replace(function=rounding_to(decimals)))
     for decimals in (-2, 3)
 }
+KERNELS["gelu by tanh"] = partial(kernels_of, GELU_TANH)
 WITH_GPU_CODE = [*KERNELS, "matmul"]
 
 

@@ -1,11 +1,12 @@
 """The operations of a kernel that Python has no operator for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.trace.control import Variable, while_loop
+from spec_impl.kernels.trace.control import Variable, for_range, when, while_loop
+from spec_impl.kernels.trace.memory import shuffle
 from spec_impl.kernels.trace.value import Failure, Value
 
 
@@ -28,7 +29,7 @@ def smaller(x: Value, y: Value | float) -> Value:
     return where(x < y, x, y)
 
 
-def fma(x: Value, y: Value, z: Value) -> Value:
+def fma(x: Value, y: Value | float, z: Value | float) -> Value:
     """x·y + z, rounded once."""
     return _float_intrinsic("fma", x, y, z)
 
@@ -53,7 +54,7 @@ def sqrt(x: Value) -> Value:
     return _float_intrinsic("sqrt", x)
 
 
-def _float_intrinsic(name: str, x: Value, *others: Value) -> Value:
+def _float_intrinsic(name: str, x: Value, *others: Value | float) -> Value:
     suffix = (f"v{x.lanes}" if x.lanes else "") + f"f{8 * x.dtype.itemsize}"
     result = x.trace.call(f"llvm.{name}.{suffix}", x.llvm.type, x.llvm, *(x.match(other).llvm for other in others))
     return Value(x.trace, result, x.dtype)
@@ -78,17 +79,48 @@ def any_lane(condition: Value) -> Value:
 
 def usually(condition: Value, quick: Callable[[], Value], general: Callable[[], Value]) -> Value:
     """general(), unless the condition holds in every lane. Where it holds, the two must give the same bits."""
+    return usually_several(condition, lambda: [quick()], lambda: [general()])[0]
+
+
+def usually_several(
+    condition: Value, quick: Callable[[], Sequence[Value]], general: Callable[[], Sequence[Value]]
+) -> list[Value]:
+    """usually(), for functions that give several values."""
     builder = condition.trace.builder
     outcomes = []
     with builder.if_else(any_lane(~condition).llvm, likely=False) as branches:
         for branch, compute in zip(branches, (general, quick), strict=True):
             with branch:
-                value = compute()
-                outcomes.append((value.llvm, builder.block))
-    merged = builder.phi(value.llvm.type)
-    for outcome in outcomes:
-        merged.add_incoming(*outcome)
-    return Value(value.trace, merged, value.dtype)
+                values = compute()
+                outcomes.append((values, builder.block))
+    merged = [Value(value.trace, builder.phi(value.llvm.type), value.dtype) for value in values]
+    for values, block in outcomes:
+        for phi, value in zip(merged, values, strict=True):
+            phi.llvm.add_incoming(value.llvm, block)
+    return merged
+
+
+def rarely(condition: Value, function: Callable[[Value], Value], x: Value, otherwise: Value) -> Value:
+    """where(condition, function(x), otherwise), for a long function that few elements need.
+
+    The function is compiled for one lane, which is quick, and runs only on the lanes where the condition holds.
+    """
+    trace, lanes = x.trace, x.lanes or 1
+    result = Variable(otherwise)
+    with when(any_lane(condition)):
+        mask = trace.builder.bitcast(condition.llvm, ir.IntType(lanes))
+        wanted = Value(trace, mask, torch.bool).cast("zext", torch.int64)
+        operand = Variable(x)
+        # Each lane comes to the front in turn. A GPU cannot index its registers with a variable.
+        rotation = [*range(1, lanes), 0]
+        with for_range(0, trace.index(lanes)) as lane:
+            with when((wanted >> lane) & 1 != 0):
+                answer = function(shuffle(operand.value, operand.value, [0]))
+                spread = shuffle(answer, answer, [0] * lanes)
+                result.value = shuffle(result.value, spread, [lanes, *range(1, lanes)])
+            for variable in (operand, result):
+                variable.value = shuffle(variable.value, variable.value, rotation)
+    return result.value
 
 
 def repeat_while(condition: Callable[[Value], Value], step: Callable[[Value], Value], start: Value) -> Value:

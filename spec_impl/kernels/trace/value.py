@@ -17,6 +17,16 @@ from spec_impl.kernels.dtypes import SIGNED_OF_SIZE, bits_of, name_of
 _HARDWARE_FLOATS = {torch.float32: ir.FloatType(), torch.float64: ir.DoubleType()}
 
 
+class _Splat(ir.Constant):  # type: ignore[misc]
+    """A vector of one repeated constant. llvmlite would spell out every lane, which slows a kernel's first call."""
+
+    def __init__(self, vector: ir.Type, element: ir.Constant) -> None:
+        self.type, self.constant = vector, element
+
+    def get_reference(self) -> str:
+        return f"splat ({self.constant})"
+
+
 class Failure(NamedTuple):
     """An exception to raise after the kernel has run, if the condition held for any element."""
 
@@ -80,7 +90,7 @@ class Value:
         if dtype.is_floating_point and dtype not in _HARDWARE_FLOATS:
             number = bits_of(number, dtype)
         element = ir.Constant(llvm_type(dtype), number)
-        llvm = ir.Constant(llvm_type(dtype, self.lanes), [element] * self.lanes) if self.lanes else element
+        llvm = _Splat(llvm_type(dtype, self.lanes), element) if self.lanes else element
         return Value(self.trace, llvm, dtype)
 
     def match(self, other: Value | float) -> Value:
@@ -126,6 +136,9 @@ class Value:
     def __add__(self, other: Value | float) -> Value:
         return self._binary(other, "add", "fadd")
 
+    def __radd__(self, other: float) -> Value:
+        return self + other
+
     def __sub__(self, other: Value | float) -> Value:
         return self._binary(other, "sub", "fsub")
 
@@ -135,8 +148,14 @@ class Value:
     def __mul__(self, other: Value | float) -> Value:
         return self._binary(other, "mul", "fmul")
 
+    def __rmul__(self, other: float) -> Value:
+        return self * other
+
     def __truediv__(self, other: Value | float) -> Value:
         return self._binary(other, None, "fdiv")
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.constant(other) / self
 
     def __neg__(self) -> Value:
         return Value(self.trace, self.trace.builder.fneg(self.llvm), self.dtype) if self._is_float() else 0 - self

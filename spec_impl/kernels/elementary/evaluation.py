@@ -1,0 +1,116 @@
+"""From a formula to a result or a gradient in the operands' dtype."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any, Generic
+
+import torch
+
+from spec_impl.kernels.elementary.pairs import Number, Pair, nearest
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.floats import (
+    absolute,
+    is_zero,
+    power_of_two,
+    sign_bit,
+    split_exponent,
+    times_power_of_two,
+    times_sign,
+)
+from spec_impl.kernels.trace.primitives import larger, rarely, where
+from spec_impl.kernels.trace.value import Value
+
+Formula = Callable[..., Any]  # from Numbers to a Number or a Scaled one
+
+QUICK_ERROR = 2.0**-37  # bounds the relative error of every quick formula of one float32
+
+
+@dataclass(frozen=True)
+class Scaled(Generic[Number]):
+    """number·2^power, which may lie far outside the range of float64. A quick formula keeps 2^power normal."""
+
+    number: Number
+    power: Value
+
+    def unscaled(self) -> Number:
+        """The product, which must not overflow."""
+        if isinstance(self.number, Value):
+            return self.number * power_of_two(self.power, torch.float64)
+        return Pair(*(times_power_of_two(part, self.power) for part in self.number.parts()))
+
+    def as_term(self) -> Number:
+        """The product, for a sum with a number near 1. It never underflows: one that is negligible only stays so."""
+        if isinstance(self.number, Value):
+            return self.unscaled()
+        factor = power_of_two(larger(self.power, -200), torch.float64)
+        return Pair(*(part * factor for part in self.number.parts()))
+
+
+def correctly_rounded(formula: Formula, x: Value) -> Value:
+    """The formula's value at x, correctly rounded unless x is a float64, where it is within 1 ULP.
+
+    No 16-bit input has a result so near a tie that the quick formula rounds it wrongly. The tests try them all.
+    """
+    return _rounded_to_float32(formula, x) if x.dtype == torch.float32 else within_one_ulp(formula, x)
+
+
+def odd_function(formula: Formula, x: Value) -> Value:
+    """correctly_rounded(), for an odd function whose formula takes |x|. A zero keeps its sign."""
+    return times_sign(correctly_rounded(formula, absolute(x)), x)
+
+
+def within_one_ulp(formula: Formula, *operands: Value) -> Value:
+    if operands[0].dtype != torch.float64:
+        return convert(quick_value(formula, *operands), operands[0].dtype)
+    result = formula(*map(Pair, operands))
+    return times_power_of_two(nearest(result.number), result.power) if isinstance(result, Scaled) else nearest(result)
+
+
+def times_slope(formula: Formula, *operands_and_dout: Value) -> Value:
+    """`dout` times the formula's value. A `Scaled` value may be out of range, so long as the product is not."""
+    *operands, dout = operands_and_dout
+    if dout.dtype != torch.float64:
+        return convert(quick_value(formula, *operands) * convert(dout, torch.float64), dout.dtype)
+    slope = formula(*map(Pair, operands))
+    if not isinstance(slope, Scaled):
+        return nearest(slope) * dout
+    significand, power = split_exponent(dout)
+    return times_power_of_two(nearest(slope.number) * significand, slope.power + power)
+
+
+def in_float64(function: Callable[..., Value]) -> Callable[..., Value]:
+    """Compute in plain float64, and round to the operands' dtype. This suits a gradient of at most four roundings."""
+
+    @wraps(function)
+    def rounded(*operands: Value) -> Value:
+        return convert(function(*(convert(operand, torch.float64) for operand in operands)), operands[0].dtype)
+
+    return rounded
+
+
+def quick_value(formula: Formula, *operands: Value) -> Value:
+    result = formula(*(convert(operand, torch.float64) for operand in operands))
+    value: Value = result.unscaled() if isinstance(result, Scaled) else result
+    return value
+
+
+def _rounded_to_float32(formula: Formula, x: Value) -> Value:
+    """The quick value, if everything within its error rounds alike. About 1 input in 6,000 needs the precise one."""
+    value = quick_value(formula, x)
+    inner, outer = (convert(value * (1 + error), x.dtype) for error in (-QUICK_ERROR, QUICK_ERROR))
+    return rarely(inner.bits != outer.bits, partial(_precisely_rounded, formula), x, inner)
+
+
+def _precisely_rounded(formula: Formula, x: Value) -> Value:
+    result = formula(Pair(convert(x, torch.float64)))
+    if isinstance(result, Scaled):
+        return convert(times_power_of_two(_rounded_to_odd(result.number), result.power), x.dtype)
+    return convert(_rounded_to_odd(result), x.dtype)
+
+
+def _rounded_to_odd(x: Pair) -> Value:
+    """x if it is a float64, and otherwise its neighbour with an odd last bit. A second rounding sees no false tie."""
+    first, rest = x.normalised().parts()
+    truncated = where(sign_bit(first) ^ sign_bit(rest), first.bits - 1, first.bits)
+    return where(is_zero(rest), first, (truncated | 1).view(first.dtype))

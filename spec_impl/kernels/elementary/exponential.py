@@ -1,0 +1,93 @@
+"""Exponentials. With x = k·ln 2 + r, exp(x) is 2^k·(1 + expm1(r)), and a polynomial gives expm1(r)."""
+
+import torch
+
+from spec_impl.kernels.elementary.coefficients import EXPM1, LN2, LOG2_E
+from spec_impl.kernels.elementary.evaluation import Scaled
+from spec_impl.kernels.elementary.pairs import Number, Pair, add_ordered, clamped, high, like, magnitude, select
+from spec_impl.kernels.trace.floats import power_of_two
+from spec_impl.kernels.trace.primitives import fma, smaller, where
+from spec_impl.kernels.trace.value import Value
+
+ROUNDER = 1.5 * 2.0**52  # a sum with this is rounded to an integer, which its last bits then hold
+
+
+def saturated(x: Number) -> Number:
+    """x, or a limit at which exp(x) and 2^x already overflow or underflow, whatever they are multiplied by."""
+    limit = 600 if isinstance(x, Value) else 4000
+    return clamped(x, -limit, limit)
+
+
+def exp(x: Number) -> Scaled[Number]:
+    return one_plus(*split_exp(saturated(x)))
+
+
+def exp2(x: Number) -> Scaled[Number]:
+    """2^x, for an x that has no low part. It is exact for an integer."""
+    inside = high(saturated(x))
+    shifted = inside + ROUNDER
+    fraction = like(x, inside - (shifted - ROUNDER))
+    return one_plus(_expm1_near_zero(fraction * LN2), _integer_in(shifted))
+
+
+def expm1(x: Number) -> Scaled[Number]:
+    return minus_one(*split_exp(clamped(x, -50, 600 if isinstance(x, Value) else 720)))
+
+
+def split_exp(x: Number) -> tuple[Number, Value]:
+    """e and k such that exp(x) = (1 + e)·2^k, where 1 + e is within a factor of √2 of 1. x must be `saturated`."""
+    shifted = fma(high(x), LOG2_E, ROUNDER)
+    k = shifted - ROUNDER
+    rest = fma(k, -LN2, high(x))  # which is exact
+    if isinstance(x, Value):
+        return _expm1_near_zero(rest), _integer_in(shifted)
+    low = k * -LN2.low if x.low is None else fma(k, -LN2.low, x.low)
+    return _expm1_near_zero(Pair(rest, low)), _integer_in(shifted)
+
+
+def one_plus(e: Number, k: Value) -> Scaled[Number]:
+    """exp(x), from its split."""
+    return Scaled(add_ordered(like(e, 1), e), k)
+
+
+def minus_one(e: Number, k: Value) -> Scaled[Number]:
+    """exp(x) − 1, from its split. k must be above −1000."""
+    return Scaled(add_ordered(1 - like(e, inverse_power(e, k)), e), k)
+
+
+def inverse_power(model: Value | Pair, k: Value) -> Value:
+    """2^−k, for a sum with a number near 1. Where that would underflow, it is another negligible number."""
+    return power_of_two(-(k if isinstance(model, Value) else smaller(k, 200)), torch.float64)
+
+
+def decay(x: Number) -> Scaled[Number]:
+    """exp(−|x|)."""
+    return one_plus(*split_exp(clamped(-magnitude(x), least=-600 if isinstance(x, Value) else -4000)))
+
+
+def logistic(x: Number) -> Scaled[Number]:
+    """1 / (1 + exp(−x))."""
+    if isinstance(x, Value):
+        return Scaled(1 / (exp(-x).unscaled() + 1), x.bits.constant(0))
+    small, negative = decay(x), x.high < 0
+    denominator = add_ordered(like(x, 1), small.as_term())
+    return Scaled(select(negative, small.number, 1) / denominator, where(negative, small.power, 0))
+
+
+def logistic_slope(x: Number) -> Scaled[Number]:
+    small = decay(x)
+    denominator = add_ordered(like(x, 1), small.as_term())
+    return Scaled(small.number / (denominator * denominator), small.power)
+
+
+def _integer_in(shifted: Value) -> Value:
+    return shifted.bits - shifted.constant(ROUNDER).bits
+
+
+def _expm1_near_zero(r: Number) -> Number:
+    if isinstance(r, Value):
+        return r * EXPM1.at(r)
+    # The low part may be many ULP of the high one, so it goes through the derivative and not the polynomial.
+    first, rest = r.parts()
+    value, error = (EXPM1.at(Pair(first)) * first).parts()
+    return Pair(value, error + fma(rest, value, rest))

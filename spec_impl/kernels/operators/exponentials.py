@@ -1,0 +1,151 @@
+"""exp, exp2, expm1, log, log1p, log2, log10 and logaddexp, and their gradients."""
+
+import math
+
+from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
+from spec_impl.kernels.elementary import exponential, logarithm
+from spec_impl.kernels.elementary.coefficients import LN2, LOG2_E, LOG10_E
+from spec_impl.kernels.elementary.evaluation import (
+    Formula,
+    Scaled,
+    correctly_rounded,
+    in_float64,
+    times_slope,
+    within_one_ulp,
+)
+from spec_impl.kernels.elementary.pairs import Number, high, select
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.floats import absolute, is_finite, is_nan, is_zero, sign_bit, with_sign
+from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.value import Value
+
+
+def exp_grad(x: Value, dout: Value) -> Value:
+    return times_slope(exponential.exp, x, dout)
+
+
+@elementwise(FLOATS, gradients=(exp_grad,))
+def exp(x: Value) -> Value:
+    """e^x, correctly rounded, or within 1 ULP in float64. The gradient is `dout·exp(x)`."""
+    return correctly_rounded(exponential.exp, x)
+
+
+def _exp2_slope(x: Number) -> Scaled[Number]:
+    value = exponential.exp2(x)
+    return Scaled(value.number * LN2, value.power)
+
+
+def exp2_grad(x: Value, dout: Value) -> Value:
+    return times_slope(_exp2_slope, x, dout)
+
+
+@elementwise(FLOATS, gradients=(exp2_grad,))
+def exp2(x: Value) -> Value:
+    """2^x, correctly rounded, or within 1 ULP in float64. It is exact for an integer.
+
+    The gradient is `dout·exp2(x)·ln 2`.
+    """
+    return correctly_rounded(exponential.exp2, x)
+
+
+@elementwise(FLOATS, gradients=(exp_grad,))
+def expm1(x: Value) -> Value:
+    """e^x − 1, correctly rounded, or within 1 ULP in float64. The gradient is `dout·exp(x)`."""
+    return with_sign(correctly_rounded(exponential.expm1, x), x)
+
+
+def _logarithm(formula: Formula, x: Value) -> Value:
+    result = where(is_finite(x), correctly_rounded(formula, x), x)
+    return where(is_zero(x), -math.inf, where(sign_bit(x), math.nan, result))
+
+
+def _over_argument(dout: Value, argument: Value) -> Value:
+    """The gradient of a logarithm. It is NaN where the logarithm is, and the slope is +∞ at either zero."""
+    return where(argument < 0, math.nan, dout / absolute(argument))
+
+
+@in_float64
+def log_grad(x: Value, dout: Value) -> Value:
+    return _over_argument(dout, x)
+
+
+@elementwise(FLOATS, gradients=(log_grad,))
+def log(x: Value) -> Value:
+    """The natural logarithm, correctly rounded, or within 1 ULP in float64. It is −∞ at ±0, and NaN below.
+
+    The gradient is `dout / x`.
+    """
+    return _logarithm(logarithm.log, x)
+
+
+@in_float64
+def log2_grad(x: Value, dout: Value) -> Value:
+    return _over_argument(dout * LOG2_E, x)
+
+
+@elementwise(FLOATS, gradients=(log2_grad,))
+def log2(x: Value) -> Value:
+    """The logarithm to base 2, correctly rounded, or within 1 ULP in float64. It is exact for a power of 2.
+
+    The gradient is `dout / (x·ln 2)`.
+    """
+    return _logarithm(logarithm.log2, x)
+
+
+@in_float64
+def log10_grad(x: Value, dout: Value) -> Value:
+    return _over_argument(dout * LOG10_E, x)
+
+
+@elementwise(FLOATS, gradients=(log10_grad,))
+def log10(x: Value) -> Value:
+    """The logarithm to base 10, correctly rounded, or within 1 ULP in float64. It is exact for a power of 10.
+
+    The gradient is `dout / (x·ln 10)`.
+    """
+    return _logarithm(logarithm.log10, x)
+
+
+@in_float64
+def log1p_grad(x: Value, dout: Value) -> Value:
+    return _over_argument(dout, x + 1)
+
+
+@elementwise(FLOATS, gradients=(log1p_grad,))
+def log1p(x: Value) -> Value:
+    """log(1 + x), correctly rounded, or within 1 ULP in float64. It is −∞ at −1, and NaN below.
+
+    The gradient is `dout / (1 + x)`.
+    """
+    wide = convert(x, arithmetic_dtype(x.dtype))
+    result = where(is_finite(x), with_sign(correctly_rounded(logarithm.log1p, x), x), x)
+    return where(wide == -1, -math.inf, where(wide < -1, math.nan, result))
+
+
+def _logaddexp(top: Number, bottom: Number) -> Number:
+    return top + logarithm.log1p(exponential.decay(top - bottom).unscaled())
+
+
+def _share(x: Number, y: Number) -> Scaled[Number]:
+    return exponential.logistic(select(high(x) != high(y), x - y, 0))  # equal infinities get a half each
+
+
+def logaddexp_grad_x(x: Value, y: Value, dout: Value) -> Value:
+    return times_slope(_share, x, y, dout)
+
+
+def logaddexp_grad_y(x: Value, y: Value, dout: Value) -> Value:
+    return times_slope(_share, y, x, dout)
+
+
+@elementwise(FLOATS, gradients=(logaddexp_grad_x, logaddexp_grad_y))
+def logaddexp(x: Value, y: Value) -> Value:
+    """log(e^x + e^y), with no overflow on the way. The gradients are `dout·sigmoid(x − y)` and `dout·sigmoid(y − x)`.
+
+    The result is within 1 ULP, unless e^x + e^y is so near 1 that it cancels. Its error is then far below epsilon.
+    """
+    x_is_top = convert(x, arithmetic_dtype(x.dtype)) > convert(y, arithmetic_dtype(x.dtype))
+    top, bottom = where(x_is_top, x, y), where(x_is_top, y, x)
+    result = where(is_finite(x) & is_finite(y), within_one_ulp(_logaddexp, top, bottom), top)
+    return where(is_nan(x), x, result)

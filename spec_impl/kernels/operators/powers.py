@@ -1,0 +1,145 @@
+"""pow, square, reciprocal and rsqrt, and their gradients."""
+
+import math
+import sys
+
+from spec_impl.kernels.dtypes import FLOATS, INTEGERS, arithmetic_dtype
+from spec_impl.kernels.elementary import exponential, logarithm
+from spec_impl.kernels.elementary.evaluation import Scaled, correctly_rounded, in_float64, times_slope, within_one_ulp
+from spec_impl.kernels.elementary.pairs import Number, Pair, clamped, high, like, nearest, select, square_root
+from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.trace.control import Variable, while_loop
+from spec_impl.kernels.trace.convert import convert, widened
+from spec_impl.kernels.trace.floats import absolute, is_finite, is_zero, negate, sign_bit, split_exponent, with_sign
+from spec_impl.kernels.trace.primitives import any_lane, sqrt, trunc, usually, where
+from spec_impl.kernels.trace.value import Value
+
+
+def _log(base: Number) -> Number:
+    """The logarithm of a magnitude, which may be 0, ∞ or NaN."""
+    a = high(base)
+    return select((a > 0) & (a < math.inf), logarithm.log(base), like(base, where(a == 0, -math.inf, a)))
+
+
+def _power(base: Number, y: Number) -> Scaled[Number]:
+    return _exp_of_product(_log(base), y)
+
+
+def _exp_of_product(log: Number, y: Number) -> Scaled[Number]:
+    """exp(log·y). It is 1 if either factor is 0, even beside an infinity or a NaN."""
+    return exponential.exp(select((high(log) != 0) & (high(y) != 0), log * y, 0))
+
+
+def _parity(y: Value) -> tuple[Value, Value]:
+    """Whether y is an odd integer, and whether it is an even one. An infinity counts as even."""
+    y = convert(y, arithmetic_dtype(y.dtype))
+    is_whole, half = trunc(y) == y, y * 0.5
+    is_odd = is_whole & (trunc(half) != half)
+    return is_odd, is_whole & ~is_odd
+
+
+def _is_finite_and_negative(x: Value) -> Value:
+    return sign_bit(x) & is_finite(x) & ~is_zero(x)
+
+
+def _slope_in_base(base: Number, y: Number) -> Scaled[Number]:
+    power = _power(base, y - 1)  # a pair holds y − 1 exactly, and float64 holds it closely enough for the other dtypes
+    if isinstance(y, Value):
+        return Scaled(power.number * clamped(y, -(2.0**128), 2.0**128), power.power)
+    significand, exponent = split_exponent(clamped(y.high, -sys.float_info.max, sys.float_info.max))
+    return Scaled(power.number * significand, power.power + exponent)
+
+
+def pow_grad_x(x: Value, y: Value, dout: Value) -> Value:
+    is_odd, is_even = _parity(y)
+    size = times_slope(_slope_in_base, absolute(x), y, dout)
+    gradient = where(sign_bit(x) & is_even, negate(size), size)
+    return where(is_zero(y), 0, where(_is_finite_and_negative(x) & ~(is_odd | is_even), math.nan, gradient))
+
+
+def _slope_in_exponent(base: Number, y: Number) -> Scaled[Number]:
+    log = _log(base)
+    power, factor = _exp_of_product(log, y), nearest(log)  # as one float, since it may be infinite
+    return Scaled(like(y, nearest(power.number) * factor), power.power)
+
+
+def pow_grad_y(x: Value, y: Value, dout: Value) -> Value:
+    base, exponent = (convert(operand, arithmetic_dtype(x.dtype)) for operand in (x, y))
+    is_flat = ((base == 0) & (exponent >= 0)) | ((base == math.inf) & (exponent < 0))
+    return where(is_flat, 0, where(base < 0, math.nan, times_slope(_slope_in_exponent, absolute(x), y, dout)))
+
+
+@elementwise(INTEGERS + FLOATS, gradients=(pow_grad_x, pow_grad_y))
+def pow(x: Value, y: Value) -> Value:
+    """x to the power y, within 1 ULP, and exact where the dtype holds the result. The special cases are those of C.
+
+    Integers wrap. A negative integer exponent gives 0, unless x is 1 or −1. The gradient for x is `dout·y·x^(y − 1)`,
+    and 0 where y is 0. That for y is `dout·x^y·ln x`, which is NaN for a negative x, and 0 where x is 0 and y ≥ 0.
+    """
+    if not x.dtype.is_floating_point:
+        return _integer_power(x, y)
+    is_square = y.bits == y.constant(2).bits  # the commonest exponent
+    return usually(is_square, lambda: square(x), lambda: where(is_square, square(x), _float_power(x, y)))
+
+
+def _float_power(x: Value, y: Value) -> Value:
+    is_odd, is_even = _parity(y)
+    size = within_one_ulp(_power, absolute(x), y)
+    result = where(is_odd, with_sign(size, x), size)
+    return where(_is_finite_and_negative(x) & ~(is_odd | is_even), math.nan, result)
+
+
+def _integer_power(x: Value, y: Value) -> Value:
+    """By repeated squaring, for as long as any lane has bits of its exponent left."""
+    result, base, exponent = Variable(x.constant(1)), Variable(x), Variable(where(y < 0, y & 1, y))
+    with while_loop(x.trace, lambda: any_lane(exponent.value != 0)):
+        result.value = where(exponent.value & 1 != 0, result.value * base.value, result.value)
+        base.value *= base.value
+        exponent.value >>= 1
+    return where((y < 0) & (x != 1) & (x != -1), 0, result.value) if x.dtype.is_signed else result.value
+
+
+@in_float64
+def square_grad(x: Value, dout: Value) -> Value:
+    # Doubling the smaller factor is exact, and overflows only if the product does.
+    return where(absolute(x) < absolute(dout), x * 2 * dout, dout * 2 * x)
+
+
+@elementwise(INTEGERS + FLOATS, gradients=(square_grad,))
+def square(x: Value) -> Value:
+    """x·x, rounded once. Integers wrap. The gradient is `dout·2x`."""
+    return widened(Value.__mul__)(x, x)
+
+
+@in_float64
+def reciprocal_grad(x: Value, dout: Value) -> Value:
+    return -dout / x / x  # x·x could overflow or underflow
+
+
+@elementwise(FLOATS, gradients=(reciprocal_grad,))
+def reciprocal(x: Value) -> Value:
+    """1 / x, rounded once. The gradient is `−dout / x²`."""
+    return widened(Value.__truediv__)(x.constant(1), x)
+
+
+def _rsqrt(x: Number) -> Number | Scaled[Number]:
+    if isinstance(x, Value):
+        return 1 / sqrt(x)
+    is_tiny = x.high < 2.0**-900  # the remainder of its square root would underflow
+    root = square_root(Pair(where(is_tiny, x.high * 2.0**200, x.high)))
+    return Scaled(1 / root, where(is_tiny, x.high.bits.constant(100), 0))
+
+
+@in_float64
+def rsqrt_grad(x: Value, dout: Value) -> Value:
+    return dout * -0.5 / absolute(sqrt(x)) / absolute(x)
+
+
+@elementwise(FLOATS, gradients=(rsqrt_grad,))
+def rsqrt(x: Value) -> Value:
+    """1 / sqrt(x), correctly rounded, or within 1 ULP in float64. It is ±∞ at ±0, and NaN below.
+
+    The gradient is `−dout / (2·x·sqrt(x))`.
+    """
+    result = where(x.bits == x.constant(math.inf).bits, 0, correctly_rounded(_rsqrt, x))
+    return where(is_zero(x), with_sign(x.constant(math.inf), x), result)

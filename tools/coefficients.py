@@ -1,0 +1,196 @@
+"""Derive the constants and polynomials of the kernels' elementary functions.
+
+`python -m tools.coefficients` writes spec_impl/kernels/elementary/coefficients.py. Each polynomial interpolates its
+function at Chebyshev nodes, which is within a bit or two of the best fit, and has the least degree that is accurate
+enough.
+"""
+
+import textwrap
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import flint
+
+arb: Any = flint.arb  # its stubs leave out most arithmetic with Python's numbers
+Ball = Any
+Function = Callable[[Ball], Ball]
+
+MODULE = Path(__file__).parents[1] / "spec_impl/kernels/elementary/coefficients.py"
+HEADER = '''"""Constants and polynomials. `python -m tools.coefficients` writes this file, so edit that one."""
+
+from spec_impl.kernels.elementary.pairs import Constant
+from spec_impl.kernels.elementary.polynomials import Polynomial
+
+# fmt: off
+'''
+WORKING_BITS = 1400  # the longest piece of 1/π ends at bit 1,200
+QUICK_BITS = 40
+SLACK = 1.001  # an argument reduction may overshoot its interval a little
+NEAR_ROOT = 2.0**-5
+TAIL_CENTRE = 4
+
+
+class Fit(NamedTuple):
+    name: str
+    meaning: str
+    function: Function
+    interval: tuple[float, float]
+    paired: int  # how many of the first coefficients the precise polynomial holds as two floats
+    bits: int = 63  # the precise polynomial's relative error is 2^−bits, before its coefficients are rounded
+    quick_interval: tuple[float, float] | None = None
+
+
+def normal_cdf(x: Ball) -> Ball:
+    return (-x / arb(2).sqrt()).erfc() / 2
+
+
+def normal_tail(t: Ball) -> Ball:
+    a = TAIL_CENTRE * (1 + t) / (1 - t)
+    return (a + TAIL_CENTRE) * normal_cdf(-a) * (a * a / 2).exp()
+
+
+def gelu_tanh_terms() -> tuple[Ball, Ball]:
+    linear = (8 / arb.pi()).sqrt()
+    return linear, linear * 44715 / 10**6
+
+
+def logistic_gate_slope(argument: Ball, x_times_its_slope: Ball) -> Ball:
+    gate = 1 / (1 + (-argument).exp())
+    return gate * (1 + x_times_its_slope * (1 - gate))
+
+
+def silu_slope(x: Ball) -> Ball:
+    return logistic_gate_slope(x, x)
+
+
+def gelu_slope(x: Ball) -> Ball:
+    return normal_cdf(x) + x * (-x * x / 2).exp() / (2 * arb.pi()).sqrt()
+
+
+def gelu_tanh_slope(x: Ball) -> Ball:
+    linear, cubic = gelu_tanh_terms()
+    return logistic_gate_slope(linear * x + cubic * x**3, linear * x + 3 * cubic * x**3)
+
+
+SLOPES = {"SILU": silu_slope, "GELU": gelu_slope, "GELU_TANH": gelu_tanh_slope}
+
+
+def root_of(slope: Function) -> Ball:
+    """Where an activation has its minimum, by bisection."""
+    low, high = arb(-2), arb(0)
+    for _ in range(170):
+        middle = (low + high) / 2
+        low, high = (middle, high) if slope(middle) < 0 else (low, middle)
+    return low
+
+
+def over_argument(function: Function) -> Function:
+    """f(x)/x as a function of z = x²."""
+    return lambda z: function(z.sqrt()) / z.sqrt()
+
+
+def beside(root: Ball, function: Function) -> Function:
+    return lambda d: function(root + d) / d
+
+
+def fits() -> Iterator[Fit]:
+    pi, half_ln2, silver = float(arb.pi()), float(arb(2).log()) / 2 * SLACK, float(arb(2).sqrt()) - 1
+    yield Fit("EXPM1", "expm1(r)/r", lambda r: r.expm1() / r, (-half_ln2, half_ln2), 3)
+    # pow multiplies the error of a logarithm by up to 745.
+    atanh = over_argument(lambda s: 2 * (s / 2).atanh())
+    yield Fit("LOG", "2·atanh(s/2)/s, in s²", atanh, (0, 4 * silver**4 * SLACK), 3, bits=68)
+    yield Fit("SIN", "sin(r)/r, in r²", over_argument(arb.sin), (0, pi * pi / 4 * SLACK), 4)
+    yield Fit("COS", "cos(r), in r²", lambda z: z.sqrt().cos(), (0, pi * pi / 16 * SLACK), 3)
+    yield Fit("ASIN", "asin(x)/x, in x²", over_argument(arb.asin), (0, 0.25), 3)
+    yield Fit("ATAN", "atan(t)/t, in t²", over_argument(arb.atan), (0, silver * silver * SLACK), 3)
+    erf = over_argument(arb.erf)
+    yield Fit("ERF", "erf(x)/x, in x²", erf, (0, 1), 5)
+    meaning = "(a + 4)·Φ(−a)·exp(a²/2), in t = (a − 4)/(a + 4)"
+    yield Fit("NORMAL_TAIL", meaning, normal_tail, (-1, 0.875), 9, quick_interval=(-1, 0.67))
+    for name, slope in SLOPES.items():
+        meaning = "the derivative at a distance d from its root, over d"
+        yield Fit(f"{name}_SLOPE", meaning, beside(root_of(slope), slope), (-NEAR_ROOT, NEAR_ROOT), 1, bits=56)
+
+
+def constants() -> dict[str, Ball]:
+    pi, ln2 = arb.pi(), arb(2).log()
+    linear, cubic = gelu_tanh_terms()
+    return {
+        "LN2": ln2,
+        "LOG2_E": 1 / ln2,
+        "LOG10_E": 1 / arb(10).log(),
+        "SQRT2": arb(2).sqrt(),
+        "PI": pi,
+        "PI_REST": pi - float(pi),
+        "TWO_OVER_SQRT_PI": 2 / pi.sqrt(),
+        "NORMAL_PEAK": 1 / (2 * pi).sqrt(),
+        "GELU_LINEAR": linear,
+        "GELU_CUBIC": cubic,
+        **{f"{name}_ROOT": root_of(slope) for name, slope in SLOPES.items()},
+    }
+
+
+def chebyshev_nodes(interval: tuple[float, float], size: int) -> list[Ball]:
+    low, high = map(arb, interval)
+    # The small shift keeps a node off 0, where some of the functions are 0/0.
+    angles = (arb.pi() * (2 * index + 1) / (2 * size) + 2.0**-30 for index in range(size))
+    return [((high + low + (high - low) * angle.cos()) / 2).mid() for angle in angles]
+
+
+def fitted(function: Function, interval: tuple[float, float], bits: int) -> list[Ball]:
+    """The coefficients, from the constant term up, of the shortest interpolant with a relative error of 2^−bits."""
+    samples = [(x, function(x)) for x in chebyshev_nodes(interval, 150)]
+    for size in count(2):
+        nodes = chebyshev_nodes(interval, size)
+        polynomial: Any = flint.arb_poly.interpolate(nodes, [function(x) for x in nodes])
+        if all(abs(polynomial(x) / y - 1) < 2.0**-bits for x, y in samples):
+            break
+    return list(polynomial.coeffs())
+
+
+def pieces_of_inverse_pi(bits: int, size: int) -> list[int]:
+    """The first digits of 1/π in base 2^bits."""
+    whole = int((2 ** (bits * size) / arb.pi()).floor().unique_fmpz())
+    return [(whole >> (bits * place)) % 2**bits for place in reversed(range(size))]
+
+
+def as_constant(number: Ball) -> str:
+    return f"Constant({float(number)!r}, {float(number - float(number))!r})"
+
+
+def as_tuple(numbers: list[Any], indent: str = "") -> str:
+    inner = indent + "    "
+    lines = textwrap.fill(", ".join(map(repr, numbers)) + ",", 120, initial_indent=inner, subsequent_indent=inner)
+    return f"(\n{lines}\n{indent})"
+
+
+def as_polynomial(fit: Fit) -> str:
+    quick = fitted(fit.function, fit.quick_interval or fit.interval, QUICK_BITS)
+    precise = fitted(fit.function, fit.interval, fit.bits)
+    lows = [number - float(number) for number in precise[: fit.paired]]
+    fields = {"quick": quick, "precise": precise, "lows": lows}
+    body = "".join(f"    {name}={as_tuple(list(map(float, field)), '    ')},\n" for name, field in fields.items())
+    return f"# {fit.meaning}\n{fit.name} = Polynomial(\n{body})"
+
+
+def sections() -> Iterator[str]:
+    yield "\n".join(f"{name} = {as_constant(number)}" for name, number in constants().items())
+    yield f"NEAR_ROOT = {NEAR_ROOT}\nTAIL_CENTRE = {TAIL_CENTRE}"
+    for bits, size in ((28, 8), (48, 25)):
+        digits = as_tuple(pieces_of_inverse_pi(bits, size))
+        yield f"# The digits of 1/π in base 2^{bits}\nINVERSE_PI_{bits} = {digits}"
+    yield from map(as_polynomial, fits())
+    erf = over_argument(arb.erf)
+    wide_erf = as_tuple(list(map(float, fitted(lambda w: erf(w + 8), (-8, 8), QUICK_BITS))))
+    yield f"# erf(x)/x up to x = 4, in x² − 8, with the accuracy of a quick polynomial\nWIDE_ERF = {wide_erf}"
+
+
+def source() -> str:
+    with flint.ctx.workprec(WORKING_BITS):
+        return HEADER + "\n\n".join(sections()) + "\n"
+
+
+if __name__ == "__main__":
+    MODULE.write_text(source(), encoding="utf-8")
