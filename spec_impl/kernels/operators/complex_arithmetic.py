@@ -7,15 +7,36 @@ a sum, so x·y is y·x, and x·conj(x) is real.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 
+import torch
+
 from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, NUMBERS
+from spec_impl.kernels.elementary import exponential, logarithm
+from spec_impl.kernels.elementary.coefficients import LN2
+from spec_impl.kernels.elementary.evaluation import within_one_ulp
+from spec_impl.kernels.elementary.pairs import Number, Pair, high, like, multiply_add, nearest, times_exactly
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import upstream_gradient
-from spec_impl.kernels.trace.floats import is_finite, is_infinite, is_nan, is_zero, negate, sign_bit, with_sign
-from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.operators.trigonometry import atan2, cosine, sine
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.floats import (
+    absolute,
+    is_finite,
+    is_infinite,
+    is_nan,
+    is_zero,
+    negate,
+    power_of_two,
+    sign_bit,
+    split_exponent,
+    times_sign,
+    with_sign,
+)
+from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.unbounded import Unbounded, evaluate
 from spec_impl.kernels.trace.value import Complex, Element, SameKind, Value
 
@@ -56,6 +77,9 @@ class _Number:
     @property
     def norm(self) -> Unbounded:
         return self.real * self.real + self.imag * self.imag
+
+    def rounded(self, dtype: torch.dtype) -> Complex:
+        return Complex(self.real.rounded(dtype), self.imag.rounded(dtype))
 
     def conj(self) -> _Number:
         return _Number(self.real, -self.imag)
@@ -122,6 +146,72 @@ def complex_sqrt(x: Complex) -> Complex:
 @_whole_range
 def complex_sqrt_gradient(x: _Number, dout: _Number) -> _Number:
     return dout / x.sqrt().conj().times(2)
+
+
+@_whole_range
+def complex_square_gradient(x: _Number, dout: _Number) -> _Number:
+    return (dout * x.conj()).times(2)
+
+
+def complex_reciprocal(x: Complex) -> Complex:
+    return complex_quotient(Complex(x.real.constant(1), x.real.constant(0)), x)
+
+
+@_whole_range
+def complex_reciprocal_gradient(x: _Number, dout: _Number) -> _Number:
+    return (dout / (x * x).conj()).times(-1)
+
+
+def complex_exp(x: Complex) -> Complex:
+    a, b = x
+    real, imag = _exp(x).rounded(a.dtype)
+    has_no_angle = is_infinite(a) & ~is_finite(b)
+    real = where(has_no_angle, larger(a, 0), real)
+    return Complex(real, where(is_zero(b), b, where(has_no_angle & sign_bit(a), 0, imag)))
+
+
+def complex_exp_gradient(x: Complex, dout: Complex) -> Complex:
+    return (_Number(*map(Unbounded.of, dout)) * _exp(x).conj()).rounded(x.real.dtype)
+
+
+def _exp(x: Complex) -> _Number:
+    """exp(a)·(cos b + j·sin b). The first factor may overflow when a part does not, so its exponent stays apart."""
+    a, b = convert(x.real, torch.float64), convert(x.imag, torch.float64)
+    if x.real.dtype == torch.float64:
+        scaled, angle = exponential.exp(Pair(a)), Pair(absolute(b))
+        modulus = Unbounded(nearest(scaled.number), scaled.power)
+        cos, sin = Unbounded.split(nearest(cosine(angle))), Unbounded.split(times_sign(nearest(sine(angle)), b))
+    else:
+        modulus = Unbounded(exponential.exp(a).unscaled())
+        cos, sin = Unbounded(cosine(absolute(b))), Unbounded(times_sign(sine(absolute(b)), b))
+    return _Number(modulus * cos, modulus * sin)
+
+
+def complex_log(x: Complex) -> Complex:
+    a, b = map(absolute, x)
+    real = where(is_nan(a) | is_nan(b), math.nan, within_one_ulp(_log_modulus, larger(a, b), smaller(a, b)))
+    real = where(_has_infinity(x), math.inf, where(is_zero(a) & is_zero(b), -math.inf, real))
+    return Complex(real, atan2(x.imag, x.real))
+
+
+def _log_modulus(longer: Number, shorter: Number) -> Number:
+    """k·ln 2 + log1p(a² + b² − 1) / 2, where a and b are the sides over 2^k. Near the unit circle, k is 0."""
+    is_subnormal = high(longer) < sys.float_info.min
+    a, b = (where(is_subnormal, high(side) * 2.0**54, high(side)) for side in (longer, shorter))
+    k = where((a >= 0.5) & (a < 1), 0, split_exponent(a)[1])
+    a, b = (side * power_of_two(-k, torch.float64) for side in (a, b))
+    doublings = like(longer, convert(convert(where(is_subnormal, k - 54, k), torch.int32), torch.float64))
+    rest = logarithm.log1p(_norm_minus_one(like(longer, a), like(longer, b)))
+    return multiply_add(doublings, LN2, times_exactly(rest, 0.5))
+
+
+def _norm_minus_one(a: Number, b: Number) -> Number:
+    """a² + b² − 1 for a ≥ b, accurate however much it cancels. The squares are exact in either precision."""
+    if isinstance(a, Value):
+        return (a * a - 1) + b * b
+    (aa, aa_error), (bb, bb_error) = (a * a).parts(), (b * b).parts()
+    total, error = ((Pair(aa) - 1 + bb) + (Pair(aa_error) + bb_error)).parts()
+    return Pair(total) + error
 
 
 def _has_infinity(x: Complex) -> Value:

@@ -2,7 +2,7 @@
 
 import math
 
-from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
+from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, arithmetic_dtype
 from spec_impl.kernels.elementary import exponential, logarithm
 from spec_impl.kernels.elementary.coefficients import LN2, LOG2_E, LOG10_E
 from spec_impl.kernels.elementary.evaluation import (
@@ -15,20 +15,30 @@ from spec_impl.kernels.elementary.evaluation import (
 )
 from spec_impl.kernels.elementary.pairs import Number, high, select
 from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.operators.complex_arithmetic import (
+    complex_exp,
+    complex_exp_gradient,
+    complex_log,
+    complex_quotient,
+    conj,
+)
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_nan, is_zero, sign_bit, with_sign
 from spec_impl.kernels.trace.primitives import where
-from spec_impl.kernels.trace.value import Value
+from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
-def exp_grad(x: Value, dout: Value) -> Value:
-    return times_slope(exponential.exp, x, dout)
+def exp_grad(x: SameKind, dout: SameKind) -> SameKind:
+    return complex_exp_gradient(x, dout) if isinstance(x, Complex) else times_slope(exponential.exp, x, dout)
 
 
-@elementwise(FLOATS, gradients=(exp_grad,))
-def exp(x: Value) -> Value:
-    """e^x, correctly rounded, or within 1 ULP in float64. The gradient is `dout·exp(x)`."""
-    return correctly_rounded(exponential.exp, x)
+@elementwise(FLOATS + COMPLEXES, gradients=(exp_grad,))
+def exp(x: SameKind) -> SameKind:
+    """e^x, correctly rounded, or within 1 ULP in float64. The gradient is `dout·conj(exp(x))`.
+
+    A complex result has each part within 4 ULP, even where its modulus overflows.
+    """
+    return complex_exp(x) if isinstance(x, Complex) else correctly_rounded(exponential.exp, x)
 
 
 def _exp2_slope(x: Number) -> Scaled[Number]:
@@ -65,18 +75,18 @@ def _over_argument(dout: Value, argument: Value) -> Value:
     return where(argument < 0, math.nan, dout / absolute(argument))
 
 
-@in_float64
-def log_grad(x: Value, dout: Value) -> Value:
-    return _over_argument(dout, x)
+def log_grad(x: SameKind, dout: SameKind) -> SameKind:
+    return complex_quotient(dout, conj(x)) if isinstance(x, Complex) else in_float64(_over_argument)(dout, x)
 
 
-@elementwise(FLOATS, gradients=(log_grad,))
-def log(x: Value) -> Value:
+@elementwise(FLOATS + COMPLEXES, gradients=(log_grad,))
+def log(x: SameKind) -> SameKind:
     """The natural logarithm, correctly rounded, or within 1 ULP in float64. It is −∞ at ±0, and NaN below.
 
-    The gradient is `dout / x`.
+    A complex result has each part within 4 ULP, and the sign of x's imaginary part, even if that is a zero. The
+    gradient is `dout / conj(x)`.
     """
-    return _logarithm(logarithm.log, x)
+    return complex_log(x) if isinstance(x, Complex) else _logarithm(logarithm.log, x)
 
 
 @in_float64

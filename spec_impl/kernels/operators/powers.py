@@ -3,16 +3,22 @@
 import math
 import sys
 
-from spec_impl.kernels.dtypes import FLOATS, INTEGERS, arithmetic_dtype
+from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, INTEGERS, NUMBERS, arithmetic_dtype
 from spec_impl.kernels.elementary import exponential, logarithm
 from spec_impl.kernels.elementary.evaluation import Scaled, correctly_rounded, in_float64, times_slope, within_one_ulp
 from spec_impl.kernels.elementary.pairs import Number, Pair, clamped, high, like, nearest, select, square_root
 from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.operators.complex_arithmetic import (
+    complex_product,
+    complex_reciprocal,
+    complex_reciprocal_gradient,
+    complex_square_gradient,
+)
 from spec_impl.kernels.trace.control import Variable, while_loop
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_zero, negate, sign_bit, split_exponent, with_sign
 from spec_impl.kernels.trace.primitives import any_lane, sqrt, trunc, usually, where
-from spec_impl.kernels.trace.value import Value
+from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
 def _log(base: Number) -> Number:
@@ -99,27 +105,35 @@ def _integer_power(x: Value, y: Value) -> Value:
     return where((y < 0) & (x != 1) & (x != -1), 0, result.value) if x.dtype.is_signed else result.value
 
 
+def square_grad(x: SameKind, dout: SameKind) -> SameKind:
+    return complex_square_gradient(x, dout) if isinstance(x, Complex) else _real_square_gradient(x, dout)
+
+
 @in_float64
-def square_grad(x: Value, dout: Value) -> Value:
+def _real_square_gradient(x: Value, dout: Value) -> Value:
     # Doubling the smaller factor is exact, and overflows only if the product does.
     return where(absolute(x) < absolute(dout), x * 2 * dout, dout * 2 * x)
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(square_grad,))
-def square(x: Value) -> Value:
-    """x·x, rounded once. Integers wrap. The gradient is `dout·2x`."""
-    return widened(Value.__mul__)(x, x)
+@elementwise(NUMBERS, gradients=(square_grad,))
+def square(x: SameKind) -> SameKind:
+    """x·x, as `multiply` gives it. Integers wrap. The gradient is `dout·conj(2x)`."""
+    return complex_product(x, x) if isinstance(x, Complex) else widened(Value.__mul__)(x, x)
+
+
+def reciprocal_grad(x: SameKind, dout: SameKind) -> SameKind:
+    return complex_reciprocal_gradient(x, dout) if isinstance(x, Complex) else _real_reciprocal_gradient(x, dout)
 
 
 @in_float64
-def reciprocal_grad(x: Value, dout: Value) -> Value:
+def _real_reciprocal_gradient(x: Value, dout: Value) -> Value:
     return -dout / x / x  # x·x could overflow or underflow
 
 
-@elementwise(FLOATS, gradients=(reciprocal_grad,))
-def reciprocal(x: Value) -> Value:
-    """1 / x, rounded once. The gradient is `−dout / x²`."""
-    return widened(Value.__truediv__)(x.constant(1), x)
+@elementwise(FLOATS + COMPLEXES, gradients=(reciprocal_grad,))
+def reciprocal(x: SameKind) -> SameKind:
+    """1 / x, as `divide` gives it. The gradient is `−dout / conj(x²)`."""
+    return complex_reciprocal(x) if isinstance(x, Complex) else widened(Value.__truediv__)(x.constant(1), x)
 
 
 def _rsqrt(x: Number) -> Number | Scaled[Number]:

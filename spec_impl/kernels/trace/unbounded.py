@@ -9,10 +9,9 @@ from functools import reduce
 import torch
 
 from spec_impl.kernels.trace import primitives
-from spec_impl.kernels.trace.control import Variable, when
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import absolute, is_zero, power_of_two, split_exponent, times_power_of_two
-from spec_impl.kernels.trace.primitives import any_lane, larger, where
+from spec_impl.kernels.trace.primitives import larger, usually_several, where
 from spec_impl.kernels.trace.value import Value
 
 _EXPONENT_OF_ZERO = -(2**20)  # below every other, so that a sum is aligned to its other term
@@ -26,6 +25,11 @@ class Unbounded:
 
     significand: Value
     exponent: Value | None = None
+
+    @staticmethod
+    def of(x: Value) -> Unbounded:
+        """A float32 needs no exponent, since float64 has room for its products."""
+        return Unbounded.split(x) if x.dtype == torch.float64 else Unbounded(convert(x, torch.float64))
 
     @staticmethod
     def split(x: Value, exponent: Value | int = 0) -> Unbounded:
@@ -90,14 +94,14 @@ def evaluate(formula: Callable[..., Sequence[Unbounded]], *operands: Value) -> l
     float32, or of a safe size, and then gives the same bits. So exponents are carried only where some lane needs them.
     """
     dtype = operands[0].dtype
-    plain = [result.rounded(dtype) for result in formula(*(Unbounded(convert(x, torch.float64)) for x in operands))]
+
+    def results(number_of: Callable[[Value], Unbounded]) -> list[Value]:
+        return [result.rounded(dtype) for result in formula(*map(number_of, operands))]
+
     if dtype != torch.float64:
-        return plain
-    results = list(map(Variable, plain))
-    with when(any_lane(~reduce(Value.__and__, map(_is_safe, operands)))):
-        for variable, result in zip(results, formula(*map(Unbounded.split, operands)), strict=True):
-            variable.value = result.rounded(dtype)
-    return [variable.value for variable in results]
+        return results(Unbounded.of)
+    is_safe = reduce(Value.__and__, map(_is_safe, operands))
+    return usually_several(is_safe, lambda: results(Unbounded), lambda: results(Unbounded.split))
 
 
 def _is_safe(x: Value) -> Value:
