@@ -88,7 +88,9 @@ def _representatives(signature: Signature, output: str, rows: list[ClauseRow]) -
 
     def choices_for(name: str) -> Ranks:
         fmt = signature.format_of(name)
-        axis = np.array(list(dict.fromkeys([*values.special(fmt.part, rows), *values.everyday(fmt.part)[:6]])))
+        is_alone = len(signature.operator.names_for(output)) == fmt.parts == 1
+        everyday = values.everyday(fmt.part)[: None if is_alone else 6]
+        axis = np.array(list(dict.fromkeys([*values.special(fmt.part, rows), *everyday])))
         if signature.to and fmt.parts == 1:
             axis = np.concatenate([axis, values.near_edges_of(signature.to.part, fmt.part, rng, 4)])
         return np.array(list(product(axis, repeat=fmt.parts)))

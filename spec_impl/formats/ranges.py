@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spec_impl.exact import Real
 from spec_impl.exact.complex import Exact
-from spec_impl.exact.numbers import ZERO
+from spec_impl.exact.numbers import ZERO, Ball
 from spec_impl.formats.records import FloatFormat, Format, Index, Mask, Ranks, RealFormat, roundings
 
 Range = tuple[int, int]
@@ -168,6 +168,8 @@ def range_around(fmt: RealFormat, value: Real, distance: Real) -> Range:
         return every_nan(fmt)
     if value.is_infinite:
         return least, greatest
+    if isinstance(distance, Ball):  # it may be the value's own size, and no precision would show that difference to be 0
+        distance = next(distance.enclosures())[1]
     lowest, highest = value - distance, value + distance
     low, high = min(roundings(fmt, lowest, "up")[0], least), max(roundings(fmt, highest, "down")[1], greatest)
     if low == fmt.min_rank and roundings(fmt, lowest, "down")[0] < low:

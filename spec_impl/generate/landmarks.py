@@ -69,7 +69,7 @@ def _ladder(fmt: FloatFormat, rng: Generator) -> Ranks:
     close = one + np.arange(-4, 24) * (binade // 2) + rng.integers(1, binade // 4, 28)
     far = np.r_[binade + np.arange(13) * (fmt.max_rank // 13), fmt.max_rank]
     rungs = np.unique(np.clip(np.r_[close, far], binade, fmt.max_rank))
-    return np.r_[~rungs[::-1], rungs]
+    return np.concatenate([~rungs[::-1], rungs])
 
 
 def _bisected(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from spec_impl.formats import FloatFormat, Index, Mask
 from spec_impl.oracle.exact_values import Numbers
 from spec_impl.oracle.marking import Marker, Returned, Variants, any_of

@@ -110,7 +110,7 @@ class ExactValues:
 
 def _rounded(fmt: FloatFormat, estimate: Numbers, rest: Numbers) -> tuple[Ranks, Mask]:
     """The nearest ranks, and which of them no error of the estimate could change."""
-    ranks = ranks_near(fmt, estimate + rest)
+    ranks = ranks_near(fmt, np.copysign(estimate + rest, estimate))
     nearest, size = floats_of(fmt, ranks), np.maximum(ranks, ~ranks)
     spacing = ulp_of(fmt, np.nextafter(nearest, 0))  # the smaller of the two beside it
     is_near = np.abs(estimate - nearest + rest) < spacing * _NEARLY_HALF

@@ -29,7 +29,7 @@ def amplified(result: Real, fmt: FloatFormat) -> Real:
 
     K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
     """
-    size = abs(result)
+    size = abs(result) * (abs(result) < 2 * fmt.largest)  # what is far beyond the range must be ∞
     return _ulps(fmt, 2 * abs(_log(size + fmt.smallest_subnormal))) * size + underflow(result, fmt)
 
 
@@ -50,6 +50,14 @@ def amplified_slope(result: Real, dout: Real, fmt: FloatFormat) -> Real:
     return _ulps(fmt, 2 * abs(_log(size / abs(dout) + fmt.smallest_subnormal))) * size + lost_slope(result, dout, fmt)
 
 
+def near_an_end(x: Real, result: Real, dout: Real, fmt: FloatFormat) -> Real:
+    """(K + 2 / |1 − x²|)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+
+    K is 16, or 4 in 16 bits. Near ±1, the difference 1 − x² keeps few of the digits of a rounded square.
+    """
+    return _ulps(fmt, 2 / abs(1 - x * x)) * abs(result) + lost_slope(result, dout, fmt)
+
+
 def lost_tail(dout: Real, fmt: FloatFormat) -> Real:
     """32·eps·|dout|, or 8·eps·|dout| in 16 bits.
 
@@ -58,11 +66,10 @@ def lost_tail(dout: Real, fmt: FloatFormat) -> Real:
     return 2 * _ulps(fmt) * abs(dout)
 
 
-def has_finite_slope(result: Real, dout: Real, fmt: FloatFormat) -> bool:
-    """Whether dout is nonzero and far from overflow and underflow, and the derivative is under a quarter of overflow.
+def finite_slope(result: Real, dout: Real, fmt: FloatFormat) -> bool:
+    """Whether dout is not 0, and the derivative exists and is under a quarter of the largest number.
 
-    Otherwise: dout is 0, very large or very small, or the derivative is not finite or nearly overflows.
-    The limits of dout are 2⁻ᵏ and 2ᵏ, where k is 3 in float16, 31 in bfloat16 and float32, and 255 in float64.
+    Otherwise: dout is 0, or the derivative does not exist or nearly overflows.
     """
     return 4 * abs(result) < fmt.largest * abs(dout)
 

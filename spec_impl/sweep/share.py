@@ -211,7 +211,7 @@ class _Sweeper:
         truncates = isinstance(fmt, FloatFormat) and isinstance(to, IntFormat) and self.counts.screen
         if not (estimated or truncates) or not isinstance(fmt, FloatFormat):
             return suspects
-        left = []
+        left: list[Index] = []
         for some in np.array_split(suspects, -(-len(suspects) // _AT_ONCE)):
             operands = [floats_of(fmt, ranks) for ranks in block.table(some).T]
             values = estimated.values[some] if estimated else operands[0]

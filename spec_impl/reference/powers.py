@@ -1,0 +1,57 @@
+"""RFC 19: pow, square, reciprocal and rsqrt."""
+
+import builtins
+
+from spec_impl import exact
+from spec_impl.formats import INFINITY, ONE, ZERO, FloatFormat, IntFormat, Real, RealFormat
+from spec_impl.reference.accuracy import amplified, eps, finite_slope, is_exact_case, lost_slope, underflow
+from spec_impl.reference.arithmetic import moderate_dout
+
+__all__ = ["amplified", "finite_slope", "is_exact_case", "lost_slope", "moderate_dout", "underflow"]
+
+
+def pow(x: Real, y: Real, fmt: RealFormat) -> Real:
+    if not isinstance(fmt, IntFormat):
+        return exact.pow(x, y)
+    if y < 0:
+        return exact.pow(x, y % 2) if abs(x) == 1 else ZERO
+    return Real.of(builtins.pow(int(x), int(y), 2**fmt.bits))
+
+
+def square(x: Real) -> Real:
+    return x * x
+
+
+def reciprocal(x: Real) -> Real:
+    return ONE / x
+
+
+def rsqrt(x: Real) -> Real:
+    return INFINITY.with_sign(x.negative) if x.is_zero else ONE / exact.sqrt(x)
+
+
+def moderate_power(x: Real, y: Real, fmt: FloatFormat) -> bool:
+    """Whether |x| to the power |y| + 1 is far from both overflow and underflow.
+
+    Otherwise: |x| to the power |y| + 1 is very large or very small for the dtype.
+    The limits are the square root of the smallest normal number, and its reciprocal.
+    """
+    return 2 * _amplification(x, y) < abs(exact.log(fmt.smallest_normal))
+
+
+def rounded_exponent(x: Real, y: Real, result: Real, dout: Real, fmt: FloatFormat) -> Real:
+    """(K + 2·(|y| + 1)·|ln |x||)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+
+    K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
+    """
+    ulps = (4 if fmt.bits == 16 else 16) + 2 * _amplification(x, y)
+    return ulps * eps(fmt) * abs(result) + lost_slope(result, dout, fmt)
+
+
+def tiny_square(x: Real, fmt: FloatFormat) -> bool:
+    """Whether x² is below the smallest normal number."""
+    return x * x < fmt.smallest_normal
+
+
+def _amplification(x: Real, y: Real) -> Real:
+    return (abs(y) + 1) * abs(exact.log(abs(x)))
