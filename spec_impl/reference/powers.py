@@ -34,9 +34,9 @@ def moderate_power(x: Real, y: Real, fmt: FloatFormat) -> bool:
     """Whether |x| to the power |y| + 1 is far from both overflow and underflow.
 
     Otherwise: |x| to the power |y| + 1 is very large or very small for the dtype.
-    The limits are the square root of the smallest normal number, and its reciprocal.
+    Its natural logarithm is within ±k/3, where 2⁻ᵏ is the smallest normal number.
     """
-    return 2 * _amplification(x, y) < abs(exact.log(fmt.smallest_normal))
+    return 3 * _amplification(x, y) < -fmt.min_exponent
 
 
 def rounded_exponent(x: Real, y: Real, result: Real, dout: Real, fmt: FloatFormat) -> Real:
