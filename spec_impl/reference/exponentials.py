@@ -1,7 +1,7 @@
 """RFC 18: exponentials and logarithms."""
 
 from spec_impl import exact
-from spec_impl.formats import FloatFormat, Real
+from spec_impl.formats import Complex, Exact, FloatFormat, Real
 from spec_impl.reference.accuracy import (
     amplified,
     amplified_slope,
@@ -13,21 +13,41 @@ from spec_impl.reference.accuracy import (
     underflow,
 )
 from spec_impl.reference.arithmetic import moderate_dout
+from spec_impl.reference.complex_arithmetic import (
+    complex_exp,
+    complex_log,
+    logarithm_bound,
+    moderate_exp,
+    moderate_sizes,
+    modulus_bound,
+    ordinary_exp,
+    ordinary_x,
+)
 
 __all__ = [
     "amplified",
     "amplified_slope",
     "finite_slope",
     "is_exact_case",
+    "logarithm_bound",
     "lost_slope",
     "lost_tail",
     "moderate_dout",
+    "moderate_exp",
+    "moderate_sizes",
+    "modulus_bound",
+    "ordinary_exp",
+    "ordinary_x",
     "underflow",
 ]
 
 
-def exp(x: Real) -> Real:
-    return exact.exp(x)
+def exp(x: Exact) -> Exact:
+    return complex_exp(x) if isinstance(x, Complex) else exact.exp(x)
+
+
+def exp_grad_x(x: Exact, dout: Exact) -> Exact:
+    return dout * exp(x).conjugate()
 
 
 def exp2(x: Real) -> Real:
@@ -38,8 +58,14 @@ def expm1(x: Real) -> Real:
     return exact.expm1(x)
 
 
-def log(x: Real) -> Real:
-    return exact.log(x)
+def log(x: Exact) -> Exact:
+    return complex_log(x) if isinstance(x, Complex) else exact.log(x)
+
+
+def log_grad_x(x: Exact, dout: Exact) -> Exact:
+    if isinstance(x, Complex):
+        return Complex.of(dout) / x.conjugate()
+    return exact.nan if x < 0 else dout / abs(x)
 
 
 def log1p(x: Real) -> Real:

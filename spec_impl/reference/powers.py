@@ -3,11 +3,22 @@
 import builtins
 
 from spec_impl import exact
-from spec_impl.formats import INFINITY, ONE, ZERO, FloatFormat, IntFormat, Real, RealFormat
+from spec_impl.formats import INFINITY, ONE, ZERO, Complex, Exact, FloatFormat, IntFormat, Real, RealFormat
 from spec_impl.reference.accuracy import amplified, eps, finite_slope, is_exact_case, lost_slope, underflow
 from spec_impl.reference.arithmetic import moderate_dout
+from spec_impl.reference.complex_arithmetic import complex_quotient, moderate_sizes, modulus_bound, ordinary_sizes
 
-__all__ = ["amplified", "finite_slope", "is_exact_case", "lost_slope", "moderate_dout", "underflow"]
+__all__ = [
+    "amplified",
+    "finite_slope",
+    "is_exact_case",
+    "lost_slope",
+    "moderate_dout",
+    "moderate_sizes",
+    "modulus_bound",
+    "ordinary_sizes",
+    "underflow",
+]
 
 
 def pow(x: Real, y: Real, fmt: RealFormat) -> Real:
@@ -18,12 +29,20 @@ def pow(x: Real, y: Real, fmt: RealFormat) -> Real:
     return Real.of(builtins.pow(int(x), int(y), 2**fmt.bits))
 
 
-def square(x: Real) -> Real:
+def square(x: Exact) -> Exact:
     return x * x
 
 
-def reciprocal(x: Real) -> Real:
-    return ONE / x
+def square_grad_x(x: Exact, dout: Exact) -> Exact:
+    return dout * x.conjugate() * 2
+
+
+def reciprocal(x: Exact) -> Exact:
+    return complex_quotient(Complex.of(ONE), x) if isinstance(x, Complex) else ONE / x
+
+
+def reciprocal_grad_x(x: Exact, dout: Exact) -> Exact:
+    return -dout / (x * x).conjugate()
 
 
 def rsqrt(x: Real) -> Real:
