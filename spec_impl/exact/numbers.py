@@ -307,6 +307,9 @@ class Ball(Real):
             return ZERO.compare(other)
         if other is self:
             return 0
+        this, that = self.estimate(), other.estimate()
+        if abs(this - that) > 1e-12 * (abs(this) + abs(that)) + 1e-300:  # which is false beside ∞ or NaN
+            return 1 if this > that else -1
         difference = self if _is_exact_zero(other) else Ball(operator.sub, self, other)
         if (sign := difference._sign()) is None:
             raise UnsettledError(f"two numbers that it compares still cannot be told apart at {PRECISIONS[-1]:,} bits")

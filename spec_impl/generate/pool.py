@@ -54,7 +54,9 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
     edges = [special[part] for part in slots]
     if np.prod([len(ranks) for ranks in edges], dtype=float) > grids[0].size:  # the grid left some edges out
         tables.append(values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID))
-    tables += _varied(signature, slots, rng, is_gradient="dout" in names)
+    # A framework has many such functions, and their reference is slow. Their gradients have inputs of their own, above.
+    if not (is_approximated(signature) and "dout" in names) or signature.is_thorough:
+        tables += _varied(signature, slots, rng, is_gradient="dout" in names)
     tables += _inside_intervals(signature, names, rows, tables, rng)
     tables += _for_call_forms(signature, names, np.concatenate([table[: 2 * _GRID] for table in tables]), rng)
     varied_grid = add_grid(lambda part: _easy_and_hard(part, rng), _GRID // 2)
@@ -139,8 +141,6 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
     is_slow = is_approximated(signature) and not signature.is_thorough
     if part.bits <= (16 if signature.has_first_arguments and not (signature.to or is_slow) else 8) and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
-    elif is_slow and is_gradient:
-        pass  # `_for_approximations` has a third of the dense values
     elif part.bits > 8 and (gets_every_layout(signature) or not (is_gradient or signature.variation)):
         dense = values.dense(part, rng)
         tables.append(np.stack([rng.permutation(dense) for _ in range(slots)], axis=1))

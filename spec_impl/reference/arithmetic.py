@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from spec_impl.formats import INFINITY, NAN, ZERO, Complex, FloatFormat, Real, power_of_two
+from spec_impl.formats import INFINITY, NAN, ZERO, Complex, FloatFormat, Real
 
 _Number = TypeVar("_Number", Real, Complex)
 
@@ -109,5 +109,5 @@ def all_moderate(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> bool:
 
 def _is_moderate(value: Real, fmt: FloatFormat) -> bool:
     """Zero, or so far inside the range that a product or quotient of four such values is normal."""
-    reach = -fmt.min_exponent // 4
-    return value.is_zero or power_of_two(-reach) <= abs(value) <= power_of_two(reach)
+    reach = 2.0 ** (-fmt.min_exponent // 4)
+    return value.is_zero or 1 / reach <= abs(value.estimate()) <= reach  # an operand's estimate is the operand
