@@ -3,7 +3,7 @@
 import builtins
 
 from spec_impl import exact
-from spec_impl.formats import INFINITY, ONE, ZERO, FloatFormat, IntFormat, Real, RealFormat
+from spec_impl.formats import ONE, ZERO, FloatFormat, IntFormat, Real, RealFormat
 from spec_impl.reference.accuracy import amplified, eps, finite_slope, is_exact_case, lost_slope, underflow
 from spec_impl.reference.arithmetic import moderate_dout
 
@@ -27,7 +27,7 @@ def reciprocal(x: Real) -> Real:
 
 
 def rsqrt(x: Real) -> Real:
-    return INFINITY.with_sign(x.negative) if x.is_zero else ONE / exact.sqrt(x)
+    return ONE / exact.sqrt(x)
 
 
 def moderate_power(x: Real, y: Real, fmt: FloatFormat) -> bool:

@@ -81,7 +81,7 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
             problems += [{name: own if name == single else whole for name in operands} for own, whole in pairs]
         for shapes in problems:
             yield RuleCall(call(shapes, chosen, single), expected, probe)
-        if signature.fmt.part.bits == 16:  # a sum along two sets of axes may be rounded between them
+        if exact and signature.fmt.part.bits == 16:  # a sum along two sets of axes may be rounded between them
             ends = call({name: (2, 1) if name == single else (2, 2, 2) for name in operands}, chosen, single)
             ties = draws.tie_and_one_more(signature.result.part, rng, (1, 4, 1)).reshape(1, 2, 1, 2, 1)
             for dout in (ties, ties.swapaxes(1, 3)):
@@ -142,7 +142,8 @@ def _alone(signature: Signature, chosen: dict[str, Ranks]) -> ElementInputs:
 
 
 def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: str) -> bool:
-    (slope,) = _alone(signature, chosen).exact(operand, np.ones(1, bool))
+    one = values.ranks_of(signature.result.part, [1, 0][: signature.result.parts])
+    (slope,) = _alone(signature, chosen | {"dout": one}).exact(operand, np.ones(1, bool))
     if isinstance(slope, bool) or any(isinstance(part, Ball) for part in slope.parts):
         return False
     return abs(slope) > 0 and decode(signature.fmt, encode(signature.fmt, slope)) == slope

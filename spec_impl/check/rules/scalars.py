@@ -23,7 +23,7 @@ from spec_impl.formats import (
     decode_array,
     encode,
 )
-from spec_impl.generate import values
+from spec_impl.generate import is_approximated, values
 from spec_impl.oracle import ElementInputs, Judge, permitted
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
@@ -69,7 +69,9 @@ def rounded_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """The array holds everyday numbers, and multiples of the rounded scalar, where its rounding decides the most."""
     fmt = signature.fmt
     assert isinstance(fmt, FloatFormat)
-    groups: list[tuple[Format, list[float], bool]] = [(_INT64, [3, -(2**fmt.precision) - 1], False)]
+    # A power may take an integer exponent as it is, since rounding would lose whether it is odd.
+    integers: list[float] = [3] if is_approximated(signature) else [3, -(2**fmt.precision) - 1]
+    groups: list[tuple[Format, list[float], bool]] = [(_INT64, integers, False)]
     if fmt.bits < 64:
         groups.insert(0, (FLOAT64, [0.3, -0.1, round(rng.uniform(1, 100), 3)], False))
         groups.append((FLOAT64, [2.0 ** (2 - fmt.min_exponent)], True))  # the first power of two that overflows
