@@ -1,19 +1,19 @@
 """Derive the constants and polynomials of the kernels' elementary functions.
 
-`python -m tools.coefficients` writes spec_impl/kernels/elementary/coefficients.py. Each polynomial interpolates its
-function at Chebyshev nodes, which is within a bit or two of the best fit, and has the least degree that is accurate
-enough.
+`python -m tools.coefficients` writes spec_impl/kernels/elementary/coefficients.py. Each polynomial is a least-squares
+fit at Chebyshev nodes, which is within a bit or two of the minimax fit, and has the least degree that will do.
 """
 
 import textwrap
 from collections.abc import Callable, Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import flint
 
-arb: Any = flint.arb  # its stubs leave out most arithmetic with Python's numbers
+# Their stubs leave out most arithmetic with Python's numbers.
+arb: Any = flint.arb
+arb_mat: Any = flint.arb_mat
 Ball = Any
 Function = Callable[[Ball], Ball]
 
@@ -25,8 +25,9 @@ from spec_impl.kernels.elementary.polynomials import Polynomial
 
 # fmt: off
 '''
-WORKING_BITS = 1400  # the longest piece of 1/π ends at bit 1,200
+WORKING_BITS = 512
 QUICK_BITS = 40
+NODES = 150  # even, so that none is at the centre, where some of the functions are 0/0
 SLACK = 1.001  # an argument reduction may overshoot its interval a little
 NEAR_ROOT = 2.0**-5
 TAIL_CENTRE = 4
@@ -40,6 +41,8 @@ class Fit(NamedTuple):
     paired: int  # how many of the first coefficients the precise polynomial holds as two floats
     bits: int = 63  # the precise polynomial's relative error is 2^−bits, before its coefficients are rounded
     quick_interval: tuple[float, float] | None = None
+    has_quick: bool = True
+    weight: Function | None = None  # how much a relative error matters at each point
 
 
 def normal_cdf(x: Ball) -> Ball:
@@ -49,6 +52,11 @@ def normal_cdf(x: Ball) -> Ball:
 def normal_tail(t: Ball) -> Ball:
     a = TAIL_CENTRE * (1 + t) / (1 - t)
     return (a + TAIL_CENTRE) * normal_cdf(-a) * (a * a / 2).exp()
+
+
+def on_erf(a: Ball) -> Ball:
+    """The relative error of erf(a), for each unit of that of log(erfc(a))."""
+    return a.erfc() * a.erfc().log() / a.erf()
 
 
 def gelu_tanh_terms() -> tuple[Ball, Ball]:
@@ -100,13 +108,12 @@ def fits() -> Iterator[Fit]:
     yield Fit("EXPM1", "expm1(r)/r", lambda r: r.expm1() / r, (-half_ln2, half_ln2), 3)
     # pow multiplies the error of a logarithm by up to 745.
     atanh = over_argument(lambda s: 2 * (s / 2).atanh())
-    yield Fit("LOG", "2·atanh(s/2)/s, in s²", atanh, (0, 4 * silver**4 * SLACK), 3, bits=68)
+    yield Fit("LOG", "2·atanh(s/2)/s, in s²", atanh, (0, 4 * silver**4 * SLACK), 3, bits=68, has_quick=False)
     yield Fit("SIN", "sin(r)/r, in r²", over_argument(arb.sin), (0, pi * pi / 4 * SLACK), 4)
     yield Fit("COS", "cos(r), in r²", lambda z: z.sqrt().cos(), (0, pi * pi / 16 * SLACK), 3)
     yield Fit("ASIN", "asin(x)/x, in x²", over_argument(arb.asin), (0, 0.25), 3)
     yield Fit("ATAN", "atan(t)/t, in t²", over_argument(arb.atan), (0, silver * silver * SLACK), 3)
-    erf = over_argument(arb.erf)
-    yield Fit("ERF", "erf(x)/x, in x²", erf, (0, 1), 5)
+    yield Fit("LOG_ERFC", "log(erfc(a))/a", lambda a: a.erfc().log() / a, (0, 6), 4, has_quick=False, weight=on_erf)
     meaning = "(a + 4)·Φ(−a)·exp(a²/2), in t = (a − 4)/(a + 4)"
     yield Fit("NORMAL_TAIL", meaning, normal_tail, (-1, 0.875), 9, quick_interval=(-1, 0.67))
     for name, slope in SLOPES.items():
@@ -134,25 +141,29 @@ def constants() -> dict[str, Ball]:
 
 def chebyshev_nodes(interval: tuple[float, float], size: int) -> list[Ball]:
     low, high = map(arb, interval)
-    # The small shift keeps a node off 0, where some of the functions are 0/0.
-    angles = (arb.pi() * (2 * index + 1) / (2 * size) + 2.0**-30 for index in range(size))
+    angles = (arb.pi() * (2 * index + 1) / (2 * size) for index in range(size))
     return [((high + low + (high - low) * angle.cos()) / 2).mid() for angle in angles]
 
 
-def fitted(function: Function, interval: tuple[float, float], bits: int) -> list[Ball]:
-    """The coefficients, from the constant term up, of the shortest interpolant with a relative error of 2^−bits."""
-    samples = [(x, function(x)) for x in chebyshev_nodes(interval, 150)]
-    for size in count(2):
-        nodes = chebyshev_nodes(interval, size)
-        polynomial: Any = flint.arb_poly.interpolate(nodes, [function(x) for x in nodes])
-        if all(abs(polynomial(x) / y - 1) < 2.0**-bits for x, y in samples):
-            break
-    return list(polynomial.coeffs())
+def fitted(function: Function, interval: tuple[float, float], bits: int, weight: Function | None = None) -> list[Ball]:
+    """The coefficients, from the constant term up, of the shortest fit whose weighted relative error is 2^−bits."""
+    nodes = chebyshev_nodes(interval, NODES)
+    weights = [weight(x) if weight else arb(1) for x in nodes]
+    wanted = arb_mat([[w] for w in weights])
+    columns = [[w / function(x) for x, w in zip(nodes, weights, strict=True)]]
+    while True:
+        transposed = arb_mat(columns)
+        system = transposed.transpose()
+        solution = (transposed * system).solve(transposed * wanted)
+        if all(abs(error) < 2.0**-bits for error in (system * solution - wanted).entries()):
+            return list(solution.entries())
+        columns.append([entry * x for entry, x in zip(columns[-1], nodes, strict=True)])
 
 
 def pieces_of_inverse_pi(bits: int, size: int) -> list[int]:
     """The first digits of 1/π in base 2^bits."""
-    whole = int((2 ** (bits * size) / arb.pi()).floor().unique_fmpz())
+    with flint.ctx.workprec(bits * size + 64):
+        whole = int((2 ** (bits * size) / arb.pi()).floor().unique_fmpz())
     return [(whole >> (bits * place)) % 2**bits for place in reversed(range(size))]
 
 
@@ -167,12 +178,18 @@ def as_tuple(numbers: list[Any], indent: str = "") -> str:
 
 
 def as_polynomial(fit: Fit) -> str:
-    quick = fitted(fit.function, fit.quick_interval or fit.interval, QUICK_BITS)
-    precise = fitted(fit.function, fit.interval, fit.bits)
+    quick = fitted(fit.function, fit.quick_interval or fit.interval, QUICK_BITS) if fit.has_quick else []
+    precise = fitted(fit.function, fit.interval, fit.bits, fit.weight)
     lows = [number - float(number) for number in precise[: fit.paired]]
-    fields = {"quick": quick, "precise": precise, "lows": lows}
-    body = "".join(f"    {name}={as_tuple(list(map(float, field)), '    ')},\n" for name, field in fields.items())
+    fields = {"precise": precise, "lows": lows, "quick": quick}
+    tuples = {name: as_tuple(list(map(float, field)), "    ") for name, field in fields.items() if field}
+    body = "".join(f"    {name}={text},\n" for name, text in tuples.items())
     return f"# {fit.meaning}\n{fit.name} = Polynomial(\n{body})"
+
+
+def as_quick(name: str, meaning: str, function: Function, interval: tuple[float, float]) -> str:
+    """A polynomial that only a quick formula uses."""
+    return f"# {meaning}\n{name} = {as_tuple(list(map(float, fitted(function, interval, QUICK_BITS))))}"
 
 
 def sections() -> Iterator[str]:
@@ -182,9 +199,9 @@ def sections() -> Iterator[str]:
         digits = as_tuple(pieces_of_inverse_pi(bits, size))
         yield f"# The digits of 1/π in base 2^{bits}\nINVERSE_PI_{bits} = {digits}"
     yield from map(as_polynomial, fits())
-    erf = over_argument(arb.erf)
-    wide_erf = as_tuple(list(map(float, fitted(lambda w: erf(w + 8), (-8, 8), QUICK_BITS))))
-    yield f"# erf(x)/x up to x = 4, in x² − 8, with the accuracy of a quick polynomial\nWIDE_ERF = {wide_erf}"
+    erf, sqrt2 = over_argument(arb.erf), float(arb(2).sqrt())
+    yield as_quick("QUICK_ERF", "erf(x)/x up to x = 4, in x² − 8", lambda w: erf(w + 8), (-8, 8))
+    yield as_quick("QUICK_LOG", "log1p(f)/f", lambda f: f.log1p() / f, (sqrt2 / 2 - 1, sqrt2 - 1))
 
 
 def source() -> str:

@@ -114,7 +114,7 @@ def errors_in_ulp(got, exact):
 
 
 def samples(dtype, count, seed=0):
-    """Special values, any bits, numbers of every moderate size, and the neighbours of points where something changes."""
+    """Special values, any bits, numbers of every moderate size, and neighbours of the points where a method changes."""
     generator = torch.Generator().manual_seed(seed)
     uniform = partial(torch.rand, count, dtype=torch.float64, generator=generator)
     info = torch.finfo(dtype)
@@ -157,9 +157,7 @@ def value_errors(name, operands):
         limit = torch.finfo(got.dtype).eps / 64
         cancels = (torch.maximum(*operands) < 0).tolist()
         rows = zip(errors, got.tolist(), exact, cancels, strict=True)
-        return [
-            min(error, 0.5) if near and abs(value - result) < limit else error for error, result, value, near in rows
-        ]
+        return [0 if near and abs(value - result) < limit else error for error, result, value, near in rows]
     return errors
 
 

@@ -4,7 +4,18 @@ import torch
 
 from spec_impl.kernels.elementary.coefficients import EXPM1, LN2, LOG2_E
 from spec_impl.kernels.elementary.evaluation import Scaled
-from spec_impl.kernels.elementary.pairs import Number, Pair, add_ordered, clamped, high, like, magnitude, select
+from spec_impl.kernels.elementary.pairs import (
+    Number,
+    Pair,
+    add_ordered,
+    clamped,
+    high,
+    inverse_of,
+    like,
+    magnitude,
+    quotient,
+    select,
+)
 from spec_impl.kernels.trace.floats import power_of_two
 from spec_impl.kernels.trace.primitives import fma, smaller, where
 from spec_impl.kernels.trace.value import Value
@@ -68,7 +79,8 @@ def decay(x: Number) -> Scaled[Number]:
 def logistic(x: Number) -> Scaled[Number]:
     """1 / (1 + exp(−x))."""
     if isinstance(x, Value):
-        return Scaled(1 / (exp(-x).unscaled() + 1), x.bits.constant(0))
+        growth = exp(-x)
+        return Scaled(inverse_of(fma(growth.number, power_of_two(growth.power, x.dtype), 1)), x.bits.constant(0))
     small, negative = decay(x), x.high < 0
     denominator = add_ordered(like(x, 1), small.as_term())
     return Scaled(select(negative, small.number, 1) / denominator, where(negative, small.power, 0))
@@ -77,7 +89,7 @@ def logistic(x: Number) -> Scaled[Number]:
 def logistic_slope(x: Number) -> Scaled[Number]:
     small = decay(x)
     denominator = add_ordered(like(x, 1), small.as_term())
-    return Scaled(small.number / (denominator * denominator), small.power)
+    return Scaled(quotient(small.number, denominator * denominator), small.power)
 
 
 def _integer_in(shifted: Value) -> Value:

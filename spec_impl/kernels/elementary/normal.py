@@ -9,6 +9,7 @@ from spec_impl.kernels.elementary.pairs import (
     add_ordered,
     clamped,
     high,
+    inverse_of,
     like,
     magnitude,
     multiply_add,
@@ -25,11 +26,6 @@ def normal_cdf(x: Number) -> Scaled[Number]:
     return _reflected(x, _times_bell(a, _tail_over_bell(a)))
 
 
-def normal_tail(a: Number) -> Scaled[Number]:
-    """Φ(−a), for an a from 0 to 20."""
-    return _times_bell(a, _tail_over_bell(a))
-
-
 def gelu_slope(x: Number) -> Scaled[Number]:
     """Φ(x) + x·φ(x). Near its root only the absolute error is small."""
     a = _distance(x)
@@ -42,7 +38,7 @@ def _distance(x: Number) -> Number:
 
 
 def _tail_over_bell(a: Number) -> Number:
-    inverse = 1 / (a + TAIL_CENTRE)
+    inverse = inverse_of(a + TAIL_CENTRE)
     if isinstance(inverse, Pair):
         t = (times_exactly(inverse, -2 * TAIL_CENTRE) + 1).normalised()
     else:

@@ -13,9 +13,9 @@ _LONG = 8  # from this many coefficients on, two chains of fma are quicker than 
 class Polynomial(NamedTuple):
     """Two fits to one function, with coefficients from the constant term up."""
 
-    quick: tuple[float, ...]
     precise: tuple[float, ...]
     lows: tuple[float, ...]  # of the first precise coefficients. The other terms are small enough for plain float64.
+    quick: tuple[float, ...] = ()  # empty where the quick formula goes another way
 
     def at(self, x: Number, terms_halve: bool = True) -> Number:
         """The value at x. It takes fewer operations if the terms after each one add up to at most half of it."""

@@ -7,11 +7,11 @@ import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS
 from spec_impl.kernels.elementary import coefficients
-from spec_impl.kernels.elementary.coefficients import ERF, GELU_CUBIC, GELU_LINEAR, NEAR_ROOT, SQRT2, WIDE_ERF
-from spec_impl.kernels.elementary.evaluation import Formula, Scaled, correctly_rounded, odd_function, times_slope
-from spec_impl.kernels.elementary.exponential import decay, logistic, logistic_slope, saturated
+from spec_impl.kernels.elementary.coefficients import GELU_CUBIC, GELU_LINEAR, LOG_ERFC, NEAR_ROOT, QUICK_ERF
+from spec_impl.kernels.elementary.evaluation import Formula, Scaled, correctly_rounded, times_slope
+from spec_impl.kernels.elementary.exponential import decay, logistic, logistic_slope, minus_one, saturated, split_exp
 from spec_impl.kernels.elementary.logarithm import log1p
-from spec_impl.kernels.elementary.normal import gelu_slope, normal_cdf, normal_tail
+from spec_impl.kernels.elementary.normal import gelu_slope, normal_cdf
 from spec_impl.kernels.elementary.pairs import (
     Constant,
     Number,
@@ -20,8 +20,8 @@ from spec_impl.kernels.elementary.pairs import (
     high,
     like,
     multiply_add,
+    quotient,
     select,
-    times_exactly,
 )
 from spec_impl.kernels.elementary.polynomials import Polynomial, polynomial
 from spec_impl.kernels.frontend.decorator import Rule, elementwise, on_tensors
@@ -70,7 +70,7 @@ def _logistic_gate_slope(v: Number, w: Number) -> Scaled[Number]:
     term = small.as_term()
     total = add_ordered(like(v, 1), term)
     numerator = select(negative, small.number * (total + w), multiply_add(w, term, total))
-    return Scaled(numerator / (total * total), where(negative, small.power, 0))
+    return Scaled(quotient(numerator, total * total), where(negative, small.power, 0))
 
 
 def _silu_slope(x: Number) -> Scaled[Number]:
@@ -175,10 +175,10 @@ def relu(x: Value) -> Value:
 def _erf(a: Number) -> Number:
     if isinstance(a, Value):
         a = clamped(a, most=4)  # where float32 has rounded to 1
-        return a * polynomial(fma(a, a, -8), WIDE_ERF)
+        return a * polynomial(fma(a, a, -8), QUICK_ERF)
+    # −expm1(log(erfc(a))) serves the whole range, since the error of the logarithm matters less as erfc(a) shrinks.
     a = clamped(a, most=6)
-    complement = times_exactly(normal_tail(a * SQRT2).as_term(), 2)
-    return select(a.high < 1, a * ERF.at(a * a), add_ordered(like(a, 1), -complement))
+    return -minus_one(*split_exp(LOG_ERFC.at(a, terms_halve=False) * a)).as_term()
 
 
 def _erf_slope(x: Number) -> Scaled[Number]:
@@ -193,4 +193,4 @@ def erf_grad(x: Value, dout: Value) -> Value:
 @elementwise(FLOATS, gradients=(erf_grad,))
 def erf(x: Value) -> Value:
     """The error function, correctly rounded, or within 1 ULP in float64. The gradient is `dout·(2/√π)·exp(−x²)`."""
-    return odd_function(_erf, x)
+    return with_sign(correctly_rounded(_erf, absolute(x)), x)

@@ -20,7 +20,9 @@ from spec_impl.kernels.elementary.pairs import (
     add_ordered,
     clamped,
     high,
+    inverse_of,
     multiply_add,
+    quotient,
     select,
     square_root,
     times_exactly,
@@ -38,14 +40,14 @@ def _sinh(a: Number) -> Scaled[Number]:
     """(E + E / (E + 1)) / 2, where E is expm1(a). Nothing cancels near 0."""
     e, k = split_exp(saturated(a))
     less_one = minus_one(e, k).number
-    ratio = times_exactly(less_one / one_plus(e, k).number, inverse_power(a, k))
+    ratio = times_exactly(quotient(less_one, one_plus(e, k).number), inverse_power(a, k))
     return Scaled(add_ordered(less_one, ratio), k - 1)
 
 
 def _cosh(a: Number) -> Scaled[Number]:
     e, k = split_exp(saturated(a))
     growth, shrinking = one_plus(e, k).number, inverse_power(a, k)
-    return Scaled(add_ordered(growth, times_exactly(1 / growth, shrinking * shrinking)), k - 1)
+    return Scaled(add_ordered(growth, times_exactly(inverse_of(growth), shrinking * shrinking)), k - 1)
 
 
 def sinh_grad(x: Value, dout: Value) -> Value:
@@ -74,7 +76,7 @@ def _tanh(a: Number) -> Number:
     """E / (E + 2), where E is expm1(2a). Both are divided by the power of 2 in E."""
     e, k = split_exp(times_exactly(clamped(a, most=20), 2))
     less_one = minus_one(e, k).number
-    return less_one / (less_one + inverse_power(a, k - 1))
+    return quotient(less_one, less_one + inverse_power(a, k - 1))
 
 
 def _tanh_slope(x: Number) -> Scaled[Number]:
@@ -137,7 +139,7 @@ def acosh(x: Value) -> Value:
 
 
 def _atanh(a: Number) -> Number:
-    return times_exactly(log1p(times_exactly(a, 2) / (1 - a)), 0.5)
+    return times_exactly(log1p(quotient(times_exactly(a, 2), 1 - a)), 0.5)
 
 
 @in_float64

@@ -6,7 +6,17 @@ import sys
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, arithmetic_dtype
 from spec_impl.kernels.elementary import exponential, logarithm
 from spec_impl.kernels.elementary.evaluation import Scaled, correctly_rounded, in_float64, times_slope, within_one_ulp
-from spec_impl.kernels.elementary.pairs import Number, Pair, clamped, high, like, nearest, select, square_root
+from spec_impl.kernels.elementary.pairs import (
+    Number,
+    Pair,
+    clamped,
+    high,
+    inverse_square_root,
+    like,
+    nearest,
+    select,
+    square_root,
+)
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.trace.control import Variable, while_loop
 from spec_impl.kernels.trace.convert import convert, widened
@@ -124,7 +134,7 @@ def reciprocal(x: Value) -> Value:
 
 def _rsqrt(x: Number) -> Number | Scaled[Number]:
     if isinstance(x, Value):
-        return 1 / sqrt(x)
+        return inverse_square_root(x)
     is_tiny = x.high < 2.0**-900  # the remainder of its square root would underflow
     root = square_root(Pair(where(is_tiny, x.high * 2.0**200, x.high)))
     return Scaled(1 / root, where(is_tiny, x.high.bits.constant(100), 0))
@@ -142,4 +152,4 @@ def rsqrt(x: Value) -> Value:
     The gradient is `−dout / (2·x·sqrt(x))`.
     """
     result = where(x.bits == x.constant(math.inf).bits, 0, correctly_rounded(_rsqrt, x))
-    return where(is_zero(x), with_sign(x.constant(math.inf), x), result)
+    return where(is_zero(x), with_sign(x.constant(math.inf), x), where(sign_bit(x), math.nan, result))

@@ -49,6 +49,7 @@ class Kernel(NamedTuple):
 class Outcome(NamedTuple):
     dtype: torch.dtype
     failure: Failure | None
+    instructions: int
 
 
 @cache
@@ -56,4 +57,4 @@ def outcome_of(kernel: Kernel) -> Outcome:
     """What a kernel returns and what it may raise, found by tracing it without compiling."""
     trace, (address,) = define(ir.Module(), "dry_run", 1)
     result = kernel.apply([load(address, stored.dtype, lanes=1) for stored in kernel.operands])
-    return Outcome(result.dtype, trace.failure)
+    return Outcome(result.dtype, trace.failure, sum(len(block.instructions) for block in trace.builder.function.blocks))

@@ -37,6 +37,16 @@ def load(address: Value, dtype: torch.dtype, lanes: int, align: int = 1) -> Elem
     return Complex(*(shuffle(parts, parts, range(first, 2 * lanes, 2)) for first in (0, 1)))
 
 
+def gather(table: Value, offsets: Value, dtype: torch.dtype) -> Value:
+    """In each lane, the element at its own offset in bytes from an address."""
+    trace, lanes = table.trace, offsets.lanes
+    pointers = trace.builder.gep(pointer(table), [offsets.llvm], source_etype=ir.IntType(8))
+    pointers.type = ir.VectorType(pointers.type, lanes)  # llvmlite does not know that a vector of offsets gives one
+    alignment, every_lane = ir.IntType(32)(1), offsets.constant(True, torch.bool).llvm
+    name, unused = f"llvm.masked.gather.v{lanes}i{8 * dtype.itemsize}.v{lanes}p0", offsets.constant(0, dtype).llvm
+    return Value(trace, trace.call(name, unused.type, pointers, alignment, every_lane, unused), dtype)
+
+
 def store(element: Element, address: Value, align: int = 1) -> None:
     # As bits. LLVM would turn a flip of the sign bit into a float negation, which in PTX may lose the sign of a NaN.
     if isinstance(element, Complex):

@@ -8,20 +8,29 @@ from functools import cache
 import torch
 from llvmlite import ir
 
+from spec_impl.kernels.dtypes import HALVES
 from spec_impl.kernels.runtime.cpu.cuts import MAX_LANES, cut
 from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
 from spec_impl.kernels.runtime.cpu.walker import ADDRESSES, FAILED, pack_route, walker
-from spec_impl.kernels.runtime.kernel import Kernel, Launch, outcome_of
-from spec_impl.kernels.runtime.layout import Layout
+from spec_impl.kernels.runtime.kernel import Kernel, Launch, Stored, outcome_of
+from spec_impl.kernels.runtime.layout import Layout, View, lay_out
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
 from spec_impl.kernels.trace.control import WORD, Variable, define, for_range
 from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.memory import load, load_word, store
+from spec_impl.kernels.trace.memory import gather, load, load_word, store
 from spec_impl.kernels.trace.primitives import any_lane
+from spec_impl.kernels.trace.value import Value
+
+_LONG_KERNEL = 32  # instructions. From about here on, a look-up is quicker.
 
 
 def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) -> Launch:
-    machine, result_itemsize = host(), outcome_of(kernel).dtype.itemsize
+    machine = host()
+    return _prepare(machine, _tabulated(machine, kernel) if _is_worth_a_table(kernel) else kernel, layout)
+
+
+def _prepare(machine: Machine, kernel: Kernel, layout: Layout) -> Launch:
+    result_itemsize = outcome_of(kernel).dtype.itemsize
     itemsizes = [stored.dtype.itemsize for stored in kernel.operands]
     cuts = cut(layout, itemsizes, result_itemsize)
     route = pack_route(_loop(machine, kernel), layout, cuts, result_itemsize, itemsizes)
@@ -36,6 +45,30 @@ def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) ->
         return job[FAILED] != 0
 
     return launch
+
+
+def _is_worth_a_table(kernel: Kernel) -> bool:
+    """Whether it is a long function from one 16-bit float to another."""
+    outcome, (operand, *others) = outcome_of(kernel), kernel.operands
+    is_small = not others and operand.dtype in HALVES and outcome.dtype in HALVES
+    return is_small and outcome.instructions >= _LONG_KERNEL and not outcome.failure
+
+
+@cache
+def _tabulated(machine: Machine, kernel: Kernel) -> Kernel:
+    """A kernel that looks up its results among all 65,536, which the given one computes now."""
+    size, result_dtype = 2**16, outcome_of(kernel).dtype
+    inputs, table = array("H", range(size)), array("H", bytes(2 * size + 2))  # a gather reads four bytes
+    fill = _prepare(machine, kernel, lay_out((size,), [View((size,), (1,), inputs.itemsize)]))
+    fill(table.buffer_info()[0], [inputs.buffer_info()[0]])
+
+    def look_up(x: Value) -> Value:
+        offsets = convert(x.view(torch.uint16), torch.int32) * table.itemsize
+        words = gather(x.trace.index(table.buffer_info()[0]), offsets, torch.int32)
+        return convert(words, torch.int16).view(result_dtype)
+
+    dtype = kernel.operands[0].dtype
+    return Kernel(look_up, dtype, (Stored(dtype),))
 
 
 @cache
