@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from math import prod
+from math import frexp, prod
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from spec_impl.check.rules.kinds import (
 from spec_impl.check.simpler_calls import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
-from spec_impl.generate import draws, gets_every_layout, values
+from spec_impl.generate import draws, gets_every_layout, is_approximated, values
 from spec_impl.oracle import ElementInputs, Judge, accepted_sums, permitted
 from spec_impl.spec.cells import Computed
 from spec_impl.spec.model import BY_ELEMENT, Kind
@@ -146,7 +146,10 @@ def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: st
     (slope,) = _alone(signature, chosen | {"dout": one}).exact(operand, np.ones(1, bool))
     if isinstance(slope, bool) or any(isinstance(part, Ball) for part in slope.parts):
         return False
-    return abs(slope) > 0 and decode(signature.fmt, encode(signature.fmt, slope)) == slope
+    if not (abs(slope) > 0 and decode(signature.fmt, encode(signature.fmt, slope)) == slope):
+        return False
+    # Where the tables have a tolerance, a kernel may round more than once unless the factor is a power of two.
+    return not is_approximated(signature) or frexp(float(abs(slope)))[0] == 0.5
 
 
 def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes: bool) -> dict[str, Accepted]:
