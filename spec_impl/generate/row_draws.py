@@ -71,6 +71,13 @@ def with_one_nan(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return ranks
 
 
+def with_one_infinity(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Early in the row, so that the later blocks meet it. A correction term then holds ∞ − ∞."""
+    ranks = ends_stand_out(fmt, rng, shape)
+    ranks[:, rng.integers(shape[1] // 4 + 1)] = values.ranks_of(fmt, [rng.choice([np.inf, -np.inf])])
+    return ranks
+
+
 RELATED: list[Draw] = [one_much_larger, one_far_above, cancelling, log_probabilities, far_from_zero, in_order]
 
 

@@ -170,8 +170,11 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     part, is_one_value = signature.fmt.part, _is_one_value(signature, output)
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
     if is_one_value and isinstance(part, FloatFormat):
-        kinds += [row_draws.one_far_above, row_draws.with_one_nan]
+        kinds += [row_draws.one_far_above, row_draws.with_one_nan, row_draws.with_one_infinity]
     yield 1031 if is_one_value else 131, kinds
+    if signature.is_thorough and isinstance(part, FloatFormat) and not _is_quadratic(signature, output):
+        # What one block hands to the next: an infinity, or a sum that 16 bits cannot hold.
+        yield draws.LONG, [row_draws.with_one_infinity, draws.tie_and_one_more]
     if is_one_value and part.bits == 16 and isinstance(part, FloatFormat):
         yield draws.LONG, [draws.ones, draws.small_positive, draws.tie_and_one_more]
         if signature.is_thorough:  # long enough to be split between threads
@@ -189,7 +192,6 @@ def powers_of_two_rows(signature: Signature, output: str) -> Lengths:
 
 def longest_rows(signature: Signature, output: str) -> Lengths | None:
     """One element past sizes that blocks often have. None if the reference would take minutes for them."""
-    rng, names = np.random.default_rng(0), signature.operator.names_for(output)
     plain: list[Draw] = [row_draws.ends_stand_out]
     found: Lengths = []
     if is_one_value := _is_one_value(signature, output):
@@ -198,9 +200,14 @@ def longest_rows(signature: Signature, output: str) -> Lengths | None:
         )
     if has_main_dtype(signature):  # even a linear reference takes seconds for this row
         found.append((2**17 + 1 if is_one_value else 2**12 + 1, plain))
-    if found and is_quadratic(signature, output, lambda length: draw_block(signature, names, length, plain, rng)):
-        return None
-    return found
+    return None if found and _is_quadratic(signature, output) else found
+
+
+def _is_quadratic(signature: Signature, output: str) -> bool:
+    rng, names = np.random.default_rng(0), signature.operator.names_for(output)
+    return is_quadratic(
+        signature, output, lambda length: draw_block(signature, names, length, [row_draws.ends_stand_out], rng)
+    )
 
 
 def _is_one_value(signature: Signature, output: str) -> bool:

@@ -17,15 +17,15 @@ def is_exact_case(result: Real, fmt: FloatFormat) -> bool:
 
 
 def underflow(result: Real, fmt: FloatFormat) -> Real:
-    """The value's own size, if that is below 4 times the smallest normal number.
+    """4 times the smallest normal number, for a value that is below that.
 
     So such a result may be 0. Any other gets nothing from this bound.
     """
-    return abs(result) * (abs(result) < 4 * fmt.smallest_normal)
+    return 4 * fmt.smallest_normal * (abs(result) < 4 * fmt.smallest_normal)
 
 
 def amplified(result: Real, fmt: FloatFormat) -> Real:
-    """(K + 2·|ln |value||)·eps times the value's size, or all of a value that is below 4 times the smallest normal.
+    """(K + 2·|ln |value||)·eps times the value's size, and more for a value that nearly underflows.
 
     K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
     """
@@ -34,15 +34,16 @@ def amplified(result: Real, fmt: FloatFormat) -> Real:
 
 
 def lost_slope(result: Real, dout: Real, fmt: FloatFormat) -> Real:
-    """The gradient's own size, if it or the derivative is below 4 times the smallest normal number.
+    """4·max(1, |dout|) times the smallest normal number, for a gradient that is below that.
 
     So such a gradient may be 0. Any other gets nothing from this bound.
     """
-    return abs(result) * (abs(result) < 4 * fmt.smallest_normal * max(abs(dout), Real(1)))
+    limit = 4 * fmt.smallest_normal * max(abs(dout), Real(1))
+    return limit * (abs(result) < limit)
 
 
 def amplified_slope(result: Real, dout: Real, fmt: FloatFormat) -> Real:
-    """(K + 2·|ln |derivative||)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+    """(K + 2·|ln |derivative||)·eps times the gradient's size, and more if the derivative nearly underflows.
 
     K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
     """
@@ -51,7 +52,7 @@ def amplified_slope(result: Real, dout: Real, fmt: FloatFormat) -> Real:
 
 
 def near_an_end(x: Real, result: Real, dout: Real, fmt: FloatFormat) -> Real:
-    """(K + 2 / |1 − x²|)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+    """(K + 2 / |1 − x²|)·eps times the gradient's size, and more if the derivative nearly underflows.
 
     K is 16, or 4 in 16 bits. Near ±1, the difference 1 − x² keeps few of the digits of a rounded square.
     """
@@ -67,11 +68,11 @@ def lost_tail(dout: Real, fmt: FloatFormat) -> Real:
 
 
 def finite_slope(result: Real, dout: Real, fmt: FloatFormat) -> bool:
-    """Whether dout is not 0, and the derivative exists and is under a quarter of the largest number.
+    """Whether dout is not 0, and the derivative and the gradient are under a quarter of the largest number.
 
-    Otherwise: dout is 0, or the derivative does not exist or nearly overflows.
+    Otherwise: dout is 0, or the derivative does not exist, or it or the gradient nearly overflows.
     """
-    return 4 * abs(result) < fmt.largest * abs(dout)
+    return 4 * abs(result) < fmt.largest * min(abs(dout), Real(1))
 
 
 def eps(fmt: FloatFormat) -> Real:

@@ -59,7 +59,7 @@ def moderate_power(x: Real, y: Real, fmt: FloatFormat) -> bool:
 
 
 def rounded_exponent(x: Real, y: Real, result: Real, dout: Real, fmt: FloatFormat) -> Real:
-    """(K + 2·(|y| + 1)·|ln |x||)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+    """(K + 2·(|y| + 1)·|ln |x||)·eps times the gradient's size, and more if the derivative nearly underflows.
 
     K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
     """

@@ -22,6 +22,7 @@ class Entry:
     gradients: bool
     repeats: bool
     some: bool = False
+    is_about_values: bool = False  # so that it needs no views, and none of the shared clauses
 
     def __str__(self):
         return f"{self.function.library.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
@@ -38,6 +39,12 @@ def wrong(operator, dtype, clauses, repeats=True, some=False):
     """
     breaks = frozenset(name if "." in name else f"{operator}.{name}" for name in clauses.split())
     return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), repeats, some)
+
+
+def wrong_values(operator, dtype, clauses):
+    """As `wrong`, for a fault in a formula. It is held only to the operator's own clauses, which is quicker."""
+    breaks = frozenset(f"{operator}.{name}" for name in clauses.split())
+    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True)
 
 
 def right(operator, dtype, variants="", gradients=False):

@@ -11,7 +11,7 @@ from catalogue import entries
 from spec_impl.check import check_task, plan
 from spec_impl.results import Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
-from spec_impl.spec.model import BY_ELEMENT
+from spec_impl.spec.model import BY_ELEMENT, SHARED
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 from spec_impl.targets.libraries import UserFunction
 from spec_impl.targets.options import make_target
@@ -48,6 +48,13 @@ class _InPlace(_WithEntry):
         return "the entry stands for a method"
 
 
+class _InValues(_WithEntry):
+    """The entry gets the inputs that a framework's function does, which are fewer than a user's function gets."""
+
+    def spell_call(self, call, arguments):
+        return f"impl({', '.join(arguments)})"
+
+
 class _BySymbol(_InPlace):
     """spec_impl, with an entry for each use of its symbol."""
 
@@ -68,6 +75,8 @@ def _adapter(entry):
         return _BySymbol(entry=entry.function)
     if entry.operator == "promotion":
         return _Promoting(entry=entry.function)
+    if entry.is_about_values:
+        return _InValues(entry=entry.function, sends_views=False)
     return _InPlace(entry=entry.function) if entry.function.name.endswith("_") else Torch(impl=entry.function)
 
 
@@ -119,6 +128,7 @@ def _tasks(entry):
 def _narrowed(entry, task):
     """Leaves out the gradients unless they are the point, and the prose clauses that a wrong entry is not about."""
     clauses = [clause for clause in task.clauses if entry.gradients or not clause.is_about_gradient]
+    clauses = [clause for clause in clauses if clause.operator != SHARED or not entry.is_about_values]
     wanted = [clause for clause in clauses if clause in task.wanted]
     if task.signature.operator.kind not in BY_ELEMENT and any(name.startswith(entry.operator) for name in entry.breaks):
         wanted = [clause for clause in wanted if clause.id in entry.breaks]

@@ -69,6 +69,10 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
         square = _call(signature, Problem((5, 5), (5, 5), axes), draws.balanced, rng).with_views({"x": View(offset=1)})
         gram = square.with_shared("y", (5, 5), View(order=(1, 0), offset=1))
         yield RuleCall(gram, partial(estimated_for_contraction, signature))
+        # Two slices of one buffer, as queries and keys are. They differ from that only in where they start.
+        whole = View(offset=1, pads=(2, 0))
+        slices = square.with_views({"x": whole}).with_shared("y", (5, 5), View(order=(1, 0), offset=6))
+        yield RuleCall(slices, partial(estimated_for_contraction, signature))
 
 
 @_rule
@@ -184,6 +188,9 @@ def contraction_gradient(signature: Signature, rng: Generator) -> Iterator[RuleC
         yield from _judged(
             signature, (with_dout(problem, draws.small_integers) for problem in broadcast), probe=calls[0]
         )
+        # A weight's gradient is a sum over a batch, which may be as long as any other.
+        stacks = [((draws.LONG, 1, 2), (2, 2)), ((2, 2), (draws.LONG, 2, 1))] if signature.fmt.part.bits == 16 else []
+        yield from products_in_layouts(signature, map(ArrayLayout, stacks), rng, draws.ones, calls[0], "xy")
         vectors = [with_dout(problem, draws.small_integers) for problem in _VECTORS]
         yield from _judged(signature, vectors, probe=vectors[0])
     for number, layout in enumerate(chosen_for(signature, ContractionLayouts(signature, rng).for_gradient(), rng)):
