@@ -3,7 +3,7 @@
 import builtins
 
 from spec_impl import exact
-from spec_impl.formats import INFINITY, ONE, ZERO, Complex, Exact, FloatFormat, IntFormat, Real, RealFormat
+from spec_impl.formats import ONE, ZERO, Complex, Exact, FloatFormat, IntFormat, Real, RealFormat
 from spec_impl.reference.accuracy import amplified, eps, finite_slope, is_exact_case, lost_slope, underflow
 from spec_impl.reference.arithmetic import moderate_dout
 from spec_impl.reference.complex_arithmetic import complex_quotient, moderate_sizes, modulus_bound, ordinary_sizes
@@ -46,7 +46,7 @@ def reciprocal_grad_x(x: Exact, dout: Exact) -> Exact:
 
 
 def rsqrt(x: Real) -> Real:
-    return INFINITY.with_sign(x.negative) if x.is_zero else ONE / exact.sqrt(x)
+    return ONE / exact.sqrt(x)
 
 
 def moderate_power(x: Real, y: Real, fmt: FloatFormat) -> bool:
@@ -59,7 +59,7 @@ def moderate_power(x: Real, y: Real, fmt: FloatFormat) -> bool:
 
 
 def rounded_exponent(x: Real, y: Real, result: Real, dout: Real, fmt: FloatFormat) -> Real:
-    """(K + 2·(|y| + 1)·|ln |x||)·eps times the gradient's size, or all of one whose derivative nearly underflows.
+    """(K + 2·(|y| + 1)·|ln |x||)·eps times the gradient's size, and more if the derivative nearly underflows.
 
     K is 16, or 4 in 16 bits. eps is the spacing of the dtype's floats above 1.
     """
