@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import torch
 
-from spec_impl.bench.operands import LAYOUTS, Values, largest_quotients, ordinary, positive, shift_counts
+from spec_impl.bench.operands import LAYOUTS, Values, between, largest_quotients, ordinary, positive, shift_counts
 from spec_impl.errors import unknown
-from spec_impl.kernels.dtypes import ALL, NUMBERS, name_of
+from spec_impl.kernels.dtypes import ALL, HALVES, NUMBERS, name_of
 from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
 
@@ -65,7 +65,25 @@ _CONTRACTION = Case("tensordot", torch.int32, power=18, arguments=(1,), target=0
 _WORST = [("floor_divide", torch.int64), ("floor_divide", torch.float32), ("remainder", torch.float32)]
 _ANY_DTYPE_TARGET = 1.1
 # Outside an operator's domain, a peer may take a slow path that no user meets.
-_DOMAINS = {"sqrt": positive, "bitwise_left_shift": shift_counts, "bitwise_right_shift": shift_counts}
+_DOMAINS: dict[str, Values] = {
+    "sqrt": positive,
+    "bitwise_left_shift": shift_counts,
+    "bitwise_right_shift": shift_counts,
+}
+# The elementary functions, each with the interval that it is timed on and its target in float32
+_ELEMENTARY = {
+    **dict.fromkeys(["exp2", "expm1", "logaddexp", "cos", "tan", "atan", "atan2"], (-8, 8, 1.5)),
+    **dict.fromkeys(["sinh", "cosh", "asinh", "erf"], (-8, 8, 1.5)),
+    **dict.fromkeys(["log1p", "log2", "log10", "rsqrt", "acosh"], (1, 1000, 1.5)),
+    **dict.fromkeys(["asin", "acos", "atanh"], (-0.99, 0.99, 1.5)),
+    **dict.fromkeys(["sin", "tanh"], (-8, 8, 0.7)),
+    **dict.fromkeys(["sigmoid", "silu", "softplus"], (-8, 8, 2.0)),
+    "exp": (-8, 8, 1.3),
+    "log": (1, 1000, 1.3),
+    "pow": (0.5, 5, 1.5),
+    "gelu": (-8, 8, 3.0),
+}
+_DOMAINS |= {name: between(low, high) for name, (low, high, _) in _ELEMENTARY.items()}
 
 
 def select(suites: Sequence[str], operators: Sequence[str], powers: Sequence[int]) -> list[tuple[str, Case]]:
@@ -92,9 +110,9 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
     elif suite == "dtypes":
         for name, rule in RULES.items():
             for dtype in rule.dtypes:
-                yield from _in_layouts(
-                    Case(name, dtype, one, values=_DOMAINS.get(name, ordinary), target=goal), LAYOUTS
-                )
+                target = _target_of(name, dtype) if goal else None
+                case = Case(name, dtype, one, values=_DOMAINS.get(name, ordinary), target=target)
+                yield from _in_layouts(case, LAYOUTS)
     elif suite == "casts":
         for to, dtype in product(ALL, ALL):
             if not dtype.is_complex or to.is_complex or to == torch.bool:
@@ -113,6 +131,14 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
         yield from (Case(name, dtype, values=largest_quotients) for name, dtype in _WORST)
     elif suite == "first-call":
         yield from (case._replace(power=10, backward=False, target=None) for case in (*_HEADLINE, _CONTRACTION))
+
+
+def _target_of(name: str, dtype: torch.dtype) -> float:
+    if name not in _ELEMENTARY or not dtype.is_floating_point:
+        return _ANY_DTYPE_TARGET
+    if dtype in HALVES:
+        return 0.6
+    return _ELEMENTARY[name][2] if dtype == torch.float32 else 2.0
 
 
 def _in_layouts(case: Case, layouts: Sequence[str]) -> list[Case]:

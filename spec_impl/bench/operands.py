@@ -26,6 +26,18 @@ def positive(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[
     return [x.abs() for x in ordinary(size, dtype, generator)]
 
 
+def between(low: float, high: float) -> Values:
+    """Floats that are spread evenly over an interval. An integer dtype gets their magnitudes."""
+
+    def values(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
+        if dtype.is_complex:
+            return ordinary(size, dtype, generator)
+        spread = low + (high - low) * torch.rand(2, size, dtype=torch.float64, generator=generator)
+        return list((spread if dtype.is_floating_point else spread.abs()).to(dtype))
+
+    return values
+
+
 def shift_counts(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
     counts = torch.randint(8 * dtype.itemsize, (size,), dtype=dtype, generator=generator)
     return [ordinary(size, dtype, generator)[0], counts]

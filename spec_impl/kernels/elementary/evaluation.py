@@ -23,7 +23,7 @@ from spec_impl.kernels.trace.value import Value
 
 Formula = Callable[..., Any]  # from Numbers to a Number or a Scaled one
 
-QUICK_ERROR = 2.0**-37  # bounds the relative error of every quick formula of one float32
+QUICK_ERROR = 2.0**-37  # bounds the relative error of a quick formula of one float32, until its result saturates
 
 
 @dataclass(frozen=True)

@@ -143,7 +143,7 @@ def logaddexp_grad_y(x: Value, y: Value, dout: Value) -> Value:
 def logaddexp(x: Value, y: Value) -> Value:
     """log(e^x + e^y), with no overflow on the way. The gradients are `dout·sigmoid(x − y)` and `dout·sigmoid(y − x)`.
 
-    The result is within 1 ULP, unless e^x + e^y is so near 1 that it cancels. Its error is then far below epsilon.
+    The result is within 4 ULP, unless e^x + e^y is so near 1 that it cancels. Its error is then far below epsilon.
     """
     x_is_top = convert(x, arithmetic_dtype(x.dtype)) > convert(y, arithmetic_dtype(x.dtype))
     top, bottom = where(x_is_top, x, y), where(x_is_top, y, x)
