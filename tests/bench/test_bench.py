@@ -54,7 +54,8 @@ def test_the_peers_compute_the_same_thing(case):
 
 def test_each_operator_is_timed_beside_the_same_operator_of_torch():
     chosen = [case for _, case in cases.select(["dtypes", "casts", "reductions"], [], [6])]
-    by_operator = {case.operator: case for case in chosen if case.dtype in (torch.int32, torch.float32)}
+    by_operator = {case.operator: case for case in chosen if case.dtype in (torch.bool, torch.complex64)}
+    by_operator |= {case.operator: case for case in chosen if case.dtype in (torch.int32, torch.float32)}
     assert set(by_operator) == set(OPERATORS) - {"tensordot"}
     for case in by_operator.values():
         calls = calls_of(case._replace(power=6, layout="contiguous"), [TORCH], CPU)

@@ -32,7 +32,7 @@ def counting(*shape, **options):
 @pytest.mark.parametrize("name", RULES)
 def test_every_operator_writes_what_it_returns(name):
     rule, operator = RULES[name], getattr(spec_impl, name)
-    dtype = torch.float32 if torch.float32 in rule.dtypes else torch.int32
+    dtype = next(dtype for dtype in (torch.float32, torch.int32, *rule.dtypes) if dtype in rule.dtypes)
     operands = [counting(5).roll(shift).to(dtype) for shift in range(len(inspect.signature(rule.function).parameters))]
     expected = operator(*operands)
     out = torch.zeros_like(expected)

@@ -21,6 +21,10 @@ FUNCTIONS = OPERATORS | {
     "matmul": lambda x, y: spec_impl.matmul(x, y.mT),
     "sum": lambda x: spec_impl.sum(x, axis=0),
 }
+INTO_DOMAIN = {
+    **dict.fromkeys(["sqrt", "rsqrt", "log", "log2", "log10", "log1p", "acosh", "pow"], lambda x: abs(x) / 9 + 1.5),
+    **dict.fromkeys(["asin", "acos", "atanh"], lambda x: x / 50),
+}
 
 
 def normal(*shape, dtype=torch.float64, seed=0):
@@ -30,12 +34,12 @@ def normal(*shape, dtype=torch.float64, seed=0):
 def operands_of(name, *batch):
     """Transposed matrices, in the last dtype that the operator has among the widest."""
     dtypes = RULES[name].dtypes if name in RULES else [torch.float64]
-    dtype = next(dtype for dtype in (torch.complex128, torch.float64, torch.int64) if dtype in dtypes)
+    dtype = next(dtype for dtype in (torch.complex128, torch.float64, torch.int64, torch.bool) if dtype in dtypes)
     parameters = inspect.signature(RULES[name].function if name in RULES else FUNCTIONS[name]).parameters.values()
     count = sum(parameter.default is parameter.empty for parameter in parameters)
     source = torch.promote_types(dtype, torch.float64)
     operands = [(normal(*batch, 3, 2, dtype=source, seed=seed) * 9).to(dtype).mT for seed in range(count)]
-    return [abs(x) for x in operands] if name == "sqrt" else operands
+    return list(map(INTO_DOMAIN[name], operands)) if name in INTO_DOMAIN and dtype.is_floating_point else operands
 
 
 def model(x, y, n):
