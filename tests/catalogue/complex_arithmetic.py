@@ -34,7 +34,7 @@ def product_in_polar_form(x, y):
     return torch.polar((x.abs() * y.abs()).nan_to_num(), phase.nan_to_num())
 
 
-@wrong("divide", "complex64", "complex complex-range complex-by-infinity grad-complex-range")
+@wrong("divide", "complex64", "complex complex-range complex-by-infinity")
 @on_tensors
 def textbook_quotient(x, y):
     """pytorch#94894."""
