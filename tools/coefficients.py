@@ -187,9 +187,9 @@ def as_polynomial(fit: Fit) -> str:
     return f"# {fit.meaning}\n{fit.name} = Polynomial(\n{body})"
 
 
-def as_quick(name: str, meaning: str, function: Function, interval: tuple[float, float]) -> str:
-    """A polynomial that only a quick formula uses."""
-    return f"# {meaning}\n{name} = {as_tuple(list(map(float, fitted(function, interval, QUICK_BITS))))}"
+def as_quick(name: str, meaning: str, function: Function, interval: tuple[float, float], bits: int = QUICK_BITS) -> str:
+    """A polynomial that no precise formula uses."""
+    return f"# {meaning}\n{name} = {as_tuple(list(map(float, fitted(function, interval, bits))))}"
 
 
 def sections() -> Iterator[str]:
@@ -202,6 +202,8 @@ def sections() -> Iterator[str]:
     erf, sqrt2 = over_argument(arb.erf), float(arb(2).sqrt())
     yield as_quick("QUICK_ERF", "erf(x)/x up to x = 4, in x² − 8", lambda w: erf(w + 8), (-8, 8))
     yield as_quick("QUICK_LOG", "log1p(f)/f", lambda f: f.log1p() / f, (sqrt2 / 2 - 1, sqrt2 - 1))
+    half_ln2 = float(arb(2).log()) / 2 * SLACK
+    yield as_quick("FLOAT32_EXPM1", "expm1(r)/r, for float32", lambda r: r.expm1() / r, (-half_ln2, half_ln2), bits=24)
 
 
 def source() -> str:

@@ -6,6 +6,7 @@ import torch
 from spec_impl.kernels.frontend import shortcut
 from spec_impl.kernels.runtime import cpu, cuda, launch, machine
 from spec_impl.kernels.runtime.cuda import driver
+from spec_impl.kernels.runtime.rows import launch as row_launch
 
 
 @pytest.fixture
@@ -18,6 +19,7 @@ def fresh_plans():
 def forget_plans():
     launch.plan.cache_clear()
     launch.plan_into.cache_clear()
+    row_launch.plan.cache_clear()
     shortcut.PLANS.clear()
 
 
@@ -35,7 +37,7 @@ def fake_driver(monkeypatch, fresh_plans):
     )
     monkeypatch.setitem(launch.BACKENDS, "cpu", cuda)
     yield fake
-    for cached in (driver._primary_context, cuda.elementwise._program, cuda.matmul._program):
+    for cached in (driver._primary_context, cuda.elementwise._program, cuda.matmul._program, cuda.rows._program):
         cached.cache_clear()
 
 
@@ -44,7 +46,7 @@ def baseline_cpu(monkeypatch, fresh_plans):
     """Compile for the oldest CPU of this architecture: on x86-64, one without FMA, SSE4.1 or F16C."""
     host = machine.host()
     baseline = machine.Machine(host.triple, "x86-64" if host.is_x86 else "generic")
-    for module in (cpu.elementwise, cpu.matmul):
+    for module in (cpu.elementwise, cpu.matmul, cpu.rows):
         monkeypatch.setattr(module, "host", lambda: baseline)
 
 

@@ -1,49 +1,16 @@
 """A stand-in for the CUDA driver that keeps its rules, and runs a kernel's own IR on the host, thread by thread."""
 
-import ctypes
 import re
 import threading
 from functools import cache
 from types import SimpleNamespace
 
 from cuda.bindings import driver
+from kernels.simulated_grid import simulator
 
 from spec_impl.kernels.runtime import machine
 
 OK = driver.CUresult.CUDA_SUCCESS
-
-_GRID = """
-@tid = internal global i32 0
-@ctaid = internal global i32 0
-@ntid = internal global i32 0
-@nctaid = internal global i32 0
-
-define void @simulate(ptr %parameters, i32 %blocks, i32 %threads) {{
-entry:
-  store i32 %blocks, ptr @nctaid
-  store i32 %threads, ptr @ntid
-  %total = mul i32 %blocks, %threads
-  {loads}
-  br label %thread
-thread:
-  %number = phi i32 [0, %entry], [%next, %thread]
-  %block = udiv i32 %number, %threads
-  %within = urem i32 %number, %threads
-  store i32 %block, ptr @ctaid
-  store i32 %within, ptr @tid
-  call void @opspec({arguments})
-  %next = add i32 %number, 1
-  %more = icmp ult i32 %next, %total
-  br i1 %more, label %thread, label %done
-done:
-  ret void
-}}
-"""
-_LOAD = """
-  %slot{0} = getelementptr ptr, ptr %parameters, i64 {0}
-  %pointer{0} = load ptr, ptr %slot{0}
-  %word{0} = load i64, ptr %pointer{0}
-"""
 
 _ir_of_ptx = {}
 
@@ -57,13 +24,7 @@ def recording_assembly(target, module):
 
 @cache
 def _simulator(ptx):
-    """The kernel for the host. Only its calling convention and the source of its thread numbers change."""
-    text = _ir_of_ptx[ptx].replace("define ptx_kernel", "define internal")
-    text = re.sub(r'call i32 @"llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x"\(\)', r"load i32, ptr @\1", text)
-    words = range(len(re.findall(r"\.param \.[ub]64", ptx)))
-    text += _GRID.format(loads="".join(map(_LOAD.format, words)), arguments=", ".join(f"i64 %word{i}" for i in words))
-    address = machine.load_function(machine.host(), text, "simulate")
-    return ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)(address)
+    return simulator(_ir_of_ptx[ptx], parameters=len(re.findall(r"\.param \.[ub]64", ptx)))
 
 
 class FakeDriver:
@@ -117,5 +78,6 @@ class FakeDriver:
         if not (0 < gx < 2**31 and 0 < bx <= 1024 and gy == gz == by == bz == 1 and shared_bytes == extra == 0):
             return (driver.CUresult.CUDA_ERROR_INVALID_VALUE,)
         self.launches.append(SimpleNamespace(device=function.device, stream=int(stream), blocks=gx))
-        _simulator(function.ptx)(parameters, gx, bx)
+        if _simulator(function.ptx)(parameters, gx, bx):
+            return (driver.CUresult.CUDA_ERROR_ILLEGAL_INSTRUCTION,)
         return (OK,)

@@ -4,22 +4,11 @@ import numpy as np
 import pytest
 import torch
 from kernels.oracles import assert_same, random_bits
+from kernels.views import random_view
 
 import spec_impl
 from spec_impl.kernels.runtime import launch
 from spec_impl.kernels.runtime.layout import Axis, View, lay_out
-
-
-def random_view(shape, dtype, rng):
-    """Numbers from 1 to 99 that broadcast to the shape, with axes dropped, permuted, stepped, offset and expanded."""
-    shape = [1 if rng.random() < 0.2 else size for size in shape[rng.choice([0, 0, 0, 1]) :]]
-    strides, span = [0] * len(shape), 1
-    for axis in rng.sample(range(len(shape)), len(shape)):
-        if rng.random() < 0.9:
-            strides[axis] = span * rng.choice([1, 1, 2])
-            span = strides[axis] * max(shape[axis], 1) + rng.choice([0, 0, 1])
-    storage = random_bits(span + 3, torch.uint8, rng.randrange(1000)) % 99 + 1
-    return storage.to(dtype), shape, strides, rng.randrange(4)
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.float32, torch.int64], ids=str)
@@ -72,7 +61,7 @@ def test_offsets_beyond_two_to_the_32(device):
 
 def test_nothing_is_written_outside_the_result(device, fresh_plans, monkeypatch):
     arena = torch.full((400,), 99, dtype=torch.int32, device=device)
-    monkeypatch.setattr(launch, "_allocator", lambda shape, strides, *_: lambda: arena.as_strided(shape, strides, 100))
+    monkeypatch.setattr(launch, "allocator", lambda shape, strides, *_: lambda: arena.as_strided(shape, strides, 100))
     spec_impl.sgn(torch.full((67,), -4, dtype=torch.int32, device=device))
     assert arena.tolist() == [99] * 100 + [-1] * 67 + [99] * 233
 

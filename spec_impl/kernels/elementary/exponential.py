@@ -2,7 +2,8 @@
 
 import torch
 
-from spec_impl.kernels.elementary.coefficients import EXPM1, LN2, LOG2_E
+from spec_impl.kernels.dtypes import format_of
+from spec_impl.kernels.elementary.coefficients import EXPM1, FLOAT32_EXPM1, LN2, LOG2_E
 from spec_impl.kernels.elementary.evaluation import Scaled
 from spec_impl.kernels.elementary.pairs import (
     Number,
@@ -16,8 +17,9 @@ from spec_impl.kernels.elementary.pairs import (
     quotient,
     select,
 )
+from spec_impl.kernels.elementary.polynomials import horner
 from spec_impl.kernels.trace.floats import power_of_two
-from spec_impl.kernels.trace.primitives import fma, smaller, where
+from spec_impl.kernels.trace.primitives import fma, larger, smaller, where
 from spec_impl.kernels.trace.value import Value
 
 ROUNDER = 1.5 * 2.0**52  # a sum with this is rounded to an integer, which its last bits then hold
@@ -90,6 +92,23 @@ def logistic_slope(x: Number) -> Scaled[Number]:
     small = decay(x)
     denominator = add_ordered(like(x, 1), small.as_term())
     return Scaled(quotient(small.number, denominator * denominator), small.power)
+
+
+def plain_exp(x: Value) -> Value:
+    """exp(x) for an x that is not above 0, in the arithmetic of its own dtype. It is for the terms of a softmax.
+
+    The error is under 2 ULP, plus less than the rounding of x itself would cause. −∞ gives 0, and a NaN stays.
+    """
+    layout = format_of(x.dtype)
+    # 2^(k + headroom) is normal wherever the result is not 0. At the limit, its bits are those of 0.
+    headroom = 64
+    rounder = 1.5 * 2**layout.fraction_bits + layout.bias + headroom
+    x = larger(x.constant(-(layout.bias + headroom) * LN2), x)
+    shifted = fma(x, LOG2_E, rounder)
+    rest = fma(shifted - rounder, -LN2, x)
+    series = (1, *(EXPM1.precise if x.dtype == torch.float64 else FLOAT32_EXPM1))
+    scale = (shifted.bits << layout.fraction_bits).view(x.dtype)
+    return horner(rest, [coefficient * 2.0**-headroom for coefficient in series]) * scale
 
 
 def _integer_in(shifted: Value) -> Value:

@@ -6,8 +6,9 @@ something is watching.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,92 +18,122 @@ from spec_impl.kernels.frontend.watchers import is_plain, is_tracked, is_transfo
 _LIBRARY = torch.library.Library("opspec", "DEF")  # type: ignore[no-untyped-call]
 
 
-class DispatchedOp(ABC):
-    """A function from a dtype to compute in and some tensors to a new tensor. Leading axes broadcast."""
+Setting = TypeVar("Setting")
+
+
+class DispatchedOp(ABC, Generic[Setting]):
+    """A function from a setting and some tensors to a new tensor. Leading axes broadcast.
+
+    The setting is the dtype to compute in, unless a subclass spells out another.
+    """
+
+    setting_schema: Sequence[str] = ("ScalarType dtype",)
 
     def __init__(self, name: str, parameters: Sequence[str], differentiable: bool = True) -> None:
         self.differentiable = differentiable
         library: Any = _LIBRARY
-        tensors = ", ".join(f"Tensor {parameter}" for parameter in parameters)
-        library.define(f"{name}(ScalarType dtype, {tensors}) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
+        schema = ", ".join([*self.setting_schema, *(f"Tensor {parameter}" for parameter in parameters)])
+        library.define(f"{name}({schema}) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
         self.overload = getattr(torch.ops.opspec, name).default
-        library.impl(name, self.compute, "CompositeExplicitAutograd")
-        library.impl(name, self.allocate, "Meta")
+        library.impl(name, partial(self._called, self.compute), "CompositeExplicitAutograd")
+        library.impl(name, partial(self._called, self.allocate), "Meta")
         # torch.library.register_autograd would drop forward mode's tangents in silence.
-        library.impl(name, self._autograd, "Autograd")
+        library.impl(name, partial(self._called, self._autograd), "Autograd")
         torch.library.register_vmap(self.overload, self._vmap, lib=library)
 
     @abstractmethod
-    def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+    def compute(self, setting: Setting, /, *operands: Tensor) -> Tensor:
         """The result for tensors that have memory."""
 
     @abstractmethod
-    def allocate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+    def allocate(self, setting: Setting, /, *operands: Tensor) -> Tensor:
         """An empty tensor with the result's shape, strides and dtype. Sizes may be symbolic."""
 
     @abstractmethod
-    def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
+    def gradient(self, setting: Setting, operands: Sequence[Tensor], dout: Tensor, position: int, /) -> Tensor:
         """Reverse mode: the gradient for one operand."""
 
     @abstractmethod
-    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
+    def tangent(self, setting: Setting, operands: Sequence[Tensor], tangents: Sequence[Tensor], /) -> Tensor:
         """Forward mode: the result's tangent."""
 
-    def kept(self, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    def kept(self, operands: Sequence[Tensor], result: Tensor) -> Sequence[Tensor]:
         """What the derivatives get as the operands."""
         return operands
 
-    def __call__(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+    def to_arguments(self, setting: Setting, /) -> Sequence[Any]:
+        """The setting as the arguments of `setting_schema`."""
+        return (setting,)
+
+    def from_arguments(self, arguments: Sequence[Any]) -> Setting:
+        setting: Setting = arguments[0]
+        return setting
+
+    def __call__(self, setting: Setting, *operands: Tensor) -> Tensor:
         if not torch.compiler.is_dynamo_compiling():
             if self.differentiable and (is_transformed() or is_tracked(operands)):
-                return _record(self, dtype, *operands)
+                return _record(self, setting, *operands)
             if is_plain(operands):
-                return self.compute(dtype, *operands)
-        result: Tensor = self.overload(dtype, *operands)
+                return self.compute(setting, *operands)
+        return self.dispatch(setting, *operands)
+
+    def dispatch(self, setting: Setting, *operands: Tensor) -> Tensor:
+        result: Tensor = self.overload(*self.to_arguments(setting), *operands)
         return result
 
-    def _autograd(self, dtype: torch.dtype, *operands: Tensor) -> Any:
-        if self.differentiable and is_tracked(operands):
-            return _record(self, dtype, *operands)
-        with torch._C._AutoDispatchBelowAutograd():
-            return self.overload(dtype, *operands)
+    def _called(self, method: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        """Call a method with what the dispatcher passed."""
+        count = len(self.setting_schema)
+        return method(self.from_arguments(arguments[:count]), *arguments[count:])
 
-    def _vmap(self, _: Any, axes: Sequence[int | None], dtype: torch.dtype, *operands: Tensor) -> tuple[Tensor, int]:
-        return self.overload(dtype, *_batch_first(operands, axes[1:])), 0
+    def _autograd(self, setting: Setting, *operands: Tensor) -> Tensor:
+        if self.differentiable and is_tracked(operands):
+            return _record(self, setting, *operands)
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.dispatch(setting, *operands)
+
+    def _vmap(self, _: Any, axes: Sequence[int | None], *arguments: Any) -> tuple[Tensor, int]:
+        count = len(self.setting_schema)
+        return self.overload(*arguments[:count], *_batch_first(arguments[count:], axes[count:])), 0
+
+
+def shape_alone(x: Tensor) -> Tensor:
+    """A stand-in to keep for a gradient that reads no values, so that the memory of x can be freed."""
+    return torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape)
 
 
 class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(*inputs: Any) -> Any:
-        op, dtype, *operands = inputs
-        return (op.compute if is_plain(operands) else op.overload)(dtype, *operands)
+        op, setting, *operands = inputs
+        return (op.compute if is_plain(operands) else op.dispatch)(setting, *operands)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.op, ctx.dtype, *operands = inputs
-        kept = ctx.op.kept(operands)
+        ctx.op, ctx.setting, *operands = inputs
+        kept = ctx.op.kept(operands, output)
         ctx.save_for_backward(*kept)
         ctx.save_for_forward(*kept)
 
     @staticmethod
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
         gradient, operands, wanted = ctx.op.gradient, ctx.saved_tensors, enumerate(ctx.needs_input_grad[2:])
-        return None, None, *[gradient(ctx.dtype, operands, dout, i) if needed else None for i, needed in wanted]
+        return None, None, *[gradient(ctx.setting, operands, dout, i) if needed else None for i, needed in wanted]
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Any:
-        return ctx.op.tangent(ctx.dtype, ctx.saved_tensors, tangents[2:])
+        return ctx.op.tangent(ctx.setting, ctx.saved_tensors, tangents[2:])
 
     @staticmethod
     def vmap(_: Any, axes: Sequence[int | None], *inputs: Any) -> tuple[Tensor, int]:
-        op, dtype, *operands = inputs
-        return op(dtype, *_batch_first(operands, axes[2:])), 0
+        op, setting, *operands = inputs
+        return op(setting, *_batch_first(operands, axes[2:])), 0
 
 
-def _record(op: DispatchedOp, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+def _record(op: DispatchedOp[Setting], setting: Setting, *operands: Tensor) -> Tensor:
     # What Function.apply adds to its base class is for torch.func, and takes longer than the rest of the call.
     function: Any = super(torch.autograd.Function, _Recorded) if is_plain(operands) else _Recorded
-    result: Tensor = function.apply(op, dtype, *operands)
+    result: Tensor = function.apply(op, setting, *operands)
     return result
 
 

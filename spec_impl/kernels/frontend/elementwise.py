@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import arithmetic_dtype
-from spec_impl.kernels.frontend.dispatch import DispatchedOp
+from spec_impl.kernels.frontend.dispatch import DispatchedOp, shape_alone
+from spec_impl.kernels.frontend.rows import summed_to
 from spec_impl.kernels.runtime import launch
 from spec_impl.kernels.runtime.kernel import ScalarFunction
 from spec_impl.kernels.trace.value import Element
@@ -35,7 +35,7 @@ def negated_gradient(*operands_and_dout: Element) -> NoReturn:
 STAND_INS = (zero_gradient, upstream_gradient, negated_gradient)
 
 
-class ElementwiseOp(DispatchedOp):
+class ElementwiseOp(DispatchedOp[torch.dtype]):
     def __init__(
         self, name: str, function: ScalarFunction, gradients: Sequence[ScalarFunction] = (), suffix: str = ""
     ) -> None:
@@ -55,11 +55,11 @@ class ElementwiseOp(DispatchedOp):
     def allocate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
         return launch.allocate(self.name, self.function, dtype, operands)
 
-    def kept(self, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    def kept(self, operands: Sequence[Tensor], result: Tensor) -> Sequence[Tensor]:
         """Where no kernel will read them, only their shapes: a sum or a cast must not hold on to their memory."""
         if self._gradient_kernels:
             return operands
-        return [torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape) for x in operands]
+        return [shape_alone(x) for x in operands]
 
     def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         operand = operands[position]
@@ -70,9 +70,7 @@ class ElementwiseOp(DispatchedOp):
         else:
             gradient = -dout if self.gradients[position] is negated_gradient else dout
         if gradient.shape != operand.shape:
-            added = gradient.dim() - operand.dim()
-            axes = [*range(added), *(added + axis for axis, size in enumerate(operand.shape) if size == 1)]
-            gradient = gradient.sum(axes, dtype=arithmetic_dtype(dtype)).reshape(operand.shape).to(operand.device)
+            gradient = summed_to(operand.shape, gradient).to(operand.device)
         return gradient if gradient.dtype == operand.dtype else round_to(operand.dtype, gradient)
 
     def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Any:

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from spec_impl.kernels.dtypes import INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED
 from spec_impl.kernels.frontend.dispatch import DispatchedOp
+from spec_impl.kernels.frontend.rows import summed_to
 from spec_impl.kernels.runtime.launch import BACKENDS, in_memory
 from spec_impl.kernels.runtime.layout import broadcast_shape
 
 _SMALL = 1 << 14  # products in a pair of integer matrices, below which a launch for each pair costs more than they do
 
 
-class _Matmul(DispatchedOp):
+class _Matmul(DispatchedOp[torch.dtype]):
     """torch's own derivatives would take whatever precision is set when they run, so these call this operator again."""
 
     def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
@@ -45,7 +46,7 @@ class _Matmul(DispatchedOp):
     def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         left, right = operands
         gradient = self(dtype, dout, right.mH) if position == 0 else self(dtype, left.mH, dout)
-        return gradient.sum_to_size(operands[position].shape)
+        return summed_to(operands[position].shape, gradient)
 
     def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
         return self(dtype, tangents[0], operands[1]) + self(dtype, operands[0], tangents[1])

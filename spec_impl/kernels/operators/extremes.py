@@ -21,18 +21,30 @@ _REALS = INTEGERS + FLOATS
 _WIDE_FLOATS = (torch.float32, torch.float64)
 
 
-def _rank(x: Value, nans_on_top: bool) -> Value:
+def rank(x: Value, nans_on_top: bool) -> Value:
     """An integer that orders the values of the dtype, with every NaN at one end."""
     if not x.dtype.is_floating_point:
         return x
     # In this order the NaNs of each sign lie beyond the infinity of that sign. A rotation wraps one lot to the other.
-    rank = x.bits ^ ((x.bits >> (8 * x.dtype.itemsize - 1)) & torch.iinfo(x.bits.dtype).max)
-    nans = (1 << format_of(x.dtype).fraction_bits) - 1
-    return rank - nans if nans_on_top else rank + nans
+    return _negatives_reversed(x.bits) + _rotation(x.dtype, nans_on_top)
+
+
+def from_rank(number: Value, dtype: torch.dtype, nans_on_top: bool) -> Value:
+    """The float that has this rank."""
+    return _negatives_reversed(number - _rotation(dtype, nans_on_top)).view(dtype)
+
+
+def _negatives_reversed(bits: Value) -> Value:
+    return bits ^ ((bits >> (8 * bits.dtype.itemsize - 1)) & torch.iinfo(bits.dtype).max)
+
+
+def _rotation(dtype: torch.dtype, nans_on_top: bool) -> int:
+    nans = (1 << format_of(dtype).fraction_bits) - 1
+    return -nans if nans_on_top else nans
 
 
 def _above(x: Value, y: Value, nans_on_top: bool) -> Value:
-    return _rank(x, nans_on_top) > _rank(y, nans_on_top)
+    return rank(x, nans_on_top) > rank(y, nans_on_top)
 
 
 def _share(wins: Value, x: Value, y: Value, dout: Value) -> Value:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from spec_impl.kernels.dtypes import NUMBERS, arithmetic_dtype
+from spec_impl.kernels.frontend.axes import normalised_axes
 from spec_impl.kernels.frontend.matmul import matmul
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
@@ -65,14 +66,3 @@ def _counted_axes(count: int, x_rank: int, y_rank: int) -> tuple[list[int], list
     if not 0 <= count <= min(x_rank, y_rank):
         raise RuntimeError(f"tensordot: cannot contract {count} axes of operands that have {x_rank} and {y_rank}")
     return list(range(x_rank - count, x_rank)), list(range(count))
-
-
-def normalised_axes(name: str, operand: str, axes: list[int], rank: int) -> list[int]:
-    """Distinct axes of an operand, counted from the first."""
-    for axis in axes:
-        if not -rank <= axis < rank:
-            raise IndexError(f"{name}: axis {axis} is out of range for {operand}, which has {rank} axes")
-    normalised = [axis % rank for axis in axes]
-    if len(set(normalised)) < len(axes):
-        raise RuntimeError(f"{name}: the list {axes} names an axis of {operand} twice")
-    return normalised

@@ -11,7 +11,7 @@ from spec_impl.kernels.trace.control import define
 from spec_impl.kernels.trace.convert import cast
 from spec_impl.kernels.trace.floats import negate
 from spec_impl.kernels.trace.memory import load
-from spec_impl.kernels.trace.value import Complex, Element, Failure
+from spec_impl.kernels.trace.value import AnyElement, Complex, Element, Failure
 
 ScalarFunction = Callable[..., Element]
 Launch = Callable[[int, Sequence[int]], bool]  # from the result's and the operands' addresses to whether it failed
@@ -25,6 +25,13 @@ class Stored(NamedTuple):
     conjugated: bool = False
     immediate: bool = False  # one element in the host's memory, which a GPU kernel takes as an argument
 
+    def resolved(self, element: AnyElement) -> AnyElement:
+        """An element as loaded from memory, with the signs that the marks stand for."""
+        if isinstance(element, Complex):
+            signs = zip(element, (self.negated, self.negated != self.conjugated), strict=True)
+            return Complex(*(negate(part) if is_flipped else part for part, is_flipped in signs))
+        return negate(element) if self.negated else element
+
 
 class Kernel(NamedTuple):
     function: ScalarFunction
@@ -33,17 +40,8 @@ class Kernel(NamedTuple):
 
     def apply(self, elements: Sequence[Element]) -> Element:
         """Trace the function on one element of each operand, as loaded from memory."""
-        return self.function(*map(self._read, elements, self.operands))
-
-    def _read(self, element: Element, stored: Stored) -> Element:
-        if isinstance(element, Complex):
-            signs = (stored.negated, stored.negated != stored.conjugated)
-            element = Complex(
-                *(negate(part) if flipped else part for part, flipped in zip(element, signs, strict=True))
-            )
-        elif stored.negated:
-            element = negate(element)
-        return cast(element, self.dtype)
+        pairs = zip(self.operands, elements, strict=True)
+        return self.function(*(cast(stored.resolved(element), self.dtype) for stored, element in pairs))
 
 
 class Outcome(NamedTuple):

@@ -52,10 +52,10 @@ def allocate(name: str, function: ScalarFunction, dtype: torch.dtype, operands: 
 def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Description) -> Plan:
     """Do all the work that does not depend on the addresses, so that a repeated call costs little but its launch."""
     kernel, device = _kernel_and_device(function, dtype, operands)
-    views = [_view(operand) for operand in operands]
+    views = [view_of(operand) for operand in operands]
     layout = lay_out(broadcast_shape(name, [view.shape for view in views]), views)
     shape, strides, outcome = layout.shape, layout.strides, outcome_of(kernel)
-    empty = _allocator(shape, strides, outcome.dtype, device)
+    empty = allocator(shape, strides, outcome.dtype, device)
     if layout.size == 0 or device.type == "meta":
         return lambda _: empty()
     launch = BACKENDS[device.type].prepare_elementwise(kernel, layout, device)
@@ -74,8 +74,8 @@ def plan_into(name: str, function: ScalarFunction, dtype: torch.dtype, *tensors:
     """plan(), where the last tensor is the destination. The plan raises for the overlaps that torch refuses."""
     *operands, out = tensors
     launch = _launch_into(name, function, dtype, operands, out)
-    target = footprint(_view(out))
-    sources = [(position, footprint(_view(x))) for position, x in enumerate(operands) if x[2] == out[2]]
+    target = footprint(view_of(out))
+    sources = [(position, footprint(view_of(x))) for position, x in enumerate(operands) if x[2] == out[2]]
 
     def execute(addresses: list[int]) -> bool:
         start, is_safe = addresses.pop(), True
@@ -99,7 +99,7 @@ def _launch_into(
 ) -> Launch | None:
     """A launch that fills `out` in its own memory order, or None if no kernel can write it as it is."""
     kernel, device = _kernel_and_device(function, dtype, operands)
-    outcome, target, views = outcome_of(kernel), _view(out), [_view(operand) for operand in operands]
+    outcome, target, views = outcome_of(kernel), view_of(out), [view_of(operand) for operand in operands]
     shape = broadcast_shape(name, [view.shape for view in views])
     suits = target.shape == shape and out[2:] == (device, outcome.dtype, False, False) and footprint(target).is_dense
     # A kernel finds its failure only as it writes, which would leave `out`, and perhaps an operand, half changed.
@@ -118,12 +118,12 @@ def _kernel_and_device(
     return Kernel(function, dtype, stored), device
 
 
-def _view(tensor: Description) -> View:
+def view_of(tensor: Description) -> View:
     shape, strides, _, dtype, _, _ = tensor
     return View(shape, strides, dtype.itemsize)
 
 
-def _allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
+def allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
     if device.type == "cpu":  # Inductor's way, which skips the dispatcher and takes half as long
         return partial(_empty_strided_cpu, shape, strides, dtype)
     return partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)

@@ -48,33 +48,33 @@ def broadcast_shape(name: str, shapes: Sequence[Shape]) -> Shape:
 
 
 def lay_out(shape: Shape, operands: Sequence[View]) -> Layout:
-    order = [axis for axis in _axis_order(shape, operands) if shape[axis] > 1]
-    strides = [_byte_strides(operand, len(shape)) for operand in operands]
+    order = [axis for axis in axis_order(shape, operands) if shape[axis] > 1]
+    strides = [byte_strides(operand, len(shape)) for operand in operands]
     walks = (_merge([Axis(shape[axis], each[axis]) for axis in order]) for each in strides)
     return Layout(shape, result_strides(shape, operands), tuple(walks))
 
 
 def result_strides(shape: Shape, operands: Sequence[View]) -> Shape:
     strides, span = [0] * len(shape), 1
-    for axis in _axis_order(shape, operands):
+    for axis in axis_order(shape, operands):
         strides[axis] = span
         span *= max(shape[axis], 1)
     return tuple(strides)
 
 
-def _axis_order(shape: Shape, operands: Sequence[View]) -> list[int]:
+def axis_order(shape: Shape, operands: Sequence[View]) -> list[int]:
     """The result's axes, innermost first: as in the first operand that is not broadcast, so it too is read in order."""
     order = list(reversed(range(len(shape))))
     long_axes = [axis for axis in order if shape[axis] > 1]
     for operand in operands:
-        strides = _byte_strides(operand, len(shape))
+        strides = byte_strides(operand, len(shape))
         if all(strides[axis] != 0 for axis in long_axes):
             by_stride = iter(sorted(long_axes, key=strides.__getitem__))
             return [next(by_stride) if axis in long_axes else axis for axis in order]
     return order
 
 
-def _byte_strides(view: View, rank: int) -> list[int]:
+def byte_strides(view: View, rank: int) -> list[int]:
     own = [stride * view.itemsize if size > 1 else 0 for size, stride in zip(view.shape, view.strides, strict=True)]
     return [0] * (rank - len(own)) + own
 

@@ -52,9 +52,18 @@ class Variable:
 
 
 @contextmanager
-def when(condition: Value) -> Iterator[None]:
-    with condition.trace.builder.if_then(condition.llvm):
+def when(condition: Value, likely: bool | None = None) -> Iterator[None]:
+    with condition.trace.builder.if_then(condition.llvm, likely):
         yield
+
+
+@contextmanager
+def leaving_block(trace: Trace) -> Iterator[Callable[[], None]]:
+    """Gives a function that traces a jump to the end of the block. It must be the last step inside a `when`."""
+    end = trace.builder.append_basic_block("left")
+    yield lambda: trace.builder.branch(end)
+    trace.builder.branch(end)
+    trace.builder.position_at_end(end)
 
 
 @contextmanager

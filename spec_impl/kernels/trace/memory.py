@@ -6,7 +6,7 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.trace.control import WORD
-from spec_impl.kernels.trace.value import Complex, Element, Value, llvm_type
+from spec_impl.kernels.trace.value import AnyElement, Complex, Element, Value, llvm_type
 
 
 def pointer(address: Value) -> ir.Value:
@@ -31,10 +31,19 @@ def load_real(address: Value, dtype: torch.dtype, lanes: int | None, align: int 
 
 
 def load(address: Value, dtype: torch.dtype, lanes: int, align: int = 1) -> Element:
+    return unpacked(load_real(address, dtype.to_real(), lanes * (1 + dtype.is_complex), align), dtype)
+
+
+def unpacked(parts: Value, dtype: torch.dtype) -> Element:
+    """Elements, from the real numbers that they are in memory."""
     if not dtype.is_complex:
-        return load_real(address, dtype, lanes, align)
-    parts = load_real(address, dtype.to_real(), 2 * lanes, align)
-    return Complex(*(shuffle(parts, parts, range(first, 2 * lanes, 2)) for first in (0, 1)))
+        return parts
+    return Complex(*(shuffle(parts, parts, range(first, parts.lanes or 2, 2)) for first in (0, 1)))
+
+
+def copy_element(target: Value, source: Value, itemsize: int) -> None:
+    builder = target.trace.builder
+    builder.store(builder.load(pointer(source), typ=ir.IntType(8 * itemsize), align=1), pointer(target), align=1)
 
 
 def gather(table: Value, offsets: Value, dtype: torch.dtype) -> Value:
@@ -58,7 +67,7 @@ def store(element: Element, address: Value, align: int = 1) -> None:
     address.trace.builder.store(element.bits.llvm, pointer(address), align=align)
 
 
-def repeated(element: Element, lanes: int) -> Element:
+def repeated(element: AnyElement, lanes: int) -> AnyElement:
     """An element of one lane, in every lane."""
     if isinstance(element, Complex):
         return Complex(*(shuffle(part, part, [0] * lanes) for part in element))

@@ -84,13 +84,17 @@ class Value:
         emit = getattr(self.trace.builder, instruction)
         return Value(self.trace, emit(self.llvm, llvm_type(dtype, self.lanes)), dtype)
 
-    def constant(self, number: float, dtype: torch.dtype | None = None) -> Value:
-        """A constant with as many lanes as this value, and by default its dtype."""
-        dtype = dtype or self.dtype
+    def in_one_lane(self) -> Value:
+        """A value that is no vector, such as an address, as a vector."""
+        return Value(self.trace, self.trace.builder.bitcast(self.llvm, llvm_type(self.dtype, 1)), self.dtype)
+
+    def constant(self, number: float, dtype: torch.dtype | None = None, lanes: int | None = None) -> Value:
+        """A constant, by default with the dtype and the lanes of this value."""
+        dtype, lanes = dtype or self.dtype, lanes or self.lanes
         if dtype.is_floating_point and dtype not in _HARDWARE_FLOATS:
             number = bits_of(number, dtype)
         element = ir.Constant(llvm_type(dtype), number)
-        llvm = _Splat(llvm_type(dtype, self.lanes), element) if self.lanes else element
+        llvm = _Splat(llvm_type(dtype, lanes), element) if lanes else element
         return Value(self.trace, llvm, dtype)
 
     def match(self, other: Value | float) -> Value:
@@ -208,3 +212,4 @@ class Complex(NamedTuple):
 
 Element = Value | Complex
 SameKind = TypeVar("SameKind", Value, Complex)  # for elements that are all real or all complex
+AnyElement = TypeVar("AnyElement", Value, Complex, Element)  # the same, where the kind may not be known

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from spec_impl.kernels.runtime.cpu.threads import SHARE
 from spec_impl.kernels.runtime.layout import Layout
 
 MAX_LANES = 64  # a kernel's loop is given a multiple of this many elements
 TRANSPOSED_ROWS = 8  # are gathered together. More would evict each other from an 8-way cache.
-_SHARE = 32768  # the fewest elements that are worth a thread
 _LONG_ROW = 256  # from here on, reading each row in place beats copying several into a buffer
 _BUFFER_BYTES, _REPEATED_BYTES, _MAX_BUFFER_BYTES = 8 << 10, 16 << 10, 128 << 10
 
@@ -37,14 +37,14 @@ def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int) -> Cuts:
     wanted = max(transposed, default=0) * TRANSPOSED_ROWS * widest
     buffer_bytes = min(max(_BUFFER_BYTES, 1 << (wanted - 1).bit_length()), _MAX_BUFFER_BYTES)
     in_place = all(axis.size >= row and axis.stride == size for axis, size in zip(inner, itemsizes, strict=True))
-    block = _SHARE if in_place else buffer_bytes // widest
+    block = SHARE if in_place else buffer_bytes // widest
     if repeating := _repeating_block(layout, widest):
         row, block, buffer_bytes = layout.size, repeating, _REPEATED_BYTES
 
-    span = min(row, max(_SHARE // block, 1) * block)
+    span = min(row, max(SHARE // block, 1) * block)
     spans_in_row = -(-row // span)
     spans = layout.size // row * spans_in_row
-    return Cuts(row, span, spans_in_row, spans, max(_SHARE // span, 1), block, bool(repeating), buffer_bytes)
+    return Cuts(row, span, spans_in_row, spans, max(SHARE // span, 1), block, bool(repeating), buffer_bytes)
 
 
 def _repeating_block(layout: Layout, itemsize: int) -> int:

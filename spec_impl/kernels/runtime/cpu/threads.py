@@ -8,7 +8,9 @@ cache for the next, which matters more than balance: handing work out on demand 
 import ctypes
 import os
 from array import array
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,17 +18,43 @@ from typing import Any
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.runtime.machine import host, load_function
-from spec_impl.kernels.trace.control import VOID, call_address, define, split_index
+from spec_impl.kernels.runtime.machine import Machine, host, load_function
+from spec_impl.kernels.trace.control import VOID, WORD, allocate, call_address, define, split_index
 from spec_impl.kernels.trace.memory import load_word
 from spec_impl.kernels.trace.primitives import larger, smaller
-from spec_impl.kernels.trace.value import Value
+from spec_impl.kernels.trace.value import Trace, Value
+
+SHARE = 32768  # the fewest elements that are worth a thread
 
 
 def own_stretch(number: Value, count: Value, total: Value, least: Value) -> tuple[Value, Value]:
     """The start and stop of a thread's part of range(total). The last threads may get nothing."""
     length = larger(split_index(total + count - 1, count)[0], least)
     return number * length, smaller((number + 1) * length, total)
+
+
+@contextmanager
+def gradual_underflow(trace: Trace, machine: Machine) -> Iterator[None]:
+    """Keep subnormals in this thread for the duration, whatever torch.set_flush_denormal has asked for."""
+    builder = trace.builder
+    if machine.is_x86:
+        flush_bits = 1 << 15 | 1 << 6  # FTZ and DAZ
+        slot = allocate(trace, ir.IntType(32))
+        trace.call("llvm.x86.sse.stmxcsr", VOID, slot)
+        saved = builder.load(slot)
+        builder.store(builder.and_(saved, saved.type(~flush_bits)), slot)
+        trace.call("llvm.x86.sse.ldmxcsr", VOID, slot)
+        yield
+        builder.store(saved, slot)
+        trace.call("llvm.x86.sse.ldmxcsr", VOID, slot)
+    elif machine.triple.startswith(("aarch64", "arm64")):
+        flush_bits = 1 << 24  # FZ
+        saved = trace.call("llvm.aarch64.get.fpcr", WORD)
+        trace.call("llvm.aarch64.set.fpcr", VOID, builder.and_(saved, WORD(~flush_bits)))
+        yield
+        trace.call("llvm.aarch64.set.fpcr", VOID, saved)
+    else:  # torch flushes on no other architecture.
+        yield
 
 
 class Worker:

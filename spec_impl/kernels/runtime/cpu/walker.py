@@ -14,14 +14,13 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.runtime.cpu.cuts import MAX_LANES, TRANSPOSED_ROWS, Cuts
-from spec_impl.kernels.runtime.cpu.threads import Worker, own_stretch
+from spec_impl.kernels.runtime.cpu.threads import Worker, gradual_underflow, own_stretch
 from spec_impl.kernels.runtime.layout import Layout
 from spec_impl.kernels.runtime.machine import Machine, load_function
 from spec_impl.kernels.trace.control import (
     VOID,
     WORD,
     Variable,
-    allocate,
     call_address,
     define,
     for_range,
@@ -31,7 +30,7 @@ from spec_impl.kernels.trace.control import (
 )
 from spec_impl.kernels.trace.memory import load_real, load_word, pointer, shuffle, store, store_word
 from spec_impl.kernels.trace.primitives import larger, smaller, where
-from spec_impl.kernels.trace.value import Trace, Value
+from spec_impl.kernels.trace.value import Value
 
 _FILL_BYTES = 32
 _SHORT_ROW = 16  # below this, a loop along each row costs more than its elements
@@ -71,7 +70,7 @@ def walker_module(machine: Machine) -> ir.Module:
     filled = Variable(trace.index(0))  # the longest block so far
     previous = Variable(trace.index(0))  # the last block's length
 
-    with _gradual_underflow(trace, machine), _own_blocks(thread, threads, *cuts, block) as (start, length):
+    with gradual_underflow(trace, machine), _own_blocks(thread, threads, *cuts, block) as (start, length):
         walk = Variable(route + 8 * _ROUTE_HEADER)
         with for_range(1, operands + 1) as operand:
             rank, stride = load_word(walk.value, 1), load_word(walk.value, 3)
@@ -174,30 +173,6 @@ def _define_gather(module: ir.Module) -> None:
             bits = builder.load(pointer(address), typ=ir.IntType(8 * size), align=1)
             builder.store(bits, pointer(target + column * size + row * (columns * size)), align=1)
     builder.ret(target.llvm)
-
-
-@contextmanager
-def _gradual_underflow(trace: Trace, machine: Machine) -> Iterator[None]:
-    """Keep subnormals in this thread for the duration, whatever torch.set_flush_denormal has asked for."""
-    builder = trace.builder
-    if machine.is_x86:
-        flush_bits = 1 << 15 | 1 << 6  # FTZ and DAZ
-        slot = allocate(trace, ir.IntType(32))
-        trace.call("llvm.x86.sse.stmxcsr", VOID, slot)
-        saved = builder.load(slot)
-        builder.store(builder.and_(saved, saved.type(~flush_bits)), slot)
-        trace.call("llvm.x86.sse.ldmxcsr", VOID, slot)
-        yield
-        builder.store(saved, slot)
-        trace.call("llvm.x86.sse.ldmxcsr", VOID, slot)
-    elif machine.triple.startswith(("aarch64", "arm64")):
-        flush_bits = 1 << 24  # FZ
-        saved = trace.call("llvm.aarch64.get.fpcr", WORD)
-        trace.call("llvm.aarch64.set.fpcr", VOID, builder.and_(saved, WORD(~flush_bits)))
-        yield
-        trace.call("llvm.aarch64.set.fpcr", VOID, saved)
-    else:  # torch flushes on no other architecture.
-        yield
 
 
 def _padded(length: Value) -> Value:

@@ -1,0 +1,110 @@
+"""softmax, log_softmax and logsumexp. The greatest element is subtracted first, so no exponential overflows."""
+
+import torch
+from torch import Tensor
+
+from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
+from spec_impl.kernels.elementary import logarithm
+from spec_impl.kernels.elementary.evaluation import within_one_ulp
+from spec_impl.kernels.elementary.exponential import plain_exp
+from spec_impl.kernels.frontend.axes import Axes, one_axis, only_operand, reduced, several_axes
+from spec_impl.kernels.frontend.operands import Operand
+from spec_impl.kernels.frontend.registry import export
+from spec_impl.kernels.frontend.rows import row_kernel
+from spec_impl.kernels.operators.selection import extreme
+from spec_impl.kernels.runtime.rows.launch import RowCall
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.floats import is_finite, is_nan
+from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.rows import Row, greatest, total
+from spec_impl.kernels.trace.value import Value
+
+
+def _widened(x: Row) -> Row:
+    return x.to(arithmetic_dtype(x.dtype))
+
+
+def _below_the_top(x: Row) -> Row:
+    """x less its greatest element. A NaN, a +∞ or a row of −∞ leaves a NaN here, which then spoils the sum."""
+    x = _widened(x)
+    return x - greatest(x)
+
+
+def _probabilities(x: Row) -> Row:
+    terms = _below_the_top(x).map(plain_exp)
+    return terms * convert(1 / total(terms), terms.dtype)
+
+
+def _log_of_total(shifted: Row) -> Value:
+    """log Σ exp(shifted), in float64. The sum is at least 1, or NaN."""
+    terms = total(shifted.map(plain_exp))
+    is_precise = shifted.dtype == torch.float64
+    return where(is_nan(terms), terms, within_one_ulp(logarithm.log, terms) if is_precise else logarithm.log(terms))
+
+
+@row_kernel()
+def _softmax_grad(result: Row, dout: Row) -> Row:
+    p, dout = _widened(result), _widened(dout)
+    return p * (dout - convert(total(p * dout), p.dtype))
+
+
+@row_kernel(_softmax_grad, keeps="result")
+def _softmax(x: Row) -> Row:
+    return _probabilities(x)
+
+
+@row_kernel()
+def _log_softmax_grad(result: Row, dout: Row) -> Row:
+    p, dout = _widened(result).map(plain_exp), _widened(dout)
+    return dout - p * convert(total(dout), p.dtype)
+
+
+@row_kernel(_log_softmax_grad, keeps="result")
+def _log_softmax(x: Row) -> Row:
+    shifted = _below_the_top(x)
+    return shifted - convert(_log_of_total(shifted), shifted.dtype)
+
+
+@row_kernel()
+def _logsumexp_grad(x: Row, dout: Value) -> Row:
+    """Not exp(x − result): beside a large logit, the rounded result has lost the logarithm of the sum."""
+    p = _probabilities(x)
+    return p * convert(dout, p.dtype)
+
+
+@row_kernel(_logsumexp_grad)
+def _logsumexp(x: Row) -> Value:
+    x = _widened(x)
+    top = extreme(x, is_max=True)
+    result = where(is_finite(top), convert(top, torch.float64) + _log_of_total(x - top), convert(top, torch.float64))
+    return where(x.length == 0, -torch.inf, result)
+
+
+@export
+def softmax(x: Operand, axis: int = -1) -> Tensor:
+    """exp(x) / Σ exp(x), along an axis. An element of −∞ gives 0, and a row with a NaN, a +∞ or only −∞ gives NaNs.
+
+    With p as the result, the gradient is `p·(dout − Σ p·dout)`.
+    """
+    rows = only_operand("softmax", x, FLOATS)
+    return _softmax(RowCall(rows.dtype, one_axis("softmax", axis, rows.dim())), rows)
+
+
+@export
+def log_softmax(x: Operand, axis: int = -1) -> Tensor:
+    """x − logsumexp(x), along an axis. An element of −∞ stays, and a row with a NaN, a +∞ or only −∞ gives NaNs.
+
+    The gradient is `dout − softmax(x)·Σ dout`.
+    """
+    rows = only_operand("log_softmax", x, FLOATS)
+    return _log_softmax(RowCall(rows.dtype, one_axis("log_softmax", axis, rows.dim())), rows)
+
+
+@export
+def logsumexp(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    """log Σ exp(x), along one axis, several, or by default all. A row that is empty, or all −∞, gives −∞.
+
+    The gradient is `dout·softmax(x)`, which sums to `dout` however large the elements are.
+    """
+    rows = only_operand("logsumexp", x, FLOATS)
+    return reduced(_logsumexp, RowCall(rows.dtype, several_axes("logsumexp", axis, rows.dim())), rows, keepdims)

@@ -1,0 +1,121 @@
+"""A row kernel for the CPU. A team is the lanes of a vector, and each thread takes one stretch of the tasks."""
+
+import math
+import struct
+from array import array
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+from llvmlite import ir
+
+from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
+from spec_impl.kernels.runtime.cpu.threads import SHARE, Worker, gradual_underflow, own_stretch
+from spec_impl.kernels.runtime.machine import Machine, host, load_function
+from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job
+from spec_impl.kernels.runtime.rows.kernel import RowKernel, row_outcome_of
+from spec_impl.kernels.runtime.rows.layout import Appetite, RowLayout, cut_rows
+from spec_impl.kernels.runtime.rows.passes import trace_task
+from spec_impl.kernels.runtime.rows.team import Team
+from spec_impl.kernels.trace.control import VOID, WORD, Variable, allocate, define, for_range, when
+from spec_impl.kernels.trace.memory import copy_element, load, load_word, pointer, repeated, shuffle, store
+from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.value import Element, Trace, Value, llvm_type
+
+_APPETITE = Appetite(tasks=63, elements=SHARE)
+_STATE_BYTES, _MAX_LANES = 128, 64
+_CACHE_LINE = 64
+
+
+def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
+    program = program_for(kernel, layout)
+    lanes, outcome, elements = _lanes(program), row_outcome_of(kernel), math.prod(layout.sizes)
+    tasks = cut_rows(layout, lanes, _APPETITE)
+    worker, shares = _worker(host(), program), min(tasks.total, elements // SHARE)
+    pack = struct.Struct(f"{1 + program.words}q").pack
+
+    def run(words: Sequence[int]) -> None:
+        worker.run(array("q", pack(worker.address, *words)), shares)
+
+    launch = in_phases(kernel, layout, tasks, lanes, device, run)
+    result_bytes = elements * outcome.dtype.itemsize
+
+    def launch_on_huge_pages(number: float, addresses: Sequence[int]) -> None:
+        advise_huge_pages(addresses[0], result_bytes)
+        launch(number, addresses)
+
+    return launch_on_huge_pages if outcome.is_row and result_bytes >= LARGE_BYTES else launch
+
+
+def _lanes(program: RowProgram) -> int:
+    """Enough for several registers, so that no addition waits for the last. It is the same on every CPU, and so are
+    the results. Columns take twice as many, since each step reaches other cache lines."""
+    states = row_outcome_of(program.kernel).states
+    widest = max((dtype.itemsize for state in states for dtype in state), default=8)
+    return min(_STATE_BYTES // widest * (1 if program.is_along else 2), _MAX_LANES)
+
+
+@cache
+def _worker(machine: Machine, program: RowProgram) -> Worker:
+    return Worker(load_function(machine, rows_module(machine, program), "rows"))
+
+
+def rows_module(machine: Machine, program: RowProgram) -> ir.Module:
+    module = ir.Module()
+    trace, (words, thread, threads) = define(module, "rows", 3)
+    trace.converts_float16 = machine.converts_float16
+    job = read_job(program, [load_word(words, 1 + position) for position in range(program.words)])
+    stretch = own_stretch(thread, threads, job.tasks.total, trace.index(1))
+    with gradual_underflow(trace, machine), for_range(*stretch) as number:
+        trace_task(program, _Vector(trace, _lanes(program)), job, number)
+    trace.builder.ret_void()
+    return module
+
+
+class _Vector(Team):
+    """Elements that are not a whole vector of neighbours go through a buffer, so one loop serves every layout."""
+
+    def __init__(self, trace: Trace, lanes: int) -> None:
+        self.size, self._trace = lanes, trace
+        self.member = Value(trace, ir.Constant(llvm_type(torch.int32, lanes), list(range(lanes))), torch.int32)
+
+    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype) -> Element:
+        source = Variable(address)
+        with when(self._needs_buffer(stride, count, dtype), likely=False):
+            source.value = buffer = self._buffer(dtype)
+            store(count.constant(0, torch.uint8, self.size * dtype.itemsize), buffer)
+            with for_range(0, count) as lane:
+                copy_element(buffer + lane * dtype.itemsize, address + lane * stride, dtype.itemsize)
+        return load(source.value, dtype, self.size)
+
+    def load_one(self, address: Value, dtype: torch.dtype) -> Element:
+        return load(address, dtype, 1)
+
+    def store(self, element: Element, address: Value, stride: Value, count: Value) -> None:
+        dtype = element.dtype
+        needs_buffer, buffer = self._needs_buffer(stride, count, dtype), self._buffer(dtype)
+        store(element, where(needs_buffer, buffer, address))
+        with when(needs_buffer, likely=False), for_range(0, count) as lane:
+            copy_element(address + lane * stride, buffer + lane * dtype.itemsize, dtype.itemsize)
+
+    def padded(self, value: Value, count: Value, filler: float) -> Value:
+        result = Variable(value)
+        with when(count != self.size, likely=False):
+            limit = repeated(count.cast("trunc", torch.int32).in_one_lane(), self.size)
+            result.value = where(self.member < limit, value, filler)
+        return result.value
+
+    def exchange(self, value: Value, distance: int) -> Value:
+        return shuffle(value, value, (lane ^ distance for lane in range(self.size)))
+
+    def prefetch(self, address: Value, dtype: torch.dtype) -> None:
+        to_read, into_every_cache, as_data = map(ir.IntType(32), (0, 3, 1))
+        for offset in range(0, self.size * dtype.itemsize, _CACHE_LINE):
+            self._trace.call("llvm.prefetch.p0", VOID, pointer(address + offset), to_read, into_every_cache, as_data)
+
+    def _needs_buffer(self, stride: Value, count: Value, dtype: torch.dtype) -> Value:
+        return count != where(stride == dtype.itemsize, count.constant(self.size), -1)
+
+    def _buffer(self, dtype: torch.dtype) -> Value:
+        space = allocate(self._trace, ir.ArrayType(ir.IntType(8), self.size * dtype.itemsize))
+        return Value(self._trace, self._trace.builder.ptrtoint(space, WORD), torch.int64)

@@ -1,0 +1,92 @@
+"""A row kernel: a function of traced rows, specialised to the dtypes of its operands."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, NoReturn
+
+import torch
+from llvmlite import ir
+
+from spec_impl.kernels.runtime.kernel import Stored
+from spec_impl.kernels.trace.control import define
+from spec_impl.kernels.trace.convert import cast, convert
+from spec_impl.kernels.trace.rows import Fold, Passes, Row, State
+from spec_impl.kernels.trace.value import Complex, Element, Value
+
+RowFunction = Callable[..., Row | Element]
+
+
+@cache
+def operands_of(function: RowFunction) -> dict[str, bool]:
+    """Each tensor parameter, and whether it is a `Row`. One that is annotated as a `Value` has one element a row."""
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.annotation is Row for each in parameters if each.kind != each.KEYWORD_ONLY}
+
+
+class RowKernel(NamedTuple):
+    function: RowFunction  # a keyword-only parameter gets the call's number, such as `eps`, as a float64
+    dtype: torch.dtype  # the first operand is cast to this, and so is the result unless it is an integer
+    operands: tuple[Stored, ...]
+
+    def apply(self, operands: Sequence[Row | Value], number: Value) -> Row | Element:
+        first, *others = operands
+        assert isinstance(first, Row)
+        keywords = dict.fromkeys(inspect.getfullargspec(self.function).kwonlyargs, number)
+        result = self.function(first.map(lambda x: cast(x, self.dtype), dtype=self.dtype), *others, **keywords)
+        if not (result.dtype.is_floating_point or result.dtype.is_complex):
+            return result
+        return result.map(self._rounded, dtype=self.dtype) if isinstance(result, Row) else self._rounded(result)
+
+    def _rounded(self, x: Element) -> Element:
+        if isinstance(x, Complex):
+            return Complex(*(convert(part, self.dtype.to_real()) for part in x))
+        return convert(x, self.dtype)
+
+
+class RowOutcome(NamedTuple):
+    dtype: torch.dtype
+    is_row: bool  # or else the result has one element a row
+    states: tuple[tuple[torch.dtype, ...], ...]  # of each reduction or scan
+
+
+@cache
+def row_outcome_of(kernel: RowKernel) -> RowOutcome:
+    """What a kernel returns and what it reduces, found by tracing it without its loops."""
+    passes = _DryRun()
+    kinds = zip(kernel.operands, operands_of(kernel.function).values(), strict=True)
+    operands = [passes.row(stored.dtype) if is_row else passes.value(stored.dtype) for stored, is_row in kinds]
+    result = kernel.apply(operands, passes.value(torch.float64))
+    return RowOutcome(result.dtype, isinstance(result, Row), tuple(passes.states))
+
+
+class _DryRun(Passes):
+    def __init__(self) -> None:
+        _, (self._word,) = define(ir.Module(), "dry_run", 1)
+        self.states: list[tuple[torch.dtype, ...]] = []
+
+    def value(self, dtype: torch.dtype) -> Value:
+        return self._word.constant(0, dtype)
+
+    def row(self, dtype: torch.dtype) -> Row:
+        return Row(self, dtype, _no_elements)
+
+    def length(self) -> Value:
+        return self.value(torch.float64)
+
+    def positions(self) -> Row:
+        return self.row(torch.int64)
+
+    def spread(self, value: Value) -> Value:
+        return value
+
+    def reduce(self, fold: Fold, rows: Sequence[Row]) -> State:
+        self.states.append(tuple(row.dtype for row in rows))
+        return [self.value(row.dtype) for row in rows]
+
+    def scan(self, fold: Fold, rows: Sequence[Row], backwards: bool) -> Sequence[Row]:
+        return [self.row(part.dtype) for part in self.reduce(fold, rows)]
+
+
+def _no_elements(place: object) -> NoReturn:
+    raise TypeError("a kernel reads a row's elements outside a pass; use map() or a reduction")

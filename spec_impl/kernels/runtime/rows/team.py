@@ -1,0 +1,38 @@
+"""What a row kernel needs from a device."""
+
+from abc import ABC, abstractmethod
+
+import torch
+
+from spec_impl.kernels.trace.value import Element, Value
+
+
+class Team(ABC):
+    """Members that run each instruction together. A traced value holds one number for each of them."""
+
+    size: int  # a power of two
+    member: Value  # the number of each, as an int32
+
+    @abstractmethod
+    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype) -> Element:
+        """An element for each of the first `count` members, `stride` bytes apart. The others get 0."""
+
+    @abstractmethod
+    def load_one(self, address: Value, dtype: torch.dtype) -> Element:
+        """One element, in one lane."""
+
+    @abstractmethod
+    def store(self, element: Element, address: Value, stride: Value, count: Value) -> None:
+        """Write what each of the first `count` members holds."""
+
+    @abstractmethod
+    def padded(self, value: Value, count: Value, filler: float) -> Value:
+        """The value in the first `count` members, and the filler in the others."""
+
+    @abstractmethod
+    def exchange(self, value: Value, distance: int) -> Value:
+        """Each member gets the value of the one whose number differs from its own in the bit `distance`."""
+
+    @abstractmethod
+    def prefetch(self, address: Value, dtype: torch.dtype) -> None:
+        """A hint that the team will soon use the elements there. The address need not be valid."""

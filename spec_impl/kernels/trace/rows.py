@@ -1,0 +1,138 @@
+"""Traced rows, and reductions over them.
+
+A `Row` is a recipe for its elements, and takes no memory. Each reduction traces one pass over the operands, which
+computes the elements that it needs. It gives a `Value`, of which each row has its own.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.primitives import larger, smaller
+from spec_impl.kernels.trace.value import Value
+
+State = Sequence[Value]
+
+
+class Fold(NamedTuple):
+    """An associative way to combine an earlier state with a later one, and the state of no elements."""
+
+    combine: Callable[[State, State], State]
+    identity: Sequence[float]
+
+
+class Passes(ABC):
+    """The loops over a row, which the runtime provides."""
+
+    @abstractmethod
+    def length(self) -> Value:
+        """The number of elements in the row, as a float64."""
+
+    @abstractmethod
+    def positions(self) -> Row:
+        """0, 1, 2 and so on, in int64, for a row that lies along one axis."""
+
+    @abstractmethod
+    def spread(self, value: Value) -> Value:
+        """A row's own value, in the form that its elements have."""
+
+    @abstractmethod
+    def reduce(self, fold: Fold, rows: Sequence[Row]) -> State:
+        """The fold of all the elements, in any order. Each row supplies one part of the state."""
+
+    @abstractmethod
+    def scan(self, fold: Fold, rows: Sequence[Row], backwards: bool) -> Sequence[Row]:
+        """For each element, the fold of those before it, in order. Only the kernel's result may use these rows."""
+
+
+class Row:
+    """The elements along the axes of a row operator. In arithmetic with a `Value`, it must be the left operand."""
+
+    def __init__(self, passes: Passes, dtype: torch.dtype, compute: Callable[[Any], Any]) -> None:
+        self.passes, self.dtype, self._compute = passes, dtype, compute
+        self._place: object = None
+
+    def at(self, place: object) -> Any:
+        """The elements at the place that a pass has reached. They are traced once, however many rows use them."""
+        if place is not self._place:
+            self._place, self._elements = place, self._compute(place)
+        return self._elements
+
+    @property
+    def length(self) -> Value:
+        return self.passes.length()
+
+    @property
+    def positions(self) -> Row:
+        return self.passes.positions()
+
+    def map(self, function: Callable[..., Any], *others: Row | Value, dtype: torch.dtype | None = None) -> Row:
+        """A scalar function of each element and of the others'. Its result has `dtype`, by default that of this row."""
+        arguments = [self, *(x if isinstance(x, Row) else self.passes.spread(x) for x in others)]
+
+        def compute(place: object) -> Any:
+            return function(*(x.at(place) if isinstance(x, Row) else x for x in arguments))
+
+        return Row(self.passes, dtype or self.dtype, compute)
+
+    def to(self, dtype: torch.dtype) -> Row:
+        return self.map(lambda x: convert(x, dtype), dtype=dtype)
+
+    def __add__(self, other: Row | Value) -> Row:
+        return self.map(Value.__add__, other)
+
+    def __sub__(self, other: Row | Value) -> Row:
+        return self.map(Value.__sub__, other)
+
+    def __mul__(self, other: Row | Value) -> Row:
+        return self.map(Value.__mul__, other)
+
+
+def wide(x: Row) -> Row:
+    """Floats as float64, which holds the sums and the squares of all narrower ones. Integers stay as they are."""
+    return x.to(torch.float64) if x.dtype.is_floating_point else x
+
+
+def totals(*rows: Row) -> State:
+    """The sum of each row, all in one pass. Floats give a float64."""
+    return rows[0].passes.reduce(_part_by_part(Value.__add__, [0] * len(rows)), [wide(x) for x in rows])
+
+
+def total(x: Row) -> Value:
+    return totals(x)[0]
+
+
+def product(x: Row) -> Value:
+    return x.passes.reduce(_part_by_part(Value.__mul__, [1]), [wide(x)])[0]
+
+
+def greatest(x: Row) -> Value:
+    """The greatest element. It may pass over a NaN."""
+    return x.passes.reduce(_part_by_part(larger, [_limits(x.dtype)[0]]), [x])[0]
+
+
+def least(x: Row) -> Value:
+    """The least element. It may pass over a NaN."""
+    return x.passes.reduce(_part_by_part(smaller, [_limits(x.dtype)[1]]), [x])[0]
+
+
+def totals_before(*rows: Row, backwards: bool = False) -> Sequence[Row]:
+    """For each element of each row, the sum of those before it, or with `backwards` of those after it."""
+    return rows[0].passes.scan(_part_by_part(Value.__add__, [0] * len(rows)), [wide(x) for x in rows], backwards)
+
+
+def products_before(x: Row, backwards: bool = False) -> Row:
+    return x.passes.scan(_part_by_part(Value.__mul__, [1]), [wide(x)], backwards)[0]
+
+
+def _part_by_part(combine: Callable[[Value, Value], Value], identity: Sequence[float]) -> Fold:
+    return Fold(lambda earlier, later: list(map(combine, earlier, later)), identity)
+
+
+def _limits(dtype: torch.dtype) -> tuple[float, float]:
+    return (-torch.inf, torch.inf) if dtype.is_floating_point else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
