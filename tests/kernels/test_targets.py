@@ -125,6 +125,7 @@ def instructions(module):
 def test_other_cpus_need_nothing_but_the_c_library(machine):
     modules = [cpu.elementwise.loop_module(machine, kernel) for kernels in KERNELS.values() for kernel in kernels()]
     modules += [cpu.walker.walker_module(machine), *(cpu.matmul.matmul_module(machine, dtype) for dtype in INTEGERS)]
+    modules += map(cpu.gather.gather_module, (1, 2, 4, 8, 16))
     # A call stands in for an instruction that the machine lacks, so only a module with a new one can add a call.
     code, seen = "", set()
     for module in modules:
@@ -134,4 +135,4 @@ def test_other_cpus_need_nothing_but_the_c_library(machine):
     symbols = set(re.findall(r"\t(?:bl\t|callq\t|movabsq\t\$)([A-Za-z_]\w*)", code))
     assert "memcpy" in symbols
     libm = {name + suffix for name in ("floor", "ceil", "trunc", "rint", "fma") for suffix in ("", "f")}
-    assert symbols <= {"copy", "fetch", "gather", "memcpy", *libm}
+    assert symbols <= {"fetch", "memcpy", *libm}

@@ -23,6 +23,7 @@ class Rule(NamedTuple):
     function: ScalarFunction
     dtypes: tuple[torch.dtype, ...]
     gradients: tuple[ScalarFunction, ...]
+    may_raise: bool = False
 
 
 RULES: dict[str, Rule] = {}
@@ -32,16 +33,18 @@ def elementwise(
     dtypes: Sequence[torch.dtype],
     gradients: Sequence[ScalarFunction] = (),
     wrapper: Callable[[Operator], Operator] = lambda operator: operator,
+    may_raise: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Export a scalar function as the operator of the same name, parameters and docstring.
 
     `gradients` has a scalar function of the operands and `dout` for each operand, unless the result is never a float.
     `wrapper` makes the exported function of the operator, where its parameters are not the kernel's operands.
+    `may_raise` is for a function that calls `raise_if`.
     The decorated function is left as it is, for other kernels to call.
     """
 
     def register(function: _Function) -> _Function:
-        RULES[function.__name__] = rule = Rule(function.__name__, function, tuple(dtypes), tuple(gradients))
+        RULES[function.__name__] = rule = Rule(function.__name__, function, tuple(dtypes), tuple(gradients), may_raise)
         export(wrapper(on_tensors(rule)))
         return function
 
@@ -53,7 +56,7 @@ def on_tensors(rule: Rule, suffix: str = "") -> Operator:
     name, dtypes = rule.name, rule.dtypes
     parameters = [p.replace(annotation=Operand) for p in inspect.signature(rule.function).parameters.values()]
     signature, arity = inspect.Signature([*parameters, _OUT], return_annotation=torch.Tensor), len(parameters)
-    op = ElementwiseOp(name, rule.function, rule.gradients, suffix)
+    op = ElementwiseOp(name, rule.function, rule.gradients, suffix, rule.may_raise)
     shortcut, write = shortcut_to(op, dtypes), writer_of(op, dtypes)
 
     def operator(*operands: Operand, out: torch.Tensor | None = None, **named: Operand) -> torch.Tensor:

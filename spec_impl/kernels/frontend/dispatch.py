@@ -13,7 +13,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.frontend.watchers import is_plain, is_tracked, is_transformed
+from spec_impl.kernels.frontend.watchers import is_plain, is_tracked
+from spec_impl.kernels.private import below_autograd, is_transformed
 
 _LIBRARY = torch.library.Library("opspec", "DEF")  # type: ignore[no-untyped-call]
 
@@ -29,11 +30,13 @@ class DispatchedOp(ABC, Generic[Setting]):
 
     setting_schema: Sequence[str] = ("ScalarType dtype",)
 
-    def __init__(self, name: str, parameters: Sequence[str], differentiable: bool = True) -> None:
+    def __init__(self, name: str, parameters: Sequence[str], differentiable: bool = True, waits: bool = False) -> None:
+        """`waits` is for an operator that may wait for its GPU, which a CUDA graph cannot capture."""
         self.differentiable = differentiable
         library: Any = _LIBRARY
         schema = ", ".join([*self.setting_schema, *(f"Tensor {parameter}" for parameter in parameters)])
-        library.define(f"{name}({schema}) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
+        tags = (torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe) if waits else (torch.Tag.pt2_compliant_tag,)
+        library.define(f"{name}({schema}) -> Tensor", tags=tags)
         self.overload = getattr(torch.ops.opspec, name).default
         library.impl(name, partial(self._called, self.compute), "CompositeExplicitAutograd")
         library.impl(name, partial(self._called, self.allocate), "Meta")
@@ -89,8 +92,7 @@ class DispatchedOp(ABC, Generic[Setting]):
     def _autograd(self, setting: Setting, *operands: Tensor) -> Tensor:
         if self.differentiable and is_tracked(operands):
             return _record(self, setting, *operands)
-        with torch._C._AutoDispatchBelowAutograd():
-            return self.dispatch(setting, *operands)
+        return below_autograd(self.dispatch, setting, *operands)
 
     def _vmap(self, _: Any, axes: Sequence[int | None], *arguments: Any) -> tuple[Tensor, int]:
         count = len(self.setting_schema)

@@ -37,12 +37,17 @@ STAND_INS = (zero_gradient, upstream_gradient, negated_gradient)
 
 class ElementwiseOp(DispatchedOp[torch.dtype]):
     def __init__(
-        self, name: str, function: ScalarFunction, gradients: Sequence[ScalarFunction] = (), suffix: str = ""
+        self,
+        name: str,
+        function: ScalarFunction,
+        gradients: Sequence[ScalarFunction] = (),
+        suffix: str = "",
+        may_raise: bool = False,
     ) -> None:
         """`suffix` tells apart, in the dispatcher, the kernels of an operator that has several."""
         self.name, self.function, self.gradients = name, function, tuple(gradients)
         parameters = list(inspect.signature(function).parameters)
-        super().__init__(name + suffix, parameters, differentiable=bool(gradients))
+        super().__init__(name + suffix, parameters, differentiable=bool(gradients), waits=may_raise)
         self._gradient_kernels = {
             position: _Gradient(name + suffix, parameters, position, gradient)
             for position, gradient in enumerate(gradients)

@@ -29,11 +29,12 @@ class _Matmul(DispatchedOp[torch.dtype]):
             return self.compute(signed, left.view(signed), right.view(signed)).view(dtype)
         if dtype not in INTEGERS:
             return _float_matmul(left, right).contiguous()
+        left, right = in_memory("matmul", left), in_memory("matmul", right)
         result = self.allocate(dtype, left, right)
         (rows, depth), columns = left.shape[-2:], right.shape[-1]
         if math.prod(result.shape[:-2]) > depth and rows * depth * columns < _SMALL:
             return _outer_products(left, right, result)
-        left, right = (in_memory("matmul", x.resolve_neg()) for x in operands)
+        left, right = left.resolve_neg(), right.resolve_neg()
         for matrices in _unbatched(left, right, result):
             BACKENDS[result.device.type].integer_matmul(*matrices)
         return result

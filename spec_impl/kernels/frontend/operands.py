@@ -3,9 +3,11 @@
 import math
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.dtypes import ALL, FLOAT8S, HALVES, INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED, name_of
 from spec_impl.kernels.frontend.elementwise import round_to
@@ -74,12 +76,23 @@ def check_dtype(name: str, dtype: torch.dtype, accepted: Sequence[torch.dtype]) 
         raise NotImplementedError(f"{name}: not implemented for {name_of(dtype)}, only for {listed}")
 
 
-def _as_scalar(name: str, value: object) -> Scalar:
+def _as_scalar(name: str, value: Any) -> Scalar:
     if isinstance(value, _KINDS):
         return value
+    if is_dynamo_compiling() and isinstance(value, np.ndarray) and value.ndim == 0:
+        return _traced_numpy_scalar(torch.as_tensor(value))
     number = value.item() if isinstance(value, (np.number, np.bool_)) else value
     if not isinstance(number, _KINDS):
         raise TypeError(f"{name}: expected a tensor or a Python number, but got {type(value).__name__}")
+    return number
+
+
+def _traced_numpy_scalar(scalar: torch.Tensor) -> Scalar:
+    """torch.compile shows a NumPy scalar as a 0-d array, and must be told the range of a narrow integer's value."""
+    number = scalar.item()
+    if scalar.dtype in INTEGERS:
+        torch._check(number >= torch.iinfo(scalar.dtype).min)
+        torch._check(number <= torch.iinfo(scalar.dtype).max)
     return number
 
 
@@ -138,7 +151,11 @@ def _as_tensor(name: str, scalar: Scalar, dtype: torch.dtype, device: str | None
     widest = torch.complex128 if dtype.is_complex else _WIDEST[_scalar_kind(scalar)]
     if widest == torch.int64 and dtype == torch.uint64:
         widest = dtype
-    tensor = torch.tensor(scalar, dtype=widest, device=device)
+    if isinstance(scalar, float) and is_dynamo_compiling():
+        # As an operand of arithmetic it becomes an input of the graph. torch.tensor would compile each value anew.
+        tensor = (torch.ones((), dtype=torch.float64, device=device) * scalar).to(widest)
+    else:
+        tensor = torch.tensor(scalar, dtype=widest, device=device)
     return tensor if exact or widest == dtype else round_to(dtype, tensor)
 
 

@@ -59,6 +59,9 @@ class RowOp(DispatchedOp[RowCall]):
         return self(call, *tangents) if call.dtype.is_floating_point or call.dtype.is_complex else None
 
 
+ROW_OPS: dict[str, RowOp] = {}
+
+
 def row_kernel(*gradients: Gradient, keeps: Kept = "operands") -> Callable[[RowFunction], RowOp]:
     """Make a function of rows into a function of a `RowCall` and tensors. It takes a gradient for each operand."""
 
@@ -68,9 +71,6 @@ def row_kernel(*gradients: Gradient, keeps: Kept = "operands") -> Callable[[RowF
         return op
 
     return register
-
-
-ROW_OPS: dict[str, RowOp] = {}
 
 
 def parts_of(z: Row) -> list[Row]:

@@ -4,49 +4,39 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch._C import (
-    _are_functorch_transforms_active,
-    _has_storage,
-    _is_torch_function_mode_enabled,
-    _is_tracing,
-    _len_torch_dispatch_stack,
-)
 from torch.autograd import forward_ad
+
+from spec_impl.kernels.private import (
+    count_dispatch_modes,
+    has_function_mode,
+    has_storage,
+    in_forward_mode,
+    is_tracing,
+    is_transformed,
+)
 
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
-def is_transformed() -> bool:
-    """Whether the call is inside torch.vmap or another transform of torch.func."""
-    return _are_functorch_transforms_active()
-
-
 def is_intercepted() -> bool:
     """Whether a transform, a mode or torch.jit.trace stands between this thread and its kernels."""
-    return bool(
-        _are_functorch_transforms_active()
-        or _len_torch_dispatch_stack()
-        or _is_torch_function_mode_enabled()
-        or _is_tracing()
-    )
+    return is_transformed() or count_dispatch_modes() > 0 or has_function_mode() or is_tracing()
 
 
 def is_plain(tensors: Sequence[Tensor]) -> bool:
     """Whether a kernel may go straight to their memory."""
     for x in tensors:
-        if type(x) not in PLAIN_TYPES or not _has_storage(x):
+        if type(x) not in PLAIN_TYPES or not has_storage(x):
             return False
     return not is_intercepted()
 
 
-def in_forward_mode() -> bool:
-    return forward_ad._current_level >= 0
-
-
 def is_tracked(tensors: Sequence[Tensor]) -> bool:
     """Whether reverse or forward mode is following any of them."""
-    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
-        return True
+    if torch.is_grad_enabled():
+        for x in tensors:
+            if x.requires_grad:
+                return True
     return has_tangent(tensors)
 
 

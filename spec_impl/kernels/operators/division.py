@@ -40,7 +40,7 @@ def divide(x: SameKind, y: SameKind) -> SameKind:
     return complex_quotient(x, y) if isinstance(x, Complex) else widened(Value.__truediv__)(x, y)
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient))
+@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True)
 def trunc_divide(x: Value, y: Value) -> Value:
     """The exact quotient x / y without its fraction, rounded to nearest where the dtype cannot hold it.
 
@@ -56,7 +56,7 @@ def fmod_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return widened(Value.__mul__)(negate(dout), trunc_divide(x, y))
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, fmod_grad_y))
+@elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, fmod_grad_y), may_raise=True)
 def fmod(x: Value, y: Value) -> Value:
     """x − trunc(x / y)·y, with no rounding at all, however large the quotient. It has the sign of x.
 

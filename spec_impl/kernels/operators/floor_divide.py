@@ -28,7 +28,7 @@ from spec_impl.kernels.trace.value import Value
 Rounding = Callable[[Value], Value]
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient))
+@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True)
 def floor_divide(x: Value, y: Value) -> Value:
     """The floor of the exact quotient x / y, rounded to nearest where the dtype cannot hold it: 1.0 // 0.1 is 9.
 
@@ -42,7 +42,7 @@ def remainder_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return widened(Value.__mul__)(negate(dout), floor_divide(x, y))
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, remainder_grad_y))
+@elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, remainder_grad_y), may_raise=True)
 def remainder(x: Value, y: Value) -> Value:
     """x − floor(x / y)·y, computed exactly and rounded once, however large the quotient. It has the sign of y.
 

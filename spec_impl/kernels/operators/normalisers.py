@@ -6,7 +6,7 @@ from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
 from spec_impl.kernels.frontend.axes import one_axis, real_number
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.rows import RowOp, broadcast_axes, row_kernel, summed_to
+from spec_impl.kernels.frontend.rows import ROW_OPS, RowOp, broadcast_axes, row_kernel, summed_to
 from spec_impl.kernels.operators.statistics import centre
 from spec_impl.kernels.runtime.rows.kernel import operands_of
 from spec_impl.kernels.runtime.rows.launch import RowCall
@@ -28,10 +28,11 @@ def _dot(x: Row, y: Row) -> Value:
     return total(wide(x) * wide(y))
 
 
-def _weight_gradient(op: RowOp, call: RowCall, x: Tensor, weight: Tensor, dout: Tensor) -> Tensor:
+def _weight_gradient(name: str, call: RowCall, x: Tensor, weight: Tensor, dout: Tensor) -> Tensor:
     """Σ dout·z over the rows, where z is the result before its weight and bias."""
+    op = ROW_OPS[name]
     _, *parameters = operands_of(op.function)
-    z = op(call._replace(dtype=arithmetic_dtype(call.dtype)), x, *(_absent(name, x) for name in parameters))
+    z = op(call._replace(dtype=arithmetic_dtype(call.dtype)), x, *(_absent(parameter, x) for parameter in parameters))
     return _dot(RowCall(z.dtype, broadcast_axes(weight.shape, dout.shape)), z, dout).reshape(weight.shape)
 
 
@@ -45,7 +46,7 @@ def _layer_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
 
 @row_kernel(
     lambda call, x, weight, bias, dout: _layer_norm_grad(call, x, weight, dout),
-    lambda call, x, weight, bias, dout: _weight_gradient(_layer_norm, call, x, weight, dout),
+    lambda call, x, weight, bias, dout: _weight_gradient("layer_norm", call, x, weight, dout),
     lambda call, x, weight, bias, dout: summed_to(bias.shape, dout),
 )
 def _layer_norm(x: Row, weight: Row, bias: Row, *, eps: Value) -> Row:
@@ -60,7 +61,7 @@ def _rms_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
     return (g - x * (products * inverse * inverse / x.length)) * inverse
 
 
-@row_kernel(_rms_norm_grad, lambda *arguments: _weight_gradient(_rms_norm, *arguments))
+@row_kernel(_rms_norm_grad, lambda *arguments: _weight_gradient("rms_norm", *arguments))
 def _rms_norm(x: Row, weight: Row, *, eps: Value) -> Row:
     return _normalised(wide(x), eps) * wide(weight)
 

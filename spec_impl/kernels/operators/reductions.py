@@ -22,7 +22,11 @@ def _running_sums(x: Row, backwards: bool) -> Row:
     return first.map(Complex, *others, dtype=torch.complex128) if others else first
 
 
-@row_kernel(lambda call, x, dout: _cumulative_sum(call, dout), keeps="shape")
+def _second_derivative(call: RowCall, x: Tensor, dout: Tensor) -> Tensor:
+    return _cumulative_sum(call, dout)
+
+
+@row_kernel(_second_derivative, keeps="shape")
 def _cumulative_sum_grad(dout: Row) -> Row:
     return _running_sums(dout, backwards=True)
 

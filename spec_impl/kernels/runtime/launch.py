@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
-from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
 
+from spec_impl.kernels.private import empty_on_cpu
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.kernel import Kernel, Launch, ScalarFunction, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Shape, View, broadcast_shape, lay_out, result_strides
@@ -124,8 +124,8 @@ def view_of(tensor: Description) -> View:
 
 
 def allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
-    if device.type == "cpu":  # Inductor's way, which skips the dispatcher and takes half as long
-        return partial(_empty_strided_cpu, shape, strides, dtype)
+    if device.type == "cpu":
+        return partial(empty_on_cpu, shape, strides, dtype)
     return partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 
@@ -136,8 +136,9 @@ def main_device(devices: Iterable[torch.device]) -> torch.device:
 
 def in_memory(name: str, tensor: Tensor) -> Tensor:
     """The tensor, with its elements in memory. Autograd's zero gradients have none until they are copied."""
-    if tensor.data_ptr() or tensor.is_meta or not tensor.numel():
+    if tensor.is_meta or not tensor.numel():
         return tensor
-    if not (tensor := tensor.clone()).data_ptr():
+    # A storage may have been resized to nothing, and a copy would then read from address 0.
+    if not tensor.untyped_storage().nbytes() or not (tensor.data_ptr() or (tensor := tensor.clone()).data_ptr()):
         raise RuntimeError(f"{name}: cannot compute on a {type(tensor).__name__} that has no memory of its own")
     return tensor

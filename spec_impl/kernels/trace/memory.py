@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.trace.control import WORD
+from spec_impl.kernels.trace.control import VOID, WORD
 from spec_impl.kernels.trace.value import AnyElement, Complex, Element, Value, llvm_type
 
 
@@ -44,6 +44,11 @@ def unpacked(parts: Value, dtype: torch.dtype) -> Element:
 def copy_element(target: Value, source: Value, itemsize: int) -> None:
     builder = target.trace.builder
     builder.store(builder.load(pointer(source), typ=ir.IntType(8 * itemsize), align=1), pointer(target), align=1)
+
+
+def copy_bytes(target: Value, source: Value, count: Value) -> None:
+    is_volatile = ir.IntType(1)(0)
+    target.trace.call("llvm.memcpy.p0.p0.i64", VOID, pointer(target), pointer(source), count.llvm, is_volatile)
 
 
 def gather(table: Value, offsets: Value, dtype: torch.dtype) -> Value:

@@ -8,7 +8,8 @@ from spec_impl.kernels.runtime.cpu.threads import SHARE
 from spec_impl.kernels.runtime.layout import Layout
 
 MAX_LANES = 64  # a kernel's loop is given a multiple of this many elements
-TRANSPOSED_ROWS = 8  # are gathered together. More would evict each other from an 8-way cache.
+TRANSPOSED_ROWS = 16  # are gathered together
+_LARGE = 1 << 18  # elements
 _LONG_ROW = 256  # from here on, reading each row in place beats copying several into a buffer
 _BUFFER_BYTES, _REPEATED_BYTES, _MAX_BUFFER_BYTES = 8 << 10, 16 << 10, 128 << 10
 
@@ -28,15 +29,23 @@ class Cuts(NamedTuple):
         return -(-self.spans // self.share)
 
 
-def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int) -> Cuts:
-    inner = [walk[0] for walk in layout.walks]
-    transposed = [walk[0].size for walk in layout.walks if len(walk) > 1 and 0 < walk[1].stride < walk[0].stride]
-    shortest, widest = min(axis.size for axis in inner), max(result_itemsize, *itemsizes)
-    row = shortest if shortest >= _LONG_ROW and not transposed else layout.size
+def uniform_operands(layout: Layout) -> tuple[bool, ...]:
+    """Whether each is a scalar or a broadcast column, which the loop can hold in a register through a whole block.
 
-    wanted = max(transposed, default=0) * TRANSPOSED_ROWS * widest
+    That takes a loop of its own, which only a large result repays.
+    """
+    row = _row(layout)
+    return tuple(layout.size >= _LARGE and walk[0].stride == 0 and walk[0].size >= row for walk in layout.walks)
+
+
+def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int) -> Cuts:
+    row, widest = _row(layout), max(result_itemsize, *itemsizes)
+    wanted = max(_transposed_rows(layout), default=0) * TRANSPOSED_ROWS * widest
     buffer_bytes = min(max(_BUFFER_BYTES, 1 << (wanted - 1).bit_length()), _MAX_BUFFER_BYTES)
-    in_place = all(axis.size >= row and axis.stride == size for axis, size in zip(inner, itemsizes, strict=True))
+    in_place = all(
+        is_uniform or (walk[0].size >= row and walk[0].stride == size)
+        for walk, size, is_uniform in zip(layout.walks, itemsizes, uniform_operands(layout), strict=True)
+    )
     block = SHARE if in_place else buffer_bytes // widest
     if repeating := _repeating_block(layout, widest):
         row, block, buffer_bytes = layout.size, repeating, _REPEATED_BYTES
@@ -45,6 +54,16 @@ def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int) -> Cuts:
     spans_in_row = -(-row // span)
     spans = layout.size // row * spans_in_row
     return Cuts(row, span, spans_in_row, spans, max(SHARE // span, 1), block, bool(repeating), buffer_bytes)
+
+
+def _row(layout: Layout) -> int:
+    shortest = min(walk[0].size for walk in layout.walks)
+    return shortest if shortest >= _LONG_ROW and not _transposed_rows(layout) else layout.size
+
+
+def _transposed_rows(layout: Layout) -> list[int]:
+    """The length of a row of each operand whose columns lie closer together than its rows."""
+    return [walk[0].size for walk in layout.walks if len(walk) > 1 and 0 < walk[1].stride < walk[0].stride]
 
 
 def _repeating_block(layout: Layout, itemsize: int) -> int:

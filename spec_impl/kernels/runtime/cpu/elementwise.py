@@ -9,15 +9,15 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.dtypes import HALVES
-from spec_impl.kernels.runtime.cpu.cuts import MAX_LANES, cut
+from spec_impl.kernels.runtime.cpu.cuts import MAX_LANES, cut, uniform_operands
 from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
-from spec_impl.kernels.runtime.cpu.walker import ADDRESSES, FAILED, pack_route, walker
+from spec_impl.kernels.runtime.cpu.walker import ADDRESSES, pack_route, walker
 from spec_impl.kernels.runtime.kernel import Kernel, Launch, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Layout, View, lay_out
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
 from spec_impl.kernels.trace.control import WORD, Variable, define, for_range
 from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.memory import gather, load, load_word, store
+from spec_impl.kernels.trace.memory import gather, load, load_word, repeated, store
 from spec_impl.kernels.trace.primitives import any_lane
 from spec_impl.kernels.trace.value import Value
 
@@ -30,19 +30,23 @@ def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) ->
 
 
 def _prepare(machine: Machine, kernel: Kernel, layout: Layout) -> Launch:
-    result_itemsize = outcome_of(kernel).dtype.itemsize
-    itemsizes = [stored.dtype.itemsize for stored in kernel.operands]
-    cuts = cut(layout, itemsizes, result_itemsize)
-    route = pack_route(_loop(machine, kernel), layout, cuts, result_itemsize, itemsizes)
-    worker, shares, result_bytes = walker(machine), cuts.shares, layout.size * result_itemsize
-    pack = struct.Struct(f"{ADDRESSES + 1 + len(itemsizes)}q").pack  # quicker than array() is with a list
+    outcome, itemsizes = outcome_of(kernel), [stored.dtype.itemsize for stored in kernel.operands]
+    cuts, uniform = cut(layout, itemsizes, outcome.dtype.itemsize), uniform_operands(layout)
+    loop = _loop(machine, kernel, uniform)
+    route = pack_route(machine, loop, layout, cuts, [outcome.dtype.itemsize, *itemsizes], uniform)
+    worker, result_bytes = walker(machine), layout.size * outcome.dtype.itemsize
+    run, pack = worker.runner(cuts.shares), struct.Struct(f"{ADDRESSES + 1 + len(itemsizes)}q").pack
+    walk, can_fail, is_large = worker.address, outcome.failure is not None, result_bytes >= LARGE_BYTES
 
     def launch(result: int, operands: Sequence[int]) -> bool:
-        if result_bytes >= LARGE_BYTES:
+        if is_large:
             advise_huge_pages(result, result_bytes)
-        job = array("q", pack(worker.address, 0, route.buffer_info()[0], result, *operands))
-        worker.run(job, shares)
-        return job[FAILED] != 0
+        if not can_fail:
+            run(pack(walk, 0, route.buffer_info()[0], result, *operands))
+            return False
+        failed = array("q", [0])
+        run(pack(walk, failed.buffer_info()[0], route.buffer_info()[0], result, *operands))
+        return failed[0] != 0
 
     return launch
 
@@ -72,11 +76,11 @@ def _tabulated(machine: Machine, kernel: Kernel) -> Kernel:
 
 
 @cache
-def _loop(machine: Machine, kernel: Kernel) -> int:
-    return load_function(machine, loop_module(machine, kernel), "loop")
+def _loop(machine: Machine, kernel: Kernel, uniform: tuple[bool, ...]) -> int:
+    return load_function(machine, loop_module(machine, kernel, uniform), "loop")
 
 
-def loop_module(machine: Machine, kernel: Kernel) -> ir.Module:
+def loop_module(machine: Machine, kernel: Kernel, uniform: Sequence[bool] = ()) -> ir.Module:
     module = ir.Module()
     trace, (addresses, length) = define(module, "loop", 2, WORD)
     trace.converts_float16 = machine.converts_float16
@@ -84,12 +88,16 @@ def loop_module(machine: Machine, kernel: Kernel) -> ir.Module:
     itemsize = min(kernel.dtype.to_real().itemsize, 2 * outcome_of(kernel).dtype.itemsize)
     lanes = min(2 * machine.vector_bytes // itemsize, MAX_LANES)
     target, *sources = (load_word(addresses, position) for position in range(1 + len(kernel.operands)))
-    dtypes = [stored.dtype for stored in kernel.operands]
+    operands = list(zip(sources, (stored.dtype for stored in kernel.operands), strict=True))
+    held = {position: load(*operands[position], lanes=1) for position, is_uniform in enumerate(uniform) if is_uniform}
 
     failed = Variable(length.constant(False, torch.bool))
     with for_range(0, length, lanes) as index:
         result = kernel.apply(
-            [load(source + index * dtype.itemsize, dtype, lanes) for source, dtype in zip(sources, dtypes, strict=True)]
+            [
+                repeated(held[position], lanes) if position in held else load(at + index * dtype.itemsize, dtype, lanes)
+                for position, (at, dtype) in enumerate(operands)
+            ]
         )
         store(result, target + index * result.dtype.itemsize)
         if trace.failure:

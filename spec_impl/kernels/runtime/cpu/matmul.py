@@ -34,7 +34,7 @@ def integer_matmul(left: torch.Tensor, right: torch.Tensor, result: torch.Tensor
     addresses = result.data_ptr(), left.data_ptr(), right.data_ptr()
     worker = _worker(host(), result.dtype)
     job = array("q", (worker.address, *addresses, rows, columns, depth, panel, row_tiles, strips, share))
-    worker.run(job, -(-strips // share))
+    worker.runner(-(-strips // share))(job.tobytes())
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import math
 import struct
-from array import array
 from collections.abc import Sequence
 from functools import cache
 
@@ -31,11 +30,11 @@ def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> 
     program = program_for(kernel, layout)
     lanes, outcome, elements = _lanes(program), row_outcome_of(kernel), math.prod(layout.sizes)
     tasks = cut_rows(layout, lanes, _APPETITE)
-    worker, shares = _worker(host(), program), min(tasks.total, elements // SHARE)
-    pack = struct.Struct(f"{1 + program.words}q").pack
+    worker = _worker(host(), program)
+    run_job, pack = worker.runner(min(tasks.total, elements // SHARE)), struct.Struct(f"{1 + program.words}q").pack
 
     def run(words: Sequence[int]) -> None:
-        worker.run(array("q", pack(worker.address, *words)), shares)
+        run_job(pack(worker.address, *words))
 
     launch = in_phases(kernel, layout, tasks, lanes, device, run)
     result_bytes = elements * outcome.dtype.itemsize

@@ -1,17 +1,16 @@
 """Running a compiled worker on several threads.
 
-A worker is a function of a job, which is an array of 64-bit words, and of a thread's number and the count of threads.
+A worker is a function of a job, which is some 64-bit words as bytes, and of a thread's number and the thread count.
 Each thread takes one stretch of the work, as in torch's own loops. So what a core wrote in one call is in that core's
 cache for the next, which matters more than balance: handing work out on demand makes a copy up to twice as slow.
 """
 
 import ctypes
 import os
-from array import array
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -62,24 +61,34 @@ class Worker:
         self.address = address  # which is the first word of each job
         self._call = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(address)  # which releases the GIL
 
-    def run(self, job: "array[int]", shares: int) -> None:
-        """`shares` is the most threads that the job has work for."""
-        threads = torch.get_num_threads() if shares > 1 else 1
+    def runner(self, shares: int) -> Callable[[bytes], None]:
+        """A function that runs a job. `shares` is the most threads that the job has work for."""
+        return partial(self._run, shares) if shares > 1 else _alone()
+
+    def _run(self, shares: int, job: bytes) -> None:
+        threads = torch.get_num_threads()
         if threads == 1:
-            self._call(job.buffer_info()[0], 0, 1)
+            self._call(job, 0, 1)
         elif parallel := _openmp_parallel:
             # Always the whole team: OpenMP ends the threads that a smaller one leaves out.
-            parallel(_team_member(), job.buffer_info()[0], threads, 0)
+            parallel(_team_member(), job, threads, 0)
         else:
             count = min(threads, shares)
-            others = [_pool().submit(self._work, job, number, count) for number in range(1, count)]
-            self._work(job, 0, count)
-            for other in others:
-                other.result()
+            others = [_pool().submit(self._call, job, number, count) for number in range(1, count)]
+            try:
+                self._call(job, 0, count)
+            finally:  # the job holds addresses, whose memory must outlive it even if this thread is interrupted
+                wait(others)
 
-    def _work(self, job: "array[int]", number: int, count: int) -> None:
-        """It holds the job, which must outlive it even if the calling thread is interrupted."""
-        self._call(job.buffer_info()[0], number, count)
+
+@cache
+def _alone() -> Callable[[bytes], None]:
+    """Runs any job on the calling thread. ctypes takes far less time over one argument that it need not convert."""
+    module = ir.Module()
+    trace, (job,) = define(module, "alone", 1)
+    call_address(load_word(job), job, trace.index(0), trace.index(1), result=VOID)
+    trace.builder.ret_void()
+    return ctypes.CFUNCTYPE(None)(load_function(host(), module, "alone"))
 
 
 @cache
