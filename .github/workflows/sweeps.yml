@@ -24,8 +24,8 @@ jobs:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with: {python-version: "3.12", cache: pip}
       - run: pip install -c constraints.txt .
       - id: plan
@@ -47,14 +47,14 @@ jobs:
       DTYPES: ${{ matrix.dtypes }}
       OMP_NUM_THREADS: "1"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with: {python-version: "3.12", cache: pip}
       - run: pip install -c constraints.txt .
       - run: >
           opspec check "$OP" --dtype "$DTYPES" --target "$TARGET" --exhaustive
           --json sweep.json --markdown "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: sweep-${{ matrix.op }}-${{ strategy.job-index }}

@@ -75,3 +75,25 @@ def test_the_result_keeps_the_memory_order_of_its_operand():
 def test_a_dense_operand_and_a_scalar_each_walk_one_axis():
     layout = lay_out((2, 3, 4), [View((2, 3, 4), (1, 8, 2), 4), View((), (), 4), View((4,), (1,), 4)])
     assert layout.walks == ((Axis(24, 4),), (Axis(24, 0),), (Axis(2, 0), Axis(4, 4), Axis(3, 0)))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.float32, torch.int64, torch.complex128], ids=str)
+def test_large_operands_that_are_gathered_in_vectors_or_held_in_a_register(dtype):
+    memory = (random_bits(531 * 1030, torch.uint8) % 50).to(dtype).view(531, 1030)
+    x = memory[:, :515].contiguous()
+    for y in (memory[:, 1::2], memory[:515, :531].T, memory[:, 7:8], memory[0, 0], 3):
+        assert torch.equal(spec_impl.subtract(x, y), x - y)
+    assert torch.equal(spec_impl.subtract(memory[:, 7:8], memory[0]), memory[:, 7:8] - memory[0])
+
+
+def test_a_storage_that_was_resized_to_nothing_is_refused():
+    x = torch.ones(4, 4, dtype=torch.int32)
+    with_offset = x[1:]
+    x.untyped_storage().resize_(0)
+    for call in (
+        lambda: spec_impl.matmul(with_offset, torch.ones_like(x)),
+        lambda: spec_impl.sum(x),
+        lambda: spec_impl.abs(x),
+    ):
+        with pytest.raises(RuntimeError, match="has no memory of its own"):
+            call()

@@ -119,3 +119,24 @@ def test_subnormals_survive_set_flush_denormal_which_stays_set():
     finally:
         torch.set_flush_denormal(False)
     assert (result.view(torch.int32).item(), flushed.item()) == (3, 0)
+
+
+def test_without_torchs_private_functions_the_results_are_the_same():
+    run_python(
+        """
+import operator, torch, spec_impl
+
+def missing(path):
+    raise AttributeError(path)
+
+found, operator.attrgetter = operator.attrgetter, missing
+import spec_impl.kernels.private
+operator.attrgetter = found
+
+x = torch.tensor([-7.0, 7.0], requires_grad=True)
+result = spec_impl.sum(spec_impl.multiply(spec_impl.remainder(x, 3), x))
+assert (result.item(), torch.autograd.grad(result, x)[0].tolist()) == (-7, [-5, 8])
+assert torch.vmap(spec_impl.isnan)(x).tolist() == [False, False]
+assert not spec_impl.kernels.frontend.shortcut.PLANS
+"""
+    )

@@ -15,6 +15,7 @@ from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.rows.layout import Appetite
 
 INF, NAN = math.inf, math.nan
+EPS = 0.5  # large enough to matter, so that the gradient of a short row does not cancel
 
 
 def over_last_axis(function):
@@ -47,12 +48,12 @@ ROWS = {
     }.items()
 } | {
     "layer_norm": (
-        over_last_axis(lambda x: spec_impl.layer_norm(x, weights(x), -weights(x))),
-        over_last_axis(lambda x: functional.layer_norm(x, x.shape[-1:], weights(x), -weights(x))),
+        over_last_axis(lambda x: spec_impl.layer_norm(x, weights(x), -weights(x), EPS)),
+        over_last_axis(lambda x: functional.layer_norm(x, x.shape[-1:], weights(x), -weights(x), EPS)),
     ),
     "rms_norm": (
-        over_last_axis(lambda x: spec_impl.rms_norm(x, weights(x))),
-        over_last_axis(lambda x: functional.rms_norm(x, x.shape[-1:], weights(x), 1e-6)),
+        over_last_axis(lambda x: spec_impl.rms_norm(x, weights(x), EPS)),
+        over_last_axis(lambda x: functional.rms_norm(x, x.shape[-1:], weights(x), EPS)),
     ),
 }
 

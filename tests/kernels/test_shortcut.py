@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import spec_impl
+from spec_impl.kernels.dtypes import INTEGERS, NUMBERS
 from spec_impl.kernels.frontend import shortcut
 
 
@@ -49,7 +50,7 @@ def test_other_storage_is_still_refused():
 
 def test_plans_that_were_dropped_come_back(monkeypatch):
     monkeypatch.setattr(shortcut, "_MAX_PLANS", 2)
-    assert [spec_impl.remainder(torch.tensor(99), y).item() for y in [5, 6, 7] * 2] == [4, 3, 1] * 2
+    assert [spec_impl.remainder(torch.arange(size), 2).sum().item() for size in [2, 4, 6] * 2] == [1, 2, 3] * 2
 
 
 @pytest.mark.parametrize("layout", [lambda x: x, lambda x: x.T, lambda x: x[0], lambda x: x.half(), lambda x: 0.1])
@@ -66,3 +67,33 @@ def test_complex_scalars_that_are_equal_keep_the_signs_of_their_zeros():
     z = torch.tensor([complex(1, -0.0)])
     signs = [spec_impl.add(z, complex(1, zero)).imag.signbit().item() for zero in (0.0, -0.0, 0.0)]
     assert signs == [False, True, False]
+
+
+@pytest.mark.parametrize("dtype", NUMBERS, ids=str)
+def test_one_plan_serves_every_value_of_a_scalar(dtype, fresh_plans):
+    x, scalars = torch.ones(3, dtype=dtype), [3, 0, 127]
+    if dtype not in INTEGERS:
+        scalars += [2**60 + 2**36 + 1, 2**80, 0.1, 1 + 2**-11 + 2**-40, -1e300, 1e-40, -math.inf]
+    for scalar in scalars:
+        with torch.device("cpu"):  # a mode, which sends the call the long way
+            expected = spec_impl.multiply(x, scalar)
+        assert repr(spec_impl.multiply(x, scalar).tolist()) == repr(expected.tolist()), scalar
+    assert len(shortcut.PLANS) == len(set(map(type, scalars)))
+
+
+def test_a_scalar_out_of_range_still_raises():
+    x = torch.ones(3, dtype=torch.uint8)
+    spec_impl.add(x, 255)
+    with pytest.raises(OverflowError, match="add: the Python integer 256"):
+        spec_impl.add(x, 256)
+
+
+def test_a_repeated_row_operator_follows_its_arguments():
+    x = torch.tensor([[1.0, 3.0], [5.0, 9.0]])
+    for _ in range(2):
+        assert spec_impl.var(x, axis=1).tolist() == [1, 4]
+        assert spec_impl.var(x, axis=1, correction=1, keepdims=True).tolist() == [[2], [8]]
+        assert spec_impl.var(x.T, axis=1).tolist() == [4, 9]
+        assert spec_impl.var(x.detach().requires_grad_(), axis=1).requires_grad
+        with pytest.raises(TypeError, match="must be an integer"):
+            spec_impl.var(x, axis=True)

@@ -2,6 +2,7 @@
 
 import inspect
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
@@ -11,13 +12,14 @@ from torch.testing._internal.two_tensor import TwoTensor
 import spec_impl
 from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
-from spec_impl.kernels.runtime.kernel import outcome_of
+from spec_impl.kernels.runtime.kernel import Kernel, Stored, outcome_of
 
-DIFFERENTIABLE = [name for name in OPERATORS if name not in RULES or RULES[name].gradients]
+DIFFERENTIABLE = [name for name in OPERATORS if (RULES[name].gradients if name in RULES else name[:3] != "arg")]
 # Each operator as a function of its tensors alone.
 FUNCTIONS = OPERATORS | {
     "astype": lambda x: spec_impl.astype(x, torch.complex128),
     "cumulative_sum": lambda x: spec_impl.cumulative_sum(x, axis=-1, include_initial=True),
+    "cumulative_prod": lambda x: spec_impl.cumulative_prod(x, axis=0, include_initial=True),
     "matmul": lambda x, y: spec_impl.matmul(x, y.mT),
     "sum": lambda x: spec_impl.sum(x, axis=0),
 }
@@ -69,6 +71,29 @@ def test_opcheck_of_the_contraction(dtype):
     torch.library.opcheck(torch.ops.opspec.matmul, (dtype, left, right))
 
 
+@pytest.mark.parametrize(("name", "initial"), [("var", None), ("softmax", None), ("cumulative_prod", 1.0)])
+def test_opcheck_of_rows(name, initial):
+    x = normal(3, 2, 4).permute(2, 0, 1).requires_grad_()
+    torch.library.opcheck(getattr(torch.ops.opspec, name), (x.dtype, [-2], 0.0, initial, x))
+
+
+def test_a_compiled_model_of_rows_gives_the_eager_results_at_any_size():
+    def block(x, weight, n):
+        attention = spec_impl.softmax(spec_impl.layer_norm(x, weight, weight), axis=0)
+        return spec_impl.logsumexp(spec_impl.rms_norm(attention), axis=1) * spec_impl.prod(x) + spec_impl.argmax(n)
+
+    compiled = torch.compile(block, backend="aot_eager", fullgraph=True, dynamic=True)
+    for inputs in (model_inputs(), model_inputs(5, 7)):
+        torch.testing.assert_close(with_gradients(compiled, *inputs), with_gradients(block, *inputs))
+
+
+def test_the_operators_that_may_wait_for_a_gpu_are_kept_out_of_cuda_graphs():
+    for name, rule in RULES.items():
+        operands = (Stored(rule.dtypes[0]),) * len(operands_of(name))
+        may_fail = outcome_of(Kernel(rule.function, rule.dtypes[0], operands)).failure is not None
+        assert (torch.Tag.cudagraph_unsafe in getattr(torch.ops.opspec, name).default.tags) == may_fail, name
+
+
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradcheck_with_batched_gradients(name):
     operands = [x.requires_grad_() for x in operands_of(name)]
@@ -97,7 +122,16 @@ def test_each_operator_compiles_by_itself():
         assert torch.equal(compiled(*operands_of(name)), operator(*operands_of(name)))
 
 
-@pytest.mark.parametrize("scalars", [(0.1, 1 + 2**-11 + 2**-40, -0.3), (3, 5, 2049)], ids=["floats", "integers"])
+@pytest.mark.parametrize(
+    "scalars",
+    [
+        [0.1, 1 + 2**-11 + 2**-40, *np.linspace(-1, 1, 10).tolist()],  # more than torch would compile one by one
+        [3, 5, 2049],
+        [np.float64(0.1), np.float64(1 + 2**-11 + 2**-40)],
+        [np.int32(3), np.int32(2049)],
+    ],
+    ids=["floats", "integers", "np.float64", "np.int32"],
+)
 def test_a_compiled_call_follows_a_scalar_that_changes(scalars):
     torch.compiler.reset()
     x, compiled = torch.ones(2).half(), torch.compile(spec_impl.copysign, backend="aot_eager", fullgraph=True)

@@ -11,8 +11,6 @@ from torch import Tensor
 from spec_impl.kernels.dtypes import BOOL, COMPLEXES, INTEGERS, WIDE_UNSIGNED, name_of
 from spec_impl.kernels.frontend.elementwise import round_to
 from spec_impl.kernels.frontend.operands import Operand, prepare
-from spec_impl.kernels.frontend.rows import RowOp
-from spec_impl.kernels.runtime.rows.launch import RowCall
 
 Axes = int | tuple[int, ...] | None
 
@@ -34,12 +32,6 @@ def terms_and_dtype(
         raise TypeError(f"{name}: dtype must be one of {listed} when x is {name_of(own)}, but got {dtype!r}")
     # The gradient of a real operand must drop an imaginary part, which only this cast's gradient does.
     return round_to(dtype, terms) if dtype.is_complex and terms.is_floating_point() else terms, dtype
-
-
-def reduced(op: RowOp, call: RowCall, x: Tensor, keepdims: bool) -> Tensor:
-    """Run a kernel that gives one element for each row."""
-    result = op(call, x)
-    return result if keepdims or not call.axes else result.squeeze(tuple(call.axes))
 
 
 def several_axes(name: str, axis: Any, rank: int) -> list[int]:

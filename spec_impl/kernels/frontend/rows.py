@@ -23,10 +23,10 @@ Kept = Literal["operands", "result", "shape"]  # the last is for a linear operat
 class RowOp(DispatchedOp[RowCall]):
     setting_schema = ("ScalarType dtype", "int[] axes", "float number", "float? initial")
 
-    def __init__(self, function: RowFunction, gradients: Sequence[Gradient], keeps: Kept) -> None:
+    def __init__(self, function: RowFunction, gradients: Sequence[Gradient], keeps: Kept, differentiable: bool) -> None:
         self.name, self.function = function.__name__.strip("_"), function
         self.gradients, self.keeps = tuple(gradients), keeps
-        super().__init__(self.name, list(operands_of(function)))
+        super().__init__(self.name, list(operands_of(function)), differentiable)
 
     def to_arguments(self, call: RowCall) -> Sequence[Any]:
         return call.dtype, list(call.axes), call.number, call.initial
@@ -62,11 +62,13 @@ class RowOp(DispatchedOp[RowCall]):
 ROW_OPS: dict[str, RowOp] = {}
 
 
-def row_kernel(*gradients: Gradient, keeps: Kept = "operands") -> Callable[[RowFunction], RowOp]:
+def row_kernel(
+    *gradients: Gradient, keeps: Kept = "operands", differentiable: bool = True
+) -> Callable[[RowFunction], RowOp]:
     """Make a function of rows into a function of a `RowCall` and tensors. It takes a gradient for each operand."""
 
     def register(function: RowFunction) -> RowOp:
-        op = RowOp(function, gradients, keeps)
+        op = RowOp(function, gradients, keeps, differentiable)
         ROW_OPS[op.name] = op
         return op
 
@@ -78,7 +80,11 @@ def parts_of(z: Row) -> list[Row]:
     return [z.map(part, dtype=z.dtype.to_real()) for part in (lambda z: z.real, lambda z: z.imag)]
 
 
-@row_kernel(lambda call, x, dout: dout.to(x.dtype).expand(x.shape), keeps="shape")
+def sum_gradient(call: RowCall, x: Tensor, dout: Tensor) -> Tensor:
+    return dout.to(x.dtype).expand(x.shape)
+
+
+@row_kernel(sum_gradient, keeps="shape")
 def row_sum(x: Row) -> Element:
     return Complex(*totals(*parts_of(x))) if x.dtype.is_complex else total(x)
 

@@ -20,6 +20,12 @@ PLANS: dict[tuple[object, ...], _Execute[Any]] = {}
 _MAX_PLANS = 4096
 
 
+def remember(key: tuple[object, ...], execute: _Execute[Any]) -> None:
+    if len(PLANS) >= _MAX_PLANS:
+        PLANS.clear()
+    PLANS[key] = execute
+
+
 def shortcut_to(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[[Sequence[Any]], Tensor | None]:
     """A function of the caller's operands that gives the result, or None if the call must take the long way."""
 
@@ -68,9 +74,7 @@ def _shortcut(
             else:
                 return None
         if (known := PLANS.get(key)) is None:
-            if len(PLANS) >= _MAX_PLANS:
-                PLANS.clear()
-            known = PLANS[key] = plan_for(operands)
+            remember(key, known := plan_for(operands))
         result: _Result | None = known(arguments)
         return result
 

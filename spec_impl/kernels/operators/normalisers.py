@@ -1,4 +1,4 @@
-"""layer_norm and rms_norm, over the last axis."""
+"""layer_norm and rms_norm, over the last axis. The sums are in float64, where no narrower square overflows."""
 
 from torch import Tensor
 
@@ -10,22 +10,42 @@ from spec_impl.kernels.frontend.rows import ROW_OPS, RowOp, broadcast_axes, row_
 from spec_impl.kernels.operators.statistics import centre
 from spec_impl.kernels.runtime.rows.kernel import operands_of
 from spec_impl.kernels.runtime.rows.launch import RowCall
+from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import sqrt
-from spec_impl.kernels.trace.rows import Row, total, totals, wide
+from spec_impl.kernels.trace.rows import Row, computable, in_float64, total, totals
 from spec_impl.kernels.trace.value import Value
+
+
+def _like(x: Row, other: Row) -> Row:
+    """Another operand, in the dtype of the arithmetic on x."""
+    return other.to(arithmetic_dtype(x.dtype))
+
+
+def _deviations(x: Row) -> tuple[Row, Row]:
+    """x less its mean, in the dtype of the arithmetic and in float64. The mean is never rounded to float32."""
+    mean, x = centre(x), computable(x)
+    high = convert(mean, x.dtype)
+    return x - high - convert(mean - convert(high, mean.dtype), x.dtype), in_float64(x) - mean
 
 
 def _inverse_scale(squares: Value, length: Value, eps: Value) -> Value:
     return 1 / sqrt(squares / length + eps)
 
 
-def _normalised(x: Row, eps: Value) -> Row:
-    return x * _inverse_scale(total(x * x), x.length, eps)
+def _normalised(x: Row, exact: Row, eps: Value) -> Row:
+    return x * convert(_inverse_scale(total(exact * exact), x.length, eps), x.dtype)
+
+
+def _slope(x: Row, g: Row, squares: Value, products: Value, eps: Value) -> Row:
+    """The gradient of _normalised(x), from the sums of x² and of g·x, where g is the gradient of its result."""
+    inverse = _inverse_scale(squares, x.length, eps)
+    scale, along_z = convert(inverse, x.dtype), convert(products * inverse / x.length, x.dtype)
+    return (g - x * scale * along_z) * scale
 
 
 @row_kernel()
 def _dot(x: Row, y: Row) -> Value:
-    return total(wide(x) * wide(y))
+    return total(in_float64(x) * in_float64(y))
 
 
 def _weight_gradient(name: str, call: RowCall, x: Tensor, weight: Tensor, dout: Tensor) -> Tensor:
@@ -38,10 +58,9 @@ def _weight_gradient(name: str, call: RowCall, x: Tensor, weight: Tensor, dout: 
 
 @row_kernel()
 def _layer_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
-    d, g = wide(x) - centre(x), wide(dout) * wide(weight)
-    squares, g_total, products = totals(d * d, g, g * d)
-    inverse = _inverse_scale(squares, x.length, eps)
-    return (g - g_total / x.length - d * (products * inverse * inverse / x.length)) * inverse
+    (d, exact), g = _deviations(x), _like(x, dout) * _like(x, weight)
+    squares, products, g_total = totals(exact * exact, in_float64(g) * exact, g)
+    return _slope(d, g - convert(g_total / x.length, g.dtype), squares, products, eps)
 
 
 @row_kernel(
@@ -50,20 +69,19 @@ def _layer_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
     lambda call, x, weight, bias, dout: summed_to(bias.shape, dout),
 )
 def _layer_norm(x: Row, weight: Row, bias: Row, *, eps: Value) -> Row:
-    return _normalised(wide(x) - centre(x), eps) * wide(weight) + wide(bias)
+    return _normalised(*_deviations(x), eps) * _like(x, weight) + _like(x, bias)
 
 
 @row_kernel()
 def _rms_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
-    x, g = wide(x), wide(dout) * wide(weight)
-    squares, products = totals(x * x, g * x)
-    inverse = _inverse_scale(squares, x.length, eps)
-    return (g - x * (products * inverse * inverse / x.length)) * inverse
+    exact, g = in_float64(x), _like(x, dout) * _like(x, weight)
+    squares, products = totals(exact * exact, in_float64(g) * exact)
+    return _slope(computable(x), g, squares, products, eps)
 
 
 @row_kernel(_rms_norm_grad, lambda *arguments: _weight_gradient("rms_norm", *arguments))
 def _rms_norm(x: Row, weight: Row, *, eps: Value) -> Row:
-    return _normalised(wide(x), eps) * wide(weight)
+    return _normalised(computable(x), in_float64(x), eps) * _like(x, weight)
 
 
 def _absent(parameter: str, x: Tensor) -> Tensor:

@@ -1,18 +1,21 @@
 """prod and cumulative_prod. Their gradients multiply what is before an element by what is after it."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS
-from spec_impl.kernels.frontend.axes import Axes, reduced, running_axis, several_axes, terms_and_dtype
+from spec_impl.kernels.frontend.axes import Axes, running_axis, several_axes, terms_and_dtype
 from spec_impl.kernels.frontend.elementwise import round_to
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import export
+from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
 from spec_impl.kernels.frontend.rows import Gradient, RowOp, row_kernel
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import fma
-from spec_impl.kernels.trace.rows import Fold, Row, State, product, products_before, wide
+from spec_impl.kernels.trace.rows import Fold, Row, State, in_float64, product, products_before
 from spec_impl.kernels.trace.value import Value
 
 
@@ -31,7 +34,9 @@ def _with_products_before(finish: RowOp) -> Gradient:
         # Both kernels must take the factors in one order, which only a single axis ensures.
         axes, last = tuple(call.axes), tuple(range(-len(call.axes), 0))
         moved = factors.movedim(axes, last)
-        flat = gradient(call._replace(axes=[-1]), moved.flatten(last[0]), dout.movedim(axes, last).flatten(last[0]))
+        others = moved.shape[: last[0]]
+        rows = moved.reshape(*others, math.prod(moved.shape[last[0] :]))
+        flat = gradient(call._replace(axes=[-1]), rows, dout.reshape(*others, 1))
         return flat.reshape(moved.shape).movedim(last, axes)
 
     return gradient
@@ -55,15 +60,26 @@ def _compose(first: State, second: State) -> State:
 @row_kernel()
 def _cumulative_prod_grad(x: Row, before: Row, dout: Row) -> Row:
     """The gradient at i is before[i]·(dout[i] + x[i + 1]·(dout[i + 1] + x[i + 2]·(…))), by Horner's rule."""
-    x, dout = wide(x), wide(dout)
+    x, dout = in_float64(x), in_float64(dout)
     _, later = x.passes.scan(Fold(_compose, (1, 0)), [x, x * dout], backwards=True)
     return before * (dout + later)
 
 
 @row_kernel(_with_products_before(_cumulative_prod_grad))
 def _cumulative_prod(x: Row) -> Row:
-    x = wide(x)
+    x = in_float64(x)
     return products_before(x) * x
+
+
+def _prod_request(x: Operand, axis: Axes, dtype: torch.dtype | None, keepdims: bool) -> Request:
+    factors, dtype = terms_and_dtype("prod", x, dtype, INTEGERS + FLOATS)
+    return Request(_prod, RowCall(dtype, several_axes("prod", axis, factors.dim())), factors, keepdims)
+
+
+def _cumulative_request(x: Operand, axis: int | None, dtype: torch.dtype | None, include_initial: bool) -> Request:
+    factors, dtype = terms_and_dtype("cumulative_prod", x, dtype, INTEGERS + FLOATS)
+    axes = running_axis("cumulative_prod", axis, factors.dim())
+    return Request(_cumulative_prod, RowCall(dtype, axes, initial=1.0 if include_initial else None), factors)
 
 
 @export
@@ -73,8 +89,7 @@ def prod(x: Operand, /, *, axis: Axes = None, dtype: torch.dtype | None = None, 
     `dtype` is as for `sum`. Integers wrap, and floats are multiplied in float64. The gradient is `dout` times the
     product of the other factors, at a zero too.
     """
-    factors, dtype = terms_and_dtype("prod", x, dtype, INTEGERS + FLOATS)
-    return reduced(_prod, RowCall(dtype, several_axes("prod", axis, factors.dim())), factors, keepdims)
+    return run_rows(_prod_request, x, axis, dtype, keepdims)
 
 
 @export
@@ -86,6 +101,4 @@ def cumulative_prod(
     `dtype` is as for `sum`. A running product of floats is carried in float64, and each result is rounded from that.
     With `include_initial` the products start with 1, so the axis grows by one.
     """
-    factors, dtype = terms_and_dtype("cumulative_prod", x, dtype, INTEGERS + FLOATS)
-    axes = running_axis("cumulative_prod", axis, factors.dim())
-    return _cumulative_prod(RowCall(dtype, axes, initial=1.0 if include_initial else None), factors)
+    return run_rows(_cumulative_request, x, axis, dtype, include_initial)

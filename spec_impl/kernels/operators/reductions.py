@@ -4,20 +4,20 @@ import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import NUMBERS, arithmetic_dtype
-from spec_impl.kernels.frontend.axes import Axes, reduced, running_axis, several_axes, terms_and_dtype
-from spec_impl.kernels.frontend.elementwise import round_to
+from spec_impl.kernels.frontend.axes import Axes, running_axis, several_axes, terms_and_dtype
 from spec_impl.kernels.frontend.matmul import matmul as matrix_product
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.rows import parts_of, row_kernel, row_sum
+from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
+from spec_impl.kernels.frontend.rows import parts_of, row_kernel, row_sum, sum_gradient
 from spec_impl.kernels.runtime.layout import broadcast_shape
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.rows import Row, totals_before, wide
+from spec_impl.kernels.trace.rows import Row, in_float64, totals_before
 from spec_impl.kernels.trace.value import Complex
 
 
 def _running_sums(x: Row, backwards: bool) -> Row:
-    parts = [wide(part) for part in (parts_of(x) if x.dtype.is_complex else [x])]
+    parts = [in_float64(part) for part in (parts_of(x) if x.dtype.is_complex else [x])]
     first, *others = map(Row.__add__, totals_before(*parts, backwards=backwards), parts)
     return first.map(Complex, *others, dtype=torch.complex128) if others else first
 
@@ -36,17 +36,34 @@ def _cumulative_sum(x: Row) -> Row:
     return _running_sums(x, backwards=False)
 
 
+@row_kernel(sum_gradient, keeps="shape")
+def _sum_over_no_axes(x: Row) -> Row:
+    """An accumulator that starts at +0 would lose the sign of −0."""
+    return x
+
+
+def _sum_request(x: Operand, axis: Axes, dtype: torch.dtype | None, keepdims: bool) -> Request:
+    terms, dtype = terms_and_dtype("sum", x, dtype, NUMBERS)
+    axes = several_axes("sum", axis, terms.dim())
+    return Request(row_sum if axes else _sum_over_no_axes, RowCall(dtype, axes), terms, keepdims)
+
+
+def _cumulative_request(x: Operand, axis: int | None, dtype: torch.dtype | None, include_initial: bool) -> Request:
+    terms, dtype = terms_and_dtype("cumulative_sum", x, dtype, NUMBERS)
+    axes = running_axis("cumulative_sum", axis, terms.dim())
+    return Request(_cumulative_sum, RowCall(dtype, axes, initial=0.0 if include_initial else None), terms)
+
+
 @export
 def sum(x: Operand, /, *, axis: Axes = None, dtype: torch.dtype | None = None, keepdims: bool = False) -> Tensor:
     """Add up x along one axis, several, or by default all. `axis=()` adds up nothing, and a sum of no terms is 0.
 
     x is cast to `dtype` first. By default that is uint64 for uint16 to uint64, int64 for other integers and bool, and
-    otherwise x's own. Integers wrap, and floats are accumulated in float64. With `keepdims`, each summed axis
+    otherwise x's own. Integers wrap, and floats are accumulated in float64, or 16-bit ones in float32.
+    With `keepdims`, each summed axis
     stays, with size 1.
     """
-    terms, dtype = terms_and_dtype("sum", x, dtype, NUMBERS)
-    axes = several_axes("sum", axis, terms.dim())
-    return reduced(row_sum, RowCall(dtype, axes), terms, keepdims) if axes else round_to(dtype, terms)
+    return run_rows(_sum_request, x, axis, dtype, keepdims)
 
 
 @export
@@ -58,9 +75,7 @@ def cumulative_sum(
     `dtype` is as for `sum`. A running sum of floats is carried in float64, and each result is rounded from that. With
     `include_initial` the sums start with 0, so the axis grows by one.
     """
-    terms, dtype = terms_and_dtype("cumulative_sum", x, dtype, NUMBERS)
-    axes = running_axis("cumulative_sum", axis, terms.dim())
-    return _cumulative_sum(RowCall(dtype, axes, initial=0.0 if include_initial else None), terms)
+    return run_rows(_cumulative_request, x, axis, dtype, include_initial)
 
 
 @export

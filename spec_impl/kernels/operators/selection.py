@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, SIGNED_OF_SIZE
-from spec_impl.kernels.frontend.axes import Axes, one_axis, only_operand, reduced, several_axes
+from spec_impl.kernels.frontend.axes import Axes, one_axis, only_operand, several_axes
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import export
+from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
 from spec_impl.kernels.frontend.rows import RowOp, row_kernel
 from spec_impl.kernels.operators.extremes import from_rank, rank
 from spec_impl.kernels.runtime.rows.launch import RowCall
@@ -67,30 +68,30 @@ def _min(x: Row) -> Value:
     return extreme(x, is_max=False)
 
 
-@row_kernel()
+@row_kernel(differentiable=False)
 def _argmax(x: Row) -> Value:
     return _first(_ties(x, is_max=True))
 
 
-@row_kernel()
+@row_kernel(differentiable=False)
 def _argmin(x: Row) -> Value:
     return _first(_ties(x, is_max=False))
 
 
-def _value(op: RowOp, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
+def _value(x: Operand, op: RowOp, axis: Axes, keepdims: bool) -> Request:
     rows = only_operand(op.name, x, INTEGERS + FLOATS)
     axes = several_axes(op.name, axis, rows.dim())
     _check_not_empty(op.name, rows, axes, RuntimeError if axis is None else IndexError)  # as torch.amax chooses
-    return reduced(op, RowCall(rows.dtype, axes), rows, keepdims)
+    return Request(op, RowCall(rows.dtype, axes), rows, keepdims)
 
 
-def _index(op: RowOp, x: Operand, axis: int | None, keepdims: bool) -> Tensor:
-    rows = only_operand(op.name, x, INTEGERS + FLOATS).detach()
+def _index(x: Operand, op: RowOp, axis: int | None, keepdims: bool) -> Request:
+    rows = only_operand(op.name, x, INTEGERS + FLOATS)
     axes = several_axes(op.name, None, rows.dim()) if axis is None else one_axis(op.name, axis, rows.dim())
     _check_not_empty(op.name, rows, axes, IndexError)
-    if axis is None:  # the index counts in row-major order, whatever the order in memory
-        return op(RowCall(rows.dtype, [-1]), rows.reshape(-1)).reshape([1] * rows.dim() if keepdims else [])
-    return reduced(op, RowCall(rows.dtype, axes), rows, keepdims)
+    if axis is None and rows.dim() > 1:  # the index counts in row-major order, whatever the order in memory
+        rows = rows.reshape([1] * (rows.dim() - 1) + [rows.numel()])
+    return Request(op, RowCall(rows.dtype, axes), rows, keepdims)
 
 
 def _check_not_empty(name: str, x: Tensor, axes: list[int], exception: type[Exception]) -> None:
@@ -105,7 +106,7 @@ def max(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
     +0 counts as greater than −0. Equal elements share the gradient equally, and so do the two zeros.
     """
-    return _value(_max, x, axis, keepdims)
+    return run_rows(_value, x, _max, axis, keepdims)
 
 
 @export
@@ -114,7 +115,7 @@ def min(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
     −0 counts as less than +0. Equal elements share the gradient equally, and so do the two zeros.
     """
-    return _value(_min, x, axis, keepdims)
+    return run_rows(_value, x, _min, axis, keepdims)
 
 
 @export
@@ -123,7 +124,7 @@ def argmax(x: Operand, /, *, axis: int | None = None, keepdims: bool = False) ->
 
     The two zeros are equal. An empty row raises.
     """
-    return _index(_argmax, x, axis, keepdims)
+    return run_rows(_index, x, _argmax, axis, keepdims)
 
 
 @export
@@ -132,4 +133,4 @@ def argmin(x: Operand, /, *, axis: int | None = None, keepdims: bool = False) ->
 
     The two zeros are equal. An empty row raises.
     """
-    return _index(_argmin, x, axis, keepdims)
+    return run_rows(_index, x, _argmin, axis, keepdims)

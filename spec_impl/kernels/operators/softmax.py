@@ -3,30 +3,28 @@
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
+from spec_impl.kernels.dtypes import FLOATS
 from spec_impl.kernels.elementary import logarithm
 from spec_impl.kernels.elementary.evaluation import within_one_ulp
 from spec_impl.kernels.elementary.exponential import plain_exp
-from spec_impl.kernels.frontend.axes import Axes, one_axis, only_operand, reduced, several_axes
+from spec_impl.kernels.frontend.axes import Axes, one_axis, only_operand
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.rows import row_kernel
+from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
+from spec_impl.kernels.frontend.rows import RowOp, row_kernel
 from spec_impl.kernels.operators.selection import extreme
+from spec_impl.kernels.operators.statistics import statistic
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import is_finite, is_nan
 from spec_impl.kernels.trace.primitives import where
-from spec_impl.kernels.trace.rows import Row, greatest, total
+from spec_impl.kernels.trace.rows import Row, computable, greatest, total
 from spec_impl.kernels.trace.value import Value
-
-
-def _widened(x: Row) -> Row:
-    return x.to(arithmetic_dtype(x.dtype))
 
 
 def _below_the_top(x: Row) -> Row:
     """x less its greatest element. A NaN, a +∞ or a row of −∞ leaves a NaN here, which then spoils the sum."""
-    x = _widened(x)
+    x = computable(x)
     return x - greatest(x)
 
 
@@ -44,7 +42,7 @@ def _log_of_total(shifted: Row) -> Value:
 
 @row_kernel()
 def _softmax_grad(result: Row, dout: Row) -> Row:
-    p, dout = _widened(result), _widened(dout)
+    p, dout = computable(result), computable(dout)
     return p * (dout - convert(total(p * dout), p.dtype))
 
 
@@ -55,7 +53,7 @@ def _softmax(x: Row) -> Row:
 
 @row_kernel()
 def _log_softmax_grad(result: Row, dout: Row) -> Row:
-    p, dout = _widened(result).map(plain_exp), _widened(dout)
+    p, dout = computable(result).map(plain_exp), computable(dout)
     return dout - p * convert(total(dout), p.dtype)
 
 
@@ -74,10 +72,15 @@ def _logsumexp_grad(x: Row, dout: Value) -> Row:
 
 @row_kernel(_logsumexp_grad)
 def _logsumexp(x: Row) -> Value:
-    x = _widened(x)
+    x = computable(x)
     top = extreme(x, is_max=True)
     result = where(is_finite(top), convert(top, torch.float64) + _log_of_total(x - top), convert(top, torch.float64))
     return where(x.length == 0, -torch.inf, result)
+
+
+def _along_one_axis(x: Operand, op: RowOp, axis: int) -> Request:
+    rows = only_operand(op.name, x, FLOATS)
+    return Request(op, RowCall(rows.dtype, one_axis(op.name, axis, rows.dim())), rows)
 
 
 @export
@@ -86,8 +89,7 @@ def softmax(x: Operand, axis: int = -1) -> Tensor:
 
     With p as the result, the gradient is `p·(dout − Σ p·dout)`.
     """
-    rows = only_operand("softmax", x, FLOATS)
-    return _softmax(RowCall(rows.dtype, one_axis("softmax", axis, rows.dim())), rows)
+    return run_rows(_along_one_axis, x, _softmax, axis)
 
 
 @export
@@ -96,8 +98,7 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
 
     The gradient is `dout − softmax(x)·Σ dout`.
     """
-    rows = only_operand("log_softmax", x, FLOATS)
-    return _log_softmax(RowCall(rows.dtype, one_axis("log_softmax", axis, rows.dim())), rows)
+    return run_rows(_along_one_axis, x, _log_softmax, axis)
 
 
 @export
@@ -106,5 +107,4 @@ def logsumexp(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Te
 
     The gradient is `dout·softmax(x)`, which sums to `dout` however large the elements are.
     """
-    rows = only_operand("logsumexp", x, FLOATS)
-    return reduced(_logsumexp, RowCall(rows.dtype, several_axes("logsumexp", axis, rows.dim())), rows, keepdims)
+    return run_rows(statistic, x, _logsumexp, axis, keepdims)

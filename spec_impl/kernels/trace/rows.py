@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from spec_impl.kernels.dtypes import HALVES, arithmetic_dtype
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import larger, smaller
 from spec_impl.kernels.trace.value import Value
@@ -93,14 +94,20 @@ class Row:
         return self.map(Value.__mul__, other)
 
 
-def wide(x: Row) -> Row:
+def in_float64(x: Row) -> Row:
     """Floats as float64, which holds the sums and the squares of all narrower ones. Integers stay as they are."""
     return x.to(torch.float64) if x.dtype.is_floating_point else x
 
 
+def computable(x: Row) -> Row:
+    """16-bit floats, which only store, as float32."""
+    return x.to(arithmetic_dtype(x.dtype))
+
+
 def totals(*rows: Row) -> State:
-    """The sum of each row, all in one pass. Floats give a float64."""
-    return rows[0].passes.reduce(_part_by_part(Value.__add__, [0] * len(rows)), [wide(x) for x in rows])
+    """The sum of each row, all in one pass. 16-bit floats give a float32, and other floats a float64."""
+    terms = [computable(x) if x.dtype in HALVES else in_float64(x) for x in rows]
+    return rows[0].passes.reduce(_part_by_part(Value.__add__, [0] * len(rows)), terms)
 
 
 def total(x: Row) -> Value:
@@ -108,7 +115,7 @@ def total(x: Row) -> Value:
 
 
 def product(x: Row) -> Value:
-    return x.passes.reduce(_part_by_part(Value.__mul__, [1]), [wide(x)])[0]
+    return x.passes.reduce(_part_by_part(Value.__mul__, [1]), [in_float64(x)])[0]
 
 
 def greatest(x: Row) -> Value:
@@ -123,11 +130,11 @@ def least(x: Row) -> Value:
 
 def totals_before(*rows: Row, backwards: bool = False) -> Sequence[Row]:
     """For each element of each row, the sum of those before it, or with `backwards` of those after it."""
-    return rows[0].passes.scan(_part_by_part(Value.__add__, [0] * len(rows)), [wide(x) for x in rows], backwards)
+    return rows[0].passes.scan(_part_by_part(Value.__add__, [0] * len(rows)), [in_float64(x) for x in rows], backwards)
 
 
 def products_before(x: Row, backwards: bool = False) -> Row:
-    return x.passes.scan(_part_by_part(Value.__mul__, [1]), [wide(x)], backwards)[0]
+    return x.passes.scan(_part_by_part(Value.__mul__, [1]), [in_float64(x)], backwards)[0]
 
 
 def _part_by_part(combine: Callable[[Value, Value], Value], identity: Sequence[float]) -> Fold:

@@ -16,14 +16,13 @@ from spec_impl.kernels.runtime.rows.kernel import RowKernel, row_outcome_of
 from spec_impl.kernels.runtime.rows.layout import Appetite, RowLayout, cut_rows
 from spec_impl.kernels.runtime.rows.passes import trace_task
 from spec_impl.kernels.runtime.rows.team import Team
-from spec_impl.kernels.trace.control import VOID, WORD, Variable, allocate, define, for_range, when
-from spec_impl.kernels.trace.memory import copy_element, load, load_word, pointer, repeated, shuffle, store
-from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.control import WORD, Variable, allocate, define, for_range, when
+from spec_impl.kernels.trace.memory import copy_element, load, load_word, repeated, shuffle, store
+from spec_impl.kernels.trace.primitives import smaller, where
 from spec_impl.kernels.trace.value import Element, Trace, Value, llvm_type
 
 _APPETITE = Appetite(tasks=63, elements=SHARE)
 _STATE_BYTES, _MAX_LANES = 128, 64
-_CACHE_LINE = 64
 
 
 def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
@@ -83,7 +82,7 @@ class _Vector(Team):
         with when(self._needs_buffer(stride, count, dtype), likely=False):
             source.value = buffer = self._buffer(dtype)
             store(count.constant(0, torch.uint8, self.size * dtype.itemsize), buffer)
-            with for_range(0, count) as lane:
+            with for_range(0, smaller(count, self.size)) as lane:
                 copy_element(buffer + lane * dtype.itemsize, address + lane * stride, dtype.itemsize)
         return load(source.value, dtype, self.size)
 
@@ -94,12 +93,12 @@ class _Vector(Team):
         dtype = element.dtype
         needs_buffer, buffer = self._needs_buffer(stride, count, dtype), self._buffer(dtype)
         store(element, where(needs_buffer, buffer, address))
-        with when(needs_buffer, likely=False), for_range(0, count) as lane:
+        with when(needs_buffer, likely=False), for_range(0, smaller(count, self.size)) as lane:
             copy_element(address + lane * stride, buffer + lane * dtype.itemsize, dtype.itemsize)
 
     def padded(self, value: Value, count: Value, filler: float) -> Value:
         result = Variable(value)
-        with when(count != self.size, likely=False):
+        with when(count < self.size, likely=False):
             limit = repeated(count.cast("trunc", torch.int32).in_one_lane(), self.size)
             result.value = where(self.member < limit, value, filler)
         return result.value
@@ -107,13 +106,8 @@ class _Vector(Team):
     def exchange(self, value: Value, distance: int) -> Value:
         return shuffle(value, value, (lane ^ distance for lane in range(self.size)))
 
-    def prefetch(self, address: Value, dtype: torch.dtype) -> None:
-        to_read, into_every_cache, as_data = map(ir.IntType(32), (0, 3, 1))
-        for offset in range(0, self.size * dtype.itemsize, _CACHE_LINE):
-            self._trace.call("llvm.prefetch.p0", VOID, pointer(address + offset), to_read, into_every_cache, as_data)
-
     def _needs_buffer(self, stride: Value, count: Value, dtype: torch.dtype) -> Value:
-        return count != where(stride == dtype.itemsize, count.constant(self.size), -1)
+        return (count < self.size) | (stride != dtype.itemsize)
 
     def _buffer(self, dtype: torch.dtype) -> Value:
         space = allocate(self._trace, ir.ArrayType(ir.IntType(8), self.size * dtype.itemsize))

@@ -78,9 +78,6 @@ class _Warp(Team):
         low, high = (convert(_shuffled(half, distance), torch.int64) for half in (bits, bits >> 32))
         return (high << 32 | low).view(value.dtype)
 
-    def prefetch(self, address: Value, dtype: torch.dtype) -> None:
-        """Nothing: while this warp waits for memory, others run."""
-
 
 def _shuffled(bits: Value, distance: int) -> Value:
     """The lowest 32 bits of another thread's value."""

@@ -31,7 +31,7 @@ def run(name: str, function: RowFunction, call: RowCall, operands: Sequence[Tens
     if 0 in addresses:
         operands = [in_memory(name, x) for x in operands]
         addresses = [x.data_ptr() for x in operands]
-    execute = plan(name, function, call.dtype, tuple(call.axes), call.initial, *map(describe, operands))
+    execute = plan(name, function, call.dtype, tuple(call.axes), call.initial, True, *map(describe, operands))
     return execute(call.number, addresses) if execute else _run_on_copies(name, function, call, operands)
 
 
@@ -45,14 +45,22 @@ def allocate(name: str, function: RowFunction, call: RowCall, operands: Sequence
 
 @lru_cache(maxsize=4096)
 def plan(
-    name: str, function: RowFunction, dtype: torch.dtype, axes: Shape, initial: float | None, *operands: Description
+    name: str,
+    function: RowFunction,
+    dtype: torch.dtype,
+    axes: Shape,
+    initial: float | None,
+    keepdims: bool,
+    *operands: Description,
 ) -> RowPlan | None:
     """The work that does not depend on the addresses, or None if the operands must be copied first."""
     kernel = RowKernel(function, dtype, tuple(Stored(*operand[3:]) for operand in operands))
     views, device = [view_of(operand) for operand in operands], operands[0][2]
     shape = broadcast_shape(name, [view.shape for view in views])
     result = _result_view(kernel, RowCall(dtype, axes, initial=initial), shape, views)
-    empty = allocator(result.shape, result.strides, row_outcome_of(kernel).dtype, device)
+    kept = [axis for axis in range(-len(shape), 0) if keepdims or axis not in axes]
+    sizes, strides = (tuple(numbers[axis] for axis in kept) for numbers in (result.shape, result.strides))
+    empty = allocator(sizes, strides, row_outcome_of(kernel).dtype, device)
     if math.prod(result.shape) == 0 or device.type == "meta":
         return lambda number, addresses: empty()
     layout = lay_out_rows(shape, [len(shape) + axis for axis in axes], result, views)

@@ -19,7 +19,6 @@ from spec_impl.kernels.trace.rows import Fold, Passes, Row, State
 from spec_impl.kernels.trace.value import AnyElement, Element, Value
 
 _RESULT = 0  # the number of that tensor. The operands follow.
-_STEPS_AHEAD = 8  # how far a team that walks down columns looks ahead, since no hardware prefetcher follows it
 
 
 class _Place(NamedTuple):
@@ -27,7 +26,7 @@ class _Place(NamedTuple):
 
     run: Value
     position: Value
-    members: Value  # how many have an element there
+    members: Value  # how many have an element there, or more if they all have
 
 
 class _Accumulator:
@@ -82,7 +81,7 @@ class _Task(Passes):
         result = kernel.apply(operands, self._for_each_row(job.number))
         if isinstance(result, Row):
             with self._pieces() as piece, self._places(*piece) as place:
-                self._team.store(result.at(place), *self._locate(_RESULT, place, result.dtype), place.members)
+                self._team.store(result.at(place), *self._locate(_RESULT, place), place.members)
         else:
             self._store_per_row(result, self._starts[_RESULT], job.strides[_RESULT].row)
 
@@ -175,16 +174,13 @@ class _Task(Passes):
         last = (stop - 1) & -step
         with for_range(start, stop, step) as ahead:
             position = start + last - ahead if self._backwards else ahead
-            yield _Place(run, position, smaller(stop - position, step) if self._is_along else self._rows)
+            yield _Place(run, position, stop - position if self._is_along else self._rows)
 
-    def _locate(self, tensor: int, place: _Place, dtype: torch.dtype) -> tuple[Value, Value]:
+    def _locate(self, tensor: int, place: _Place) -> tuple[Value, Value]:
         """The address of the first member's element, and the stride to the next member's."""
         strides = self._job.strides[tensor]
         address = self._starts[tensor] + place.run * strides.run + place.position * strides.element
-        if self._is_along:
-            return address, strides.element
-        self._team.prefetch(address + strides.element * (-_STEPS_AHEAD if self._backwards else _STEPS_AHEAD), dtype)
-        return address, strides.row
+        return address, strides.element if self._is_along else strides.row
 
     def _operand(self, tensor: int, is_row: bool) -> Row | Value:
         stored, team = self._program.kernel.operands[tensor - 1], self._team
@@ -194,7 +190,7 @@ class _Task(Passes):
             )
 
         def load(place: _Place) -> Element:
-            address, stride = self._locate(tensor, place, stored.dtype)
+            address, stride = self._locate(tensor, place)
             if self._program.uniform[tensor - 1]:
                 return stored.resolved(repeated(team.load_one(address, stored.dtype), team.member.lanes or 1))
             return stored.resolved(team.load(address, stride, place.members, stored.dtype))

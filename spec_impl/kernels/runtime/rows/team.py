@@ -32,7 +32,3 @@ class Team(ABC):
     @abstractmethod
     def exchange(self, value: Value, distance: int) -> Value:
         """Each member gets the value of the one whose number differs from its own in the bit `distance`."""
-
-    @abstractmethod
-    def prefetch(self, address: Value, dtype: torch.dtype) -> None:
-        """A hint that the team will soon use the elements there. The address need not be valid."""
