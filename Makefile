@@ -13,7 +13,7 @@ BUILDS := jax-0.10.2 mlx-0.32.5 tensorflow-2.22.0 paddle-3.0.0 paddle-3.1.0 padd
 LATEST := $(filter-out paddle-%,$(BUILDS)) $(lastword $(filter paddle-%,$(BUILDS)))
 ENVIRONMENTS := $(BUILDS:%=.builds/%/installed)
 
-.PHONY: run test pytest test-cuda test-frameworks results lint serve install
+.PHONY: run test pytest test-cuda cuda-ready test-cuda-docs test-cuda-tests test-frameworks results lint serve install
 
 run: install  ## Run the RFCs, check spec_impl against their clauses, and build the site
 	$(BIN)/opspec test
@@ -25,16 +25,38 @@ test: lint pytest  ## Lint, types and tests
 pytest: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
-# A GPU machine has its own build of torch, so this installs nothing. Each step runs even if an earlier one failed.
-test-cuda:  ## Doctests, clauses, tests and the benchmark on a GPU, with the packages that $(PYTHON) has
+# A GPU machine has its own build of torch, so these install nothing. Each part is a target that may run alone. It fails
+# after ten minutes, and leaves its output in $(CUDA_OUT). The operators of the first RFCs are checked first.
+CUDA_OUT ?= .builds/cuda
+CUDA_FIRST := sgn copysign floor_divide remainder isinf tensordot
+CUDA_SHARES := $(shell seq 16)
+CUDA_PARTS := docs tests check-0 $(CUDA_SHARES:%=check-%) bench-headline bench-layouts bench-operators bench-rows
+ON_GPU = timeout 590 $(PYTHON) -m $(2) >$(CUDA_OUT)/$(1).log 2>&1; status=$$?; tail -n 40 $(CUDA_OUT)/$(1).log; \
+	echo "$(1): status $$status" | tee -a $(CUDA_OUT)/statuses.txt; exit $$status
+CUDA_SHARE = $(if $(filter 0,$(1)),$(CUDA_FIRST),$$($(PYTHON) -c 'from spec_impl.spec.catalog import Catalog; \
+	print(*[name for name in Catalog.load().operators if name not in "$(CUDA_FIRST)".split()][$(1) - 1 :: $(words $(CUDA_SHARES))])'))
+
+test-cuda: cuda-ready  ## Doctests, tests, clauses and the benchmark on a GPU, with the packages that $(PYTHON) has
+	@rm -f $(CUDA_OUT)/statuses.txt
+	@$(MAKE) --no-print-directory --keep-going $(CUDA_PARTS:%=test-cuda-%)
+
+cuda-ready:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no CUDA device")'
-	@status=0; \
-	$(PYTHON) -m spec_impl test specs docs/kernels.md || status=1; \
-	$(PYTHON) -m spec_impl check --device cuda || status=1; \
-	if $(PYTHON) -c 'import gmpy2, hypothesis, pytest' 2>/dev/null; then $(PYTHON) -m pytest -m gpu tests/kernels || status=1; \
-	else echo "Skipping tests/kernels, which need gmpy2, hypothesis and pytest."; fi; \
-	$(PYTHON) -m spec_impl bench --device cuda --size 10 --size 26 --suite headline --suite layouts || status=1; \
-	exit $$status
+	@mkdir -p $(CUDA_OUT)
+	@$(PYTHON) -c 'import torch; print(torch.cuda.get_device_name(), "with torch", torch.__version__)' >$(CUDA_OUT)/gpu.txt
+
+test-cuda-docs: cuda-ready
+	@$(call ON_GPU,docs,spec_impl test specs docs/kernels.md)
+
+test-cuda-tests: cuda-ready
+	@$(call ON_GPU,tests,pytest -m gpu tests/kernels --junitxml $(CUDA_OUT)/tests.xml)
+	@! grep -q '<skipped' $(CUDA_OUT)/tests.xml || { echo "tests: some were skipped" | tee -a $(CUDA_OUT)/statuses.txt; exit 1; }
+
+test-cuda-check-%: cuda-ready
+	@$(call ON_GPU,check-$*,spec_impl check $(call CUDA_SHARE,$*) --device cuda --json $(CUDA_OUT)/check-$*.json)
+
+test-cuda-bench-%: cuda-ready
+	@$(call ON_GPU,bench-$*,spec_impl bench --device cuda --size 10 --size 26 --suite $* --json $(CUDA_OUT)/bench-$*.json)
 
 test-frameworks: install $(ENVIRONMENTS)  ## Test the adapters on real builds
 	$(BIN)/pytest -m frameworks tests/frameworks

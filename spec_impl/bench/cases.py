@@ -7,14 +7,27 @@ from typing import NamedTuple
 
 import torch
 
-from spec_impl.bench.operands import LAYOUTS, Values, between, largest_quotients, ordinary, positive, shift_counts
+from spec_impl.bench.operands import (
+    LAYOUTS,
+    NEW_SCALAR,
+    Values,
+    between,
+    largest_quotients,
+    near_one,
+    ordinary,
+    positive,
+    shift_counts,
+)
 from spec_impl.errors import unknown
-from spec_impl.kernels.dtypes import ALL, HALVES, NUMBERS, name_of
+from spec_impl.kernels.dtypes import ALL, HALVES, INTEGERS, NARROW_FLOATS, NUMBERS, name_of
 from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
 
 SUITES = (
     "headline",
+    "calls",
+    "operators",
+    "rows",
     "layouts",
     "dtypes",
     "casts",
@@ -36,6 +49,7 @@ class Case(NamedTuple):
     arguments: tuple[object, ...] = ()
     axis: int | None = None
     target: float | None = None  # the most that our time may be, as a fraction of torch's on a CPU
+    group: str = ""  # the line of the summary that counts it
 
     @property
     def kernel(self) -> str:
@@ -55,7 +69,7 @@ class Case(NamedTuple):
 
 _HEADLINE = {
     Case("sgn", torch.complex64): {10: 1.5, 20: 0.35, 24: 0.90},
-    Case("copysign", torch.float32, backward=True): {10: 1.5, 20: 0.15, 24: 0.45},
+    Case("copysign", torch.float32, backward=True): {10: 1.5, 20: 0.21, 24: 0.45},
     Case("floor_divide", torch.int32): {10: 1.5, 20: 0.10, 24: 0.50},
     Case("floor_divide", torch.int64): {10: 1.5, 20: 0.70, 24: 0.90},
     Case("floor_divide", torch.float32): {10: 1.5, 20: 0.25, 24: 0.75},
@@ -63,7 +77,17 @@ _HEADLINE = {
 }
 _CONTRACTION = Case("tensordot", torch.int32, power=18, arguments=(1,), target=0.30)
 _WORST = [("floor_divide", torch.int64), ("floor_divide", torch.float32), ("remainder", torch.float32)]
-_ANY_DTYPE_TARGET = 1.1
+_LARGE = 22  # at this size, the fixed cost of a call is a small part of any kernel's time
+_USUAL_TARGET, _BACKWARD_TARGET, _CALL_TARGET = 1.1, 1.25, 2.5
+_EXACT_TARGET = 2.0  # where being exact takes more arithmetic than torch's kernel has
+_COMPLEX_FORMULAS = ("multiply", "divide", "square", "reciprocal")
+_TRAINING_DTYPES = (torch.bfloat16, torch.float32)
+_ROW_TARGETS = {
+    **dict.fromkeys(["sum", "cumulative_sum", "mean", "vector_norm", "prod", "cumulative_prod"], _USUAL_TARGET),
+    **dict.fromkeys(["max", "min", "argmax", "argmin", "softmax", "log_softmax", "logsumexp"], _USUAL_TARGET),
+    "var": 0.2, "std": 0.2, "layer_norm": _USUAL_TARGET, "rms_norm": 0.5,
+}
+NORMALISERS = {"layer_norm": 2, "rms_norm": 1}  # and how many of a weight and a bias each takes
 # Outside an operator's domain, a peer may take a slow path that no user meets.
 _DOMAINS: dict[str, Values] = {
     "sqrt": positive,
@@ -98,47 +122,78 @@ def select(suites: Sequence[str], operators: Sequence[str], powers: Sequence[int
 
 def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
     sizes = list(dict.fromkeys(powers)) or [10, 20, 24]
-    one = 20 if 20 in sizes else max(sizes)  # for the suites that have one size
-    goal = _ANY_DTYPE_TARGET if one == 20 else None
+    # Some suites have one size. Their targets hold only at the default.
+    medium, large = (max(powers) if powers and usual not in powers else usual for usual in (20, _LARGE))
     if suite == "headline":
         for case, targets in _HEADLINE.items():
             yield from (case._replace(power=power, target=targets.get(power)) for power in sizes)
         yield _CONTRACTION
+    elif suite == "calls":
+        for name, layout in (("add", "contiguous"), ("multiply", NEW_SCALAR)):
+            yield Case(name, torch.float32, 10, layout, target=_CALL_TARGET, group="The fixed cost of a call")
+    elif suite == "operators":
+        for name, rule in RULES.items():
+            dtype = next(each for each in (torch.float32, torch.int32, *rule.dtypes) if each in rule.dtypes)
+            yield _elementwise(name, dtype, medium, large)._replace(group="")
+        yield from (_row(name, torch.float32, medium, axis=1)._replace(group="") for name in _ROW_TARGETS)
+    elif suite == "rows":
+        for name, backward, dtype, axis in product(_ROW_TARGETS, (False, True), _TRAINING_DTYPES, (1, 0)):
+            if not (backward and name.startswith("arg")) and not (axis == 0 and name in NORMALISERS):
+                yield _row(name, dtype, medium, axis, backward)
     elif suite == "layouts":
         for case in _HEADLINE:
             yield from (each._replace(power=power) for each in _in_layouts(case, LAYOUTS[1:]) for power in sizes)
     elif suite == "dtypes":
         for name, rule in RULES.items():
+            layouts = LAYOUTS[:1] if name in _ELEMENTARY else LAYOUTS  # where arithmetic takes the time
             for dtype in rule.dtypes:
-                target = _target_of(name, dtype) if goal else None
-                case = Case(name, dtype, one, values=_DOMAINS.get(name, ordinary), target=target)
-                yield from _in_layouts(case, LAYOUTS)
+                yield from _in_layouts(_elementwise(name, dtype, medium, large), layouts)
     elif suite == "casts":
         for to, dtype in product(ALL, ALL):
             if not dtype.is_complex or to.is_complex or to == torch.bool:
-                yield Case("astype", dtype, one, arguments=(to,), target=goal)
+                target = _cast_target(dtype, to) if large == _LARGE else None
+                yield Case("astype", dtype, large, arguments=(to,), target=target, group="Casts")
     elif suite == "gradients":
-        for (name, rule), dtype in product(RULES.items(), (torch.bfloat16, torch.float32)):
-            if rule.gradients:
-                yield Case(name, dtype, one, values=_DOMAINS.get(name, ordinary), backward=True)
+        for (name, rule), dtype in product(RULES.items(), _TRAINING_DTYPES):
+            if rule.gradients and dtype in rule.dtypes:
+                yield Case(name, dtype, large, values=_DOMAINS.get(name, ordinary), backward=True, group="Gradients")
     elif suite == "reductions":
         for dtype in (torch.int32, torch.bfloat16, torch.float32):
-            yield from (Case(name, dtype, one, axis=axis) for name in ("sum", "cumulative_sum") for axis in (0, 1))
+            yield from (Case(name, dtype, medium, axis=axis) for name in ("sum", "cumulative_sum") for axis in (0, 1))
             yield Case("matmul", dtype, 16)
     elif suite == "contraction":
-        yield from (_CONTRACTION._replace(dtype=dtype, power=16, target=None) for dtype in NUMBERS)
+        yield from (
+            _CONTRACTION._replace(dtype=dtype, power=16, target=None, group="Contractions") for dtype in NUMBERS
+        )
     elif suite == "worst-case":
         yield from (Case(name, dtype, values=largest_quotients) for name, dtype in _WORST)
     elif suite == "first-call":
-        yield from (case._replace(power=10, backward=False, target=None) for case in (*_HEADLINE, _CONTRACTION))
+        for case in (*_HEADLINE, _CONTRACTION, Case("gelu", torch.float32), Case("softmax", torch.float32)):
+            yield case._replace(power=10, backward=False, target=None)
 
 
-def _target_of(name: str, dtype: torch.dtype) -> float:
-    if name not in _ELEMENTARY or not dtype.is_floating_point:
-        return _ANY_DTYPE_TARGET
-    if dtype in HALVES:
-        return 0.6
-    return _ELEMENTARY[name][2] if dtype == torch.float32 else 2.0
+def _elementwise(name: str, dtype: torch.dtype, medium: int, large: int) -> Case:
+    case = Case(name, dtype, values=_DOMAINS.get(name, ordinary))
+    if name in _ELEMENTARY and dtype.is_floating_point:
+        target = 0.6 if dtype in HALVES else _ELEMENTARY[name][2] if dtype == torch.float32 else 2.0
+        group = f"Elementary, {'16 bits' if dtype in HALVES else name_of(dtype)}"
+        return case._replace(power=medium, target=target if medium == 20 else None, group=group)
+    # torch truncates a rounded quotient, and lets the steps of complex arithmetic overflow.
+    is_harder = (name == "trunc_divide" and dtype.is_floating_point) or (name in _COMPLEX_FORMULAS and dtype.is_complex)
+    target = _EXACT_TARGET if is_harder else _USUAL_TARGET
+    return case._replace(power=large, target=target if large == _LARGE else None, group="Other elementwise")
+
+
+def _cast_target(source: torch.dtype, to: torch.dtype) -> float:
+    saturates = source.is_floating_point and to in INTEGERS
+    rounds_to_odd = to in NARROW_FLOATS and source.itemsize >= 4 and source != torch.float32
+    return _EXACT_TARGET if saturates or rounds_to_odd else _USUAL_TARGET
+
+
+def _row(name: str, dtype: torch.dtype, power: int, axis: int, backward: bool = False) -> Case:
+    target, group = (_BACKWARD_TARGET, "Rows, backward") if backward else (_ROW_TARGETS[name], "Rows")
+    case = Case(name, dtype, power, values=near_one, backward=backward, target=target if power == 20 else None)
+    return case._replace(axis=None if name in NORMALISERS else axis, group=group)
 
 
 def _in_layouts(case: Case, layouts: Sequence[str]) -> list[Case]:

@@ -1,13 +1,15 @@
 """The numbers that a benchmark works on, and how they lie in memory."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 
 Values = Callable[[int, torch.dtype, torch.Generator], list[torch.Tensor]]  # a first operand and a second
 
-LAYOUTS = ("contiguous", "broadcast", "scalar", "transposed")
+LAYOUTS = ("contiguous", "broadcast", "scalar", "transposed", "stepped")
+NEW_SCALAR = "new scalar"  # a Python number that changes from call to call
 
 
 def ordinary(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
@@ -26,6 +28,7 @@ def positive(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[
     return [x.abs() for x in ordinary(size, dtype, generator)]
 
 
+@cache
 def between(low: float, high: float) -> Values:
     """Floats that are spread evenly over an interval. An integer dtype gets their magnitudes."""
 
@@ -36,6 +39,11 @@ def between(low: float, high: float) -> Values:
         return list((spread if dtype.is_floating_point else spread.abs()).to(dtype))
 
     return values
+
+
+def near_one(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
+    """Factors whose products neither overflow nor underflow."""
+    return between(0.97, 1.03)(size, dtype, generator)
 
 
 def shift_counts(size: int, dtype: torch.dtype, generator: torch.Generator) -> list[torch.Tensor]:
@@ -71,6 +79,8 @@ def _bounds(values: torch.Tensor) -> list[torch.Tensor]:
 def _laid_out(matrix: torch.Tensor, layout: str) -> Any:
     if layout == "broadcast":
         return matrix[0].expand_as(matrix)
-    if layout == "scalar":
+    if layout == "stepped":
+        return torch.stack([matrix, matrix], -1)[..., 0]
+    if layout in ("scalar", NEW_SCALAR):
         return matrix[0, 0].item()
     return matrix.view(matrix.shape[1], -1).T if layout == "transposed" else matrix

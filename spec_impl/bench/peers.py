@@ -1,15 +1,17 @@
 """A case as a call to make, for our kernel and for each peer. All but the copy allocate their result."""
 
+import itertools
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import torch
+from torch.nn import functional
 
-from spec_impl.bench.cases import Case
-from spec_impl.bench.operands import arranged
+from spec_impl.bench.cases import NORMALISERS, Case
+from spec_impl.bench.operands import NEW_SCALAR, Values, arranged
 from spec_impl.kernels.dtypes import SIGNED_OF_SIZE, name_of
 from spec_impl.kernels.operators import OPERATORS
 from spec_impl.targets.adapter import FullAdapter
@@ -20,11 +22,23 @@ Call = Callable[[], Any]
 
 OURS, TORCH, COMPILED, NUMPY, COPY = "spec_impl", "torch", "torch.compile", "NumPy", "copy"
 
+# Where torch's quickest kernel for the same result has another name or other defaults.
+_TORCH_ROWS: dict[str, Callable[..., torch.Tensor]] = {
+    "var": partial(torch.var, correction=0),
+    "std": partial(torch.std, correction=0),
+    "vector_norm": torch.linalg.vector_norm,
+    "cumulative_prod": torch.cumprod,
+    "max": torch.amax,
+    "min": torch.amin,
+    "layer_norm": lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias),
+    "rms_norm": lambda x, weight: functional.rms_norm(x, weight.shape, weight, 1e-6),
+}
+
 
 def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str, Call]:
     """Our call, and that of each peer that has this kernel. They share their operands, and each has run once."""
-    values = case.values(2**case.power, case.dtype, torch.Generator().manual_seed(0))
-    operands = arranged([x.to(device) for x in values], case.arity, case.layout)
+    operands = arranged(_values(case.values, case.power, case.dtype, device), case.arity, case.layout)
+    operands += [operands[0][0]] * NORMALISERS.get(case.operator, 0)
     calls = {OURS: _on_tensors(_with_axis(OPERATORS[case.operator], SpecImpl, case), case, operands)}
     result = calls[OURS]()
     makers: dict[str, Callable[..., Call]] = {
@@ -43,7 +57,15 @@ def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str
     return calls
 
 
+@lru_cache(maxsize=4)
+def _values(values: Values, power: int, dtype: torch.dtype, device: torch.device) -> list[torch.Tensor]:
+    """Drawing them takes longer than timing most kernels, and neighbouring cases share them."""
+    return [x.to(device) for x in values(2**power, dtype, torch.Generator().manual_seed(0))]
+
+
 def _function(adapter: type[FullAdapter], case: Case) -> Any:
+    if adapter is Torch and case.operator in _TORCH_ROWS:
+        return _with_axis(_TORCH_ROWS[case.operator], adapter, case)
     function = eval(adapter.function(case.operator), {"np": np, "torch": torch})
     if case.operator == "astype":  # torch would return an operand that already has the dtype
         function = partial(torch.Tensor.to, copy=True)
@@ -55,6 +77,9 @@ def _with_axis(function: Any, adapter: type[FullAdapter], case: Case) -> Any:
 
 
 def _on_tensors(function: Callable[..., torch.Tensor], case: Case, operands: list[Any]) -> Call:
+    if case.layout == NEW_SCALAR:
+        first, scalars = operands[0], itertools.count(operands[1])
+        return lambda: function(first, next(scalars))
     if not case.backward:
         return partial(function, *operands, *case.arguments)
     x = operands[0].detach().requires_grad_()

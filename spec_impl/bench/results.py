@@ -18,6 +18,7 @@ class Row:
     target: float | None
     seconds: dict[str, float]  # the median for our call and for each peer's
     ratios: dict[str, list[float]]  # the quartiles of our time ÷ each peer's
+    group: str = ""
 
     @property
     def ratio(self) -> float | None:
@@ -38,6 +39,14 @@ class Results:
 
     def of(self, suite: str) -> list[Row]:
         return [row for row in self.rows if row.suite == suite]
+
+    def groups(self) -> dict[str, list[Row]]:
+        """The cases that torch also has, by their line of the summary."""
+        groups: dict[str, list[Row]] = {}
+        for row in self.rows:
+            if row.group and row.ratio:
+                groups.setdefault(row.group, []).append(row)
+        return dict(sorted(groups.items()))
 
     def as_json(self) -> str:
         return json.dumps({"format": 1, **asdict(self)}, indent=1) + "\n"

@@ -20,20 +20,29 @@ from spec_impl.kernels.runtime.machine import host
 
 def run(cases: Iterable[tuple[str, Case]], device_name: str, rounds: int, compiled: bool) -> Results:
     device = _device(device_name)
-    # NumPy and the compiler are slow, so only the headline has them.
-    headline_peers = [TORCH, *[COMPILED] * compiled, NUMPY, COPY]
     rows = []
     for suite, case in cases:
         if suite == "first-call":
             seconds, ratios = first_call(case, device), {}
         else:
-            calls = calls_of(case, headline_peers if suite == "headline" else [TORCH, COPY], device)
+            calls = calls_of(case, _peers(suite, compiled), device)
             times = interleave(calls, rounds, clock_for(device))
             seconds = {name: statistics.median(each) for name, each in times.items()}
             ratios = {name: ratio_quartiles(times[OURS], each) for name, each in times.items() if name != OURS}
         target = case.target if device.type == "cpu" else None
-        rows.append(Row(suite, case.kernel, name_of(case.dtype), case.layout, case.power, target, seconds, ratios))
+        described = suite, case.kernel, name_of(case.dtype), case.layout, case.power
+        rows.append(Row(*described, target, seconds, ratios, case.group))
     return Results(_hardware(device), torch.__version__, rounds, rows)
+
+
+def _peers(suite: str, compiled: bool) -> list[str]:
+    """NumPy and the compiler are slow, so only the short suites have them."""
+    peers = [TORCH, COMPILED] if compiled and suite in ("headline", "operators") else [TORCH]
+    if suite == "headline":
+        peers.append(NUMPY)
+    if suite in ("headline", "contraction", "worst-case"):
+        peers.append(COPY)
+    return peers
 
 
 def _device(name: str) -> torch.device:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from statistics import geometric_mean
 
 from spec_impl.bench.operands import LAYOUTS
 from spec_impl.bench.peers import COMPILED, COPY, NUMPY, OURS, TORCH
@@ -11,9 +12,12 @@ _NONE = "–"
 
 
 def sections(results: Results) -> dict[str, str]:
-    """The setting, and then a table for each suite that was run."""
+    """The setting, a table for each suite that was run, and a summary."""
     tables = {
         "headline": _beside_peers,
+        "calls": _beside_peers,
+        "operators": _with_means,
+        "rows": _by_dtype,
         "layouts": _by_size,
         "dtypes": _by_layout,
         "casts": _by_layout,
@@ -27,7 +31,10 @@ def sections(results: Results) -> dict[str, str]:
         f"{results.hardware}, torch {results.torch}.\n"
         f"Ratios are our time ÷ the peer's: the median of {results.rounds} rounds, with the quartiles in brackets."
     )
-    return {"setting": setting} | {suite: table(rows) for suite, table in tables.items() if (rows := results.of(suite))}
+    found = {"setting": setting} | {
+        suite: table(rows) for suite, table in tables.items() if (rows := results.of(suite))
+    }
+    return found | {"summary": _summary(results)} if results.groups() else found
 
 
 def updated_page(page: str, results: Results) -> str:
@@ -55,6 +62,27 @@ def _beside_peers(rows: Sequence[Row]) -> str:
     return _table(list(filled), zip(*filled.values(), strict=True))
 
 
+def _with_means(rows: Sequence[Row]) -> str:
+    means = []
+    for peer in (TORCH, COMPILED):
+        if ratios := [row.ratios[peer][1] for row in rows if peer in row.ratios]:
+            means.append(f"Beside {peer}, the geometric mean of {len(ratios)} is {_number(geometric_mean(ratios))}.")
+    return f"{_beside_peers(rows)}\n\n{' '.join(means)}"
+
+
+def _summary(results: Results) -> str:
+    def line(group: str, rows: Sequence[Row]) -> list[str]:
+        worst = max(rows, key=lambda row: row.ratio or 0)
+        where = _title(worst) if worst.layout == LAYOUTS[0] else f"{_title(worst)}, {worst.layout}"
+        missed = str(sum(row.is_miss for row in rows)) if any(row.target for row in rows) else _NONE
+        mean, power = _number(mean_ratio(rows)), f"2^{rows[0].power}"
+        return [group, power, str(len(rows)), mean, missed, f"{_number(worst.ratio)}: {where}"]
+
+    groups = results.groups()
+    headings = ["Kernels", "Size", "Cases", "Geometric mean", "Over their target", "Slowest"]
+    return _table(headings, map(line, groups, groups.values()))
+
+
 def _by_size(rows: Sequence[Row]) -> str:
     return _crossed(rows, lambda row: f"{_title(row)}, {row.layout}", lambda row: f"2^{row.power}")
 
@@ -79,7 +107,8 @@ def _by_layout(rows: Sequence[Row]) -> str:
         return [title, *map(_number, means), misses, f"{_number(worst.ratio)}: {', '.join(where)}"]
 
     groups = {**_grouped(rows, lambda row: f"`{row.kernel}`"), "All": rows}
-    headings = [f"÷ torch at 2^{rows[0].power}", *layouts, "Missed", "Worst"]
+    sizes = " and ".join(f"2^{power}" for power in sorted({row.power for row in rows}))
+    headings = [f"÷ torch at {sizes}", *layouts, "Missed", "Worst"]
     compared = sum(row.ratio is not None for row in rows)
     mean = f"The geometric mean of all {compared} ratios is {_number(mean_ratio(rows))}."
     return f"{_table(headings, map(line, groups, groups.values()))}\n\n{mean}"

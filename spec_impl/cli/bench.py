@@ -14,8 +14,8 @@ from spec_impl.files import read_text, require_outputs, require_writable, write_
 
 _PAGE_LIMIT = 1 << 20
 _SUITES = (
-    "headline, layouts, dtypes, casts, gradients, contraction, reductions, worst-case or first-call (repeatable). "
-    "Default: all."
+    "headline, calls, operators, rows, layouts, dtypes, casts, gradients, contraction, reductions, worst-case or "
+    "first-call (repeatable). Default: all."
 )
 
 
@@ -24,11 +24,11 @@ def bench(
     suites: Annotated[list[str] | None, Option("--suite", metavar="NAME", help=_SUITES)] = None,
     powers: Annotated[
         list[int] | None,
-        Option("--size", metavar="N", min=0, max=30, help="Time 2^N elements (repeatable). Default: 10, 20, 24."),
+        Option("--size", metavar="N", min=0, max=30, help="Time 2^N elements (repeatable). Default: each suite's own."),
     ] = None,
     device: Device = "cpu",
     rounds: Annotated[int, Option(min=2, metavar="N", help="How many times to take turns with the peers.")] = 11,
-    compiled: Annotated[bool, Option("--compile", help="Add torch.compile to the headline's peers.")] = False,
+    compiled: Annotated[bool, Option("--compile", help="Time torch.compile too, in two suites.")] = False,
     json: Annotated[Path | None, Option(metavar="FILE", help="Write every measurement.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the ratios, as .svg, .png or .pdf.")] = None,
     page: Annotated[Path | None, Option(metavar="FILE", help="Replace the marked tables of a Markdown page.")] = None,

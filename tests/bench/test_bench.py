@@ -1,6 +1,7 @@
 """The benchmark's arithmetic, cases and output. No test depends on how long anything takes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -53,9 +54,9 @@ def test_the_peers_compute_the_same_thing(case):
 
 
 def test_each_operator_is_timed_beside_the_same_operator_of_torch():
-    chosen = [case for _, case in cases.select(["dtypes", "casts", "reductions"], [], [6])]
-    by_operator = {case.operator: case for case in chosen if case.dtype in (torch.bool, torch.complex64)}
-    by_operator |= {case.operator: case for case in chosen if case.dtype in (torch.int32, torch.float32)}
+    chosen = [case for _, case in cases.select(["operators", "casts", "reductions"], [], [6])]
+    by_operator = {case.operator: case for case in chosen}
+    by_operator |= {case.operator: case for case in chosen if case.dtype == torch.float32}
     assert set(by_operator) == set(OPERATORS) - {"tensordot"}
     for case in by_operator.values():
         calls = calls_of(case._replace(power=6, layout="contiguous"), [TORCH], CPU)
@@ -86,6 +87,20 @@ def test_the_mean_leaves_out_what_torch_lacks_and_a_miss_is_counted():
     ]
 
 
+def test_the_summary_has_a_line_for_each_group():
+    rows = [row("dtypes", "int8", 0.125, 1.1), row("dtypes", "int16", 2, 1.1), row("dtypes", "int32", None, 1.1)]
+    rows = [*(replace(each, group="Signs") for each in rows), row("headline", "int8", 9)]
+    _, _, line = tables.sections(Results("a CPU", "2", 3, rows))["summary"].splitlines()
+    assert [cell.strip() for cell in line.split("|")[1:-1]] == ["Signs", "2^20", "2", "0.50", "1", "2.00: `sgn`, int16"]
+
+
+def test_the_new_scalar_changes_at_each_call():
+    calls = calls_of(cases.select(["calls"], ["multiply"], [])[0][1], [TORCH], CPU)
+    first = calls[OURS]()
+    torch.testing.assert_close(first, calls[TORCH]())
+    assert not torch.equal(first, calls[OURS]())
+
+
 def test_a_page_keeps_its_prose_and_the_tables_that_were_not_measured():
     kept = "<!-- bench: layouts -->\nold\n<!-- /bench -->\n"
     page = f"Before\n<!-- bench: headline -->\nstale\n<!-- /bench -->\nBetween\n{kept}"
@@ -104,7 +119,7 @@ def test_one_run_writes_the_table_the_json_the_page_and_the_plot(opspec, tmp_pat
     assert run.status == 0
     rows = json.loads(data.read_text())["rows"]
     assert [row["power"] for row in rows if row["suite"] == "headline"] == [3, 4]
-    assert {row["suite"] for row in rows} == {"headline", "layouts", "dtypes", "gradients", "first-call"}
+    assert {row["suite"] for row in rows} == {"headline", "operators", "layouts", "dtypes", "gradients", "first-call"}
     assert all(torch.__version__ in text for text in (run.out, page.read_text(), plot.read_text()))
 
 

@@ -91,8 +91,8 @@ def _traced_numpy_scalar(scalar: torch.Tensor) -> Scalar:
     """torch.compile shows a NumPy scalar as a 0-d array, and must be told the range of a narrow integer's value."""
     number = scalar.item()
     if scalar.dtype in INTEGERS:
-        torch._check(number >= torch.iinfo(scalar.dtype).min)
-        torch._check(number <= torch.iinfo(scalar.dtype).max)
+        for holds in (number >= torch.iinfo(scalar.dtype).min, number <= torch.iinfo(scalar.dtype).max):
+            torch._check(holds)  # type: ignore[no-untyped-call]
     return number
 
 

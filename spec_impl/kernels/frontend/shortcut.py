@@ -61,7 +61,8 @@ def _shortcut(
                 if differentiable and x.requires_grad and is_grad_enabled():
                     return None
                 try:
-                    key += describe(x)
+                    # What describe() gives, without a call, and without a device object where there is no need of one.
+                    key += (x.shape, x.stride(), x.is_cpu or x.device, x.dtype, x.is_neg(), x.is_conj())
                     address = x.data_ptr()
                 except RuntimeError:  # sparse, nested or batched
                     return None
