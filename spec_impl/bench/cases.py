@@ -85,7 +85,10 @@ _TRAINING_DTYPES = (torch.bfloat16, torch.float32)
 _ROW_TARGETS = {
     **dict.fromkeys(["sum", "cumulative_sum", "mean", "vector_norm", "prod", "cumulative_prod"], _USUAL_TARGET),
     **dict.fromkeys(["max", "min", "argmax", "argmin", "softmax", "log_softmax", "logsumexp"], _USUAL_TARGET),
-    "var": 0.2, "std": 0.2, "layer_norm": _USUAL_TARGET, "rms_norm": 0.5,
+    "var": 0.2,
+    "std": 0.2,
+    "layer_norm": _USUAL_TARGET,
+    "rms_norm": 0.5,
 }
 NORMALISERS = {"layer_norm": 2, "rms_norm": 1}  # and how many of a weight and a bias each takes
 # Outside an operator's domain, a peer may take a slow path that no user meets.

@@ -22,6 +22,7 @@ Call = Callable[[], Any]
 
 OURS, TORCH, COMPILED, NUMPY, COPY = "spec_impl", "torch", "torch.compile", "NumPy", "copy"
 
+_VIEWS = ("real", "imag", "conj", "positive")  # ours give a new tensor, so torch's view is copied
 # Where torch's quickest kernel for the same result has another name or other defaults.
 _TORCH_ROWS: dict[str, Callable[..., torch.Tensor]] = {
     "var": partial(torch.var, correction=0),
@@ -69,6 +70,8 @@ def _function(adapter: type[FullAdapter], case: Case) -> Any:
     function = eval(adapter.function(case.operator), {"np": np, "torch": torch})
     if case.operator == "astype":  # torch would return an operand that already has the dtype
         function = partial(torch.Tensor.to, copy=True)
+    if adapter is Torch and case.operator in _VIEWS:
+        return lambda x: function(x).clone()
     return _with_axis(function, adapter, case)
 
 

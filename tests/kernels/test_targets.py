@@ -11,9 +11,10 @@ import torch
 from kernels.oracles import INTEGERS
 
 from spec_impl.kernels import operators  # noqa: F401, which fills RULES
-from spec_impl.kernels.dtypes import ALL
+from spec_impl.kernels.dtypes import ALL, FLOATS, NUMBERS
 from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.frontend.elementwise import STAND_INS, round_to
+from spec_impl.kernels.frontend.rows import ROW_OPS
 from spec_impl.kernels.operators.activations import GELU_TANH
 from spec_impl.kernels.operators.decimals import rounding_to
 from spec_impl.kernels.runtime import cpu, cuda
@@ -21,6 +22,8 @@ from spec_impl.kernels.runtime.cuda.elementwise import Access, elementwise_modul
 from spec_impl.kernels.runtime.cuda.grid import ENTRY, GPU
 from spec_impl.kernels.runtime.kernel import Kernel, Stored, outcome_of
 from spec_impl.kernels.runtime.machine import Machine, assembly
+from spec_impl.kernels.runtime.rows.job import RowProgram
+from spec_impl.kernels.runtime.rows.kernel import RowKernel, operands_of
 
 OTHER_CPUS = [
     Machine("aarch64-unknown-linux-gnu", "generic"),
@@ -56,7 +59,18 @@ KERNELS |= {
     for decimals in (-2, 3)
 }
 KERNELS["gelu by tanh"] = partial(kernels_of, GELU_TANH)
-WITH_GPU_CODE = [*KERNELS, "matmul"]
+WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS]
+INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
+SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")
+
+
+def row_programs(name):
+    """Each dtype along rows. The walk down columns changes only code that they share, so one dtype stands for all."""
+    function = ROW_OPS[name].function
+    dtypes = NUMBERS if name in SUMS else FLOATS + tuple(INTEGERS) * (name in INTEGER_ROWS)
+    for dtype, is_along in [*product(dtypes, [True]), (dtypes[0], False)]:
+        operands = tuple(Stored(torch.float64 if each == "before" else dtype) for each in operands_of(function))
+        yield RowProgram(RowKernel(function, dtype, operands), is_along, (not is_along,) * len(operands))
 
 
 @cache
@@ -64,6 +78,8 @@ def gpu_code(name):
     """The IR and the PTX of each of an operator's GPU kernels."""
     if name == "matmul":
         modules = [cuda.matmul.matmul_module(dtype) for dtype in INTEGERS]
+    elif name in ROW_OPS:
+        modules = list(map(cuda.rows.rows_module, row_programs(name)))
     else:
         kernels = list(KERNELS[name]())
         # A wide kernel has the code for one lane too, in its tail.
@@ -125,6 +141,9 @@ def instructions(module):
 def test_other_cpus_need_nothing_but_the_c_library(machine):
     modules = [cpu.elementwise.loop_module(machine, kernel) for kernels in KERNELS.values() for kernel in kernels()]
     modules += [cpu.walker.walker_module(machine), *(cpu.matmul.matmul_module(machine, dtype) for dtype in INTEGERS)]
+    modules += (
+        cpu.rows.rows_module(machine, program) for name in SUMS + INTEGER_ROWS[:1] for program in row_programs(name)
+    )
     modules += map(cpu.gather.gather_module, (1, 2, 4, 8, 16))
     # A call stands in for an instruction that the machine lacks, so only a module with a new one can add a call.
     code, seen = "", set()

@@ -48,6 +48,7 @@ class Outcome(NamedTuple):
     dtype: torch.dtype
     failure: Failure | None
     instructions: int
+    is_constant: bool  # as `isinf` of an integer is
 
 
 @cache
@@ -55,4 +56,6 @@ def outcome_of(kernel: Kernel) -> Outcome:
     """What a kernel returns and what it may raise, found by tracing it without compiling."""
     trace, (address,) = define(ir.Module(), "dry_run", 1)
     result = kernel.apply([load(address, stored.dtype, lanes=1) for stored in kernel.operands])
-    return Outcome(result.dtype, trace.failure, sum(len(block.instructions) for block in trace.builder.function.blocks))
+    instructions = sum(len(block.instructions) for block in trace.builder.function.blocks)
+    is_constant = not isinstance(result, Complex) and isinstance(result.llvm, ir.Constant)
+    return Outcome(result.dtype, trace.failure, instructions, is_constant)

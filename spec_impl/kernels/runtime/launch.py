@@ -9,7 +9,7 @@ from torch import Tensor
 from spec_impl.kernels.private import empty_on_cpu
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.kernel import Kernel, Launch, ScalarFunction, Stored, outcome_of
-from spec_impl.kernels.runtime.layout import Shape, View, broadcast_shape, lay_out, result_strides
+from spec_impl.kernels.runtime.layout import Axis, Shape, View, broadcast_shape, lay_out, result_strides
 from spec_impl.kernels.runtime.overlap import footprint
 
 BACKENDS = {"cpu": cpu, "cuda": cuda}
@@ -58,6 +58,8 @@ def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Des
     empty = allocator(shape, strides, outcome.dtype, device)
     if layout.size == 0 or device.type == "meta":
         return lambda _: empty()
+    if outcome.is_constant:  # so no operand need be gathered
+        layout = layout._replace(walks=((Axis(layout.size, 0),),) * len(views))
     launch = BACKENDS[device.type].prepare_elementwise(kernel, layout, device)
 
     def execute(addresses: list[int]) -> Tensor:
