@@ -1,7 +1,10 @@
 """Row operators in every layout and on every device. The checker holds the host's results to the clauses."""
 
+import ctypes
 import math
+import mmap
 import random
+import sys
 from functools import partial
 
 import pytest
@@ -110,6 +113,18 @@ def test_sums_over_any_axes_of_any_view(dtype, device, short_segments):
         x = storage.to(device).as_strided(*geometry)
         axes = tuple(axis for axis in range(x.dim()) if rng.random() < 0.5)
         assert spec_impl.sum(x, axis=axes).tolist() == x.cpu().numpy().sum(axes).tolist(), (x.shape, x.stride(), axes)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
+def test_nothing_is_read_beyond_the_last_element():
+    memory = torch.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), dtype=torch.float32)
+    readable = memory[: mmap.PAGESIZE // 4].fill_(1)
+    protect = partial(ctypes.CDLL(None).mprotect, ctypes.c_void_p(memory.data_ptr() + mmap.PAGESIZE), mmap.PAGESIZE)
+    assert protect(0) == 0
+    x = readable[-9 * 35 :].view(9, 35)
+    assert (spec_impl.sum(x, axis=0).tolist(), spec_impl.sum(x, axis=1).tolist()) == ([9] * 35, [35] * 9)
+    assert spec_impl.negative(readable[-127::2]).tolist() == [-1] * 64
+    protect(mmap.PROT_READ | mmap.PROT_WRITE)
 
 
 def test_a_gradient_over_axes_that_lie_apart():

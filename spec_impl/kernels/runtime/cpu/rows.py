@@ -71,15 +71,16 @@ def rows_module(machine: Machine, program: RowProgram) -> ir.Module:
 
 
 class _Vector(Team):
-    """Elements that are not a whole vector of neighbours go through a buffer, so one loop serves every layout."""
+    """What cannot move as one vector goes through a buffer, so one loop serves every layout."""
 
     def __init__(self, trace: Trace, lanes: int) -> None:
         self.size, self._trace = lanes, trace
         self.member = Value(trace, ir.Constant(llvm_type(torch.int32, lanes), list(range(lanes))), torch.int32)
 
-    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype) -> Element:
+    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype, last: Value) -> Element:
         source = Variable(address)
-        with when(self._needs_buffer(stride, count, dtype), likely=False):
+        overhangs = address > last - (self.size - 1) * dtype.itemsize
+        with when(overhangs | (stride != dtype.itemsize), likely=False):
             source.value = buffer = self._buffer(dtype)
             store(count.constant(0, torch.uint8, self.size * dtype.itemsize), buffer)
             with for_range(0, smaller(count, self.size)) as lane:
@@ -91,7 +92,7 @@ class _Vector(Team):
 
     def store(self, element: Element, address: Value, stride: Value, count: Value) -> None:
         dtype = element.dtype
-        needs_buffer, buffer = self._needs_buffer(stride, count, dtype), self._buffer(dtype)
+        needs_buffer, buffer = (count < self.size) | (stride != dtype.itemsize), self._buffer(dtype)
         store(element, where(needs_buffer, buffer, address))
         with when(needs_buffer, likely=False), for_range(0, smaller(count, self.size)) as lane:
             copy_element(address + lane * stride, buffer + lane * dtype.itemsize, dtype.itemsize)
@@ -105,9 +106,6 @@ class _Vector(Team):
 
     def exchange(self, value: Value, distance: int) -> Value:
         return shuffle(value, value, (lane ^ distance for lane in range(self.size)))
-
-    def _needs_buffer(self, stride: Value, count: Value, dtype: torch.dtype) -> Value:
-        return (count < self.size) | (stride != dtype.itemsize)
 
     def _buffer(self, dtype: torch.dtype) -> Value:
         space = allocate(self._trace, ir.ArrayType(ir.IntType(8), self.size * dtype.itemsize))

@@ -54,7 +54,7 @@ class _Warp(Team):
         self.size, self._thread = _WARP, thread
         self.member = convert(thread, torch.int32).in_one_lane()
 
-    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype) -> Element:
+    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype, last: Value) -> Element:
         part, lanes = dtype.to_real(), 1 + dtype.is_complex
         parts = Variable(self.member.constant(0, part, lanes))
         with when(self._thread < count):

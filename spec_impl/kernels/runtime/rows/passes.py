@@ -155,7 +155,7 @@ class _Task(Passes):
 
     def _terms(self, fold: Fold, rows: Sequence[Row], place: _Place) -> State:
         terms = [row.at(place) for row in rows]
-        if not self._is_along:  # a spare member has a row of zeros, whose result is never stored
+        if not self._is_along:  # a spare member's result is never stored
             return terms
         return [self._team.padded(x, place.members, filler) for x, filler in zip(terms, fold.identity, strict=True)]
 
@@ -184,16 +184,17 @@ class _Task(Passes):
 
     def _operand(self, tensor: int, is_row: bool) -> Row | Value:
         stored, team = self._program.kernel.operands[tensor - 1], self._team
+        strides = self._job.strides[tensor]
+        spans = ((size - 1) * stride for size, stride in zip(self._job.sizes, strides, strict=True))
+        last = sum(spans, self._job.addresses[tensor])
         if not is_row:
-            return stored.resolved(
-                self._load_per_row(self._starts[tensor], self._job.strides[tensor].row, stored.dtype)
-            )
+            return stored.resolved(self._load_per_row(self._starts[tensor], strides.row, stored.dtype))
 
         def load(place: _Place) -> Element:
             address, stride = self._locate(tensor, place)
             if self._program.uniform[tensor - 1]:
                 return stored.resolved(repeated(team.load_one(address, stored.dtype), team.member.lanes or 1))
-            return stored.resolved(team.load(address, stride, place.members, stored.dtype))
+            return stored.resolved(team.load(address, stride, place.members, stored.dtype, last))
 
         return Row(self, stored.dtype, load)
 
@@ -206,8 +207,10 @@ class _Task(Passes):
         return [shuffle(part, part, [0]) for part in state] if self._is_along else state
 
     def _load_per_row(self, address: Value, stride: Value, dtype: torch.dtype) -> Value:
-        team = self._team
-        value = team.load_one(address, dtype) if self._is_along else team.load(address, stride, self._rows, dtype)
+        if self._is_along:
+            value = self._team.load_one(address, dtype)
+        else:
+            value = self._team.load(address, stride, self._rows, dtype, last=address + (self._rows - 1) * stride)
         assert isinstance(value, Value)
         return value
 

@@ -14,8 +14,11 @@ class Team(ABC):
     member: Value  # the number of each, as an int32
 
     @abstractmethod
-    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype) -> Element:
-        """An element for each of the first `count` members, `stride` bytes apart. The others get 0."""
+    def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype, last: Value) -> Element:
+        """An element for each of the first `count` members, `stride` bytes apart.
+
+        The others get anything. `last` is the address of the tensor's last element, beyond which nothing is read.
+        """
 
     @abstractmethod
     def load_one(self, address: Value, dtype: torch.dtype) -> Element:
