@@ -4,7 +4,8 @@ They come from torch's float64 functions, and are taken to be right to `MARGIN`.
 reference decides whatever lies that close to a bound or to the greatest error.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,26 +59,39 @@ class Estimator:
         )
 
     def estimate(self, block: Block, got: Array) -> Estimated:
-        fmt, size = self._result, block.size
+        size = block.size
         operands = [
             np.broadcast_to(item.view(self._fmt.name), block.shape).reshape(size) for item in block.operands(self._fmt)
         ]
-        results, beyond = got.reshape(size).view(fmt.name), 2.0 ** (2 - fmt.min_exponent)
-        found = Estimated(np.empty(size), np.empty(size), np.empty(size, bool))
-        nearly_half = 0.5 - MARGIN * 2**fmt.precision
-        with np.errstate(all="ignore"):
+        results = got.reshape(size).view(self._result.name)
+        found = Estimated(np.empty(size), np.zeros(size), np.ones(size, bool))
+        with np.errstate(all="ignore"), self._one_thread():
             for start in range(0, size, _CACHED):
                 piece = slice(start, start + _CACHED)
                 wide = (self._torch.from_numpy(item[piece].astype(float)) for item in operands)
                 values = found.values[piece] = self._function(*wide).numpy()
-                result, errors = results[piece].astype(float), found.errors[piece]
-                has_same_sign = np.signbit(result) == np.signbit(values)
-                are_nans = np.isnan(result) & np.isnan(values)
-                # An infinity counts as the power of two after the largest float.
-                np.subtract(result.clip(-beyond, beyond), values.clip(-beyond, beyond), out=errors)
-                np.divide(np.abs(errors, out=errors), ulp_of(fmt, values), out=errors)
-                found.is_nearest[piece] = (errors < nearly_half) & has_same_sign | are_nans
+                result = results[piece].astype(float)
+                # Most floats are tiny or huge, and most functions are then x or a constant.
+                if not np.array_equal(result.view(np.int64), values.view(np.int64)):
+                    found.errors[piece], found.is_nearest[piece] = self._compare(result, values)
         return found
+
+    def _compare(self, result: Array, values: Array) -> tuple[Array, Mask]:
+        fmt = self._result
+        beyond = 2.0 ** (2 - fmt.min_exponent)  # an infinity counts as the power of two after the largest float
+        errors = np.abs(result.clip(-beyond, beyond) - values.clip(-beyond, beyond)) / ulp_of(fmt, values)
+        is_near = (errors < 0.5 - MARGIN * 2**fmt.precision) & (np.signbit(result) == np.signbit(values))
+        return errors, is_near if is_near.all() else is_near | (np.isnan(result) & np.isnan(values))
+
+    @contextmanager
+    def _one_thread(self) -> Iterator[None]:
+        """The other jobs have the other cores, and threads that wait for a core take several times as long."""
+        threads = self._torch.get_num_threads()
+        self._torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            self._torch.set_num_threads(threads)
 
 
 def _name(signature: Signature) -> str:

@@ -28,7 +28,10 @@ class Tally:
         if self._operands and self._operands.is_subnormal(starts).any():  # a region has all subnormals, or none
             is_normal[:] = False
         margin = MARGIN * 2**fmt.precision
-        self._measured += int(np.count_nonzero(is_normal))
+        self._measured += (count := int(np.count_nonzero(is_normal)))
+        if not errors.any():
+            self._nearest += count
+            return np.zeros(0, np.intp)
         self._nearest += int(np.count_nonzero(is_normal & (errors <= 0.5 + margin)))
         picked = []
         for chosen in (is_normal, is_finite & ~is_normal):

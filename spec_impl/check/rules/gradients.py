@@ -172,5 +172,9 @@ def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tu
         if item.row.judges and len(numbers := np.flatnonzero(item.covered)):
             accepted = item.accepted(numbers)
             ends = decode_array(signature.fmt, np.concatenate([accepted.low, accepted.high], axis=1))
-            errors[numbers] = np.maximum(errors[numbers], np.abs(ends - terms[numbers, None]).max(axis=1))
+            errors[numbers] = np.maximum(errors[numbers], _larger_part(ends - terms[numbers, None]).max(axis=1))
     return terms, errors
+
+
+# Two moduli may be irrational and equal, which no comparison can settle.
+_larger_part = np.frompyfunc(lambda number: max(map(abs, number.parts)), 1, 1)
