@@ -95,6 +95,7 @@ class Call:
     destination: Destination | None = None
     symbol: str = ""  # the Python operator with which it is written, in place of a function
     is_elementwise: bool = True
+    parameters: Mapping[str, object] = field(default_factory=dict)  # their values, with the defaults that it leaves out
 
     @staticmethod
     def of(
@@ -118,6 +119,7 @@ class Call:
             own_dtypes=tuple(signature.own_formats),
             functions=operator.calls,
             is_elementwise=operator.kind in BY_ELEMENT,
+            parameters=signature.arguments,
         )
 
     def __len__(self) -> int:

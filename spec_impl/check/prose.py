@@ -68,6 +68,8 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
         outcome = _confirmed(checker, checker.run(asked.call) if is_watched else target.run(asked.call))
         if asked.call.destination:
             _watch_destination(checker, clause, asked, outcome)
+        if asked.monitor:
+            checker.watch(clause, asked.monitor, outcome)
         if asked.expected and outcome.has_wrong_shape:
             checker.suspect = checker.suspect or (clause, asked.call.pick(0))
         trouble, may_raise = outcome.trouble, asked.may_raise or not asked.expected

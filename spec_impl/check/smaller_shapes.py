@@ -104,6 +104,7 @@ def _smaller_rows(signature: Signature, call: Call) -> Iterator[Call]:
     axes, named = range(len(shape)), call.keywords.get("axis")
     result_axes = axes if len(call.shape) == len(shape) else [axis for axis in axes if axis not in along]
     labels = {name: result_axes if name == "dout" else axes for name in call.operands}
+    labels |= dict.fromkeys(signature.operator.per_column, axes[-1:])
     listed = [named] if isinstance(named, int) else list(named) if isinstance(named, tuple) else []
 
     def remade(operands: Mapping[str, Operand], keywords: Mapping[str, Any], gone: int | None = None) -> Call:

@@ -107,13 +107,7 @@ class Writer:
         return ["try:", body, "except Exception:", "    raise SystemExit(0)  # an exception is accepted"]
 
     def _read(self, output: str, element: int) -> str:
-        fmt = self.call.outputs[output][0]
-        array = self.adapter.store(source.variable(output), fmt)
-        if fmt.name == "bfloat16":
-            array = f'({array}.ravel().astype("uint32") << 16).view("float32")'
-        elif fmt.name == "bool":
-            array += '.view("uint8")'
-        return f"got = {array}.item({element})"
+        return f"got = {source.values_of(self.adapter, output, self.call.outputs[output][0])}.item({element})"
 
     def _write(
         self, got: dict[str, str], expected: dict[str, str], lines: list[str], output: str, at: str = ""

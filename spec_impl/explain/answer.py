@@ -107,11 +107,12 @@ def mark_by_tables(judge: Judge, index: Index, got: Ranks | None) -> Mark:
     broken = [clause for clause, item in marks.items() if item.wrong.any()]
     if not broken:
         return Mark("right")
-    if not (musts := [clause.id for clause in broken if clause.level == "MUST"]):
-        return Mark("warn", broken[0].id)
+    musts = [clause.id for clause in broken if clause.level == "MUST"]
     variants = judge.choose_variants(returned, np.ones(len(returned), np.intp))
-    is_excused = variants and not judge.breaks_a_must(returned, variants).any()
-    return Mark("variant", ", ".join(sorted(variants))) if is_excused else Mark("wrong", musts[0])
+    left = [clause for clause, item in judge.mark(returned, variants).items() if item.wrong.any()]
+    if variants and not any(clause.level == "MUST" or not musts for clause in left):
+        return Mark("variant", ", ".join(sorted(variants)))
+    return Mark("wrong", musts[0]) if musts else Mark("warn", broken[0].id)
 
 
 def question_of(call: Call, output: str) -> str:

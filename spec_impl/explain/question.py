@@ -34,12 +34,13 @@ def explain(
     operator = catalog.operator(name)
     if operator.kind is Kind.TOPIC:
         raise UsageError(f"{operator.name} has only prose clauses", f"read them with `opspec show {operator.name}`")
-    if len(texts) != (count := len(operator.operands)):
+    may_be_left_out = len(operator.optional) if operator.kind is Kind.ROW else 0
+    if not 0 <= (count := len(operator.operands)) - len(texts) <= may_be_left_out:
         raise UsageError(
             f"{operator.name} takes {count} {'value' if count == 1 else 'values'}, not {len(texts)}",
             f"give {' and '.join(operator.operands)}, and quote a value that has spaces or brackets",
         )
-    given = dict(zip(operator.operands, texts, strict=True)) | ({} if dout is None else {"dout": dout})
+    given = dict(zip(operator.operands, texts, strict=False)) | ({} if dout is None else {"dout": dout})
     shared = [text for operand, text in given.items() if operand not in operator.own_dtypes]
     fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, operator.dtypes, dout is not None)
     signature = _signature(operator, fmt, to, settings)

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import prod
 from typing import Any
+
+import numpy as np
 
 from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
@@ -16,7 +19,7 @@ from spec_impl.explain.answer import (
 )
 from spec_impl.explain.arrays import accepted_array_text, must_raise_answer, outputs_asked_for, read_literal, upstream
 from spec_impl.formats import Complex, Real
-from spec_impl.generate import call_with_rows, plain_rows
+from spec_impl.generate import call_with_rows, plain_rows, without_operands
 from spec_impl.oracle import CallRows, Operands, row_axes, row_call
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.spec.signature import Signature
@@ -25,11 +28,15 @@ from spec_impl.spec.signature import Signature
 def answers(signature: Signature, operands: Operands, axes: str | None, bad_axis: Clause | None) -> Iterator[Answer]:
     """`bad_axis` is the clause about an axis that x does not have."""
     operator = signature.operator
-    arrays = {name: Operand(signature.format_of(name), operands[name][None]) for name in operator.operands}
-    shape, *others = dict.fromkeys(item.shape for item in arrays.values())
-    if others:
-        raise UsageError(f"the operands of {operator.name} must have one shape, and not {shape} and {others[0]}")
-    call = row_call(signature, arrays, _keywords(signature, axes, len(shape)))
+    first = operands[operator.operands[0]]
+    filler = np.zeros(first.shape[-2:], np.int64)  # for a `per_column` operand that is left out
+    arrays = {name: Operand(signature.format_of(name), operands.get(name, filler)[None]) for name in operator.operands}
+    shape = next(iter(arrays.values())).shape
+    for name, item in arrays.items():
+        if name in operands and item.shape != (wanted := operator.shape_of(name, shape)):
+            raise UsageError(f"{name} must have the shape {wanted}, and not {item.shape}")
+    absent = [name for name in operator.operands if name not in operands]
+    call = without_operands(signature, row_call(signature, arrays, _keywords(signature, axes, len(shape))), absent)
     if row_axes(signature, call.keywords, len(shape)) is None:
         if "dout" in operands or not bad_axis:
             raise UsageError(f"a gradient needs different axes of x, which has {len(shape)}")
@@ -37,6 +44,8 @@ def answers(signature: Signature, operands: Operands, axes: str | None, bad_axis
         return
     dout = upstream(call, operands["dout"]) if "dout" in operands else None
     for output in outputs_asked_for(signature, operands):
+        if output in operator.per_column and prod(shape[:-1]) != 1:
+            raise UsageError(f"the gradient for {output} is a sum over the rows", "give one row at a time")
         yield _answer(signature, call.with_gradients(dout, [output]) if dout else call, output)
 
 
@@ -64,7 +73,7 @@ def _probe(signature: Signature, output: str) -> Call:
 
 def _keywords(signature: Signature, text: str | None, rank: int) -> dict[str, Any]:
     name, form = signature.operator.name, signature.operator.driven.get("axis")
-    if form != "several" and not rank:
+    if not (signature.operator.takes_all_axes or rank):
         raise UsageError(f"{name} is not specified for a 0-d array", "give a list such as '[1, 2]'")
     if form is None:
         if text is not None:
@@ -77,7 +86,7 @@ def _keywords(signature: Signature, text: str | None, rank: int) -> dict[str, An
     axis = read_literal(text)
     if type(axis) is int:
         return {"axis": axis}
-    if form == "one":
+    if form != "several":
         raise UsageError(f"cannot read the axis `{text}`", "give one integer")
     if isinstance(axis, list | tuple) and all(type(each) is int for each in axis):
         return {"axis": tuple(axis)}

@@ -166,7 +166,11 @@ class FloatFormat:
         binade = magnitude // self.normal_rank - 1 if magnitude >= self.normal_rank else 0
         significand = magnitude - binade * self.normal_rank
         scale = self.min_exponent + binade - (self.precision - 1)
-        return Real(significand << scale, 1, negative) if scale >= 0 else Real(significand, 1 << -scale, negative)
+        if scale >= 0 or not significand:
+            return Real(significand << max(scale, 0), 1, negative)
+        # In lowest terms, or a product of a thousand ones would have thousands of digits.
+        zeros = min((significand & -significand).bit_length() - 1, -scale)
+        return Real(significand >> zeros, 1 << -scale - zeros, negative)
 
     def round(self, value: Real, rounding: Rounding = "nearest") -> int:
         """The rank of `value` rounded once. Without an infinity, overflow gives the next rank, which is NaN."""

@@ -8,7 +8,7 @@ from spec_impl.generate.draws import Draw
 from spec_impl.generate.landmarks import is_approximated
 from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
-from spec_impl.generate.row_filling import RowFiller
+from spec_impl.generate.row_filling import RowFiller, without_operands
 from spec_impl.generate.row_pool import (
     Lengths,
     RowLayout,
@@ -20,6 +20,7 @@ from spec_impl.generate.row_pool import (
     plain_rows,
     powers_of_two_rows,
     row_layouts,
+    rows_for_calls,
 )
 from spec_impl.generate.row_shapes import RowLayouts
 from spec_impl.generate.shares import chosen_for, gets_every_layout
@@ -53,8 +54,10 @@ __all__ = [
     "plain_rows",
     "powers_of_two_rows",
     "row_layouts",
+    "rows_for_calls",
     "shapes",
     "simpler_lines",
     "simplest_first",
     "values",
+    "without_operands",
 ]

@@ -24,6 +24,7 @@ class ArrayLayout:
     keywords: Mapping[str, object] = field(default_factory=dict)
     views: Mapping[str, ViewMaker] = field(default_factory=dict)  # of operands, of `dout` and of the destination
     again: str = ""  # an operand that is the first one's array
+    absent: tuple[str, ...] = ()  # optional operands that are left out
     is_repeated: bool = False
     destination: Destination | None = None
     is_essential: bool = False  # whether even a target that compiles each shape is sent it

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from spec_impl.calls import Shape
 from spec_impl.formats import FloatFormat, Ranks, RealFormat
-from spec_impl.generate import values
+from spec_impl.generate import draws, values
 from spec_impl.generate.draws import Draw
 from spec_impl.oracle import as_numbers, nearest_ranks
 
@@ -64,6 +64,13 @@ def near_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return nearest_ranks(fmt, np.exp(rng.normal(size=shape) / np.sqrt(shape[1])))[..., 0]
 
 
+def one_square_above_many(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The first two squares are so large that a running sum of the others does not grow. The mean is about 0."""
+    numbers = np.ones(shape) * (-1.0) ** np.arange(shape[1])[:, None]
+    numbers[:, :2] *= 2.0 ** ((_precision(fmt) + 1) // 2)
+    return nearest_ranks(fmt, numbers)[..., 0]
+
+
 def with_one_nan(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     """A vector loop may lose a NaN that the loop for short rows keeps."""
     ranks = ends_stand_out(fmt, rng, shape)
@@ -78,7 +85,70 @@ def with_one_infinity(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return ranks
 
 
-RELATED: list[Draw] = [one_much_larger, one_far_above, cancelling, log_probabilities, far_from_zero, in_order]
+def offset(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The mean is so much greater than the spread that the squares keep none of the variance's digits."""
+    return nearest_ranks(fmt, 2.0 ** (_precision(fmt) * 0.55) + rng.normal(size=shape))[..., 0]
+
+
+def scaled(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Ordinary rows times a power of two. Beside the small ones eps matters, and the large ones' squares overflow."""
+    assert isinstance(fmt, FloatFormat)
+    half = (2 - fmt.min_exponent) // 2
+    powers = _in_turn([-9, half, -half - 4, 4, -5, half + 3], shape)
+    return nearest_ranks(fmt, rng.normal(size=shape) * 2.0**powers)[..., 0]
+
+
+def all_negative(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Padding with 0 would give the greatest element."""
+    return nearest_ranks(fmt, _in_turn([-20, -1], shape) - np.abs(rng.normal(size=shape)))[..., 0]
+
+
+def masked_start(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """−∞ for more than half of the row, so that a whole block has no finite element."""
+    ranks = draws.small_integers(fmt, rng, shape)
+    ranks[:, : shape[1] * 2 // 3] = values.ranks_of(fmt, [-np.inf])
+    return ranks
+
+
+def one_above_many(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The first element's exponential is so large that a running sum of the others' does not grow."""
+    others = -np.ceil(np.log(2) * _precision(fmt))
+    return nearest_ranks(fmt, np.where(np.arange(shape[1])[:, None] == 0, 0, np.full(shape, others)))[..., 0]
+
+
+def mostly_ones(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Its product stays in range at any length. It starts with the least element, and ends with a far greater one."""
+    ranks = draws.ones(fmt, rng, shape)
+    ranks[:, draws.telling_places(shape[1], 6, rng)] = values.ranks_of(fmt, [2])
+    ranks[:, 0], ranks[:, -1] = values.ranks_of(fmt, [-1, 64 if fmt.bits <= 16 else 1024])
+    return ranks
+
+
+def weights(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """A few short numbers, none of which is 0 or 1."""
+    return rng.choice(values.ranks_of(fmt, [0.5, -1.5, 2, 3] if isinstance(fmt, FloatFormat) else [2, 3]), shape)
+
+
+def at_each_position(rows: Ranks, rank: int) -> Ranks:
+    """Overwrites the first value of the first row, the second of the second, and so on."""
+    rows[np.arange(len(rows)), np.arange(len(rows))] = rank
+    return rows
+
+
+# Beside these rows, `dout` is ordinary. One of the same kind would leave the gradient open, or show little.
+NOT_FOR_DOUT: list[Draw] = [with_one_nan, with_one_infinity, one_far_above, offset, masked_start, mostly_ones]
+RELATED: list[Draw] = [
+    one_much_larger,
+    one_far_above,
+    cancelling,
+    log_probabilities,
+    far_from_zero,
+    in_order,
+    scaled,
+    all_negative,
+    masked_start,
+    near_one,
+]
 
 
 def _precision(fmt: RealFormat) -> int:

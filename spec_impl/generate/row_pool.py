@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
 from operator import itemgetter
 from typing import Literal
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand
-from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
+from spec_impl.formats import FloatFormat, Format, Index, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, shapes, values
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.shares import has_main_dtype
@@ -52,6 +53,7 @@ def edge_rows(signature: Signature, output: str, rows: Sequence[ClauseRow], rng:
             {name: column.reshape(len(table), *shapes[name]) for name, column in zip(names, columns, strict=True)}
         )
     blocks.append(_joined(_short_rows(signature, names, rows, 3, 2, rng)))
+    blocks.append(draw_block(signature, names, 67, [draws.small_positive], rng))  # for a condition on the length
     return RowInputs(signature, output, blocks)
 
 
@@ -63,17 +65,33 @@ def plain_rows(signature: Signature, output: str, length: int = 2) -> Operands:
     }
 
 
-def row_layouts(signature: Signature) -> list[RowLayout]:
+def row_layouts(signature: Signature, output: str) -> list[RowLayout]:
+    if output in signature.operator.per_column:  # several rows would give the sum of their gradients
+        return ["alone"]
     return ["alone", "rows", "columns"] if "axis" in signature.operator.driven else ["alone", "rows"]
 
 
+def rows_for_calls(signature: Signature, block: Operands, rows: Index, layout: RowLayout) -> list[Index]:
+    """The chosen rows of a block, in groups that one call can carry. Where there are several, each has some rows."""
+    if layout == "alone" or not signature.operator.per_column:
+        return [rows]
+    groups: dict[bytes, list[int]] = {}
+    for row in rows.tolist():
+        groups.setdefault(b"".join(block[name][row].tobytes() for name in signature.operator.per_column), []).append(
+            row
+        )
+    return [np.array(group) for group in groups.values() if len(group) > 1] or [rows[:1]]
+
+
 def call_with_rows(signature: Signature, block: Operands, layout: RowLayout, gradients: Sequence[str] = ()) -> Call:
-    """A call for each of a block's rows, or one call for them all."""
+    """A call for each of a block's rows, or one call for them all. Those of one call share a `per_column` operand."""
 
     def laid_out(name: str) -> Operand:
         ranks = block[name]
         if name == "dout" and signature.operator.gives != "row":
             return Operand(signature.format_of(name), ranks[:, 0] if layout == "alone" else ranks[None, :, 0])
+        if name in signature.operator.per_column:
+            return Operand(signature.format_of(name), ranks if layout == "alone" else ranks[:1])
         arranged = {"alone": ranks, "rows": ranks[None], "columns": ranks.transpose(1, 0, 2)[None]}[layout]
         return Operand(signature.format_of(name), arranged)
 
@@ -107,8 +125,11 @@ def draw_block(
 
     def rows(name: str) -> Ranks:
         fmt = signature.format_of(name)
+        if name in signature.operator.per_column:  # one for them all, so that they can be in one call
+            return np.tile(row_draws.weights(fmt.part, rng, (1, length, fmt.parts)), (len(kinds), 1, 1))
+        own = [draws.small_integers if name == "dout" and draw in row_draws.NOT_FOR_DOUT else draw for draw in kinds]
         return np.concatenate(
-            [draw(fmt.part, rng, (1, _length_of(signature, name, length), fmt.parts)) for draw in kinds]
+            [draw(fmt.part, rng, (1, _length_of(signature, name, length), fmt.parts)) for draw in own]
         )
 
     return {name: rows(name) for name in names}
@@ -146,6 +167,8 @@ def _kinds_of_row(
     for planted in (*specials[:, None], specials, specials[1:3], values.special(part)):
         if len(planted):
             yield _planted(draws.small_positive(part, rng, shape), planted, rng)
+    for special in specials[:3] if is_float and 2 < shape[1] < 10 else ():
+        yield row_draws.at_each_position(draws.small_positive(part, rng, (shape[1], *shape[1:])), special)
     for values_class in classes:  # so that every row of the tables gets some
         if len(members := _members(part, values_class, rng)):
             yield rng.choice(members, shape)
@@ -169,9 +192,15 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     """Lengths that end in a tail after many vectors. The reference is slow, so a row that gives a row is shorter."""
     part, is_one_value = signature.fmt.part, _is_one_value(signature, output)
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
-    if is_one_value and isinstance(part, FloatFormat):
-        kinds += [row_draws.one_far_above, row_draws.with_one_nan, row_draws.with_one_infinity]
+    if isinstance(part, FloatFormat):
+        kinds += [row_draws.with_one_nan, row_draws.with_one_infinity, row_draws.one_far_above, row_draws.offset]
     yield 1031 if is_one_value else 131, kinds
+    if isinstance(fmt := signature.fmt, FloatFormat) and not _is_quadratic(signature, output):
+        # These repeat a few values, which is quicker to judge. Their sizes differ greatly, and they share a call.
+        stalling: list[Draw] = [draws.about_to_stall, row_draws.one_above_many, row_draws.one_square_above_many]
+        yield 1031, [row_draws.mostly_ones, row_draws.masked_start, *(stalling if output == RESULT else ())]
+        if fmt.bits == 16 and not is_one_value:
+            yield draws.LONG, [draws.small_positive]
     if signature.is_thorough and isinstance(part, FloatFormat) and not _is_quadratic(signature, output):
         # What one block hands to the next: an infinity, or a sum that 16 bits cannot hold.
         yield draws.LONG, [row_draws.with_one_infinity, draws.tie_and_one_more]
@@ -192,17 +221,20 @@ def powers_of_two_rows(signature: Signature, output: str) -> Lengths:
 
 def longest_rows(signature: Signature, output: str) -> Lengths | None:
     """One element past sizes that blocks often have. None if the reference would take minutes for them."""
-    plain: list[Draw] = [row_draws.ends_stand_out]
+    is_float, is_one_value = isinstance(signature.fmt.part, FloatFormat), _is_one_value(signature, output)
+    plain: list[Draw] = [row_draws.mostly_ones if is_float else row_draws.ends_stand_out]
     found: Lengths = []
-    if is_one_value := _is_one_value(signature, output):
-        found.append(
-            (2**12 + 1, [*plain, row_draws.with_one_nan] if isinstance(signature.fmt.part, FloatFormat) else plain)
-        )
-    if has_main_dtype(signature):  # even a linear reference takes seconds for this row
-        found.append((2**17 + 1 if is_one_value else 2**12 + 1, plain))
+    if is_one_value:
+        found.append((2**12 + 1, [*plain, row_draws.with_one_nan] if is_float else plain))
+    if has_main_dtype(signature) and signature.has_first_arguments:  # even a linear reference is slow for this row
+        is_spared = output != RESULT and not signature.is_thorough
+        found.append((2**17 + 1 if is_one_value else 2**12 + 1 if is_spared else 2**16 + 3, plain))
+    if signature.fmt.name == "float16" and output == RESULT and signature.has_first_arguments:
+        found.append((2**16 + 3, [draws.ones]))  # more than float16 can count
     return None if found and _is_quadratic(signature, output) else found
 
 
+@lru_cache(maxsize=4)
 def _is_quadratic(signature: Signature, output: str) -> bool:
     rng, names = np.random.default_rng(0), signature.operator.names_for(output)
     return is_quadratic(

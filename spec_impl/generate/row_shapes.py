@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Destination
 from spec_impl.generate import array_layouts as arrays
+from spec_impl.generate import draws
 from spec_impl.generate.array_layouts import ArrayLayout, either_sign, fixed, small_shape
 from spec_impl.generate.shapes import MOST_AXES, around_powers_of_two, empty_shapes
 from spec_impl.generate.shares import gets_every_layout
@@ -24,6 +25,7 @@ class RowLayouts:
     def __init__(self, signature: Signature, rng: Generator) -> None:
         self._signature, self._rng = signature, rng
         self._operands, self._driven = signature.operator.operands, signature.operator.driven
+        self._whole_operands = [name for name in self._operands if name not in signature.operator.per_column]
         self._takes_several = self._driven.get("axis") == "several"
 
     def for_result(self) -> Iterator[ArrayLayout]:
@@ -34,6 +36,18 @@ class RowLayouts:
         yield from self._mixtures(self._operands)
         yield from self._call_forms()
         yield from self._many_rows(around_powers_of_two(3, 7))
+
+    def without_optional_operands(self, output: str) -> Iterator[ArrayLayout]:
+        """A kernel that has no weight to load is often another kernel."""
+        optional = [name for name in self._signature.operator.optional if name != output]
+        for absent in (names for count in range(len(optional)) for names in combinations(optional, count + 1)):
+            for shape in [(3, 4), (2, 3, 67)]:
+                yield self._along(shape, [len(shape) - 1], absent=absent, is_essential=len(shape) == 2)
+
+    def many_rows_for(self, output: str) -> Iterator[ArrayLayout]:
+        """The gradient of a `per_column` operand is a sum over the rows, which a narrow accumulator gets wrong."""
+        if output in self._signature.operator.per_column:
+            yield self._along((draws.LONG, 3), [1], is_essential=True)
 
     def large(self) -> Iterator[ArrayLayout]:
         """A grid of blocks may take no more than 65,535 rows. The second has more than a million elements."""
@@ -68,7 +82,7 @@ class RowLayouts:
             for axis in (0, 2):
                 yield self._along(small_shape(3, rng), [axis], views={DESTINATION: view}, destination=own)
         yield self._along(small_shape(4, rng), [1], views={self._operands[0]: arrays.as_image}, destination=own)
-        for name in self._operands:
+        for name in self._whole_operands:
             if signature.format_of(name) != signature.result or result_length(signature, 4) > 4:
                 continue
             for axis in (0, 1):
@@ -98,12 +112,14 @@ class RowLayouts:
 
     def _sets_of_axes(self) -> Iterator[ArrayLayout]:
         rng = self._rng
+        if self._signature.operator.takes_all_axes:
+            yield from (self._layout(small_shape(rank, rng), {}) for rank in range(MOST_AXES + 1))
+            # The row is in the order of the indices, and not in that of the memory.
+            yield replace(self._layout((3, 4), {}), views={self._operands[0]: arrays.transposed})
+            if "keepdims" in self._driven:
+                yield self._layout(small_shape(3, rng), {"keepdims": True})
         if not self._takes_several:
             return
-        for rank in range(MOST_AXES + 1):
-            yield self._layout(small_shape(rank, rng), {})
-        if "keepdims" in self._driven:
-            yield self._layout(small_shape(3, rng), {"keepdims": True})
         for rank in (3, 4):
             for axes in (axes for count in range(2, rank + 1) for axes in combinations(range(rank), count)):
                 yield self._along(small_shape(rank, rng), rng.permutation(axes).tolist())
@@ -130,7 +146,7 @@ class RowLayouts:
             for view in arrays.each_trait(self._signature.format_of(name), rng):
                 yield from (self._along(small_shape(2, rng), axes, views={name: view}) for axes in matrix_axes)
         for order in list(permutations(range(3)))[1:]:
-            views = dict.fromkeys(names, fixed(View(order=order)))
+            views = dict.fromkeys(self._whole_operands, fixed(View(order=order)))
             yield self._along(small_shape(3, rng), [int(rng.integers(3))], views=views)
         # The channels, a row of pixels, all the pixels, and all but the channels.
         image_axes = [[1], [3], [2, 3], [0, 2, 3]] if self._takes_several else [[1], [3]]
@@ -145,7 +161,7 @@ class RowLayouts:
             yield self._along(small_shape(rank, rng), axes, views=views, is_essential=rank == 4)
 
     def _call_forms(self) -> Iterator[ArrayLayout]:
-        first, *others = self._operands
+        first, *others = self._whole_operands
         for name in others:
             if self._signature.format_of(name) == self._signature.format_of(first):
                 yield self._along((3, 4), [1], again=name)
@@ -172,7 +188,7 @@ class RowLayouts:
         return replace(self._layout(shape, keywords), **manner)
 
     def _layout(self, shape: Shape, keywords: Mapping[str, object]) -> ArrayLayout:
-        return ArrayLayout((shape,) * len(self._operands), keywords)
+        return ArrayLayout(tuple(self._signature.operator.shape_of(name, shape) for name in self._operands), keywords)
 
     def _keepdims(self) -> dict[str, object]:
         return {"keepdims": True} if "keepdims" in self._driven and self._rng.random() < 0.5 else {}

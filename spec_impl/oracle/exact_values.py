@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spec_impl.exact.numbers import ZERO, Ball
-from spec_impl.formats import Accepted, FloatFormat, Format, Mask, Ranks
+from spec_impl.formats import Accepted, FloatFormat, Format, Index, Mask, Ranks
 
 Numbers = NDArray[np.float64]
 
@@ -53,6 +53,18 @@ def ulp_of(fmt: FloatFormat, numbers: Numbers) -> Numbers:
     return (size.view(np.int64) & (0x7FF << 52)).view(np.float64) * 2.0 ** (1 - fmt.precision)
 
 
+def distinct_objects(values: Sequence[Any]) -> tuple[list[Any], Index]:
+    """Each object once, and the place of each value among those. A long row often repeats a few."""
+    identities = np.fromiter(map(id, values), np.int64, len(values))
+    _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
+    return [values[first] for first in firsts.tolist()], places
+
+
+def estimates_of(values: Sequence[Any]) -> Numbers:
+    distinct, places = distinct_objects(values)
+    return np.array([item.estimate() for item in distinct], float)[places]
+
+
 class ExactValues:
     """The ranks that each value may round to, and the value as a sum of two floats. Each array is (values, parts)."""
 
@@ -64,6 +76,7 @@ class ExactValues:
         self.estimate, self.rest = np.zeros((2, *shape))
 
     def learn(self, where: Mask, values: Sequence[Any]) -> None:
+        values, places = distinct_objects(values)
         part, shape = self._part, (len(values), self.fmt.parts)
         parts = values if self.fmt.parts == 1 else [item for value in values for item in (*value.parts, ZERO)[:2]]
         estimate, rest = np.array([item.estimate() for item in parts], float), np.zeros(len(parts))
@@ -79,13 +92,29 @@ class ExactValues:
             least[doubtful], greatest[doubtful] = zip(
                 *(parts[at].roundings(part.round) for at in doubtful), strict=True
             )
-        self.least[where], self.greatest[where] = least.reshape(shape), greatest.reshape(shape)
-        self.estimate[where], self.rest[where] = estimate.reshape(shape), rest.reshape(shape)
+        self.least[where], self.greatest[where] = least.reshape(shape)[places], greatest.reshape(shape)[places]
+        self.estimate[where], self.rest[where] = estimate.reshape(shape)[places], rest.reshape(shape)[places]
         self.is_known |= where
 
     def accepted(self, where: Mask, ulps: int | None) -> Accepted:
         least, greatest = (Accepted.exactly(self.fmt, end[where, None], ulps) for end in (self.least, self.greatest))
         return Accepted(self.fmt, least.low, greatest.high)
+
+    def within(self, where: Mask, distances: Numbers) -> tuple[Accepted, Mask]:
+        """The floats within a distance of each value, and the values for which the estimates settle that."""
+        part, estimate, rest, reach = self._part, self.estimate[where], self.rest[where], distances[:, None]
+        with np.errstate(all="ignore"):
+            is_certain = np.abs(estimate) + reach < float(part.largest) / 2
+            estimate, reach = np.where(is_certain, estimate, 0), np.where(is_certain, reach, 0)
+            doubt = np.abs(estimate) * 2.0 ** (-68 if part.bits == 64 else -50) + reach * 2.0**-48 + 2.0**-1070
+            ends = []
+            for direction in (-1, 1):
+                ranks = ranks_near(part, estimate + (offset := rest + direction * reach))
+                room = direction * (estimate - floats_of(part, ranks) + offset)  # from that float to the end
+                is_certain &= (np.abs(room) > doubt) & (ranks != 0) & (ranks != -1)
+                ends.append(ranks - direction * (room < 0))
+        low, high = np.minimum(ends[0], self.least[where]), np.maximum(ends[1], self.greatest[where])
+        return Accepted(self.fmt, low[:, None], high[:, None]).either_zero(), np.asarray(is_certain.all(axis=1))
 
     @property
     def is_normal(self) -> Mask:

@@ -12,7 +12,7 @@ import numpy as np
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import Accepted, Complex, Exact, FloatFormat, Format, Index, Mask, Ranks, Real, range_around
-from spec_impl.oracle.exact_values import ExactValues, ulp_of
+from spec_impl.oracle.exact_values import ExactValues, estimates_of, ulp_of
 from spec_impl.oracle.reference import Function, ReferenceCodeError, kind_of_value, reference_of
 from spec_impl.spec.cells import Cell, Computed, Input, OperandValue, Pair, Raises, Relation, Term
 from spec_impl.spec.classes import Class, Ranges
@@ -207,18 +207,34 @@ class Inputs(ABC):
 
     def computed(self, term: Computed, output: str, where: Mask) -> Accepted:
         """What a function's values accept, with the term's tolerance."""
-        fmt, function = self.format_of(output), self.function(term.function, output)
-        if not term.function and term.distance is None and isinstance(fmt.part, FloatFormat):
+        if not term.function and isinstance(self.format_of(output).part, FloatFormat):
             with suppress(UnsettledError):  # the long way names the input
-                return self.exact_values(output, where).accepted(where, term.ulps)
-        values = self._choices(function, where) if term.function else self.exact(output, where)
-        distances: Sequence[Real] | None = None
+                if term.distance is None:
+                    return self.exact_values(output, where).accepted(where, term.ulps)
+                return self._within_distance(term, output, where)
+        return self._rigorously(term, output, where)
+
+    def distances(self, term: Computed, output: str, where: Mask) -> list[Real]:
         if isinstance(term.distance, str):
-            distances = self._typed(
-                self.function(term.distance, output), where, {Real, Ball}, "a distance is one real number"
-            )
-        elif term.distance is not None:
-            distances = [Real.of(term.distance)] * len(values)
+            function = self.function(term.distance, output)
+            return self._typed(function, where, {Real, Ball}, "a distance is one real number")
+        assert term.distance is not None
+        return [Real.of(term.distance)] * int(np.count_nonzero(where))
+
+    def _within_distance(self, term: Computed, output: str, where: Mask) -> Accepted:
+        """By estimates, where those leave no doubt."""
+        known = self.exact_values(output, where)
+        accepted, is_certain = known.within(where, estimates_of(self.distances(term, output, where)))
+        if is_certain.all():
+            return accepted
+        doubtful = where.copy()
+        doubtful[where] = ~is_certain
+        return accepted.replaced(~is_certain, self._rigorously(term, output, doubtful))
+
+    def _rigorously(self, term: Computed, output: str, where: Mask) -> Accepted:
+        fmt, function = self.format_of(output), self.function(term.function, output)
+        values = self._choices(function, where) if term.function else self.exact(output, where)
+        distances = None if term.distance is None else self.distances(term, output, where)
         try:
             return _around(fmt, values, term.ulps, distances)
         except (UnsettledError, ZeroDivisionError):
@@ -263,13 +279,15 @@ def _around(fmt: Format, values: list[Any], ulps: int | None, distances: Sequenc
         return Accepted.exactly(fmt, np.array(values, np.int64)[:, None, None], ulps)
     if distances is None and not types & {bool, list}:
         return Accepted.rounded(fmt, values, ulps)
-    choices = [list(_numbers(value)) for value in values]
     if distances is not None:
-        ranges = [
-            [[range_around(fmt.part, part, distance) for part in _parts(fmt, value)] for value in alternatives]
-            for alternatives, distance in zip(choices, distances, strict=True)
-        ]
-        return Accepted.from_ranges(fmt, ranges)
+        keys = list(zip(map(id, values), map(id, distances), strict=True))  # a long row often repeats a few
+        ranges = {
+            key: [[range_around(fmt.part, part, distance) for part in _parts(fmt, each)] for each in _numbers(value)]
+            for key, (value, distance) in dict(zip(keys, zip(values, distances, strict=True), strict=True)).items()
+        }
+        numbers = {key: number for number, key in enumerate(ranges)}
+        return Accepted.from_ranges(fmt, list(ranges.values())).take([numbers[key] for key in keys])
+    choices = [list(_numbers(value)) for value in values]
     # A shorter list repeats its first.
     counts = np.array(list(map(len, choices)))[:, None]
     places = np.arange(counts.max())

@@ -58,7 +58,27 @@ class Judge(Marker):
         return any_of((item.wrong for clause, item in marks.items() if clause.level == "MUST"), len(returned))
 
     def choose_variants(self, returned: Returned, counts: Index) -> Variants:
-        """The combination with the fewest MUST failures, then the fewest variants. `counts` weighs each value.
+        """`counts` weighs each value."""
+        chosen = self._for_musts(returned, counts)
+        return chosen | {name for name in self._beside_musts if self._suits_a_should(name, returned, counts, chosen)}
+
+    @cached_property
+    def _beside_musts(self) -> list[str]:
+        """The permitted variants that replace only SHOULDs, so that no MUST can choose them."""
+        musts = any_of((item.covered for item in self.requirements if item.clause.level == "MUST"), len(self.inputs))
+        overlapping = {item.clause.variant for item in self.variant_rows if (item.covered & musts).any()}
+        return list(filter(self.permits, self.variant_names - overlapping - {FLUSH}))
+
+    def _suits_a_should(self, name: str, returned: Returned, counts: Index, taken: Variants) -> bool:
+        before, after = (
+            any_of((item.wrong for item in self.mark(returned, variants).values()), len(returned))
+            for variants in (taken, taken | {name})
+        )
+        covered = any_of((item.covered for item in self.variant_rows if item.clause.variant == name), len(self.inputs))
+        return is_worth_naming(counts[before & ~after].sum(), counts[after & covered[returned.index]].sum())
+
+    def _for_musts(self, returned: Returned, counts: Index) -> Variants:
+        """The combination with the fewest MUST failures, then the fewest variants.
 
         A variant that fits only by chance is left out. A target that some combination passes has no such variant.
         """

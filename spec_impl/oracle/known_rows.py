@@ -1,11 +1,13 @@
 """What the tables accept for arrays that repeat a few rows. The reference is slow, so it sees each row only once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from spec_impl.calls import Call, Operand
-from spec_impl.formats import Accepted, Index, Mask, Ranks
+from spec_impl.formats import FLOAT32, Accepted, FloatFormat, Format, Index, Mask, Ranks
+from spec_impl.oracle.estimates import within_distance
+from spec_impl.oracle.exact_values import floats_of
 from spec_impl.oracle.inputs import Operands
 from spec_impl.oracle.row_calls import CallRows, RowAxes, row_call
 from spec_impl.spec.model import RESULT
@@ -40,6 +42,8 @@ class KnownRows:
         if not len(kinds):
             return {self.output: Accepted.anything(fmt, 0)}
         rows = [self._accepted[key, flushes] for key in self._learn(block, flushes)]
+        if self.output in self.signature.operator.per_column:
+            return {self.output: _summed(fmt, rows, kinds.reshape(len(call), -1))}
         alternatives, axes = range(max(row.low.shape[1] for row in rows)), RowAxes(self.signature, call)
 
         def spread(ends: list[Ranks]) -> Ranks:
@@ -69,6 +73,18 @@ class KnownRows:
             return call
         ranks = dout.ranks.reshape(len(chosen), *call.shape, dout.fmt.parts)
         return call.with_gradients(Operand(dout.fmt, ranks), [self.output])
+
+
+def _summed(fmt: Format, rows: Sequence[Accepted], kinds: Index) -> Accepted:
+    """For each call, what the sum of its rows' gradients accepts. A term may be anything that its row accepts."""
+    assert isinstance(fmt, FloatFormat)
+    low = np.stack([floats_of(fmt, row.low.min(axis=1)[:, 0]) for row in rows])
+    high = np.stack([floats_of(fmt, row.high.max(axis=1)[:, 0]) for row in rows])
+    counts = np.stack([np.bincount(own, minlength=len(rows)) for own in kinds])
+    # The sum is taken in float32 or wider. The other terms are for this estimate's own rounding.
+    growth = (kinds.shape[1] + 2 * len(rows)) * 2.0 ** -max(fmt.precision, FLOAT32.precision)
+    reach = (high - low) / 2 + growth * np.maximum(np.abs(low), np.abs(high))
+    return within_distance(fmt, (counts @ (high + low)).ravel() / 2, (counts @ reach).ravel())
 
 
 def _lines(block: Operands) -> Ranks:

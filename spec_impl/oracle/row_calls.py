@@ -21,7 +21,7 @@ def row_axes(signature: Signature, keywords: Mapping[str, Any], rank: int) -> li
     """The axes along which a call's rows lie, in order, or None if x does not have them."""
     axis = keywords.get("axis")
     if axis is None:
-        axis = tuple(range(rank)) if signature.operator.driven.get("axis") == "several" else -1
+        axis = tuple(range(rank)) if signature.operator.takes_all_axes else -1
     listed = [axis] if isinstance(axis, int) else axis
     if not all(-rank <= each < rank for each in listed):
         return None
@@ -62,6 +62,8 @@ class RowAxes:
         """An operand or an output of all the calls, as (rows, length, parts)."""
         if name in ("dout", RESULT) and self.signature.operator.gives != "row":
             return array.reshape(prod(array.shape[:-1]), 1, array.shape[-1])
+        if name in self.signature.operator.per_column:
+            return array.repeat(self.count_and_length[0], axis=0)
         axes = [axis + 1 for axis in self._axes]
         kept = array.ndim - 1 - len(axes)
         moved = np.moveaxis(array, axes, range(kept, array.ndim - 1))
@@ -70,7 +72,8 @@ class RowAxes:
     def from_rows(self, name: str, rows: Ranks, shape: Shape) -> Ranks:
         """From (rows, length, ...) to (elements, ...), in the order of the flattened arrays of this shape."""
         rest = rows.shape[2:]
-        if name not in ("dout", RESULT) or self.signature.operator.gives == "row":
+        operator = self.signature.operator
+        if name not in operator.per_column and (name not in ("dout", RESULT) or operator.gives == "row"):
             order = [*(axis for axis in range(len(shape)) if axis not in self._axes), *self._axes]
             moved = rows.reshape(len(self.call), *(shape[axis] for axis in order), *rest)
             rows = np.moveaxis(moved, range(1, 1 + len(shape)), [axis + 1 for axis in order])
@@ -78,7 +81,7 @@ class RowAxes:
 
 
 class CallRows(RowAxes):
-    """The rows behind one output of a call."""
+    """The rows behind one output of a call. For the gradient of a `per_column` operand, each call has one row."""
 
     def __init__(self, signature: Signature, call: Call, output: str) -> None:
         super().__init__(signature, call)

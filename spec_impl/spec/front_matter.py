@@ -24,6 +24,7 @@ _KEYS = [
     "optional",
     "gives",
     "parts",
+    "per_column",
     "view",
     "wide_scalars",
     "symbol",
@@ -33,7 +34,7 @@ _KEYS = [
 ]
 # The parameters that each kind's driver knows how to fill in, and the forms that each can take.
 _DRIVEN: dict[Kind, dict[str, tuple[str, ...]]] = {
-    Kind.ROW: {"axis": ("one", "several"), "keepdims": ("any",), "dtype": ("any",)},
+    Kind.ROW: {"axis": ("one", "one-or-all", "several"), "keepdims": ("any",), "dtype": ("any",)},
     Kind.CONTRACTION: {"axes": ("pairs",)},
 }
 # By the number of operands.
@@ -214,13 +215,16 @@ def _argument(entry: Entry) -> Argument:
 
 
 def _with_row_keys(operator: Operator, fields: dict[str, Entry]) -> Operator:
-    for key in ("gives", "parts"):
+    for key in ("gives", "parts", "per_column"):
         if key in fields and operator.kind is not Kind.ROW:
             raise SpecError(fields[key].place, f"`{key}` is about a row operator", "add `kind: row`")
     gives = fields["gives"].choice("value", "row", "index") if "gives" in fields else "value"
     is_apart = "parts" in fields and fields["parts"].choice("together", "apart") == "apart"
     result = "int64" if gives == "index" and "result" not in fields else operator.result
-    return replace(operator, gives=gives, judges_parts_apart=is_apart, result=result)
+    per_column = fields["per_column"].names() if "per_column" in fields else ()
+    if not set(per_column) <= set(operator.operands[1:]):
+        raise SpecError(fields["per_column"].place, "`per_column` lists some of the operands after the first")
+    return replace(operator, gives=gives, judges_parts_apart=is_apart, result=result, per_column=per_column)
 
 
 def _require_fit(operator: Operator) -> None:
@@ -232,10 +236,12 @@ def _require_fit(operator: Operator) -> None:
         )
     if kind is Kind.CONTRACTION and (operator.operands != ("x", "y") or operator.own_dtypes or operator.parameters):
         raise SpecError(operator.place, "a contraction has the operands `x` and `y`, of one dtype, and at most `axes`")
-    if operator.gives == "row" and (driven.get("axis") == "several" or "keepdims" in driven):
+    if operator.gives == "row" and (operator.takes_all_axes or "keepdims" in driven):
         raise SpecError(operator.place, f"`{name}` gives a row, so it has one axis and no `keepdims`")
-    if operator.optional and kind is not Kind.ELEMENTWISE:
-        raise SpecError(operator.place, "only an elementwise operator can have `optional` operands")
+    if kind is not Kind.ELEMENTWISE and not operator.optional.keys() <= set(operator.per_column):
+        raise SpecError(operator.place, "only an elementwise operand, or one that is `per_column`, can be `optional`")
+    if operator.per_column and "axis" in driven:
+        raise SpecError(operator.place, f"`{name}` has `per_column` operands, so its rows lie along the last axis")
     if operator.judges_parts_apart and operator.result not in ("same", "widened"):
         raise SpecError(operator.place, f"the parts of `{name}` cannot be judged apart, since its result has none")
     choices = [*operator.own_dtypes.values(), *(parameter.values for parameter in operator.parameters.values())]

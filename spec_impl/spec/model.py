@@ -70,6 +70,7 @@ class Operator:
     # The parameters that the kind's driver fills in, such as `axis`, and the form that each takes.
     driven: Mapping[str, str] = field(default_factory=dict)
     gives: str = "value"  # for each row: a value, a row or an index
+    per_column: tuple[str, ...] = ()  # operands that are one row, which serves all the rows of the others
     judges_parts_apart: bool = False  # whether a complex row is two real ones
     # For each operand that a call may leave out, what it then stands for: a number, `least` or `greatest`.
     optional: Mapping[str, int | float | str] = field(default_factory=dict)
@@ -101,6 +102,15 @@ class Operator:
     def is_told_dtype(self, fmt: Format) -> bool:
         """Whether every call passes `dtype=int64`. Frameworks widen uint8 in two ways, and RFC 15 leaves that open."""
         return self.result == "widened" and fmt.name == "uint8" and "dtype" in self.driven
+
+    def shape_of(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Of a row operator's operand, given that of its first."""
+        return shape[-1:] if name in self.per_column else shape
+
+    @property
+    def takes_all_axes(self) -> bool:
+        """Whether a call that names no axis makes one row of the whole array."""
+        return self.driven.get("axis") in ("several", "one-or-all")
 
     def names_for(self, output: str) -> list[str]:
         """What an output depends on: the operands and, for a gradient, `dout`."""

@@ -30,7 +30,8 @@ class FullAdapter(ABC):
     name: ClassVar[str]
     package: ClassVar[str] = ""  # what to install, if that is not `name`
     module: ClassVar[str]  # how the code refers to the framework
-    # For operators that are not `module.operator`: a function, or a whole call with `{}` for each argument.
+    # For operators that are not `module.operator`: a function, or a whole call with `{}` for each argument. In place of
+    # those, a call may name its operands and parameters, as in `{eps}`, and end with `{rest}` for the other keywords.
     spellings: ClassVar[Mapping[str, str]] = MappingProxyType({})
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({})  # those that are not spelled as in the Array API
     compiler: ClassVar[str] = ""  # the decorator for compiled mode
@@ -147,7 +148,13 @@ class FullAdapter(ABC):
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         """A framework that has the operator under several names overrides this, and chooses by the call."""
-        return self.spell(call.operator, arguments)
+        spelling = self.spellings.get(call.operator, "")
+        if "{x}" not in spelling:
+            return self.spell(call.operator, arguments)
+        named = {name: "None" if item.passed == "absent" else name for name, item in call.operands.items()}
+        rest = (self._keyword(*item) for item in call.keywords.items() if f"{{{item[0]}}}" not in spelling)
+        values = {name: repr(value) for name, value in call.parameters.items()}
+        return spelling.format(**named, **values, rest="".join(f", {keyword}" for keyword in rest))
 
     def _resolved(self, dotted: str) -> str:
         """A name that starts outside the framework, such as SciPy's, is imported where it is used."""
@@ -230,6 +237,11 @@ def as_carrier(array: str, fmt: Format) -> str:
 def is_tanh_form(call: Call) -> bool:
     """Of `gelu`, which most frameworks choose with a bool."""
     return call.keywords.get("approximate") == "tanh"
+
+
+def names_axes(call: Call) -> bool:
+    """Whether `axis` is a tuple, as against an integer or None."""
+    return isinstance(call.keywords.get("axis"), tuple)
 
 
 def gradient_names(call: Call) -> str:

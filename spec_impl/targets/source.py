@@ -28,6 +28,14 @@ def variable(output: str) -> str:
     return output if output == RESULT else f"grad_{output}"
 
 
+def values_of(adapter: FullAdapter, output: str, fmt: Format) -> str:
+    """An output as a NumPy array that has its values, and not only its bits."""
+    array = adapter.store(variable(output), fmt)
+    if fmt.name == "bfloat16":
+        return f'({array}.ravel().astype("uint32") << 16).view("float32")'
+    return f'{array}.view("uint8")' if fmt.name == "bool" else array
+
+
 def preamble(adapter: FullAdapter) -> list[str]:
     setup = [working_folder(), *adapter.setup] if adapter.setup else []
     return [*setup, "import numpy as np", *adapter.imports(), *adapter.placement(), *adapter.definitions()]

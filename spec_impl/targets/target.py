@@ -156,7 +156,9 @@ class Target:
         """The user's code may decline a layout as it may a dtype, unless the terms require that layout."""
         is_declined = trouble.is_refusal or (self.adapter.is_users and trouble.exception == "NotImplementedError")
         if not (is_declined and set(call.features) & set(LAYOUT_FEATURES)):
-            return trouble
+            # Many a row kernel takes only the last axis, or only rows that fit in a block.
+            is_for_shape = trouble.exception == "NotImplementedError" and not call.is_elementwise
+            return replace(trouble, kind="refused") if is_for_shape and not self.terms.requires(call.features) else trouble
         if self.terms.requires(call.features):
             return replace(trouble, kind="error")
         return replace(trouble, kind="refused", feature="" if call.extras else " with ".join(call.features))

@@ -21,6 +21,7 @@ from spec_impl.generate import (
     output_by_row,
     powers_of_two_rows,
     row_layouts,
+    rows_for_calls,
 )
 from spec_impl.oracle import Operands, Returned, RowInputs, Variants, row_call
 from spec_impl.results import Counterexample
@@ -116,9 +117,10 @@ class _RowSender:
         # Where no derivative exists there is nothing to learn.
         is_judged = ~self._every(~self.judge.needs_value, block)
         wanted = ~risky if self.output == RESULT else ~risky & is_judged
-        for layout in row_layouts(self.signature):
+        for layout in row_layouts(self.signature, self.output):
             while len(rows := np.flatnonzero(wanted & self._every(self._blame.allowed, block))):
-                if self._fatal_layouts >= _FATAL_LAYOUTS or self._send(block, rows, layout):
+                groups = rows_for_calls(self.signature, self.inputs.blocks[block], rows, layout)
+                if self._fatal_layouts >= _FATAL_LAYOUTS or all(self._send(block, each, layout) for each in groups):
                     break
 
     def _send(self, block: int, rows: Index, layout: RowLayout) -> bool:
@@ -157,6 +159,7 @@ class _RowSender:
         blocks = [_PLAINEST_BLOCK] if checker.target.adapter.compiles_each_shape else range(1, len(self.inputs.blocks))
         for block in blocks:
             if len(rows := np.flatnonzero(self._every(~self.judge.may_raise & self._blame.allowed, block))):
+                rows = rows_for_calls(signature, self.inputs.blocks[block], rows, "rows")[0]
                 outcome = checker.run(replace(self._call(block, rows, "rows"), tracked=probe.tracked))
                 if outcome.trouble:
                     # The clause on layouts has reported a call that fails without a gradient too.

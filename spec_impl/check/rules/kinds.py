@@ -95,6 +95,7 @@ class RuleCall:
     is_extension: bool = False  # whether the standard has the probe raise, so that any exception refuses it
     variant: tuple[str, Expected] | None = None  # the name of one, and what it accepts
     feature: str = ""  # the kind of call in a few words, for when the probe is refused
+    monitor: Callable[[Answered], Iterator[Breach]] | None = None  # for what no single value can show
     is_exhaustive: bool = False  # whether it is one of many shapes, which a target that compiles each is spared
 
     @property

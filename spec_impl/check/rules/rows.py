@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -45,15 +45,14 @@ def row_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     if isinstance(signature.fmt.part, FloatFormat):
         kinds.append(draws.eighths)
     for shape, keywords, view in _arrangements(signature):
-        call = draws.in_view(_call(signature, shape, keywords, kinds, rng), view, signature.operator.operands)
+        call = draws.in_view(_call(signature, shape, keywords, kinds, rng), view, _whole_operands(signature))
         # A target may insist on an axis that could only be one.
         is_optional = signature.operator.driven.get("axis") == "one" and "axis" not in keywords
         probe = _call(signature, shape, keywords, [draws.ones], rng) if is_optional else None
         yield from _judged_by_tables(signature, replace(call, dirty_heap=0 in shape), probe)
     layouts = RowLayouts(signature, rng)
-    yield from calls_in_layouts(
-        signature, RESULT, [*chosen_for(signature, layouts.for_result(), rng), *layouts.large()], rng
-    )
+    chosen = [*chosen_for(signature, layouts.for_result(), rng), *layouts.without_optional_operands(RESULT)]
+    yield from calls_in_layouts(signature, RESULT, [*chosen, *layouts.large()], rng)
 
 
 @OwnCalls.of(Kind.ROW)
@@ -62,8 +61,9 @@ def row_gradient_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall
     rows = [row for clause in signature.operator.clauses if clause.level == "MUST" for row in clause.rows]
     for name in signature.operator.operands:
         if any(row.output == name and signature.has(row) for row in rows):
-            layouts = chosen_for(signature, RowLayouts(signature, rng).for_gradient(), rng)
-            yield from calls_in_layouts(signature, name, layouts, rng)
+            layouts = RowLayouts(signature, rng)
+            chosen = [*chosen_for(signature, layouts.for_gradient(), rng), *layouts.without_optional_operands(name)]
+            yield from calls_in_layouts(signature, name, [*chosen, *layouts.many_rows_for(name)], rng)
 
 
 @OwnCalls.of(Kind.ROW, needs="axis")
@@ -73,6 +73,15 @@ def row_bad_axis(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         problems += [((2, 3), axes) for axes in [(0, 2), (0, 0), (1, -1)]]
     for shape, axis in problems:
         yield RuleCall(_call(signature, shape, {"axis": axis}, [draws.ones], rng), None)
+
+
+@OwnCalls.of(Kind.ROW, when=lambda signature: bool(signature.operator.per_column))
+def row_bad_length(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """None is of length 1, which would broadcast. The last has the length of the other axis."""
+    call = _call(signature, (2, 3), {}, [draws.small_positive], rng)
+    for name, length in product(signature.operator.per_column, (4, 6, 2)):
+        operand = draws.operand(signature.format_of(name), (length,), draws.ones, rng)
+        yield RuleCall(replace(call, operands={**call.operands, name: operand}), None)
 
 
 @OwnCalls.of(Kind.ROW, needs="dtype")
@@ -92,7 +101,7 @@ def row_dtype(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         keywords |= {"axis": -2} if "axis" in signature.operator.driven else {}
         keywords |= {"keepdims": True} if "keepdims" in signature.operator.driven else {}
         call = _call(signature, (2, 3, 2), keywords, [draws.small_positive], rng)
-        call = draws.in_view(call, View(order=(2, 0, 1)), signature.operator.operands)
+        call = draws.in_view(call, View(order=(2, 0, 1)), _whole_operands(signature))
         yield from (replace(asked, is_exhaustive=True) for asked in _judged_by_tables(signature, call, probe))
 
 
@@ -116,17 +125,21 @@ def calls_in_layouts(
         if known.is_required(rows := known.distinct(call)[0]).all():
             # torch takes `keepdims` only beside an axis, even if that is None.
             omits_axis = "axis" in signature.operator.driven and "axis" not in call.keywords
-            may_be_refused = omits_axis and "keepdims" in call.keywords
+            feature = "keepdims with the axis left out" if omits_axis and "keepdims" in call.keywords else ""
             yield RuleCall(
                 replace(call, dirty_heap=is_empty),
                 known.accepted,
-                probe=call if may_be_refused else None,
-                feature="keepdims with the axis left out" if may_be_refused else "",
+                probe=call if feature or layout.absent else None,
+                feature=feature,
                 control=None if is_empty else call_with_rows(signature, rows, "alone", gradients),
                 can_shrink=True,
                 smaller=smaller,
                 is_exhaustive=not layout.is_essential,
             )
+
+
+def _whole_operands(signature: Signature) -> list[str]:
+    return [name for name in signature.operator.operands if name not in signature.operator.per_column]
 
 
 def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, View]]:
@@ -146,6 +159,7 @@ def _arrangements(signature: Signature) -> Iterator[tuple[Shape, Keywords, View]
         choices: dict[str | None, list[Keywords]] = {
             "several": [{"axis": None}, {"axis": 0}, {"axis": (2, 0)}],
             "one": [{"axis": 0}, {"axis": -1}],
+            "one-or-all": [{"axis": None}, {"axis": 0}, {"axis": -1}],
         }
         for keywords in choices.get(driven.get("axis"), [{}]):
             problems += [((2, 1, 4), {**keywords, "keepdims": keep}) for keep in (False, True)]
@@ -161,7 +175,8 @@ def _call(signature: Signature, shape: Shape, keywords: Keywords, kinds: Iterabl
 
     def operand(name: str) -> Operand:
         fmt = signature.format_of(name)
-        return Operand(fmt, np.concatenate([draw(fmt.part, rng, (1, *shape, fmt.parts)) for draw in kinds]))
+        own = (1, *signature.operator.shape_of(name, shape), fmt.parts)
+        return Operand(fmt, np.concatenate([draw(fmt.part, rng, own) for draw in kinds]))
 
     return row_call(signature, {name: operand(name) for name in signature.operator.operands}, keywords)
 

@@ -25,7 +25,7 @@ class ArrayApi(FullAdapter):
     namespace: str = ""
 
     module = "xp"
-    spellings = MappingProxyType({"sgn": "xp.sign"})
+    spellings = MappingProxyType({"sgn": "xp.sign", "vector_norm": "xp.linalg.vector_norm"})
 
     @property
     def name(self) -> str:  # type: ignore[override]

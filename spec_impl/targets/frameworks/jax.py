@@ -12,8 +12,11 @@ class Jax(FullAdapter):
     name = "jax"
     module = "jnp"
     spellings = MappingProxyType(
-        {"sgn": "jnp.sign", "rsqrt": "jax.lax.rsqrt", "erf": "jax.lax.erf"}
-        | {name: f"jax.nn.{name}" for name in ("sigmoid", "silu", "softplus", "relu")}
+        {"sgn": "jnp.sign", "rsqrt": "jax.lax.rsqrt", "erf": "jax.lax.erf", "vector_norm": "jnp.linalg.vector_norm"}
+        | {
+            name: f"jax.nn.{name}"
+            for name in ("sigmoid", "silu", "softplus", "relu", "softmax", "log_softmax", "logsumexp")
+        }
     )
     compiler = "jax.jit"
 
@@ -34,6 +37,10 @@ class Jax(FullAdapter):
             return f"jax.lax.div(*jnp.broadcast_arrays({', '.join(arguments)}))"
         if call.operator == "gelu":
             return f"jax.nn.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
+        if call.operator == "layer_norm":  # JAX has only the first step, and by default takes E[x²] − E[x]² in it
+            steps = {"weight": " * weight", "bias": " + bias"}
+            affine = "".join(step for name, step in steps.items() if call.operands[name].passed != "absent")
+            return f'(jax.nn.standardize(x, epsilon={call.parameters["eps"]}, algorithm="stable"){affine})'
         return super().spell_call(call, arguments)
 
     def version(self) -> str:

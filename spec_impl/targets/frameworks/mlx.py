@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
-from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, is_tanh_form, refusal
+from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, is_tanh_form, names_axes, refusal
 from spec_impl.views import TRAITS, Placement
 
 
@@ -23,6 +23,15 @@ class Mlx(FullAdapter):
             "silu": "mlx.nn.silu",
             "softplus": "mlx.nn.softplus",
             "relu": "mlx.nn.relu",
+            "var": "mx.var({x}, ddof={correction}{rest})",
+            "std": "mx.std({x}, ddof={correction}{rest})",
+            "vector_norm": "mx.linalg.norm",
+            "cumulative_prod": "mx.cumprod",
+            "argmax": "mx.argmax({x}{rest}).astype(mx.int64)",  # its indices are uint32
+            "argmin": "mx.argmin({x}{rest}).astype(mx.int64)",
+            "log_softmax": "mlx.nn.log_softmax",
+            "layer_norm": "mx.fast.layer_norm({x}, {weight}, {bias}, {eps})",
+            "rms_norm": "mx.fast.rms_norm({x}, {weight}, {eps})",
         }
     )
     compiler = "mx.compile"
@@ -58,8 +67,14 @@ class Mlx(FullAdapter):
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         is_widened = isinstance(call.result, IntFormat) and call.result != call.fmt
-        if is_widened and call.operator in ("sum", "cumulative_sum") and "dtype" not in call.keywords:
+        if (
+            is_widened
+            and call.operator in ("sum", "cumulative_sum", "prod", "cumulative_prod")
+            and "dtype" not in call.keywords
+        ):
             return refusal("its default integer has 32 bits, and the RFC's has 64")
+        if call.operator == "vector_norm" and names_axes(call):
+            return refusal("mx.linalg.norm takes two axes as those of a matrix, and no more")
         if call.operator == "gelu":
             return f"mlx.nn.{'gelu_approx' if is_tanh_form(call) else 'gelu'}({arguments[0]})"
         if call.operator == "clip":  # whose bounds have no defaults

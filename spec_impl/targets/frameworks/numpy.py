@@ -18,6 +18,9 @@ class NumPy(FullAdapter):
             "bitwise_left_shift": "np.left_shift",
             "bitwise_right_shift": "np.right_shift",
             "astype": "{}.astype({})",
+            "var": "np.var({x}, ddof={correction}{rest})",
+            "std": "np.std({x}, ddof={correction}{rest})",
+            "vector_norm": "np.linalg.vector_norm",
         }
     )
     has_devices = False

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
-from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
 from spec_impl.views import TRAITS, Placement
 
 
@@ -22,6 +22,13 @@ class Paddle(FullAdapter):
             "silu": "paddle.nn.functional.silu",
             "softplus": "paddle.nn.functional.softplus",
             "relu": "paddle.nn.functional.relu",
+            "var": "paddle.var({x}, unbiased=bool({correction}){rest})",
+            "std": "paddle.std({x}, unbiased=bool({correction}){rest})",
+            "vector_norm": "paddle.linalg.vector_norm",
+            "softmax": "paddle.nn.functional.softmax",
+            "log_softmax": "paddle.nn.functional.log_softmax",
+            "layer_norm": "paddle.nn.functional.layer_norm({x}, {x}.shape[-1:], {weight}, {bias}, {eps})",
+            "rms_norm": "paddle.nn.functional.rms_norm({x}, {x}.shape[-1:], {weight}, {eps})[0]",
         }
     )
     keywords = MappingProxyType({"keepdims": "keepdim"})
@@ -52,6 +59,12 @@ class Paddle(FullAdapter):
             return f"paddle.sign({arguments[0]})"
         if call.operator == "gelu":
             return f"paddle.nn.functional.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
+        if call.operator == "cumulative_prod":
+            return f"paddle.cumprod({', '.join(arguments).replace('axis=', 'dim=')})"
+        if call.keywords.get("correction", 1) != 1:
+            if call.operator == "std":
+                return refusal("paddle.std corrects by 0 or 1")
+            return f"paddle.var({', '.join(arguments)})"
         return super().spell_call(call, arguments)
 
     def load(self, array: str, fmt: Format) -> str:

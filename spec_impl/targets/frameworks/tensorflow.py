@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format
-from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
+from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
 
 
 class TensorFlow(FullAdapter):
@@ -43,7 +43,14 @@ class TensorFlow(FullAdapter):
             "bitwise_or": "tf.bitwise.bitwise_or",
             "bitwise_xor": "tf.bitwise.bitwise_xor",
             "bitwise_invert": "tf.bitwise.invert",
+            "var": "tf.math.reduce_variance",
+            "std": "tf.math.reduce_std",
+            "vector_norm": "tf.math.reduce_euclidean_norm",
+            "cumulative_prod": "tf.math.cumprod",
+            "layer_norm": "tf.keras.ops.layer_normalization({x}, {weight}, {bias}, epsilon={eps})",
+            "rms_norm": "tf.keras.ops.rms_normalization({x}, {weight}, epsilon={eps})",
         }
+        | {name: f"tf.math.reduce_{name}" for name in ("mean", "prod", "max", "min", "logsumexp")}
     )
     compiler = "tf.function(jit_compile=True)"
 
@@ -60,6 +67,8 @@ class TensorFlow(FullAdapter):
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         if call.operator == "gelu":
             return f"tf.nn.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
+        if call.operator in ("argmax", "argmin") and (call.keywords.get("axis") is None or "keepdims" in call.keywords):
+            return refusal("it takes one axis, which is 0 by default, and has no keepdims")
         return super().spell_call(call, arguments)
 
     def preparation(self, call: Call) -> list[str]:

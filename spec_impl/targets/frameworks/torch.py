@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow
+from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, names_axes, refusal
 from spec_impl.version import VERSION
 from spec_impl.views import TRAITS, Placement
 
@@ -24,6 +24,14 @@ class Torch(FullAdapter):
             "silu": "torch.nn.functional.silu",
             "gelu": "torch.nn.functional.gelu",
             "softplus": "torch.nn.functional.softplus",
+            "var": "torch.var({x}, correction={correction}{rest})",
+            "std": "torch.std({x}, correction={correction}{rest})",
+            "vector_norm": "torch.linalg.vector_norm",
+            "cumulative_prod": "torch.cumprod",
+            "max": "torch.amax",
+            "min": "torch.amin",
+            "layer_norm": "torch.nn.functional.layer_norm({x}, {x}.shape[-1:], {weight}, {bias}, {eps})",
+            "rms_norm": "torch.nn.functional.rms_norm({x}, {x}.shape[-1:], {weight}, {eps})",
         }
     )
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({"axes": "dims", "axis": "dim", "keepdims": "keepdim"})
@@ -37,6 +45,14 @@ class Torch(FullAdapter):
 
     def imports(self) -> list[str]:
         return ["import torch"]
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        lacks_axis = call.keywords.get("axis") is None
+        if call.operator == "prod" and (names_axes(call) or (lacks_axis and call.keywords.keys() - {"dtype"})):
+            return refusal("torch.prod takes one axis, or else no keyword but dtype")
+        if call.operator == "logsumexp" and lacks_axis:
+            return refusal("torch.logsumexp needs an axis")
+        return super().spell_call(call, arguments)
 
     def dtype(self, fmt: Format) -> str:
         return f"torch.{fmt.name}"
@@ -86,6 +102,9 @@ class SpecImpl(Torch):
 
     def imports(self) -> list[str]:
         return ["import torch", "import spec_impl"]
+
+    def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        return self.spell(call.operator, arguments)
 
     def version(self) -> str:
         return repr(VERSION)
