@@ -10,13 +10,14 @@ from torch import Tensor
 
 from spec_impl.kernels.dtypes import INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED
 from spec_impl.kernels.frontend.dispatch import DispatchedOp
+from spec_impl.kernels.frontend.rows import summed_to
 from spec_impl.kernels.runtime.launch import BACKENDS, in_memory
 from spec_impl.kernels.runtime.layout import broadcast_shape
 
 _SMALL = 1 << 14  # products in a pair of integer matrices, below which a launch for each pair costs more than they do
 
 
-class _Matmul(DispatchedOp):
+class _Matmul(DispatchedOp[torch.dtype]):
     """torch's own derivatives would take whatever precision is set when they run, so these call this operator again."""
 
     def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
@@ -28,11 +29,12 @@ class _Matmul(DispatchedOp):
             return self.compute(signed, left.view(signed), right.view(signed)).view(dtype)
         if dtype not in INTEGERS:
             return _float_matmul(left, right).contiguous()
+        left, right = in_memory("matmul", left), in_memory("matmul", right)
         result = self.allocate(dtype, left, right)
         (rows, depth), columns = left.shape[-2:], right.shape[-1]
         if math.prod(result.shape[:-2]) > depth and rows * depth * columns < _SMALL:
             return _outer_products(left, right, result)
-        left, right = (in_memory("matmul", x.resolve_neg()) for x in operands)
+        left, right = left.resolve_neg(), right.resolve_neg()
         for matrices in _unbatched(left, right, result):
             BACKENDS[result.device.type].integer_matmul(*matrices)
         return result
@@ -45,7 +47,7 @@ class _Matmul(DispatchedOp):
     def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         left, right = operands
         gradient = self(dtype, dout, right.mH) if position == 0 else self(dtype, left.mH, dout)
-        return gradient.sum_to_size(operands[position].shape)
+        return summed_to(operands[position].shape, gradient)
 
     def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
         return self(dtype, tangents[0], operands[1]) + self(dtype, operands[0], tangents[1])

@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
-from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
 
+from spec_impl.kernels.private import empty_on_cpu
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.kernel import Kernel, Launch, ScalarFunction, Stored, outcome_of
-from spec_impl.kernels.runtime.layout import Shape, View, broadcast_shape, lay_out, result_strides
+from spec_impl.kernels.runtime.layout import Axis, Shape, View, broadcast_shape, lay_out, result_strides
 from spec_impl.kernels.runtime.overlap import footprint
 
 BACKENDS = {"cpu": cpu, "cuda": cuda}
@@ -52,12 +52,14 @@ def allocate(name: str, function: ScalarFunction, dtype: torch.dtype, operands: 
 def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Description) -> Plan:
     """Do all the work that does not depend on the addresses, so that a repeated call costs little but its launch."""
     kernel, device = _kernel_and_device(function, dtype, operands)
-    views = [_view(operand) for operand in operands]
+    views = [view_of(operand) for operand in operands]
     layout = lay_out(broadcast_shape(name, [view.shape for view in views]), views)
     shape, strides, outcome = layout.shape, layout.strides, outcome_of(kernel)
-    empty = _allocator(shape, strides, outcome.dtype, device)
+    empty = allocator(shape, strides, outcome.dtype, device)
     if layout.size == 0 or device.type == "meta":
         return lambda _: empty()
+    if outcome.is_constant:  # so no operand need be gathered
+        layout = layout._replace(walks=((Axis(layout.size, 0),),) * len(views))
     launch = BACKENDS[device.type].prepare_elementwise(kernel, layout, device)
 
     def execute(addresses: list[int]) -> Tensor:
@@ -74,8 +76,8 @@ def plan_into(name: str, function: ScalarFunction, dtype: torch.dtype, *tensors:
     """plan(), where the last tensor is the destination. The plan raises for the overlaps that torch refuses."""
     *operands, out = tensors
     launch = _launch_into(name, function, dtype, operands, out)
-    target = footprint(_view(out))
-    sources = [(position, footprint(_view(x))) for position, x in enumerate(operands) if x[2] == out[2]]
+    target = footprint(view_of(out))
+    sources = [(position, footprint(view_of(x))) for position, x in enumerate(operands) if x[2] == out[2]]
 
     def execute(addresses: list[int]) -> bool:
         start, is_safe = addresses.pop(), True
@@ -99,7 +101,7 @@ def _launch_into(
 ) -> Launch | None:
     """A launch that fills `out` in its own memory order, or None if no kernel can write it as it is."""
     kernel, device = _kernel_and_device(function, dtype, operands)
-    outcome, target, views = outcome_of(kernel), _view(out), [_view(operand) for operand in operands]
+    outcome, target, views = outcome_of(kernel), view_of(out), [view_of(operand) for operand in operands]
     shape = broadcast_shape(name, [view.shape for view in views])
     suits = target.shape == shape and out[2:] == (device, outcome.dtype, False, False) and footprint(target).is_dense
     # A kernel finds its failure only as it writes, which would leave `out`, and perhaps an operand, half changed.
@@ -118,14 +120,14 @@ def _kernel_and_device(
     return Kernel(function, dtype, stored), device
 
 
-def _view(tensor: Description) -> View:
+def view_of(tensor: Description) -> View:
     shape, strides, _, dtype, _, _ = tensor
     return View(shape, strides, dtype.itemsize)
 
 
-def _allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
-    if device.type == "cpu":  # Inductor's way, which skips the dispatcher and takes half as long
-        return partial(_empty_strided_cpu, shape, strides, dtype)
+def allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
+    if device.type == "cpu":
+        return partial(empty_on_cpu, shape, strides, dtype)
     return partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 
@@ -136,8 +138,9 @@ def main_device(devices: Iterable[torch.device]) -> torch.device:
 
 def in_memory(name: str, tensor: Tensor) -> Tensor:
     """The tensor, with its elements in memory. Autograd's zero gradients have none until they are copied."""
-    if tensor.data_ptr() or tensor.is_meta or not tensor.numel():
+    if tensor.is_meta or not tensor.numel():
         return tensor
-    if not (tensor := tensor.clone()).data_ptr():
+    # A storage may have been resized to nothing, and a copy would then read from address 0.
+    if not tensor.untyped_storage().nbytes() or not (tensor.data_ptr() or (tensor := tensor.clone()).data_ptr()):
         raise RuntimeError(f"{name}: cannot compute on a {type(tensor).__name__} that has no memory of its own")
     return tensor

@@ -1,26 +1,29 @@
 """Running a compiled worker on several threads.
 
-A worker is a function of a job, which is an array of 64-bit words, and of a thread's number and the count of threads.
+A worker is a function of a job, which is some 64-bit words as bytes, and of a thread's number and the thread count.
 Each thread takes one stretch of the work, as in torch's own loops. So what a core wrote in one call is in that core's
 cache for the next, which matters more than balance: handing work out on demand makes a copy up to twice as slow.
 """
 
 import ctypes
 import os
-from array import array
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.runtime.machine import host, load_function
-from spec_impl.kernels.trace.control import VOID, call_address, define, split_index
+from spec_impl.kernels.runtime.machine import Machine, host, load_function
+from spec_impl.kernels.trace.control import VOID, WORD, allocate, call_address, define, split_index
 from spec_impl.kernels.trace.memory import load_word
 from spec_impl.kernels.trace.primitives import larger, smaller
-from spec_impl.kernels.trace.value import Value
+from spec_impl.kernels.trace.value import Trace, Value
+
+SHARE = 32768  # the fewest elements that are worth a thread
 
 
 def own_stretch(number: Value, count: Value, total: Value, least: Value) -> tuple[Value, Value]:
@@ -29,29 +32,63 @@ def own_stretch(number: Value, count: Value, total: Value, least: Value) -> tupl
     return number * length, smaller((number + 1) * length, total)
 
 
+@contextmanager
+def gradual_underflow(trace: Trace, machine: Machine) -> Iterator[None]:
+    """Keep subnormals in this thread for the duration, whatever torch.set_flush_denormal has asked for."""
+    builder = trace.builder
+    if machine.is_x86:
+        flush_bits = 1 << 15 | 1 << 6  # FTZ and DAZ
+        slot = allocate(trace, ir.IntType(32))
+        trace.call("llvm.x86.sse.stmxcsr", VOID, slot)
+        saved = builder.load(slot)
+        builder.store(builder.and_(saved, saved.type(~flush_bits)), slot)
+        trace.call("llvm.x86.sse.ldmxcsr", VOID, slot)
+        yield
+        builder.store(saved, slot)
+        trace.call("llvm.x86.sse.ldmxcsr", VOID, slot)
+    elif machine.triple.startswith(("aarch64", "arm64")):
+        flush_bits = 1 << 24  # FZ
+        saved = trace.call("llvm.aarch64.get.fpcr", WORD)
+        trace.call("llvm.aarch64.set.fpcr", VOID, builder.and_(saved, WORD(~flush_bits)))
+        yield
+        trace.call("llvm.aarch64.set.fpcr", VOID, saved)
+    else:  # torch flushes on no other architecture.
+        yield
+
+
 class Worker:
     def __init__(self, address: int) -> None:
         self.address = address  # which is the first word of each job
         self._call = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(address)  # which releases the GIL
 
-    def run(self, job: "array[int]", shares: int) -> None:
-        """`shares` is the most threads that the job has work for."""
-        threads = torch.get_num_threads() if shares > 1 else 1
+    def runner(self, shares: int) -> Callable[[bytes], None]:
+        """A function that runs a job. `shares` is the most threads that the job has work for."""
+        return partial(self._run, shares) if shares > 1 else _alone()
+
+    def _run(self, shares: int, job: bytes) -> None:
+        threads = torch.get_num_threads()
         if threads == 1:
-            self._call(job.buffer_info()[0], 0, 1)
+            self._call(job, 0, 1)
         elif parallel := _openmp_parallel:
             # Always the whole team: OpenMP ends the threads that a smaller one leaves out.
-            parallel(_team_member(), job.buffer_info()[0], threads, 0)
+            parallel(_team_member(), job, threads, 0)
         else:
             count = min(threads, shares)
-            others = [_pool().submit(self._work, job, number, count) for number in range(1, count)]
-            self._work(job, 0, count)
-            for other in others:
-                other.result()
+            others = [_pool().submit(self._call, job, number, count) for number in range(1, count)]
+            try:
+                self._call(job, 0, count)
+            finally:  # the job holds addresses, whose memory must outlive it even if this thread is interrupted
+                wait(others)
 
-    def _work(self, job: "array[int]", number: int, count: int) -> None:
-        """It holds the job, which must outlive it even if the calling thread is interrupted."""
-        self._call(job.buffer_info()[0], number, count)
+
+@cache
+def _alone() -> Callable[[bytes], None]:
+    """Runs any job on the calling thread. ctypes takes far less time over one argument that it need not convert."""
+    module = ir.Module()
+    trace, (job,) = define(module, "alone", 1)
+    call_address(load_word(job), job, trace.index(0), trace.index(1), result=VOID)
+    trace.builder.ret_void()
+    return ctypes.CFUNCTYPE(None)(load_function(host(), module, "alone"))
 
 
 @cache
