@@ -1,6 +1,7 @@
 """From the errors of some results to the record of a report."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.writer import shown_inputs
 from spec_impl.formats import FloatFormat
-from spec_impl.oracle import ElementInputs, Errors, Judge, Returned, Variants, errors_of, floats_of
+from spec_impl.oracle import ElementInputs, Errors, Judge, Returned, Variants, errors_of, floats_of, worst_share
 from spec_impl.results import Accuracy, accuracy
 from spec_impl.spec.model import RESULT
 
@@ -28,19 +29,28 @@ def measure(
     if not (counted := errors.is_normal & ~is_nan).any():
         return None
     worst = int(np.where(counted, ulps, -1).argmax())
-    call = call_of(int(errors.index[worst]))
-    inputs = shown_inputs(call, 0 if call.is_elementwise else None)
+
+    def shown(number: int) -> tuple[dict[str, dict[str, Any]], str]:
+        call = call_of(number)
+        inputs = shown_inputs(call, 0 if call.is_elementwise else None)
+        return inputs, call.spelled_for(judge.output, {name: item["text"] for name, item in inputs.items()})
+
+    inputs, call = shown(int(errors.index[worst]))
+    # A row may cancel, and its error in ULP then says little.
+    share = None if isinstance(judge.inputs, ElementInputs) else worst_share(judge, returned)
     return Accuracy(
         checker.signature.operator.name,
         checker.signature.fmt.name,
         output_name(judge.output),
         float(ulps[worst]),
         inputs,
-        call=call.spelled_for(judge.output, {name: shown["text"] for name, shown in inputs.items()}),
+        call=call,
         measured=int(errors.is_normal.sum()),
         correctly_rounded=int((errors.is_normal & errors.is_nearest).sum()),
         not_a_number=int((errors.is_normal & is_nan).sum()),
         worst_subnormal_ulp=float(ulps[~errors.is_normal].max(initial=0)),
+        worst_share=share[0] if share else None,
+        share_call=shown(share[1])[1] if share else "",
         curve=_curve(judge, errors),
     )
 

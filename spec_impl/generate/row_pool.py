@@ -1,6 +1,6 @@
 """The rows on which a row operator is checked in one signature, and the calls that carry them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from math import prod
@@ -14,7 +14,7 @@ from spec_impl.calls import Call, Operand
 from spec_impl.formats import FloatFormat, Format, Index, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, shapes, values
 from spec_impl.generate.draws import Draw
-from spec_impl.generate.shares import has_main_dtype
+from spec_impl.generate.shares import gets_every_layout, has_main_dtype
 from spec_impl.oracle import Operands, RowInputs, is_quadratic, result_length, row_call
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import RESULT, ClauseRow
@@ -24,7 +24,10 @@ from spec_impl.spec.signature import Signature
 RowLayout = Literal["alone", "rows", "columns"]
 Lengths = list[tuple[int, list[Draw]]]  # each with the kinds of row that have it
 
-_SHORT = {1: 3, 2: 6, 3: 6, 9: 1, 19: 1}  # for each length, the rows of each kind
+# For each length, the rows of each kind.
+_MANY = {1: 3, 2: 6, 3: 6, 9: 1, 19: 1}
+_SOME = {1: 1, 2: 2, 3: 6, 9: 1}
+_FEW = {1: 1, 2: 1, 3: 2}
 _EDGE_ROWS = 600  # enough for every pair of a float's special values
 
 
@@ -34,7 +37,10 @@ def make_row_pool(
     """A block for each length, from the shortest: empty rows, rows of one element, of two, and so on."""
     names = signature.operator.names_for(output)
     blocks = [draw_block(signature, names, 0, [draws.ones] * 2, rng)]
-    blocks += [_joined(_short_rows(signature, names, rows, *each, rng)) for each in _SHORT.items()]
+    for length in _MANY:
+        counts = {name: _rows_of_each_kind(signature, output, name).get(length, 0) for name in names}
+        if any(counts.values()):
+            blocks.append(_joined(_short_rows(signature, rows, length, counts, rng)))
     longer = [*_long_rows(signature, output), *(more or ())]
     blocks += [draw_block(signature, names, length, kinds, rng) for length, kinds in sorted(longer, key=itemgetter(0))]
     return RowInputs(signature, output, blocks)
@@ -52,7 +58,7 @@ def edge_rows(signature: Signature, output: str, rows: Sequence[ClauseRow], rng:
         blocks.append(
             {name: column.reshape(len(table), *shapes[name]) for name, column in zip(names, columns, strict=True)}
         )
-    blocks.append(_joined(_short_rows(signature, names, rows, 3, 2, rng)))
+    blocks.append(_joined(_short_rows(signature, rows, 3, dict.fromkeys(names, 2), rng)))
     blocks.append(draw_block(signature, names, 67, [draws.small_positive], rng))  # for a condition on the length
     return RowInputs(signature, output, blocks)
 
@@ -135,11 +141,26 @@ def draw_block(
     return {name: rows(name) for name in names}
 
 
+def _rows_of_each_kind(signature: Signature, output: str, name: str) -> dict[int, int]:
+    """A user's own kernel gets the most throughout. A framework has many signatures for each of its kernels."""
+    if signature.is_thorough:
+        return _MANY
+    if name in signature.operator.per_column or _is_minor(signature, output):
+        return _FEW
+    return _MANY if output == RESULT else _FEW if name == "dout" and signature.operator.gives != "row" else _SOME
+
+
+def _is_minor(signature: Signature, output: str) -> bool:
+    """Whether another signature or output is likely to run the same code."""
+    return not signature.is_thorough and (not signature.has_first_arguments or output in signature.operator.per_column)
+
+
 def _short_rows(
-    signature: Signature, names: Sequence[str], rows: Sequence[ClauseRow], length: int, count: int, rng: Generator
+    signature: Signature, rows: Sequence[ClauseRow], length: int, counts: Mapping[str, int], rng: Generator
 ) -> Iterator[Operands]:
     """Each operand in turn takes every kind of row, beside ordinary ones for the others."""
-    for name in names:
+    names = list(counts)
+    for name, count in (item for item in counts.items() if item[1]):
         fmt = signature.format_of(name)
         shape = (count, _length_of(signature, name, length), fmt.parts)
         classes = dict.fromkeys(item for row in rows for item in row.classes_in(name))
@@ -191,10 +212,13 @@ def _planted(rows: Ranks, choices: Ranks, rng: Generator) -> Ranks:
 def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Draw]]]:
     """Lengths that end in a tail after many vectors. The reference is slow, so a row that gives a row is shorter."""
     part, is_one_value = signature.fmt.part, _is_one_value(signature, output)
+    if _is_minor(signature, output):
+        yield 67, [values.moderate, draws.small_positive]
+        return
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
     if isinstance(part, FloatFormat):
         kinds += [row_draws.with_one_nan, row_draws.with_one_infinity, row_draws.one_far_above, row_draws.offset]
-    yield 1031 if is_one_value else 131, kinds
+    yield 1031 if is_one_value and gets_every_layout(signature) else 131, kinds
     if isinstance(fmt := signature.fmt, FloatFormat) and not _is_quadratic(signature, output):
         # These repeat a few values, which is quicker to judge. Their sizes differ greatly, and they share a call.
         stalling: list[Draw] = [draws.about_to_stall, row_draws.one_above_many, row_draws.one_square_above_many]
@@ -215,7 +239,11 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
 def powers_of_two_rows(signature: Signature, output: str) -> Lengths:
     """Both sides of the short powers of two."""
     second: Draw = row_draws.near_one if isinstance(signature.fmt.part, FloatFormat) else draws.balanced
+    if _is_minor(signature, output):
+        return []
     lengths = shapes.around_powers_of_two(2, 8 if _is_one_value(signature, output) else 6)
+    if output != RESULT and not gets_every_layout(signature):
+        return [(length, [row_draws.ends_stand_out]) for length in lengths]
     return [(length, [row_draws.ends_stand_out, second]) for length in lengths]
 
 
@@ -224,12 +252,14 @@ def longest_rows(signature: Signature, output: str) -> Lengths | None:
     is_float, is_one_value = isinstance(signature.fmt.part, FloatFormat), _is_one_value(signature, output)
     plain: list[Draw] = [row_draws.mostly_ones if is_float else row_draws.ends_stand_out]
     found: Lengths = []
+    if _is_minor(signature, output):
+        return found
     if is_one_value:
         found.append((2**12 + 1, [*plain, row_draws.with_one_nan] if is_float else plain))
-    if has_main_dtype(signature) and signature.has_first_arguments:  # even a linear reference is slow for this row
+    if has_main_dtype(signature):  # even a linear reference is slow for this row
         is_spared = output != RESULT and not signature.is_thorough
         found.append((2**17 + 1 if is_one_value else 2**12 + 1 if is_spared else 2**16 + 3, plain))
-    if signature.fmt.name == "float16" and output == RESULT and signature.has_first_arguments:
+    if signature.fmt.name == "float16" and output == RESULT:
         found.append((2**16 + 3, [draws.ones]))  # more than float16 can count
     return None if found and _is_quadratic(signature, output) else found
 

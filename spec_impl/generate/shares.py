@@ -6,6 +6,8 @@ from typing import TypeVar
 from numpy.random import Generator
 
 from spec_impl.formats import DTYPES, FLOAT32, FloatFormat, Format, IntFormat
+from spec_impl.oracle import keeps_shape
+from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
 
 Layout = TypeVar("Layout")
@@ -25,7 +27,10 @@ def gets_every_layout(signature: Signature) -> bool:
     if signature.is_thorough:
         return True
     if not signature.has_first_arguments:
-        return has_main_dtype(signature)
+        # Of a row operator's, only one that changes the length of a result has a bearing on layouts.
+        return has_main_dtype(signature) and (
+            operator.kind is not Kind.ROW or (operator.gives == "row" and not keeps_shape(signature))
+        )
     if operator.result == "widened" and isinstance(signature.fmt, IntFormat) and DTYPES["int64"] in operator.dtypes:
         return signature.fmt.name == "int64"  # a target that cannot widen an int32 is not judged on one
     formats = [signature.fmt, *filter(None, [signature.to])]

@@ -3,7 +3,7 @@
 from spec_impl.oracle import flushing
 from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_call, contraction_of
 from spec_impl.oracle.elements import ElementInputs
-from spec_impl.oracle.errors import Errors, errors_of
+from spec_impl.oracle.errors import Errors, errors_of, worst_share
 from spec_impl.oracle.estimates import as_numbers, estimated_for_contraction, nearest_ranks, within_distance
 from spec_impl.oracle.exact_values import floats_of, ranks_near, ulp_of
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
@@ -62,4 +62,5 @@ __all__ = [
     "totals",
     "ulp_of",
     "within_distance",
+    "worst_share",
 ]

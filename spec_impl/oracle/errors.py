@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from spec_impl.formats import FloatFormat, Index, Mask
-from spec_impl.oracle.exact_values import Numbers
+from spec_impl.oracle.exact_values import Numbers, estimates_of
 from spec_impl.oracle.marking import Marker, Returned, Variants, any_of
 from spec_impl.spec.model import FLUSH
+
+_HUGE = 1e300  # JSON has no infinity
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,23 @@ class Errors:
     is_normal: Mask  # whether the exact value is normal, and no operand is subnormal
     is_nearest: Mask
     is_rounded: bool  # whether some exact value is not a float
+
+
+def worst_share(marker: Marker, returned: Returned) -> tuple[float, int] | None:
+    """The greatest error as a share of a MUST's bound, and its input. The nearest float counts as no error."""
+    inputs, output, found = marker.inputs, marker.output, []
+    for item in (item for item in marker.requirements if item.clause.level == "MUST"):
+        for term in (term for term in item.row.computed if term.distance is not None and not term.function):
+            exact = inputs.exact_values(output, item.covered)
+            own = returned.take(item.covered[returned.index] & ~returned.raised)
+            distances = np.zeros(len(inputs))
+            distances[item.covered] = estimates_of(inputs.distances(term, output, item.covered))
+            with np.errstate(all="ignore"):
+                shares = np.nan_to_num(exact.distances(own.index, own.got) / distances[own.index], posinf=_HUGE)
+            shares[exact.is_nearest(own.index, own.got)] = 0
+            if len(shares):
+                found.append((float(shares.max()), int(own.index[shares.argmax()])))
+    return max(found, default=None)
 
 
 def errors_of(marker: Marker, returned: Returned, variants: Variants) -> Errors | None:
@@ -31,6 +50,6 @@ def errors_of(marker: Marker, returned: Returned, variants: Variants) -> Errors 
     exact = inputs.exact_values(output, compared)
     returned = returned.take((compared & (exact.size > 0))[returned.index] & ~returned.raised)
     index, got = returned.index, returned.got
-    is_nearest = np.asarray(((exact.least[index] <= got) & (got <= exact.greatest[index])).all(axis=1))
+    is_nearest = exact.is_nearest(index, got)
     is_rounded = bool(exact.errors(index, exact.least[index]).any())
     return Errors(index, exact.errors(index, got), inputs.is_normal(output, compared)[index], is_nearest, is_rounded)

@@ -35,7 +35,8 @@ def as_numbers(fmt: Format, ranks: Ranks) -> Numbers:
 def nearest_ranks(fmt: Format, numbers: Numbers) -> Ranks:
     """The reverse of `as_numbers`. Integers wrap, and a float that the format lacks becomes one of its neighbours."""
     if fmt.name != "bfloat16":
-        return fmt.from_array(numbers.astype(fmt.name))
+        with np.errstate(over="ignore"):
+            return fmt.from_array(numbers.astype(fmt.name))
     bits = numbers.astype(np.float32).view(np.uint32)
     return fmt.from_array(((bits + np.uint32(1 << 15)) >> 16).astype(np.uint16))
 

@@ -126,15 +126,22 @@ class ExactValues:
         fits = (np.maximum(self.least, ~self.least) <= self._part.max_rank).all(axis=1)
         return np.where(fits & self.is_known, np.abs(self.estimate).max(axis=1), np.nan)
 
-    def errors(self, index: NDArray[np.intp], got: Ranks) -> Numbers:
-        """The distance of each result from its exact value, in ULP of that value. It is NaN for a NaN."""
-        part = self._part
+    def is_nearest(self, index: Index, got: Ranks) -> Mask:
+        return np.asarray(((self.least[index] <= got) & (got <= self.greatest[index])).all(axis=1))
+
+    def distances(self, index: Index, got: Ranks) -> Numbers:
+        """Of each result from its exact value. It is NaN for a NaN."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(np.abs(floats_of(self._part, got) - self.estimate[index] - self.rest[index]).max(axis=1))
+
+    def errors(self, index: Index, got: Ranks) -> Numbers:
+        """The same, in ULP of the exact value."""
         estimate, rest = self.estimate[index], self.rest[index]
         # An estimate that is a power of two may stand for a value in the binade below.
         size = np.where(rest * np.sign(estimate) < 0, np.nextafter(estimate, 0), estimate)
         with np.errstate(over="ignore", invalid="ignore"):
-            distance = np.abs(floats_of(part, got) - estimate - rest).max(axis=1)
-            return np.asarray(np.minimum(distance / ulp_of(part, np.abs(size).max(axis=1)), np.finfo(float).max))
+            ulps = self.distances(index, got) / ulp_of(self._part, np.abs(size).max(axis=1))
+            return np.asarray(np.minimum(ulps, np.finfo(float).max))
 
 
 def _rounded(fmt: FloatFormat, estimate: Numbers, rest: Numbers) -> tuple[Ranks, Mask]:

@@ -64,7 +64,9 @@ def on_rows(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def on_lists(*arguments: Any) -> Any:
         lists = [item for item in arguments if isinstance(item, list)]
-        keys = list(zip(*(map(id, item) for item in lists), strict=True))
+        keys: list[Any] = list(
+            map(id, lists[0]) if len(lists) == 1 else zip(*(map(id, item) for item in lists), strict=True)
+        )
         counts, places = Counter(keys), dict(zip(keys, range(len(keys)), strict=True))
         repeats = list(counts.values())
 

@@ -19,6 +19,9 @@ class Accuracy:
     correctly_rounded: int = 0
     not_a_number: int = 0  # results that are NaN and should not be. They have no distance.
     worst_subnormal_ulp: float = 0.0  # among the other inputs
+    # For a row operator: the worst error as a share of the bound that a MUST sets, and the call that has it.
+    worst_share: float | None = None
+    share_call: str = ""
     # The worst error in each stretch of the first operand's values, as a value and that error.
     curve: list[tuple[float, float]] = field(default_factory=list)
 
@@ -37,8 +40,16 @@ class Accuracy:
             return f"{self.worst_ulp:.1e} ULP"
         return f"{math.ceil(self.worst_ulp * 100) / 100:,.{2 if self.worst_ulp < 1000 else 0}f} ULP"
 
+    @property
+    def summary(self) -> str:
+        """The figure that suits the operator, and its input."""
+        if not self.worst_share:
+            return f"{self.figure}, at {self.call}"
+        return f"{self.worst_share:.2g} of its bound, at {self.share_call}"
+
     def joined(self, other: "Accuracy") -> "Accuracy":
         """Of two sets of inputs together."""
+        nearer = max(self, other, key=lambda item: -1 if item.worst_share is None else item.worst_share)
         return replace(
             other if other.worst_ulp > self.worst_ulp or not self.call else self,
             exhaustive=self.exhaustive and other.exhaustive,
@@ -46,6 +57,8 @@ class Accuracy:
             correctly_rounded=self.correctly_rounded + other.correctly_rounded,
             not_a_number=self.not_a_number + other.not_a_number,
             worst_subnormal_ulp=max(self.worst_subnormal_ulp, other.worst_subnormal_ulp),
+            worst_share=nearer.worst_share,
+            share_call=nearer.share_call,
             curve=worst_by_stretch([*self.curve, *other.curve]),
         )
 
@@ -88,7 +101,7 @@ def lines(records: Sequence[Accuracy], is_brief: bool) -> Iterator[str]:
         for record in (record for record in own if record not in best):
             scope = " of all inputs" if record.exhaustive else ""
             nans = f", and {record.not_a_number:,} are NaN" if record.not_a_number else ""
-            yield f"worst error{scope} in {record.dtype}: {record.figure}, at {record.call}{nans}"
+            yield f"worst error{scope} in {record.dtype}: {record.summary}{nans}"
 
 
 def changes(old: Sequence[Accuracy], new: Sequence[Accuracy]) -> Iterator[str]:

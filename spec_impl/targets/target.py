@@ -158,7 +158,9 @@ class Target:
         if not (is_declined and set(call.features) & set(LAYOUT_FEATURES)):
             # Many a row kernel takes only the last axis, or only rows that fit in a block.
             is_for_shape = trouble.exception == "NotImplementedError" and not call.is_elementwise
-            return replace(trouble, kind="refused") if is_for_shape and not self.terms.requires(call.features) else trouble
+            return (
+                replace(trouble, kind="refused") if is_for_shape and not self.terms.requires(call.features) else trouble
+            )
         if self.terms.requires(call.features):
             return replace(trouble, kind="error")
         return replace(trouble, kind="refused", feature="" if call.extras else " with ".join(call.features))
