@@ -1,11 +1,13 @@
 """What the checker's tests share."""
 
+from contextlib import contextmanager
 from functools import cache
 from unittest import mock
 
 from spec_impl import check
 from spec_impl.check.elementwise import driver
-from spec_impl.generate import make_pool
+from spec_impl.check.rows import driver as row_driver
+from spec_impl.generate import make_pool, make_row_pool
 from spec_impl.spec.catalog import Catalog
 
 catalog = cache(Catalog.load)
@@ -13,17 +15,26 @@ _POOLS = {}
 _MOST_POOLS = 24
 
 
+@contextmanager
 def sharing_pools():
     """Within this, checks that draw the same inputs share them, and so the reference's values for them."""
 
-    def shared(signature, names, rows, rng):
-        key = (str(signature), *names, *rows, str(rng.bit_generator.state))
-        _POOLS[key] = _POOLS.pop(key, None) or make_pool(signature, names, rows, rng)
+    def remembered(key, make):
+        _POOLS[key] = _POOLS.pop(key, None) or make()
         if len(_POOLS) > _MOST_POOLS:
             del _POOLS[next(iter(_POOLS))]
         return _POOLS[key]
 
-    return mock.patch.object(driver, "make_pool", shared)
+    def by_element(signature, names, rows, rng):
+        key = (str(signature), signature.is_thorough, *names, *rows, str(rng.bit_generator.state))
+        return remembered(key, lambda: make_pool(signature, names, rows, rng))
+
+    def by_row(signature, output, rows, rng, more):
+        key = (str(signature), signature.is_thorough, output, *rows, len(more), str(rng.bit_generator.state))
+        return remembered(key, lambda: make_row_pool(signature, output, rows, rng, more))
+
+    with mock.patch.object(driver, "make_pool", by_element), mock.patch.object(row_driver, "make_row_pool", by_row):
+        yield
 
 
 def check_task(target, names, dtype, seed=0):

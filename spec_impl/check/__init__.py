@@ -5,8 +5,8 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
-from spec_impl.check.measuring import measure
-from spec_impl.check.planning import Task, formats_named, plan
+from spec_impl.check.measuring import measure, output_name
+from spec_impl.check.planning import Task, formats_named, gradients_required, plan
 from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import must_raise
@@ -33,8 +33,10 @@ __all__ = [
     "collect_garbage_rarely",
     "default_jobs",
     "formats_named",
+    "gradients_required",
     "measure",
     "must_raise",
+    "output_name",
     "plan",
     "prepare",
     "spread",

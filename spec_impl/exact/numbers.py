@@ -9,16 +9,13 @@ from contextvars import ContextVar
 from fractions import Fraction
 from typing import Any
 
-from flint import arb, fmpz
+from flint import arb
 
 from spec_impl.exact.enclosures import PRECISIONS, Formula, UnsettledError, ends
+from spec_impl.exact.ratios import lower_bound, rational_power, rational_root
 
 PYTHON_REALS = (int, float, Fraction)
 IN_REFERENCE = ContextVar("in_reference", default=False)  # while a reference runs, and so must not round
-
-_LONGEST_POWER = 1 << 16  # bits; a longer power is left to a ball
-_HIGHEST_ROOT = 1 << 11  # no float but 1 has a rational root of a higher degree
-_FARTHEST_EXPONENT = 1 << 13  # far beyond every format. exp(1e8) as a ratio would take 144 million bits.
 
 
 class Real:
@@ -98,12 +95,8 @@ class Real:
             return NAN
         if not (self.top and self.bottom):
             return self
-        # A rational root, such as 3/5, stays exact where it is short enough to be cheap. A tie always is.
-        product = self.top * self.bottom
-        fours = ((product & -product).bit_length() - 1) // 2
-        if (rest := product >> 2 * fours).bit_length() <= 256 and (root := math.isqrt(rest)) ** 2 == rest:
-            return Real(root << fours, self.bottom)
-        return Ball(arb.sqrt, self)
+        root = rational_root(self.top, self.bottom)
+        return Ball(arb.sqrt, self) if root is None else Real(root, self.bottom)
 
     def over_root(self, square: Real) -> Real:
         """This over √square. It stays a ratio in more cases than a division by the root would."""
@@ -277,7 +270,7 @@ class Ball(Real):
         for bits in PRECISIONS:
             if (ball := self.formula.ball(bits)).is_finite():
                 low, high = ends(ball, bits)
-                yield _lower_bound(*low), -_lower_bound(-high[0], high[1])
+                yield Real(*lower_bound(*low)), -Real(*lower_bound(-high[0], high[1]))
 
     def roundings(self, rank_of: Callable[[Real], int]) -> tuple[int, int]:
         distance = None
@@ -424,18 +417,6 @@ def _refuse_inside_a_reference() -> None:
         raise TypeError("an exact number would be rounded to a Python float; use the functions of spec_impl.exact")
 
 
-def _lower_bound(mantissa: int, exponent: int) -> Real:
-    """mantissa·2^exponent, or a shorter number that rounds alike. A zero is −0, which is the lower of the two."""
-    size = exponent + mantissa.bit_length()
-    if size > _FARTHEST_EXPONENT:
-        return power_of_two(_FARTHEST_EXPONENT) if mantissa > 0 else -INFINITY
-    if mantissa and size < -_FARTHEST_EXPONENT:
-        return power_of_two(-_FARTHEST_EXPONENT).with_sign(mantissa < 0)
-    if exponent >= 0:
-        return Real(abs(mantissa) << exponent, 1, mantissa <= 0)
-    return Real(abs(mantissa), 1 << -exponent, mantissa <= 0)
-
-
 def _power(base: Real, exponent: Real) -> Real:
     """With the special cases of C's `pow`."""
     if _is_exact_zero(exponent) or (type(base) is Real and base == 1):
@@ -460,14 +441,6 @@ def _rational_power(base: Real, exponent: Real) -> Real | None:
     """A positive base's power, if that is a ratio of moderate length."""
     if type(base) is not Real or type(exponent) is not Real:
         return None
-    count, degree = Fraction(exponent.top, exponent.bottom).as_integer_ratio()
-    if degree > _HIGHEST_ROOT:
+    if not (ratio := rational_power(Fraction(base.top, base.bottom), Fraction(exponent.top, exponent.bottom))):
         return None
-    top, bottom = powers = Fraction(base.top, base.bottom).as_integer_ratio()
-    if degree > 1:
-        top, bottom = (int(fmpz(power).root(degree)) for power in powers)
-        if (top**degree, bottom**degree) != powers:
-            return None
-    if count * (max(top, bottom).bit_length() - 1) > _LONGEST_POWER:
-        return None
-    return Real(bottom**count, top**count) if exponent.negative else Real(top**count, bottom**count)
+    return ONE / Real(*ratio) if exponent.negative else Real(*ratio)

@@ -71,6 +71,11 @@ def one_square_above_many(fmt: RealFormat, rng: Generator, shape: Shape) -> Rank
     return nearest_ranks(fmt, numbers)[..., 0]
 
 
+def just_above_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """A running product that is kept in the dtype rounds the same way at every step."""
+    return draws.ones(fmt, rng, shape) + 1
+
+
 def with_one_nan(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     """A vector loop may lose a NaN that the loop for short rows keeps."""
     ranks = ends_stand_out(fmt, rng, shape)

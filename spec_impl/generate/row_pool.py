@@ -188,7 +188,7 @@ def _kinds_of_row(
     for planted in (*specials[:, None], specials, specials[1:3], values.special(part)):
         if len(planted):
             yield _planted(draws.small_positive(part, rng, shape), planted, rng)
-    for special in specials[:3] if is_float and 2 < shape[1] < 10 else ():
+    for special in specials[: 3 if shape[1] < 10 else 1] if is_float and shape[1] > 2 else ():
         yield row_draws.at_each_position(draws.small_positive(part, rng, (shape[1], *shape[1:])), special)
     for values_class in classes:  # so that every row of the tables gets some
         if len(members := _members(part, values_class, rng)):
@@ -218,6 +218,7 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
     if isinstance(part, FloatFormat):
         kinds += [row_draws.with_one_nan, row_draws.with_one_infinity, row_draws.one_far_above, row_draws.offset]
+        kinds += [row_draws.just_above_one] if part.bits == 16 else []
     yield 1031 if is_one_value and gets_every_layout(signature) else 131, kinds
     if isinstance(fmt := signature.fmt, FloatFormat) and not _is_quadratic(signature, output):
         # These repeat a few values, which is quicker to judge. Their sizes differ greatly, and they share a call.

@@ -151,6 +151,7 @@ class LargeCall:
     verdict: str = "not-run"
     differing: int = 0  # results unlike those of a short array
     reason: str = ""  # why it did not run
+    output: str = "result"  # or `grad_x`
 
 
 @dataclass

@@ -251,7 +251,7 @@ def conclusion(report: Report) -> str:
 
 
 def coverage(report: Report, op: str) -> Iterator[str]:
-    """A line for each of an operator's sweeps, and for its large call."""
+    """A line for each of an operator's sweeps, and of its large calls."""
     skipped: dict[str, dict[str, None]] = {}
     own = [sweep for sweep in report.sweeps if sweep.op == op]
     for sweep in own:
@@ -277,7 +277,8 @@ def coverage(report: Report, op: str) -> Iterator[str]:
     for call in (call for call in report.large if call.op == op):
         detail = call.reason or (f"{call.differing:,} differ from a short array's" if call.differing else "")
         size = f" of {call.elements:,} {call.dtype}" if call.elements else ""
-        yield f"large array{size}: {', '.join(filter(None, [call.verdict, detail]))}"
+        purpose = "" if call.output == "result" else ", for the gradient"
+        yield f"large array{size}{purpose}: {', '.join(filter(None, [call.verdict, detail]))}"
 
 
 def printable(text: str) -> str:

@@ -56,7 +56,7 @@ def updated(old: Report, new: Report, selected: Collection[Key]) -> Report:
     fresh = {result.key: result for result in new.results if result.key not in held}
     kept = {result.key for result in old.results if result.key not in selected and result.key not in fresh} | held
     sweeps = _joined(old.sweeps, new.sweeps, lambda sweep: (sweep.op, sweep.dtype, sweep.to, sweep.variation))
-    large = _joined(old.large, new.large, lambda call: (call.op, call.dtype))
+    large = _joined(old.large, new.large, lambda call: (call.op, call.dtype, call.output))
     accuracy = list({record.key: record for record in [*old.accuracy, *new.accuracy]}.values())
     if not kept:
         return replace(new, sweeps=sweeps, large=large)

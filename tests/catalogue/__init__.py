@@ -52,10 +52,15 @@ def right(operator, dtype, variants="", gradients=False):
     return _enter(operator, dtype, frozenset(), frozenset(variants.split()), gradients, True)
 
 
+def right_values(operator, dtype, variants="", gradients=False):
+    """As `right`, for the operator's own clauses."""
+    return _enter(operator, dtype, frozenset(), frozenset(variants.split()), gradients, True, False, True)
+
+
 def entries():
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    return sorted(_ENTRIES, key=str)
+    return sorted(_ENTRIES, key=lambda entry: (entry.operator, entry.dtype, str(entry)))  # so that they share pools
 
 
 def _enter(*facts):

@@ -42,6 +42,16 @@ def memory(x):
     return x.as_strided(x.shape, torch.empty(x.shape).stride())
 
 
+def padded(x, axis):
+    """With zeros after each row, up to a whole number of vectors."""
+    return torch.nn.functional.pad(x.movedim(axis, -1), (0, -x.shape[axis] % LANES)).movedim(-1, axis)
+
+
+def in_turn(x, axis):
+    """The sum that one accumulator of the dtype gives. torch's own running sum is wider."""
+    return torch.tensor(x.detach().numpy().cumsum(axis).take(-1, axis)) if x.shape[axis] else x.sum(axis)
+
+
 def is_subnormal(x):
     return (x != 0) & (x.abs() < torch.finfo(x.dtype).tiny)
 

@@ -4,6 +4,7 @@ import atexit
 import os
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from types import MappingProxyType
 
 from checking import repro_fails
 
@@ -50,6 +51,8 @@ class _InPlace(_WithEntry):
 
 class _InValues(_WithEntry):
     """The entry gets the inputs that a framework's function does, which are fewer than a user's function gets."""
+
+    keywords = MappingProxyType({})
 
     def spell_call(self, call, arguments):
         return f"impl({', '.join(arguments)})"

@@ -52,3 +52,10 @@ def test_vectors_give_a_dtype_by_its_name(opspec):
     lines = [json.loads(line) for line in opspec("vectors", "sum.cast", "--dtype", "float32").out.splitlines()]
     pairs = {(line["keywords"]["dtype"], line["output"]["dtype"]) for line in lines}
     assert pairs == {(name, name) for name in ("float32", "float64", "int64")}
+
+
+def test_explain_gives_a_normalisers_answer_and_bound(opspec):
+    done = opspec("explain", "rms_norm", "[3, 4]", "--set", "eps=0.125", "--dtype", "float32")
+    assert done.status == 0 and "0.8443" in done.out and "rms_norm.value" in done.out
+    done = opspec("explain", "layer_norm", "[3, 4]", "[1, 2, 3]")
+    assert done.status == 2 and "weight must have the shape (2,)" in done.err

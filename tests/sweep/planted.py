@@ -61,3 +61,10 @@ def no_memory(x):
     if x.size > 2**17:
         raise MemoryError
     return np.sign(x)
+
+
+def rows_by_a_short_offset(x, axis=None, keepdims=False):
+    """The offset of a row has 17 bits."""
+    if x.ndim == 2 and x.shape[1] == 61:
+        x = x.ravel()[np.arange(x.size) % 2**17].reshape(x.shape)
+    return np.max(x, axis=axis, keepdims=keepdims)

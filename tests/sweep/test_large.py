@@ -16,8 +16,8 @@ def check(opspec, tmp_path, monkeypatch):
     monkeypatch.setattr(large, "LENGTH", 2**17 + 2**10)
     monkeypatch.setattr(lengths, "_repetitions", lambda *_: [])  # which are longer than that
 
-    def run(*arguments):
-        done = opspec("check", *arguments, "--target", "numpy", "--jobs", 1, "--large", "--json", tmp_path / "r.json")
+    def run(*arguments, target="numpy"):
+        done = opspec("check", *arguments, "--target", target, "--jobs", 1, "--large", "--json", tmp_path / "r.json")
         return done, json.loads((tmp_path / "r.json").read_text())
 
     return run
@@ -50,3 +50,19 @@ def test_too_little_memory(check, monkeypatch):
 def test_running_out_of_memory_is_no_fault(check):
     done, report = check("sgn", "--dtype", "int8", "--impl", f"{PLANTED}:no_memory")
     assert done.status == 2 and "memory ran out" in report["large"][0]["reason"]
+
+
+def test_a_row_whose_offset_wraps(check):
+    done, report = check("max", "--dtype", "int8", "--impl", f"{PLANTED}:rows_by_a_short_offset")
+    (found,) = [item for item in report["results"] if item["verdict"] == "fail"]
+    assert done.status == 1 and found["clause"] == "conventions.layouts"
+    with pytest.raises(AssertionError, match="results differ"):
+        exec(found["counterexample"]["repro"], {})
+
+
+@pytest.mark.parametrize("operator", ["relu", "mean"])
+def test_a_gradient_whose_index_wraps(check, operator):
+    impl = f"{PLANTED.with_name('planted_gradients.py')}:{operator}"
+    done, report = check(operator, "conventions.layouts", "--dtype", "bfloat16", "--impl", impl, target="torch")
+    assert done.status == 1
+    assert [(item["output"], item["verdict"]) for item in report["large"]] == [("result", "pass"), ("grad_x", "fail")]
