@@ -54,14 +54,15 @@ def _more_lengths(checker: Checker, output: str) -> Lengths:
     """Empty for an operator whose own clause tries every length, with an oracle that is faster than the reference."""
     signature, own_check = checker.signature, "unrounded_sums" if output == RESULT else "unrounded_sum_gradients"
     has_own = any(clause.check == own_check for clause in signature.operator.clauses)
-    if has_own or checker.target.adapter.compiles_each_shape:
+    if has_own or checker.target.adapter.is_compiled:
         return []
     if (longest := longest_rows(signature, output)) is None:
         for clause, _ in checker.checks_of(Blame):
             checker.results[clause].refuse(
                 "the reference's work grows with the square of the length", "the longest rows"
             )
-    return [*powers_of_two_rows(signature, output), *(longest or ())]
+    many = [] if checker.target.adapter.compiles_each_shape else powers_of_two_rows(signature, output)
+    return [*many, *(longest or ())]
 
 
 def _is_float(fmt: Format) -> bool:
