@@ -113,8 +113,10 @@ class _RmsNorm(torch.autograd.Function):
     @staticmethod
     def backward(ctx, dout):
         x, weight = ctx.saved_tensors
-        shares = dout * _launch_rows(_rms_norm, x, torch.ones_like(weight), ctx.eps)
-        return _launch_rows(_rms_norm_backward, x, weight, dout, ctx.eps), shares.sum_to_size(weight.shape), None
+        for_weight = None
+        if ctx.needs_input_grad[1]:
+            for_weight = (dout * _launch_rows(_rms_norm, x, torch.ones_like(weight), ctx.eps)).sum_to_size(weight.shape)
+        return _launch_rows(_rms_norm_backward, x, weight, dout, ctx.eps), for_weight, None
 
 
 def launch(kernel, *operands):
