@@ -109,10 +109,15 @@ def all_negative(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
 
 
 def masked_start(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
-    """−∞ for more than half of the row, so that a whole block has no finite element."""
+    """−∞ for most of the row, so that a whole block has no finite element."""
     ranks = draws.small_integers(fmt, rng, shape)
-    ranks[:, : shape[1] * 2 // 3] = values.ranks_of(fmt, [-np.inf])
+    ranks[:, : shape[1] * 4 // 5] = values.ranks_of(fmt, [-np.inf])
     return ranks
+
+
+def masked_end(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """As under a causal mask, where the blocks after the first few have no finite element."""
+    return masked_start(fmt, rng, shape)[:, ::-1]
 
 
 def one_above_many(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
@@ -141,7 +146,15 @@ def at_each_position(rows: Ranks, rank: int) -> Ranks:
 
 
 # Beside these rows, `dout` is ordinary. One of the same kind would leave the gradient open, or show little.
-NOT_FOR_DOUT: list[Draw] = [with_one_nan, with_one_infinity, one_far_above, offset, masked_start, mostly_ones]
+NOT_FOR_DOUT: list[Draw] = [
+    with_one_nan,
+    with_one_infinity,
+    one_far_above,
+    offset,
+    masked_start,
+    masked_end,
+    mostly_ones,
+]
 RELATED: list[Draw] = [
     one_much_larger,
     one_far_above,

@@ -223,7 +223,9 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     if isinstance(fmt := signature.fmt, FloatFormat) and not _is_quadratic(signature, output):
         # These repeat a few values, which is quicker to judge. Their sizes differ greatly, and they share a call.
         stalling: list[Draw] = [draws.about_to_stall, row_draws.one_above_many, row_draws.one_square_above_many]
-        yield 1031, [row_draws.mostly_ones, row_draws.masked_start, *(stalling if output == RESULT else ())]
+        yield 1031, [row_draws.mostly_ones, *(stalling if output == RESULT else ())]
+        masked: list[Draw] = [row_draws.masked_start, row_draws.masked_end]
+        yield draws.LONG if output == RESULT or signature.is_thorough else 259, masked
         if fmt.bits == 16 and not is_one_value:
             yield draws.LONG, [draws.small_positive]
     if signature.is_thorough and isinstance(part, FloatFormat) and not _is_quadratic(signature, output):
@@ -260,7 +262,7 @@ def longest_rows(signature: Signature, output: str) -> Lengths | None:
     if has_main_dtype(signature):  # even a linear reference is slow for this row
         is_spared = output != RESULT and not signature.is_thorough
         found.append((2**17 + 1 if is_one_value else 2**12 + 1 if is_spared else 2**16 + 3, plain))
-    if signature.fmt.name == "float16" and output == RESULT:
+    if signature.fmt.name == "float16" and (output == RESULT or signature.is_thorough):
         found.append((2**16 + 3, [draws.ones]))  # more than float16 can count
     return None if found and _is_quadratic(signature, output) else found
 

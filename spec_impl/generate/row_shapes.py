@@ -114,8 +114,10 @@ class RowLayouts:
         rng = self._rng
         if self._signature.operator.takes_all_axes:
             yield from (self._layout(small_shape(rank, rng), {}) for rank in range(MOST_AXES + 1))
-            # The row is in the order of the indices, and not in that of the memory.
-            yield replace(self._layout((3, 4), {}), views={self._operands[0]: arrays.transposed})
+            # The row is in the order of the indices, and not in that of the memory. Its first tie shows which.
+            for order in list(permutations(range(3)))[1:]:
+                views = {self._operands[0]: fixed(View(order=order))}
+                yield replace(self._layout(small_shape(3, rng), {}), views=views)
             if "keepdims" in self._driven:
                 yield self._layout(small_shape(3, rng), {"keepdims": True})
         if not self._takes_several:

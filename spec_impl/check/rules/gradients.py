@@ -81,6 +81,10 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
             problems += [{name: own if name == single else whole for name in operands} for own, whole in pairs]
         for shapes in problems:
             yield RuleCall(call(shapes, chosen, single), expected, probe)
+        # A kernel that makes both gradients at once may keep one where the other still needs `dout`.
+        if all(Judge(signature.operator.clauses, _alone(signature, chosen), name).needs_value[0] for name in operands):
+            together = replace(call(bias, chosen, single), gradients=operands)
+            yield RuleCall(together, partial(_sum_of_gradients, signature, False), replace(probe, gradients=operands))
         if exact and signature.fmt.part.bits == 16:  # a sum along two sets of axes may be rounded between them
             ends = call({name: (2, 1) if name == single else (2, 2, 2) for name in operands}, chosen, single)
             ties = draws.tie_and_one_more(signature.result.part, rng, (1, 4, 1)).reshape(1, 2, 1, 2, 1)
@@ -153,14 +157,25 @@ def _has_exact_slope(signature: Signature, chosen: dict[str, Ranks], operand: st
 
 
 def _sum_of_gradients(signature: Signature, is_exact: bool, call: Call, flushes: bool) -> dict[str, Accepted]:
-    (operand,) = call.gradients
     inputs = ElementInputs.of(signature, call)
-    distinct, places = np.unique(inputs.table(), axis=0, return_inverse=True)
-    terms, errors = _terms_and_errors(ElementInputs.from_table(signature, inputs.names, distinct), operand, is_exact)
-    shape = call.operands[operand].shape
-    owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel().argsort()
-    terms, errors = (each[places.ravel()[owners]].reshape(prod(shape), -1) for each in (terms, errors))
-    return {operand: accepted_sums(signature.fmt, terms, flushes, errors)}
+    table, places = _distinct_rows(inputs.table())
+    distinct, accepted = ElementInputs.from_table(signature, inputs.names, table), {}
+    for operand in call.gradients:
+        shape = call.operands[operand].shape
+        owners = np.broadcast_to(np.arange(prod(shape)).reshape(shape), call.shape).ravel().argsort()
+        terms, errors = (
+            each[places[owners]].reshape(prod(shape), -1) for each in _terms_and_errors(distinct, operand, is_exact)
+        )
+        accepted[operand] = accepted_sums(signature.fmt, terms, flushes, errors)
+    return accepted
+
+
+def _distinct_rows(table: Ranks) -> tuple[Ranks, Index]:
+    """A long call is mostly of one input, and sorting its rows would be slow."""
+    if (table == table[0]).all():
+        return table[:1], np.zeros(len(table), np.intp)
+    distinct, places = np.unique(table, axis=0, return_inverse=True)
+    return distinct, places.ravel()
 
 
 def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tuple[Any, Any]:

@@ -21,10 +21,10 @@ _DOUT = 6
 
 @OwnCalls.of(Kind.ROW)
 def gradient_adds_up(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
-    """Rows of one value, and of two. The longest has more ties than a bfloat16 can count."""
+    """Rows of one value, and of two. The longest has more ties than many lanes of bfloat16 can count."""
     fmt, probe = signature.fmt, call_with_rows(signature, plain_rows(signature, "x"), "alone", ["x"])
     dout = Operand(fmt, values.ranks_of(fmt.part, [_DOUT])[None])
-    for numbers in ([1, 1], [0.0, -0.0, 0.0], [1, 2, 2, 1], rng.integers(2, size=67).tolist(), [1] * 600):
+    for numbers in ([1, 1], [0.0, -0.0, 0.0], [1, 2, 2, 1], rng.integers(2, size=67).tolist(), [1] * (2**15 + 3)):
         x = Operand(fmt, values.ranks_of(fmt.part, numbers)[None, :, None])
         call = row_call(signature, {"x": x}, probe.keywords).with_gradients(dout, ["x"])
         yield RuleCall(call, partial(accepted_for_rows, signature), probe, monitor=_lost_shares)
