@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.formats import FloatFormat, Format, Index, Ranks, RealFormat
+from spec_impl.formats import FloatFormat, Format, Index, IntFormat, Ranks, RealFormat
 from spec_impl.generate import values
 from spec_impl.generate.landmarks import is_approximated, landmarks, whole_numbers
 from spec_impl.generate.shares import gets_every_layout
@@ -133,6 +133,14 @@ def _varied(signature: Signature, slots: Sequence[RealFormat], rng: Generator, i
 
 def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generator, is_gradient: bool) -> Ranks:
     tables = list(values.varied(part, slots, rng, _PER_KIND))
+    if isinstance(part, IntFormat) and slots == 2:  # a fast path for operands that fit a narrower type has its limits
+        limits = [
+            sign * 2**bits - less
+            for bits in (7, 8, 15, 16, 31, 32)
+            if bits < part.bits
+            for sign, less in [(-1, 0), (1, 1)]
+        ]
+        tables.append(values.grid([values.ranks_of(part, [*limits, -1, 1, 2])] * 2, rng, _GRID))
     if signature.to:
         edges = values.near_edges_of(signature.to.part, part, rng, _PER_KIND // 2)
         tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))

@@ -71,6 +71,11 @@ def one_square_above_many(fmt: RealFormat, rng: Generator, shape: Shape) -> Rank
     return nearest_ranks(fmt, numbers)[..., 0]
 
 
+def eights(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """As a `dout` that a long row shares, it leaves each element a normal float16."""
+    return np.full(shape, values.ranks_of(fmt, [8])[0])
+
+
 def just_above_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     """A running product that is kept in the dtype rounds the same way at every step."""
     return draws.ones(fmt, rng, shape) + 1

@@ -259,11 +259,13 @@ def longest_rows(signature: Signature, output: str) -> Lengths | None:
         return found
     if is_one_value:
         found.append((2**12 + 1, [*plain, row_draws.with_one_nan] if is_float else plain))
-    if has_main_dtype(signature):  # even a linear reference is slow for this row
+    if has_main_dtype(signature) or (
+        signature.is_thorough and is_one_value
+    ):  # even a linear reference is slow for this row
         is_spared = output != RESULT and not signature.is_thorough
         found.append((2**17 + 1 if is_one_value else 2**12 + 1 if is_spared else 2**16 + 3, plain))
     if signature.fmt.name == "float16" and (output == RESULT or signature.is_thorough):
-        found.append((2**16 + 3, [draws.ones]))  # more than float16 can count
+        found.append((2**16 + 3, [row_draws.eights]))  # more than float16 can count
     return None if found and _is_quadratic(signature, output) else found
 
 

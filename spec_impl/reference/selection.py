@@ -53,6 +53,11 @@ def gives_zero(result: Real) -> bool:
     return result.is_zero
 
 
+def is_tiny(result: Real, fmt: FloatFormat) -> bool:
+    """Whether the chosen element is subnormal or zero."""
+    return abs(result) < fmt.smallest_normal
+
+
 def is_tied(x: Row, result: Real) -> bool:
     """Whether another element equals the chosen one.
 

@@ -4,7 +4,7 @@ import torch
 
 import spec_impl
 from catalogue import right_values, wrong_values
-from catalogue.parts import LANES, gradient_of, in_turn, padded
+from catalogue.parts import LANES, flush, gradient_of, in_turn, padded
 
 
 def _deviations(x, axis):
@@ -220,3 +220,13 @@ def argmax_skips_nan(x, axis):
 @right_values("argmin", "float32", "skips-nan")
 def argmin_skips_nan(x, axis):
     return _first_number(-x, axis)
+
+
+@right_values("max", "float32", "flush-subnormals")
+def greatest_compared_as_flushed(x, axis):
+    return x.gather(axis, flush(x).argmax(axis, keepdim=True)).squeeze(axis)
+
+
+@right_values("min", "float32", "flush-subnormals")
+def least_compared_as_flushed(x, axis):
+    return x.gather(axis, flush(x).argmin(axis, keepdim=True)).squeeze(axis)

@@ -40,6 +40,9 @@ def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         for shape, axis in [((in_many_lanes,), 0), *matrices]:
             terms = Operand(fmt, np.full((1, *shape, 1), rank))
             yield _asked(signature, row_call(signature, {"x": terms}, {"axis": axis}))
+    if isinstance(fmt, IntFormat) and fmt.bits == 32:  # what one block hands to the next must have 64 bits too
+        terms = Operand(fmt, np.full((1, _RAGGED, 1), fmt.max_rank))
+        yield _asked(signature, row_call(signature, {"x": terms}, {"axis": 0}))
     # The last term is in no earlier sum, so it may be too large to add to them. A total less a block's own loses them.
     if signature.operator.gives == "row" and isinstance(fmt, FloatFormat) and fmt.bits > 16:
         terms = _terms(signature.fmt, (_RAGGED,), 0, rng)
