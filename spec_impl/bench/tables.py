@@ -29,7 +29,7 @@ def sections(results: Results) -> dict[str, str]:
     }
     setting = (
         f"{results.hardware}, torch {results.torch}.\n"
-        f"Ratios are our time ÷ the peer's: the median of {results.rounds} rounds, with the quartiles in brackets."
+        f"Ratios are our time ÷ the peer's: the median of {results.rounds} rounds. Any brackets hold the quartiles."
     )
     found = {"setting": setting} | {
         suite: table(rows) for suite, table in tables.items() if (rows := results.of(suite))

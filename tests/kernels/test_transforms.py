@@ -148,7 +148,14 @@ def test_compiled_division_by_zero_raises():
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace", "ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize(
     "record",
-    [make_fx, lambda f: make_fx(f, pre_dispatch=True), lambda f: lambda *inputs: torch.jit.trace(f, inputs)],
+    [
+        make_fx,
+        lambda f: make_fx(f, pre_dispatch=True),
+        pytest.param(
+            lambda f: lambda *inputs: torch.jit.trace(f, inputs),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no torch.jit.trace"),
+        ),
+    ],
     ids=["make_fx", "pre_dispatch", "jit"],
 )
 def test_a_recording_keeps_the_kernels(record):
