@@ -16,7 +16,7 @@ def _operators() -> dict[str, _typing.Any]:
 
 def __getattr__(name: str) -> _typing.Any:
     if name == "__all__":
-        # `from spec_impl import *` must not replace Python's own `abs`, `round` and `sum`.
+        # `from spec_impl import *` must not replace Python's own `abs`, `max`, `sum` and others.
         return sorted(name for name in _operators() if not hasattr(_builtins, name))
     # `from spec_impl import reference` asks here before it looks for the submodule.
     may_be_operator = name.isidentifier() and name[0] != "_" and not _importlib_util.find_spec(f"{__name__}.{name}")

@@ -46,8 +46,10 @@ def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> 
 
 
 def _lanes(program: RowProgram) -> int:
-    """Enough for several registers, so that no addition waits for the last. It is the same on every CPU, and so are
-    the results. Columns take twice as many, since each step reaches other cache lines."""
+    """Enough for several registers, so that no addition waits for the last.
+
+    It is the same on every CPU, and so are the results. Columns take twice as many, since each step is a cache miss.
+    """
     states = row_outcome_of(program.kernel).states
     widest = max((dtype.itemsize for state in states for dtype in state), default=8)
     return min(_STATE_BYTES // widest * (1 if program.is_along else 2), _MAX_LANES)
