@@ -59,6 +59,11 @@ def ends_stand_out(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return np.asarray(np.minimum(ranks, fmt.max_rank))
 
 
+def extremes_inside(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The least and the greatest element are far along the row, and before its tail, so that a short index wraps."""
+    return np.roll(ends_stand_out(fmt, rng, shape), -(shape[1] // 9), axis=1)
+
+
 def near_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     """Factors whose product stays in range, however many there are."""
     return nearest_ranks(fmt, np.exp(rng.normal(size=shape) / np.sqrt(shape[1])))[..., 0]
