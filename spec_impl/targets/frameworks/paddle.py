@@ -59,6 +59,8 @@ class Paddle(FullAdapter):
             return f"paddle.sign({arguments[0]})"
         if call.operator == "gelu":
             return f"paddle.nn.functional.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
+        if call.operator == "layer_norm" and len(call.shape) == 1:  # which it refuses
+            return super().spell_call(call, arguments).replace("(x, ", "(x.unsqueeze(0), ") + ".squeeze(0)"
         if call.operator == "cumulative_prod":
             return f"paddle.cumprod({', '.join(arguments).replace('axis=', 'dim=')})"
         if call.keywords.get("correction", 1) != 1:
