@@ -25,7 +25,8 @@ def worst_share(marker: Marker, returned: Returned) -> tuple[float, int] | None:
     """The greatest error as a share of a MUST's bound, and its input. The nearest float counts as no error."""
     inputs, output, found = marker.inputs, marker.output, []
     may_be_flushed = any_of(inputs.subnormal_places().values(), len(inputs))
-    for item in (item for item in marker.requirements if item.clause.level == "MUST"):
+    # A row with other alternatives may accept what is far beyond its bound.
+    for item in (item for item in marker.requirements if item.clause.level == "MUST" and len(item.row.results) == 1):
         for term in (term for term in item.row.computed if term.distance is not None and not term.function):
             exact = inputs.exact_values(output, item.covered)
             own = returned.take((item.covered & ~may_be_flushed)[returned.index] & ~returned.raised)
