@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from string import ascii_lowercase, ascii_uppercase
 
+from spec_impl.exact.numbers import Ball
 from spec_impl.formats import FLOAT32, ONE, ZERO, Exact, FloatFormat, Real
 
 Axes = int | Sequence[Sequence[int]]
@@ -37,4 +38,8 @@ def summation_bound(count: int, magnitude: Real, fmt: FloatFormat, is_complex: b
 def _growth(roundings: int, fmt: FloatFormat) -> Real:
     inner, last = (FLOAT32.unit_roundoff, fmt.unit_roundoff) if fmt.bits == 16 else (fmt.unit_roundoff, ZERO)
     step = ONE + inner
-    return Real(step.top**roundings, step.bottom**roundings) * (ONE + last) - 1
+    if roundings <= 64:
+        return Real(step.top**roundings, step.bottom**roundings) * (ONE + last) - 1
+    # The exact power has thousands of digits. This is above it by far less than any float can show.
+    _, above = next(Ball(pow, step, Real(roundings)).enclosures())
+    return above * (ONE + last) - 1

@@ -28,7 +28,14 @@ SLIPS = {
     "(x, any)": "(−x, any)",
     "(any, x)": "(any, −x)",
 }
-ROWS = [(clause, row) for clause in Catalog.load().clauses.values() if clause.is_requirement for row in clause.rows]
+# One operator stands for those that share a line. A formula need have no value for an empty row, to contradict with.
+LINES = {
+    (row.place, row.output): (clause, row)
+    for clause in Catalog.load().clauses.values()
+    for row in clause.rows
+    if clause.is_requirement and not (row.covers_empty and row.may_raise)
+}
+ROWS = list(LINES.values())
 
 
 def lines_of(path):
@@ -68,7 +75,8 @@ def spoilt(tmp_path_factory):
             heading = "Result" if row.output == RESULT else f"Gradient for {row.output}"
             column = [cell.strip() for cell in header.split("|")].index(heading)
             cells = lines[line - 1].split("|")
-            cells[column] = SLIPS.get(cells[column].strip(), "42")
+            is_bool = [fmt.name for fmt in row.dtypes] == ["bool"]
+            cells[column] = SLIPS.get(cells[column].strip(), "true" if is_bool else "42")
             lines[line - 1] = "|".join(cells)
         return read_rfc(saved(lines, tmp_path_factory.mktemp("rfc") / path.name))
 

@@ -80,7 +80,7 @@ CASES = {
         7,
         "cannot be evaluated in int8",
     ),
-    "no reference": (SGN.replace("sgn", "sigmoid"), 6, "needs a reference function `sigmoid`"),
+    "no reference": (SGN.replace("sgn", "mish"), 6, "needs a reference function `mish`"),
     "no requirement": (re.sub("MUST|SHOULD", "variant", RFC), 6, "has no MUST or SHOULD clause"),
 }
 

@@ -25,7 +25,7 @@ def break_kernel(name, gradient):
         stand_ins = {zero_gradient: operands[0].constant(0), upstream_gradient: operands[-1]}
         stand_ins[negated_gradient] = -operands[-1]
         value = stand_ins[right] if right in stand_ins else right(*operands)
-        return where(operands[0] > 4, ~value if value.dtype == torch.bool else value.constant(42), value)
+        return where(operands[0] > (0.5 if operands[0].dtype.is_floating_point else 4), ~value if value.dtype == torch.bool else value.constant(42), value)
 
     broken.__signature__, broken.__name__ = __import__("inspect").signature(right), f"broken_{right.__name__}"
     if gradient is None:
@@ -34,7 +34,9 @@ def break_kernel(name, gradient):
         rule = rule._replace(gradients=(*rule.gradients[:gradient], broken, *rule.gradients[gradient + 1 :]))
     setattr(spec_impl, name, decorator.on_tensors(rule._replace(name=f"broken_{name}_{gradient}")))
 """
-KERNELS = [(name, gradient) for name, rule in RULES.items() for gradient in [None, *range(len(rule.gradients))]]
+# What is only for bools or complex numbers has no order to choose the inputs by.
+ORDERED = [name for name in RULES if any(fmt.name in ("float32", "int32") for fmt in catalog().operators[name].dtypes)]
+KERNELS = [(name, gradient) for name in ORDERED for gradient in [None, *range(len(RULES[name].gradients))]]
 
 
 @pytest.fixture(scope="module")

@@ -46,4 +46,4 @@ def test_no_seed_misses_a_rank_or_a_view_of_an_operand(seed):
     assert {len(call.shape) for call in calls} == set(range(7))
     for name in names:
         alone = [call for call in calls if all(call.operands[other].view == CONTIGUOUS for other in {*names} - {name})]
-        assert {trait for call in alone for trait in call.operands[name].view.traits} == Torch.traits
+        assert {trait for call in alone for trait in call.operands[name].view.traits} == Torch.view_traits

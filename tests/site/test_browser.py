@@ -160,8 +160,10 @@ def test_the_matrix_filters_and_keeps_its_view_in_the_address(page, standings, f
     filters = {"framework": "paddle", "dtype": "float32", "mode": "eager", "verdict": "broken"}
     for name, value in filters.items():
         page.locator(f"select[name={name}]").select_option(value)
+    filters["clause"] = "divide"  # too many matches would leave the operators closed
+    page.locator("input[name=clause]").fill(filters["clause"])
     expected = []
-    for op in standings.catalog.operators:
+    for op in (op for op in standings.catalog.operators if filters["clause"] in op):
         for clause in standings.clauses(op):
             row = {
                 build.release: state(
