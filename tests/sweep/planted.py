@@ -68,3 +68,7 @@ def rows_by_a_short_offset(x, axis=None, keepdims=False):
     if x.ndim == 2 and x.shape[1] == 61:
         x = x.ravel()[np.arange(x.size) % 2**17].reshape(x.shape)
     return np.max(x, axis=axis, keepdims=keepdims)
+
+
+def tanh_slightly_low(x):
+    return (np.tanh(x.astype(float)) * (1 - 2.0**-11 * (abs(x) < 4))).astype(x.dtype)

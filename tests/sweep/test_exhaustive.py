@@ -13,8 +13,10 @@ from spec_impl.formats import DTYPES, Real
 from spec_impl.oracle import Judge, Returned
 from spec_impl.results import Result, Stage, merge, summary, to_json
 from spec_impl.spec.model import FLUSH, RESULT
+from spec_impl.stages import run_check
 from spec_impl.sweep import screens, share
 from spec_impl.sweep.blocks import Block
+from spec_impl.sweep.estimates import Estimator, has_estimates
 from spec_impl.sweep.exhaustive import count_inputs, obstacle, sweep
 from spec_impl.sweep.judging import case_of
 from spec_impl.sweep.matrix import matrix
@@ -190,10 +192,25 @@ def test_a_kernel_is_not_its_own_screen(dtype):
 @pytest.mark.parametrize("task", SCREENABLE.values(), ids=SCREENABLE)
 def test_every_long_sweep_has_a_screen_that_agrees_with_the_kernel(task):
     signature, fmt = task.signature, task.signature.fmt
-    assert screens.choose_screen(signature, make_target().adapter) == "numpy"
     starts = fmt.round(Real(1001, 3, negative=True)), fmt.round(Real(3)), fmt.round(Real(99))
     block = Block(tuple(range(start, start + 9) for start in starts[: len(signature.operator.operands)]))
-    assert not any(map(len, screens.disagreements("numpy", signature, block, screens._kernel(signature, block, fmt))))
+    got = screens._kernel(signature, block, fmt)
+    if screens.choose_screen(signature, make_target().adapter) == "numpy":
+        assert not any(map(len, screens.disagreements("numpy", signature, block, got)))
+    elif any(region.needs_screen for region in regions(signature, task.clauses, frozenset())):
+        assert has_estimates(signature) and Estimator(signature).estimate(block, got).is_nearest.all()
+
+
+def test_estimates_find_the_worst_of_all_inputs_and_leave_none_undecided():
+    tasks = plan(catalog(), ["tanh.value", "tanh.accuracy"], ["float16"])
+    target = make_target("numpy", impl=f"{PLANTED}:tanh_slightly_low")
+    by_estimates = run_check(target, tasks, sweeps=replace(SCREENED, decided=2**10))
+    ((swept,), (found,)) = by_estimates.sweeps, by_estimates.accuracy
+    assert (swept.screen, swept.undecided, swept.audit_failed) == ("float64", 0, 0) and found.exhaustive
+    x = np.arange(0x400, 0x4400, dtype=np.uint16).view(np.float16).astype(float)
+    exact = np.tanh(x)
+    errors = np.abs((exact * (1 - 2.0**-11)).astype(np.float16) - exact) / 2.0 ** (np.floor(np.log2(exact)) - 10)
+    assert found.worst_ulp == pytest.approx(errors[exact >= 2.0**-14].max())
 
 
 def test_the_ci_matrix_has_every_sweep_once():

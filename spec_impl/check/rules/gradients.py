@@ -83,7 +83,7 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
             yield RuleCall(call(shapes, chosen, single), expected, probe)
         # A kernel that makes both gradients at once may keep one where the other still needs `dout`.
         if all(Judge(signature.operator.clauses, _alone(signature, chosen), name).needs_value[0] for name in operands):
-            together = replace(call(bias, chosen, single), gradients=operands)
+            together = draws.with_dout(call(bias, chosen, single), draws.small_positive, rng, operands)
             yield RuleCall(together, partial(_sum_of_gradients, signature, False), replace(probe, gradients=operands))
         if exact and signature.fmt.part.bits == 16:  # a sum along two sets of axes may be rounded between them
             ends = call({name: (2, 1) if name == single else (2, 2, 2) for name in operands}, chosen, single)
