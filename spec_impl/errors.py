@@ -24,7 +24,8 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the nearest one."""
     known = list(choices)
     by_lower_case = {choice.lower(): choice for choice in known}
-    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+    swapped = [choice for choice in by_lower_case if sorted(choice) == sorted(name.lower())]  # the commonest slip
+    if nearest := swapped or difflib.get_close_matches(name.lower(), by_lower_case, n=1):
         hint = f"did you mean `{by_lower_case[nearest[0]]}`?"
     else:
         hint = "choose from " + ", ".join(known[:30]) + (", …" if len(known) > 30 else "")

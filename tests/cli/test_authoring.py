@@ -21,9 +21,9 @@ def test_a_new_rfc_passes_and_takes_the_next_number(opspec):
 
 
 def test_new_never_overwrites(opspec):
-    Path("0001-relu.md").write_text("mine")
-    run = opspec("new", "relu")
-    assert (run.status, Path("0001-relu.md").read_text()) == (2, "mine")
+    Path("0001-mish.md").write_text("mine")
+    run = opspec("new", "mish")
+    assert (run.status, Path("0001-mish.md").read_text()) == (2, "mine")
     assert "exists already" in run.err
 
 

@@ -10,7 +10,7 @@ def test_list(opspec, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     run = opspec("list")
     assert run.status == 0
-    assert re.findall(r"(?m)^([a-z_]+)(?:\(.*\))? +\d", run.out) == list(Catalog.load().operators)
+    assert re.findall(r"(?m)^(\w+)(?:\(.*\))? +\d", run.out) == list(Catalog.load().operators)
     assert re.search(r"(?m)^sgn\(x\) +2 +\d+ +\d+ +integer, float, complex +sign", run.out)
 
 
