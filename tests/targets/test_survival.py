@@ -20,10 +20,9 @@ UNRULY = Path(__file__).with_name("unruly.py")
 def check(function, operator="sgn", dtype="int8", **limits):
     with Target(make_target("numpy", impl=f"{UNRULY}:{function}").adapter, **limits) as target:
         results = check_task(target, operator, dtype)
-    # These functions take no destination.
-    return {
-        clause: item for clause, item in results.items() if clause not in ("conventions.out", "conventions.in-place")
-    }
+    # These functions take no destination, and there is one device.
+    unseen = ("conventions.out", "conventions.in-place", "conventions.device")
+    return {clause: item for clause, item in results.items() if clause not in unseen}
 
 
 def only_fault(results):
