@@ -253,7 +253,8 @@ def powers_of_two_rows(signature: Signature, output: str) -> Lengths:
 def longest_rows(signature: Signature, output: str) -> Lengths | None:
     """One element past sizes that blocks often have. None if the reference would take minutes for them."""
     is_float, is_one_value = isinstance(signature.fmt.part, FloatFormat), _is_one_value(signature, output)
-    plain: list[Draw] = [row_draws.mostly_ones if is_float else row_draws.ends_stand_out]
+    # The first is in the domain of an operator that takes no negative number, and the second in that of a product.
+    plain: list[Draw] = [row_draws.ends_stand_out, *([row_draws.mostly_ones] if is_float else [])]
     plain += [row_draws.extremes_inside] if signature.operator.gives == "index" else []
     found: Lengths = []
     if _is_minor(signature, output):
