@@ -38,7 +38,7 @@ def summation_bound(count: int, magnitude: Real, fmt: FloatFormat, is_complex: b
 def _growth(roundings: int, fmt: FloatFormat) -> Real:
     inner, last = (FLOAT32.unit_roundoff, fmt.unit_roundoff) if fmt.bits == 16 else (fmt.unit_roundoff, ZERO)
     step = ONE + inner
-    if roundings <= 64:
+    if roundings <= 1024:
         return Real(step.top**roundings, step.bottom**roundings) * (ONE + last) - 1
     # The exact power has thousands of digits. This is above it by far less than any float can show.
     _, above = next(Ball(pow, step, Real(roundings)).enclosures())

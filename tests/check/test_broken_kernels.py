@@ -25,7 +25,8 @@ def break_kernel(name, gradient):
         stand_ins = {zero_gradient: operands[0].constant(0), upstream_gradient: operands[-1]}
         stand_ins[negated_gradient] = -operands[-1]
         value = stand_ins[right] if right in stand_ins else right(*operands)
-        return where(operands[0] > (0.5 if operands[0].dtype.is_floating_point else 4), ~value if value.dtype == torch.bool else value.constant(42), value)
+        is_broken = operands[0] > (0.5 if operands[0].dtype.is_floating_point else 4)
+        return where(is_broken, ~value if value.dtype == torch.bool else value.constant(42), value)
 
     broken.__signature__, broken.__name__ = __import__("inspect").signature(right), f"broken_{right.__name__}"
     if gradient is None:
