@@ -2,6 +2,10 @@
 
 Every kind is sent whatever the seed, in the dtypes that `shares` names. The seed chooses the sizes, the axes, the steps
 and the values.
+
+The kinds include each that torch 2.13's OpInfo has among its elementwise reference inputs, and each that
+array-api-tests makes of these operators, except for two Python scalars with no array. OpInfo's inputs stop at
+1029 × 917 elements. Those of array-api-tests stop at 1,024, are contiguous, and have no gradients.
 """
 
 from collections.abc import Callable, Iterator, Mapping

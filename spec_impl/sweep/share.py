@@ -154,7 +154,11 @@ class _Sweeper:
         blame_layout(self.checker, case_of(self.signature, block.table(np.zeros(block.size, np.intp))).call, trouble, 0)
 
     def _sort(self, region: Region, block: Block, answer: Answer) -> None:
-        """Counts the results that pass, and sets the others aside."""
+        """Counts the results that pass, and sets the others aside.
+
+        Only the reference can tell whether a row's `Where` holds. So a result that agrees with the screen passes even
+        where a variant might ask for another, and it counts only for the clauses that surely cover it.
+        """
 
         def sample(positions: Index) -> Sample:
             got = self.signature.result.from_array(answer.got.ravel()[positions])

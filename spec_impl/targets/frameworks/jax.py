@@ -1,4 +1,4 @@
-"""JAX."""
+"""JAX. It compiles each new shape even in eager mode, so it gets few shapes, and is still the slowest to check."""
 
 from collections.abc import Sequence
 from types import MappingProxyType
