@@ -1,4 +1,7 @@
-"""The guides' terminal sessions are run, and must give what the pages show."""
+"""The guides' `console` blocks are run, and must give what the pages show. An `sh` block is too slow to run.
+
+tests/cli/test_prove.py runs those of prove.md, and tests/site/test_front_pages.py those of the front pages.
+"""
 
 import doctest
 import importlib.util
@@ -7,30 +10,55 @@ import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
 from spec_impl.check import jobs
+from spec_impl.cli import app
 from spec_impl.spec.markdown import read_page
+from spec_impl.sweep import large
 
 ROOT = Path(__file__).parents[1]
-GUIDES = ["reviewing.md", "explain.md", "own-rfcs.md", "libraries.md", "frameworks.md"]
+PAGES = {path.name: read_page(path) for path in sorted((ROOT / "docs").glob("*.md"))}
+NOT_GUIDES = {"benchmarks.md", "index.md", "prove.md"}
+
+# What depends on the machine, on the number of inputs or on an RFC's layout, and the text that stands for it.
+MASKS = {
+    r"\b(torch|numpy) \d\S*": r"\1",
+    r"[\d,]+ (values|of [\d,]+ tries wrong)": "N",
+    r"(worst error in \w+:) [\d.]+ (ULP, at \w+)\(.*\)": r"\1 N \2",  # of a sample. That of all inputs is compared.
+    r"large array of [\d,]+": "large array of N",
+    r"\S*specs/\S+md:\d+": "LINK",
+    r"-nan": "nan",
+}
 
 
 def comparable(text):
-    """Without what depends on the machine or on the number of inputs."""
-    text = re.sub(r"\b(torch|numpy) \d\S*", r"\1", text)
-    text = re.sub(r"compiled by .*?(?= →|$)", "compiled", text, flags=re.MULTILINE)
-    text = re.sub(r"[\d,]+( values| wrong| of [\d,]+ tries wrong)|\S*specs/\S+md:\d+", "N", text)
-    return " ".join(text.replace("-nan", "nan").split())
+    for pattern, mask in MASKS.items():
+        text = re.sub(pattern, mask, text)
+    return " ".join(text.split())
 
 
-def run_blocks(opspec, page, wanted):
-    ran = 0
+def is_selected(block, with_paddle):
+    return block.language == "console" and ("paddle" in block.needs) == with_paddle
+
+
+def guides(with_paddle):
+    return [
+        name
+        for name, page in PAGES.items()
+        if name not in NOT_GUIDES and any(is_selected(block, with_paddle) for block in page.blocks)
+    ]
+
+
+def run_blocks(opspec, page, with_paddle):
     for block in page.blocks:
         if saved := re.search(r'title="(.+)"', page.text.split("\n")[block.place.line - 1]):  # as the reader is told to
             Path(saved[1]).write_text(block.source)
-        if block.language != "console" or not wanted(block.needs):
+        if not is_selected(block, with_paddle):
             continue
-        for session in re.split(r"(?m)^\$ ", block.source)[1:]:
+        before, *sessions = re.split(r"(?m)^\$ ", block.source)
+        assert not before, f"{block.place}: a console block starts with a command"
+        for session in sessions:
             command, _, shown = session.partition("\n")
             program, *arguments = shlex.split(command)
             assert program == "opspec"
@@ -39,8 +67,7 @@ def run_blocks(opspec, page, wanted):
                 comparable(shown), comparable(run.out + run.err), doctest.ELLIPSIS
             )
             assert matches, f"{block.place}: `{command}` now gives\n{run.out}{run.err}"
-            ran += 1
-    assert ran
+            assert run.status != 2 or shown.startswith("error:"), f"{block.place}: `{command}` gives\n{run.err}"
 
 
 @pytest.fixture
@@ -49,17 +76,29 @@ def folder(tmp_path, monkeypatch):
         (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jobs, "default_jobs", lambda: 1)  # each job would start the target, or compile the file, anew
+    monkeypatch.setattr(large, "LENGTH", 2**17)  # in place of an array of gigabytes
     monkeypatch.delenv("OPSPEC_SITE", raising=False)
 
 
-@pytest.mark.parametrize("guide", GUIDES)
+@pytest.mark.parametrize("guide", guides(with_paddle=False))
 def test_sessions(opspec, folder, tool, guide):
     tool("c++")
     assert importlib.util.find_spec("z3")
-    run_blocks(opspec, read_page(ROOT / "docs" / guide), lambda needs: "paddle" not in needs)
+    run_blocks(opspec, PAGES[guide], with_paddle=False)
 
 
 @pytest.mark.frameworks
-@pytest.mark.parametrize("guide", ["reviewing.md", "own-rfcs.md"])
+@pytest.mark.parametrize("guide", guides(with_paddle=True))
 def test_sessions_with_paddle(opspec, folder, guide):
-    run_blocks(opspec, read_page(ROOT / "docs" / guide), lambda needs: "paddle" in needs)
+    run_blocks(opspec, PAGES[guide], with_paddle=True)
+
+
+def test_commands_that_are_not_run_have_real_options():
+    commands = typer.main.get_command(app).commands
+    blocks = [block for page in PAGES.values() for block in page.blocks if block.language == "sh"]
+    lines = [line for block in blocks for line in block.source.splitlines() if line.startswith("opspec ")]
+    assert lines
+    for line in lines:
+        _, name, *arguments = shlex.split(line, comments=True)
+        known = {flag for parameter in commands[name].params for flag in parameter.opts}
+        assert {word for word in arguments if word.startswith("--")} <= known, line
