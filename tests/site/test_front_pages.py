@@ -1,3 +1,6 @@
+"""The README and the site's home page show one bug, as the command really prints it."""
+
+import doctest
 import re
 import shlex
 from pathlib import Path
@@ -7,18 +10,29 @@ from spec_impl.spec.markdown import read_page
 ROOT = Path(__file__).parents[2]
 
 
-def without_figures(report):
-    """Versions, counts and line numbers may move without making the example untrue."""
-    return re.sub(r"\d[\w.,+]*", "N", report).split()
+def blocks(name, language):
+    return [block.source for block in read_page(ROOT / name).blocks if block.language == language]
+
+
+def without_counts(report):
+    """They change with the number of inputs. Every other figure is compared."""
+    return re.sub(r"[\d,]+ of [\d,]+ tries", "N tries", report)
 
 
 def test_the_bug_on_the_front_pages_is_what_the_command_prints(opspec, monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.delenv("OPSPEC_SITE", raising=False)
-    blocks = [block for name in ("README.md", "docs/index.md") for block in read_page(ROOT / name).blocks]
-    in_readme, on_site = (block.source for block in blocks if block.source.startswith("$ opspec check"))
-    assert in_readme == on_site
-    command, _, shown = in_readme.partition("\n")
+    (session,) = blocks("README.md", "console")
+    assert blocks("docs/index.md", "console") == [session]
+    command, _, shown = session.partition("\n")
     run = opspec(*shlex.split(command)[2:])
     assert run.status == 1
-    assert without_figures(run.out) == without_figures(shown)
+    assert "got       0.0\n" in shown
+    assert doctest.OutputChecker().check_output(without_counts(shown), without_counts(run.out), doctest.ELLIPSIS), (
+        run.out
+    )
+
+
+def test_the_readme_quotes_the_kernel_that_it_checks():
+    (quoted,) = blocks("README.md", "text")
+    assert quoted in (ROOT / "examples/my_sgn.py").read_text()
