@@ -42,10 +42,10 @@ assert np.allclose(sgn(x), np.sign(x))
 print(f"{x.size:,} results agree with NumPy")
 
 # %% [markdown]
-# ## Hold it to a clause
+# ## Check it against a clause
 #
-# `--impl` puts the function in place of the target's own. Here it is held to
-# [`sgn.complex-finite`](../../specs/0002-sgn/#sgn.complex-finite), in complex64. The status is 1 if a MUST is broken.
+# A clause is one rule of the specification. `--impl` checks our function against
+# [`sgn.complex-finite`](../../specs/0002-sgn/#sgn.complex-finite). The exit status is 1 if the clause is broken.
 
 # %%
 report = Path(folder.name, "report.json")
@@ -56,7 +56,9 @@ def check():
     command += ["--target", "numpy", "--impl", f"{kernel}:sgn"]
     command += ["--dtype", "complex64", "--json", report]
     done = subprocess.run(command, capture_output=True, text=True)
-    print(done.stdout + done.stderr, end="")
+    if done.returncode not in (0, 1):
+        raise RuntimeError(done.stderr)
+    print(done.stdout, end="")
     return done.returncode
 
 
@@ -65,8 +67,8 @@ assert check() == 1
 # %% [markdown]
 # ## See why
 #
-# The report holds that counterexample. opspec's reference computes on ratios of integers, which neither overflow nor
-# underflow, so it can show what the kernel's modulus should have been.
+# The report holds that counterexample. opspec's reference computes exactly, with no overflow or underflow.
+# So it can show what |x| should have been.
 
 # %%
 example = json.loads(report.read_text())["results"][0]["counterexample"]
@@ -79,8 +81,8 @@ print(f"|x| in float32   {float(FLOAT32.nearest(abs(exact))):.4g}")
 print(f"sgn(x)           {complex(*map(float, direction.parts)):.4f}")
 
 # %% [markdown]
-# At either end of its range, float32 cannot hold the modulus: it overflows, or it is subnormal and has lost its digits.
-# Gaussian test data never comes near either end. The checker aims for them.
+# At either end of its range, float32 cannot hold |x|: it overflows, or it is subnormal and loses digits. Random test
+# data never comes near those ends, but the checker tries them on purpose.
 #
 # The counterexample includes a script that needs only NumPy and the kernel. It fails until the kernel is fixed, so it
 # can go into a bug report or a test suite.
@@ -101,8 +103,8 @@ print(reproduce())
 # %% [markdown]
 # ## Fix it
 #
-# A direction does not depend on a length. So first scale both parts by the power of two that brings the larger one
-# near 1, which changes none of its digits.
+# Scaling x does not change its sign. So first multiply both parts by a power of two that brings the larger one near 1.
+# That changes none of its digits.
 
 # %%
 kernel.write_text("""
@@ -119,5 +121,5 @@ assert reproduce() == "passes"
 folder.cleanup()
 
 # %% [markdown]
-# That settles one clause in one dtype. `opspec check sgn` tries them all: infinities, NaNs, signed zeros, real numbers
+# That fixes one clause in one dtype. `opspec check sgn` tries them all: infinities, NaNs, signed zeros, real numbers
 # and gradients. [Checking a build](../../checking/) has the other options.

@@ -1,13 +1,13 @@
 # %% [markdown]
 # # Why is 1.0 // 0.1 nine?
 #
-# Python says that `1.0 // 0.1` is 9, and that `floor(1.0 / 0.1)` is 10. No float can referee that, so this notebook
-# uses opspec's exact arithmetic. It then measures how often the shortcut is wrong, and asks the prover about its
-# cousin in the integers. To run it yourself, use `python docs/notebooks/exact-answers.py`.
+# Python says that `1.0 // 0.1` is 9, and that `floor(1.0 / 0.1)` is 10. Floats cannot tell which is right, so this
+# notebook uses opspec's exact arithmetic. It then counts how often `floor(x / y)` is wrong, and proves a similar rule
+# for integers, which needs z3. To run it yourself, use `python docs/notebooks/exact-answers.py`.
 #
 # ## What a float holds
 #
-# A `Real` is a ratio of integers, so it never rounds. A format says which of those it can hold.
+# A `Real` is an exact number, which never rounds. A dtype can hold only some of them.
 
 # %%
 from fractions import Fraction
@@ -24,7 +24,7 @@ for name in ["float16", "bfloat16", "float32", "float64"]:
     print(f"{name:9} 0.1 is {float(held):.20f}, so 1 // 0.1 is {int(floor_divide(one, held))}")
 
 # %% [markdown]
-# No format holds a tenth. Where the nearest value is a little more, ten of it exceed 1, and the answer is 9. In
+# No dtype holds a tenth. If the nearest value is a little more, ten times it exceeds 1, and the answer is 9. In
 # float16 it is a little less, and the answer is 10. That is the clause
 # [`floor_divide.floor`](../../specs/0004-floor-divide/#floor_divide.floor): take the floor of the exact quotient of the
 # values that the operands really hold.
@@ -77,9 +77,9 @@ assert wrong["x // y"] == 0 < wrong["floor(x / y)"]
 # quotients of typed numbers often are. So the checker does not rely on chance, and
 # [chooses its inputs](../../verdicts/).
 #
-# The Array API allows `floor(x / y)`, so the RFC names it as a variant,
+# The Array API allows `floor(x / y)`, so the RFC permits it as a variant,
 # [`floor_divide.rounded-quotient`](../../specs/0004-floor-divide/#floor_divide.rounded-quotient). Multiplying by 1/y
-# rounds twice, and is a fault.
+# rounds twice, and is not allowed.
 #
 # ## In the integers, prove it
 #
