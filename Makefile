@@ -11,19 +11,24 @@ unexport PYTHONDONTWRITEBYTECODE
 # Other frameworks' builds, each in an environment of its own. torch and NumPy are those of .venv.
 BUILDS := jax-0.10.2 mlx-0.32.5 tensorflow-2.22.0 paddle-3.0.0 paddle-3.1.0 paddle-3.2.2 paddle-3.3.0 paddle-3.3.1
 LATEST := $(filter-out paddle-%,$(BUILDS)) $(lastword $(filter paddle-%,$(BUILDS)))
+# The operators that are recorded in the older releases too, since a verdict differs between two of those.
+CHANGED := abs,clip,floor_divide,isinf,matmul,maximum,minimum,nextafter,sgn,sum,tensordot,trunc_divide
 ENVIRONMENTS := $(BUILDS:%=.builds/%/installed)
 
-.PHONY: run test pytest test-cuda cuda-ready test-cuda-docs test-cuda-tests test-frameworks results lint serve install
+.PHONY: run test pytest test-long test-cuda cuda-ready test-cuda-docs test-cuda-tests test-frameworks results lint serve install
 
-run: install  ## Run the RFCs, check spec_impl against their clauses, and build the site
+run: install  ## Run the RFCs, check spec_impl against their clauses in one dtype of each kind, and build the site
 	$(BIN)/opspec test
-	$(BIN)/opspec check
+	$(BIN)/opspec check --dtype bool,int32,float32,complex64
 	$(BIN)/mkdocs build --strict
 
 test: lint pytest  ## Lint, types and tests
 
 pytest: install
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-long: install  ## The tests that take minutes, which CI runs too
+	$(BIN)/pytest -m long
 
 # A GPU machine has its own build of torch, so these install nothing. Each part is a target that may run alone. It fails
 # after ten minutes, and leaves its output in $(CUDA_OUT). The operators of the first RFCs are checked first.
@@ -62,7 +67,8 @@ test-frameworks: install $(ENVIRONMENTS)  ## Test the adapters on real builds
 	$(BIN)/pytest -m frameworks tests/frameworks
 
 results: install $(ENVIRONMENTS)  ## Check every build, and record its results for the site
-	$(BIN)/python tools/record_results.py spec_impl torch numpy $(BUILDS) $(RECORD)
+	$(BIN)/python tools/record_results.py spec_impl torch numpy $(LATEST) $(RECORD)
+	$(BIN)/python tools/record_results.py $(filter-out $(LATEST),$(BUILDS)) $(or $(RECORD),--op $(CHANGED))
 	$(BIN)/python tools/record_results.py --mode compiled torch $(LATEST) $(RECORD)
 
 lint: install

@@ -5,10 +5,14 @@ strict: true
 
 nav:
   - Home: index.md
+  - Operators:  # the hook adds each one
+      - Index: operators/index.md
   - RFCs:  # the hook adds each one
       - Index: specs/README.md
   - Conformance:  # the hook adds each framework
       - Matrix: conformance/index.md
+      - conformance/accuracy.md
+      - conformance/comparisons.md
       - conformance/recording.md
   - Guides:
       - reviewing.md
@@ -51,7 +55,7 @@ theme:
   font: false  # web fonts would come from an outside host
   logo: assets/logo.svg
   favicon: assets/logo.svg
-  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
+  features: [content.code.copy, content.tabs.link, navigation.footer, navigation.prune, navigation.tabs, search.highlight]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
@@ -62,10 +66,18 @@ theme:
       primary: custom
       toggle: {icon: material/weather-sunny, name: Switch to the light theme}
 
-extra_css: [assets/theme.css, assets/home.css, assets/clauses.css, assets/conformance.css, assets/notebook.css]
+extra_css:
+  - assets/theme.css
+  - assets/home.css
+  - assets/clauses.css
+  - assets/conformance.css
+  - assets/operators.css
+  - assets/notebook.css
 extra_javascript:
   - {path: assets/cells.js, type: module}
+  - {path: assets/copy.js, type: module}
   - {path: assets/matrix.js, type: module}
+  - {path: assets/search.js, type: module}
 
 markdown_extensions:
   - admonition

@@ -25,7 +25,8 @@ NOT_GUIDES = {"benchmarks.md", "index.md", "prove.md"}
 MASKS = {
     r"\b(torch|numpy) \d\S*": r"\1",
     r"[\d,]+ (values|of [\d,]+ tries wrong)": "N",
-    r"(worst error in \w+:) [\d.]+ (ULP, at \w+)\(.*\)": r"\1 N \2",  # of a sample. That of all inputs is compared.
+    # Of a sample. That of all inputs is compared.
+    r"(worst error in \w+:) [\d.]+ (ULP, at \w+)\(.*\)": r"\1 N \2",
     r"large array of [\d,]+": "large array of N",
     r"\S*specs/\S+md:\d+": "LINK",
     r"-nan": "nan",

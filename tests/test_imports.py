@@ -35,7 +35,7 @@ MAY_IMPORT = {
     "explain": "exact formats spec calls oracle generate targets check",
     "authoring": "exact formats spec oracle generate targets check",
     "report": "formats spec results explain authoring",
-    "site": "formats spec oracle results check authoring report",
+    "site": "formats spec calls oracle targets results check authoring report",
     "testing": "spec results check sweep stages authoring report",
     "kernels": "",
     "bench": "kernels targets",

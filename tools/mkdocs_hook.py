@@ -1,6 +1,7 @@
 """Publishes specs/ beside docs/. All that knows MkDocs is here, and the rendering is in `spec_impl.site`."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import typer
@@ -12,14 +13,18 @@ from mkdocs.structure.pages import Page
 import spec_impl
 from spec_impl.cli import app
 from spec_impl.errors import UsageError
-from spec_impl.results import read_records
+from spec_impl.results import read_measurements, read_records
 from spec_impl.site import downloads, formulas, links, listings, notebooks, rfcs, search
-from spec_impl.site.conformance import files as conformance
+from spec_impl.site.conformance import accuracy, comparisons
 from spec_impl.site.conformance.standings import Standings
+from spec_impl.site.files import framework_menu, generated, operator_menu
+from spec_impl.site.operators import index
 from spec_impl.spec.catalog import SPECS, Catalog, site_address
 from spec_impl.symbolic.prover import prove
 from spec_impl.targets import Adapter
 from spec_impl.testing import check, clause_tests
+
+_RESULTS = SPECS.parent / "results"
 
 _catalog = Catalog([])
 _standings = Standings(_catalog)
@@ -30,22 +35,22 @@ def on_config(config: MkDocsConfig) -> None:
     previewed = [Path(name) for name in os.environ.get("OPSPEC_RFCS", "").split(os.pathsep) if name]
     try:
         _catalog = Catalog.load(previewed)
-        _standings = Standings(_catalog, read_records(SPECS.parent / "results"))
+        _standings = Standings(_catalog, read_records(_RESULTS), read_measurements(_RESULTS))
     except UsageError as error:
         raise PluginError(str(error)) from None
     if previewed:
         config.strict = False  # an outside RFC may link to files that the site does not have
         config.watch += map(str, _catalog.added_files)
-    section = next(entry["RFCs"] for entry in config.nav or () if "RFCs" in entry)
-    section += [{f"{rfc.number}. {rfc.title}": _uri(rfc.page.path)} for rfc in _catalog.rfcs]
-    section = next(entry["Conformance"] for entry in config.nav or () if "Conformance" in entry)
-    section[1:1] = conformance.menu(_standings)
+    menus = {title: items for entry in config.nav or () if isinstance(entry, dict) for title, items in entry.items()}
+    menus["Operators"] += operator_menu(_catalog)
+    menus["RFCs"] += [{f"{rfc.number}. {rfc.title}": _uri(rfc.page.path)} for rfc in _catalog.rfcs]
+    menus["Conformance"][-1:-1] = framework_menu(_standings)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     for path in [SPECS / "README.md", *(rfc.page.path for rfc in _catalog.rfcs)]:
         files.append(File.generated(config, _uri(path), abs_src_path=str(path)))
-    for uri, content in conformance.generated(_standings).items():
+    for uri, content in generated(_standings).items():
         files.append(File.generated(config, uri, content=content))
     for rfc in _catalog.rfcs:
         notebook = downloads.notebook(rfc, site_address())
@@ -59,6 +64,15 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         markdown = rfcs.rfc_page(rfc, _standings)
     elif uri == "specs/README.md":
         markdown = rfcs.with_index(markdown, _catalog)
+    elif uri == "index.md":
+        markdown = markdown.replace("git clone <repository>", f"git clone {_repository() or '<repository>'}")
+    elif uri == "operators/index.md":
+        markdown = listings.filled(markdown, "the operators", index.listing(_catalog))
+    elif uri == "conformance/accuracy.md":
+        markdown = listings.filled(markdown, "the errors", accuracy.overview(_standings))
+    elif uri == "conformance/comparisons.md":
+        markdown = listings.filled(markdown, "the modes", comparisons.modes(_standings))
+        markdown = listings.filled(markdown, "the releases", comparisons.releases(_standings))
     elif uri == "commands.md":
         markdown = listings.filled(markdown, "the commands", listings.commands(typer.main.get_command(app)))
     elif uri == "python.md":
@@ -76,8 +90,16 @@ def on_page_content(html: str, page: Page, **_: object) -> str:
 
 
 def on_post_build(config: MkDocsConfig) -> None:
-    index = Path(config.site_dir, "search", "search_index.json")
-    index.write_text(search.with_clause_words(index.read_text("utf-8"), _catalog), "utf-8")
+    path = Path(config.site_dir, "search", "search_index.json")
+    path.write_text(search.with_clause_words(path.read_text("utf-8"), _catalog), "utf-8")
+
+
+def _repository() -> str:
+    """The address to clone from."""
+    if address := os.environ.get("OPSPEC_REPOSITORY"):
+        return address
+    remote = subprocess.run("git remote get-url origin", shell=True, cwd=SPECS, capture_output=True, text=True)
+    return links.public_address(remote.stdout.strip())
 
 
 def _uri(path: Path) -> str:

@@ -2,24 +2,55 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from spec_impl.check import Request, collect_garbage_rarely, default_jobs, prepare
+from spec_impl.check import Request, Task, collect_garbage_rarely, default_jobs, prepare
 from spec_impl.errors import UsageError
-from spec_impl.results import write_records
+from spec_impl.results import Report, write_records
 from spec_impl.results.summary import conclusion
 from spec_impl.spec.catalog import Catalog
+from spec_impl.spec.model import RESULT, Kind
 from spec_impl.stages import run_check
+from spec_impl.sweep.share import Limits
+from spec_impl.targets.target import Target
 
 ROOT = Path(__file__).resolve().parents[1]
-# Each operator, dtype and shape costs a compilation, so compiled mode gets one dtype of each kind.
-DTYPES = {"eager": [], "compiled": ["int32", "float32", "complex64"]}
+# Each operator, dtype and shape costs a compilation, so compiled mode gets one dtype unless it is given others.
+DTYPES = {"eager": [], "compiled": ["float32"]}
+# The dtypes in which every input is tried. Those of float32 take two minutes for each operator.
+SWEPT = ("float16", "bfloat16")
+SWEPT_IN_FLOAT32 = ("torch", "spec_impl")
+WITHOUT_ERROR = ("sgn", "floor", "ceil", "trunc", "round", "real")  # whose exact result is a value of the dtype
+
+
+def is_swept(task: Task, target: Target) -> bool:
+    """True for a rounded function of one operand, so that its recorded error is that of all inputs."""
+    operator, dtype = task.signature.operator, task.signature.fmt.name
+    rounds = any(row.output == RESULT and row.rounds_reference for clause in task.clauses for row in clause.rows)
+    is_unary = operator.kind is Kind.ELEMENTWISE and len(operator.operands) == 1
+    if not (rounds and is_unary) or operator.name in WITHOUT_ERROR or target.adapter.is_compiled:
+        return False
+    return dtype in SWEPT or (dtype == "float32" and target.adapter.name in SWEPT_IN_FLOAT32)
+
+
+def check(target: Target, tasks: Sequence[Task], jobs: int) -> Report:
+    swept = [task for task in tasks if is_swept(task, target)]
+    parts = (([task for task in tasks if task not in swept], None), (swept, Limits()))
+    reports = [run_check(target, own, jobs=jobs, sweeps=sweeps) for own, sweeps in parts if own]
+    return replace(
+        reports[0],
+        results=[result for report in reports for result in report.results],
+        accuracy=[item for report in reports for item in report.accuracy],
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("builds", nargs="+", metavar="BUILD", help="a folder of .builds/, or a target installed here")
-    parser.add_argument("--op", action="append", default=[], help="only this operator; repeatable")
+    parser.add_argument("--op", action="append", default=[], help="only these operators, with commas between")
+    parser.add_argument("--dtype", action="append", help="only these dtypes. An operator's other results are dropped.")
     parser.add_argument("--mode", choices=DTYPES, default="eager")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=default_jobs())
@@ -27,20 +58,20 @@ def main() -> None:
     options = parser.parse_args()
 
     catalog = Catalog.load()
-    operators = [catalog.operator(name).name for name in options.op]
+    operators = [catalog.operator(name).name for names in options.op for name in names.split(",")]
     collect_garbage_rarely()
     for build in options.builds:
         name, _, release = build.partition("-")
         request = Request(
             operators,
-            DTYPES[options.mode],
+            options.dtype or DTYPES[options.mode],
             target=name,
             python=ROOT / ".builds" / build if release else None,
             device=options.device,
             mode=options.mode,
         )
         prepared = prepare(catalog, request)
-        report = run_check(prepared.target, prepared.tasks, jobs=options.jobs)
+        report = check(prepared.target, prepared.tasks, options.jobs)
         write_records(options.into, report, catalog)
         print(f"{report.title}: {conclusion(report)}", flush=True)
 

@@ -1,100 +1,74 @@
-// What a verdict's cell opens to, and the copy buttons. The HTML comes from spec_impl/report/site/, already escaped.
+// The dialog that a result or a Source button opens. Its HTML comes from spec_impl/site/, already escaped.
+// A result's address is BUILD/OPERATOR/CLAUSE, and then perhaps /DTYPE/MODE/DEVICE, where an empty part means any.
 
-export const siteUrl = (uri) => new URL(uri, new URL("..", import.meta.url)).href;
+import { load, siteUrl } from "./site.js";
 
-const files = new Map();
-
-export function load(uri) {
-  if (!files.has(uri)) {
-    const request = fetch(siteUrl(uri)).then((response) => {
-      if (!response.ok) throw new Error(`status ${response.status}`);
-      return response.json();
-    });
-    files.set(uri, request);
-    request.catch(() => files.delete(uri)); // so that the next click tries again
-  }
-  return files.get(uri);
-}
+const RESULT = /^#result\/(\w[\w.-]*\/\w+\/[\w./-]+)$/;
 
 const dialog = document.body.appendChild(document.createElement("dialog"));
 dialog.className = "sheet md-typeset";
 dialog.setAttribute("aria-labelledby", "sheet-title");
 dialog.innerHTML = '<div><form method="dialog"><button class="action">Close</button></form><article></article></div>';
+const content = dialog.querySelector("article");
+let latest; // the request whose answer is wanted
+
 // The theme takes keys such as N and P for its own, and would turn the page under the dialog.
 dialog.addEventListener("keydown", (event) => event.stopPropagation());
 dialog.addEventListener("click", (event) => {
   if (event.target === dialog || event.target.closest("a")) dialog.close();
 });
+dialog.addEventListener("close", () => {
+  if (dialog.open) return; // it has been opened again since
+  latest = null;
+  if (RESULT.test(location.hash)) history.replaceState(null, "", location.pathname + location.search);
+});
 
-async function open(button) {
-  const [uri, key] = button.dataset.open.split("#");
-  const content = dialog.querySelector("article");
-  try {
-    content.innerHTML = (await load(uri))[key];
-  } catch {
-    content.innerHTML = "<h2>This could not be loaded</h2><p>Check your connection, and try again.</p>";
-  }
+function fill(html) {
+  content.innerHTML = html;
   content.querySelector("h2").id = "sheet-title";
   for (const link of content.querySelectorAll("a")) link.href = siteUrl(link.getAttribute("href"));
-  // Under a filter, start from a counterexample that passes it.
-  const wanted = Object.entries(button.closest("[data-filters]")?.dataset ?? {}).filter(([, value]) => value);
-  const cases = [...content.querySelectorAll(".case")];
-  const first = cases.find((item) => wanted.every(([name, value]) => item.dataset[name] === value));
-  if (first) {
-    for (const item of cases) item.open = item === first;
-    cases[0].parentNode.insertBefore(first, cases[0]);
-  }
-  dialog.showModal();
   dialog.scrollTop = 0;
 }
 
-// Ticks that outnumber any in the text, so that a target's message cannot close them.
-const ticks = (text, least) => "`".repeat(Math.max(least, ...(text.match(/`+/g) ?? []).map((run) => run.length + 1)));
-
-function bugReport(fault) {
-  const words = (node) => node.textContent.replace(/\s+/g, " ").replace("¶", "").trim();
-  const code = (text) => (text.includes("`") ? `${ticks(text, 1)} ${text} ${ticks(text, 1)}` : `\`${text}\``);
-  const field = (term) => {
-    const [value, note] = ["code", "small"].map((tag) => term.nextElementSibling.querySelector(tag));
-    const text = value ? code(words(value)) : words(term.nextElementSibling);
-    return `- ${words(term)}: ${text}${note ? ` (${code(words(note))})` : ""}`;
-  };
-  const script = fault.querySelector(".script").textContent;
-  return [
-    `### ${fault.dataset.title}`,
-    words(fault.querySelector(".fault__scope > :last-child")),
-    [...fault.querySelectorAll("dt")].map(field).join("\n"),
-    `${ticks(script, 3)}python\n${script}\n${ticks(script, 3)}`,
-    `The rule and its basis: ${fault.querySelector("[rel=help]").href}\n`,
-  ].join("\n\n");
+// Gives whether the answer is still wanted, and is now shown.
+async function show(uri, key) {
+  const request = (latest = {});
+  fill("<h2>Loading…</h2>");
+  if (!dialog.open) dialog.showModal();
+  const html = await load(uri).then(
+    (file) => (Object.hasOwn(file, key) ? file[key] : "<h2>No such result is recorded</h2>"),
+    () => "<h2>This could not be loaded</h2><p>The release may have been dropped, or your connection lost.</p>",
+  );
+  if (request === latest) fill(html);
+  return request === latest;
 }
 
-const COPIES = {
-  link: (button) => location.origin + location.pathname + button.hash, // without the words of a search
-  script: (button) => `${button.parentNode.querySelector(".script").textContent}\n`,
-  report: (button) => bugReport(button.closest(".fault")),
-};
-
-async function copy(button) {
-  const text = COPIES[button.dataset.copy](button);
-  try {
-    await navigator.clipboard.writeText(text);
-  } catch {
-    // Only a secure page has that interface. The older one works anywhere.
-    const supply = (event) => (event.clipboardData.setData("text/plain", text), event.preventDefault());
-    document.addEventListener("copy", supply, { once: true });
-    document.execCommand("copy");
+async function showResult(address) {
+  const [build, subject, clause, ...wanted] = address.split("/");
+  history.replaceState(null, "", `#result/${address}`);
+  if (!(await show(`conformance/details/${build}/${subject}.json`, clause))) return;
+  const cases = [...content.querySelectorAll(".case")];
+  const fits = (item) => wanted.every((part, place) => !part || part === item.dataset.address.split("/")[3 + place]);
+  const first = cases.find(fits);
+  if (first) {
+    first.open = true;
+    first.parentNode.prepend(first);
+  } else if (cases.length) {
+    // The cell was not about these, so its own verdict comes first.
+    content.querySelector(".runs").after(cases[0].parentNode);
+    cases[0].insertAdjacentHTML("beforebegin", "<h3>Broken in other dtypes or modes</h3>");
   }
-  button.dataset.label ??= button.textContent;
-  button.setAttribute("aria-live", "polite");
-  button.style.minWidth = `${button.offsetWidth}px`;
-  button.textContent = "Copied";
-  setTimeout(() => (button.textContent = button.dataset.label), 1500);
+}
+
+function followAddress() {
+  const address = location.hash.match(RESULT)?.[1];
+  if (address) showResult(address);
 }
 
 document.addEventListener("click", (event) => {
-  const button = event.target.closest("[data-open], [data-copy]");
-  if (!button || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  (button.dataset.open ? open : copy)(button);
+  const { open, result } = event.target.closest("[data-open], [data-result]")?.dataset ?? {};
+  if (open) show(...open.split("#"));
+  if (result) showResult(result);
 });
+addEventListener("hashchange", followAddress);
+followAddress();

@@ -39,7 +39,7 @@ def spread(
     """Each task's number and answer, as they come. `target` must not have been started."""
     if min(jobs, len(tasks)) <= 1:
         with target:
-            yield from ((number, work(target, task)) for number, task in enumerate(tasks))
+            yield from ((number, _do(work, task, target)) for number, task in enumerate(tasks))
         return
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(min(jobs, len(tasks)), multiprocessing.get_context("spawn"), _begin, (target,))
@@ -81,5 +81,6 @@ def _leave() -> None:
     os._exit(0)
 
 
-def _do(work: Callable[[Target, Task], Answer], task: Task) -> Answer:
-    return work(_target, task)
+def _do(work: Callable[[Target, Task], Answer], task: Task, target: Target | None = None) -> Answer:
+    (target := target or _target).release_memory()
+    return work(target, task)

@@ -49,7 +49,7 @@ class _Log:
 
     def tell(self, text: str) -> None:
         now = time.monotonic()
-        if not self._errors.is_terminal and now - self._last >= _LINE_SECONDS:
+        if not self._errors.file.isatty() and now - self._last >= _LINE_SECONDS:
             self._errors.print(f"[{timedelta(seconds=round(now - self._started))}] {text}")
             self._last = now
 
@@ -65,7 +65,7 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
         log.tell(f"{next(steps)} of {total} done: {description}")
 
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+    with Progress(*columns, console=errors, transient=True, disable=not errors.file.isatty()) as bar:
         task = bar.add_task("starting the target", total=total)
         yield advance
 
@@ -83,6 +83,6 @@ def long_progress() -> Iterator[Callable[[str, int, int], None]]:
         bar.update(task, description=left + description, completed=done, total=total)
         log.tell(f"{done:,} of {total:,} inputs done: {left}{description}")
 
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+    with Progress(*columns, console=errors, transient=True, disable=not errors.file.isatty()) as bar:
         task = bar.add_task("", total=None)
         yield update

@@ -15,31 +15,39 @@ _CUBIC = Real.of(Fraction("0.044715"))
 
 
 def sigmoid(x: Real) -> Real:
+    """1/(1 + e⁻ˣ)."""
     if x.negative:  # the same number, in which nothing is huge
         return (power := exact.exp(x)) / (1 + power)
     return 1 / (1 + exact.exp(-x))
 
 
 def silu(x: Real) -> Real:
+    """x·sigmoid(x)."""
     return _times_share(x, sigmoid(x))
 
 
 def gelu(x: Real, approximate: str) -> Real:
-    """1 + erf(z) is erfc(−z), and 1 + tanh(z) is 2·sigmoid(2z). Nothing cancels in those."""
+    """x·(1 + erf(x/√2))/2, or its tanh form.
+
+    1 + erf(z) is erfc(−z), and 1 + tanh(z) is 2·sigmoid(2z). Nothing cancels in those.
+    """
     if approximate == "tanh":
         return _times_share(x, sigmoid(_ROOT_OF_8_OVER_PI * (x + _CUBIC * x * x * x)))
     return _times_share(x, exact.erfc(x * _MINUS_ROOT_HALF) / 2)
 
 
 def softplus(x: Real) -> Real:
+    """log(1 + eˣ)."""
     return x + exact.log1p(exact.exp(-x)) if x > 0 else exact.log1p(exact.exp(x))
 
 
 def relu(x: Real) -> Real:
+    """0 where x ≤ 0, and otherwise x."""
     return ZERO if x <= 0 else x
 
 
 def erf(x: Real) -> Real:
+    """The error function of x."""
     return exact.erf(x)
 
 

@@ -13,14 +13,17 @@ _Number = TypeVar("_Number", Real, Complex)
 
 
 def add(x: _Number, y: _Number) -> _Number:
+    """The sum x + y."""
     return x + y
 
 
 def subtract(x: _Number, y: _Number) -> _Number:
+    """The difference x − y."""
     return x - y
 
 
 def multiply(x: _Number, y: _Number) -> _Number:
+    """The product x·y."""
     return x * y
 
 
@@ -33,6 +36,7 @@ def multiply_grad_y(x: _Number, dout: _Number) -> _Number:
 
 
 def sqrt(x: _Number) -> _Number:
+    """The square root of x."""
     return complex_sqrt(x) if isinstance(x, Complex) else x.sqrt()
 
 
@@ -43,6 +47,7 @@ def sqrt_grad_x(x: _Number, dout: _Number) -> _Number:
 
 
 def hypot(x: Real, y: Real) -> Real:
+    """√(x² + y²)."""
     return INFINITY if x.is_infinite or y.is_infinite else (x * x + y * y).sqrt()
 
 
@@ -55,6 +60,7 @@ def hypot_grad_y(x: Real, y: Real, dout: Real) -> Real:
 
 
 def nextafter(x: Real, y: Real, fmt: FloatFormat) -> Real:
+    """The neighbour of x in the direction of y, in their dtype."""
     if x.is_nan or y.is_nan:
         return NAN
     if x == y:

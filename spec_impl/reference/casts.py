@@ -19,6 +19,7 @@ from spec_impl.reference.rounding import trunc
 
 
 def astype(x: Exact, fmt: RealFormat, to: Format) -> Exact | bool:
+    """x in another dtype: rounded to a float, or truncated to an integer."""
     if to == BOOL:
         return not all(part.is_zero for part in x.parts)
     if isinstance(x, Real) and isinstance(fmt, FloatFormat) and isinstance(to, IntFormat):

@@ -12,14 +12,17 @@ _LOG_2 = Real(693, 1000)  # near enough for the limit of a clause
 
 
 def real(x: Exact) -> Real:
+    """The real part of x."""
     return x.parts[0]
 
 
 def imag(x: Complex) -> Real:
+    """The imaginary part of x."""
     return x.imag
 
 
 def conj(x: Exact) -> Exact:
+    """x with its imaginary part negated."""
     return x.conjugate()
 
 

@@ -4,6 +4,7 @@ from spec_impl.formats import ZERO, Real
 
 
 def copysign(x: Real, y: Real) -> Real:
+    """x with the sign bit of y."""
     return x.with_sign(y.negative)
 
 

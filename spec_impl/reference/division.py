@@ -14,6 +14,7 @@ _Number = TypeVar("_Number", Real, Complex)
 
 
 def divide(x: _Number, y: _Number) -> _Number:
+    """The quotient x/y."""
     return complex_quotient(x, y) if isinstance(x, Complex) else x / y
 
 
@@ -26,10 +27,12 @@ def divide_grad_y(x: _Number, y: _Number, dout: _Number) -> _Number:
 
 
 def trunc_divide(x: Real, y: Real) -> Real:
+    """The exact quotient x/y without its fraction, so it rounds toward zero."""
     return _signed(abs(x / y).floor(), x, y)
 
 
 def fmod(x: Real, y: Real) -> Real:
+    """x − trunc(x/y)·y, which has the sign of x."""
     return floored.remainder(abs(x), abs(y)).with_sign(x.negative)
 
 

@@ -43,6 +43,7 @@ __all__ = [
 
 
 def exp(x: Exact) -> Exact:
+    """eˣ."""
     return complex_exp(x) if isinstance(x, Complex) else exact.exp(x)
 
 
@@ -51,14 +52,17 @@ def exp_grad_x(x: Exact, dout: Exact) -> Exact:
 
 
 def exp2(x: Real) -> Real:
+    """2ˣ."""
     return exact.exp2(x)
 
 
 def expm1(x: Real) -> Real:
+    """eˣ − 1, which keeps the digits of a small x."""
     return exact.expm1(x)
 
 
 def log(x: Exact) -> Exact:
+    """The natural logarithm of x."""
     return complex_log(x) if isinstance(x, Complex) else exact.log(x)
 
 
@@ -69,18 +73,22 @@ def log_grad_x(x: Exact, dout: Exact) -> Exact:
 
 
 def log1p(x: Real) -> Real:
+    """log(1 + x), which keeps the digits of a small x."""
     return exact.log1p(x)
 
 
 def log2(x: Real) -> Real:
+    """The logarithm of x to base 2."""
     return exact.log2(x)
 
 
 def log10(x: Real) -> Real:
+    """The logarithm of x to base 10."""
     return exact.log10(x)
 
 
 def logaddexp(x: Real, y: Real) -> Real:
+    """log(eˣ + eʸ)."""
     if x.is_infinite and x == y:
         return x
     greater, less = (y, x) if x < y else (x, y)

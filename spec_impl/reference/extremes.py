@@ -4,24 +4,29 @@ from spec_impl.formats import NAN, ZERO, FloatFormat, Real
 
 
 def maximum(x: Real, y: Real) -> Real:
+    """The greater of x and y, or NaN if either is NaN."""
     if x.is_nan or y.is_nan:
         return NAN
     return x if x > y or (x == y and y.negative) else y
 
 
 def minimum(x: Real, y: Real) -> Real:
+    """The lesser of x and y, or NaN if either is NaN."""
     return -maximum(-x, -y)
 
 
 def fmax(x: Real, y: Real) -> Real:
+    """The greater of x and y, passing over a NaN."""
     return y if x.is_nan else x if y.is_nan else maximum(x, y)
 
 
 def fmin(x: Real, y: Real) -> Real:
+    """The lesser of x and y, passing over a NaN."""
     return -fmax(-x, -y)
 
 
 def clip(x: Real, low: Real, high: Real) -> Real:
+    """x held between two bounds: minimum(maximum(x, low), high)."""
     return minimum(maximum(x, low), high)
 
 

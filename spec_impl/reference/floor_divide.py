@@ -4,10 +4,12 @@ from spec_impl.formats import FLOAT32, NAN, ZERO, FloatFormat, Real
 
 
 def floor_divide(x: Real, y: Real) -> Real:
+    """The floor of the exact quotient x/y, so it rounds toward −∞."""
     return (x / y).floor()
 
 
 def remainder(x: Real, y: Real) -> Real:
+    """x − floor(x/y)·y, which has the sign of y."""
     if not x.is_finite or y.is_nan or y.is_zero:
         return NAN
     if y.is_infinite:

@@ -20,11 +20,13 @@ __all__ = ["is_long"]
 
 @on_rows
 def layer_norm(x: Row, weight: Row, bias: Row, eps: Real) -> Row:
+    """(x − mean)/√(variance + eps)·weight + bias, along the last axis."""
     return _normalised(x - x.mean(), eps) * weight + bias
 
 
 @on_rows
 def rms_norm(x: Row, weight: Row, eps: Real) -> Row:
+    """x/√(mean(x²) + eps)·weight, along the last axis."""
     return _normalised(x, eps) * weight
 
 

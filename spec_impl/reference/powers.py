@@ -22,6 +22,7 @@ __all__ = [
 
 
 def pow(x: Real, y: Real, fmt: RealFormat) -> Real:
+    """x to the power y, with C's special cases."""
     if not isinstance(fmt, IntFormat):
         return exact.pow(x, y)
     if y < 0:
@@ -30,6 +31,7 @@ def pow(x: Real, y: Real, fmt: RealFormat) -> Real:
 
 
 def square(x: Exact) -> Exact:
+    """x²."""
     return x * x
 
 
@@ -38,6 +40,7 @@ def square_grad_x(x: Exact, dout: Exact) -> Exact:
 
 
 def reciprocal(x: Exact) -> Exact:
+    """1/x."""
     return complex_quotient(Complex.of(ONE), x) if isinstance(x, Complex) else ONE / x
 
 
@@ -46,6 +49,7 @@ def reciprocal_grad_x(x: Exact, dout: Exact) -> Exact:
 
 
 def rsqrt(x: Real) -> Real:
+    """1/√x."""
     return ONE / exact.sqrt(x)
 
 

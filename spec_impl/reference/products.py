@@ -15,11 +15,15 @@ Row = list[Real]
 
 
 def prod(x: Row) -> Real:
-    """By halves, since multiplying a long number by one short factor after another is slow."""
+    """The product of each row.
+
+    By halves, since multiplying a long number by one short factor after another is slow.
+    """
     return math.prod(x, start=ONE) if len(x) <= 64 else prod(x[: len(x) // 2]) * prod(x[len(x) // 2 :])
 
 
 def cumulative_prod(x: Row, include_initial: bool = False) -> Row:
+    """The running products of each row."""
     return list(accumulate(x, mul, initial=ONE if include_initial else None))
 
 

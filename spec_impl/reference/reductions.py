@@ -12,14 +12,20 @@ Row = list[Real]
 
 
 def sum(x: Row) -> Real:
+    """The sum of each row."""
     return builtins.sum(x, ZERO)
 
 
 def cumulative_sum(x: Row, include_initial: bool = False) -> Row:
+    """The running sums of each row."""
     return list(accumulate(x, initial=ZERO if include_initial else None))
 
 
 def matmul(x: Sequence[int], y: Sequence[int]) -> str | None:
+    """The matrix product of x and y, or of each pair in two stacks.
+
+    This takes their shapes, and gives the subscripts of that product as einsum's, or None if they have none.
+    """
     if not x or not y:
         return None
     stack = ascii_lowercase[: max(len(x), len(y), 2) - 2]

@@ -8,18 +8,22 @@ from spec_impl.formats import Complex, Exact, FloatFormat, IntFormat, Real
 
 
 def floor(x: Real) -> Real:
+    """The greatest integer that is at most x."""
     return x.floor()
 
 
 def ceil(x: Real) -> Real:
+    """The least integer that is at least x."""
     return -floor(-x)
 
 
 def trunc(x: Real) -> Real:
+    """x without its fraction."""
     return ceil(x) if x.negative else floor(x)
 
 
 def round(x: Exact, decimals: int = 0) -> Exact:
+    """The integer, or the multiple of 10^−decimals, that is nearest to x, with a tie going to the even one."""
     if isinstance(x, Real):
         return _nearest_multiple(x, decimals)
     return Complex(*(_nearest_multiple(part, decimals) for part in x.parts))

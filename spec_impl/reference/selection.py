@@ -9,20 +9,26 @@ Row = list[Real]
 
 
 def argmax(x: Row) -> int:
-    """The first NaN counts as the greatest element, and as the least."""
+    """The first index of each row's greatest element.
+
+    The first NaN counts as the greatest element, and as the least.
+    """
     nans = [index for index, item in enumerate(x) if item.is_nan]
     return nans[0] if nans else builtins.max(range(len(x)), key=x.__getitem__)
 
 
 def argmin(x: Row) -> int:
+    """The first index of each row's least element."""
     return argmax([-item for item in x])
 
 
 def max(x: Row) -> Real:
+    """The greatest element of each row, or NaN if it has one."""
     return x[argmax(x)]
 
 
 def min(x: Row) -> Real:
+    """The least element of each row, or NaN if it has one."""
     return x[argmin(x)]
 
 

@@ -4,6 +4,7 @@ from spec_impl.formats import NAN, ONE, ZERO, Complex, Exact, FloatFormat, Real
 
 
 def sgn(x: Exact) -> Exact:
+    """0 for 0, and otherwise x/|x|, for real and complex x."""
     if isinstance(x, Real):
         return x if x.is_zero or x.is_nan else ONE.with_sign(x.negative)
     norm = x.norm

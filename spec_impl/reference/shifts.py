@@ -4,10 +4,12 @@ from spec_impl.formats import IntFormat, Real, power_of_two
 
 
 def bitwise_left_shift(x: Real, y: Real, fmt: IntFormat) -> Real:
+    """x·2ʸ, without the bits that do not fit."""
     return x * _scale(y, fmt)
 
 
 def bitwise_right_shift(x: Real, y: Real, fmt: IntFormat) -> Real:
+    """floor(x / 2ʸ)."""
     return (x / _scale(y, fmt)).floor()
 
 

@@ -5,6 +5,7 @@ from spec_impl.reference.arithmetic import hypot
 
 
 def abs(x: Exact) -> Real:
+    """x without its sign, or the modulus of a complex x."""
     return x.with_sign(False) if isinstance(x, Real) else hypot(x.real, x.imag)
 
 
@@ -27,10 +28,12 @@ def abs_gradient_bound(dout: Real, fmt: FloatFormat) -> Real:
 
 
 def negative(x: Exact) -> Exact:
+    """−x."""
     return -x
 
 
 def signbit(x: Real) -> bool:
+    """True where the sign bit of x is set, as it is in −0."""
     return x.negative
 
 

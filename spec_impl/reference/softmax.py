@@ -10,16 +10,19 @@ __all__ = ["is_long"]
 
 @on_rows
 def softmax(x: Row) -> Row:
+    """eˣ/Σeˣ along each row."""
     return _probabilities(x)
 
 
 @on_rows
 def log_softmax(x: Row) -> Row:
+    """x − log Σeˣ along each row."""
     return _logarithms(x)
 
 
 @on_rows
 def logsumexp(x: Row) -> Real:
+    """log Σeˣ of each row."""
     if any(item.is_nan for item in x.values):
         return nan
     greatest = max(x.values, default=-inf)

@@ -19,21 +19,25 @@ __all__ = ["is_long"]
 
 @on_rows
 def mean(x: Row) -> Real:
+    """The mean of each row, Σx/n."""
     return x.mean()
 
 
 @on_rows
 def var(x: Row, correction: Real) -> Real:
+    """The variance of each row, Σ(x − mean)²/(n − correction)."""
     return _variance(x, correction) if len(x) > correction else nan
 
 
 @on_rows
 def std(x: Row, correction: Real) -> Real:
+    """The standard deviation of each row, which is the root of its variance."""
     return sqrt(_variance(x, correction)) if len(x) > correction else nan
 
 
 @on_rows
 def vector_norm(x: Row) -> Real:
+    """The 2-norm of each row, √(Σx²)."""
     return sqrt((x * x).sum())
 
 

@@ -11,6 +11,10 @@ Axes = int | Sequence[Sequence[int]]
 
 
 def tensordot(x: Sequence[int], y: Sequence[int], axes: Axes = 2) -> str:
+    """The sum of the products of x and y over the paired axes.
+
+    This takes their shapes, and gives the subscripts of that sum as einsum's.
+    """
     left, right = list(ascii_lowercase[: len(x)]), list(ascii_uppercase[: len(y)])
     for x_axis, y_axis in zip(*paired_axes(axes, len(x), len(y)), strict=True):
         right[y_axis] = left[x_axis]

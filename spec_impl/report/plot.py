@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from spec_impl.errors import UsageError
 from spec_impl.results import Accuracy, Report, grouped, printable
+from spec_impl.results.accuracy import position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,12 +50,6 @@ def to_picture(report: Report, path: Path) -> bytes:
             picture := io.BytesIO(), format=_format(path), metadata={"Date": None} if _format(path) == "svg" else None
         )
     return picture.getvalue()
-
-
-def position(value: float) -> float:
-    """Along the input's axis, which gives the everyday range most of the room. Each sign has its own half."""
-    power = math.log2(abs(value))
-    return math.copysign(math.asinh(power / 4) + math.asinh(1100 / 4), value)
 
 
 def _draw(axes: "Axes", records: Sequence[Accuracy]) -> None:

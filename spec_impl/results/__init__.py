@@ -18,7 +18,16 @@ from spec_impl.results.model import (
     merge,
     values_judged,
 )
-from spec_impl.results.records import Build, Record, Run, fingerprint, read_records, write_records
+from spec_impl.results.records import (
+    Build,
+    Measurement,
+    Record,
+    Run,
+    fingerprint,
+    read_measurements,
+    read_records,
+    write_records,
+)
 from spec_impl.results.summary import Finding, grouped, printable
 from spec_impl.results.updates import unconfirmed, updated
 
@@ -35,6 +44,7 @@ __all__ = [
     "Distance",
     "Finding",
     "LargeCall",
+    "Measurement",
     "Record",
     "Report",
     "Result",
@@ -47,6 +57,7 @@ __all__ = [
     "grouped",
     "merge",
     "printable",
+    "read_measurements",
     "read_records",
     "read_report",
     "summary",

@@ -89,6 +89,12 @@ def worst_by_stretch(points: Iterable[tuple[float, float]]) -> list[tuple[float,
     return sorted(worst.values())
 
 
+def position(value: float) -> float:
+    """Along a plot's axis of inputs, which gives the everyday range most of the room. Each sign has its own half."""
+    power = math.log2(abs(value))
+    return math.copysign(math.asinh(power / 4) + math.asinh(1100 / 4), value)
+
+
 def lines(records: Sequence[Accuracy], is_brief: bool) -> Iterator[str]:
     """For one operator. If brief, the dtypes that are correctly rounded have no line of their own."""
     for output in dict.fromkeys(record.output for record in records):
@@ -101,7 +107,8 @@ def lines(records: Sequence[Accuracy], is_brief: bool) -> Iterator[str]:
         for record in (record for record in own if record not in best):
             scope = " of all inputs" if record.exhaustive else ""
             nans = f", and {record.not_a_number:,} are NaN" if record.not_a_number else ""
-            yield f"worst error{scope} in {record.dtype}: {record.summary}{nans}"
+            owner = "" if output == "result" else " of a gradient"
+            yield f"worst error{owner}{scope} in {record.dtype}: {record.summary}{nans}"
 
 
 def changes(old: Sequence[Accuracy], new: Sequence[Accuracy]) -> Iterator[str]:

@@ -5,20 +5,26 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from spec_impl.errors import UsageError
 from spec_impl.files import write_atomically
 from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES
+from spec_impl.results.accuracy import Accuracy, position
 from spec_impl.results.model import Counterexample, Report, Result
 from spec_impl.results.summary import grouped, printable
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import Clause
 
-FORMAT = 1
+FORMAT = 2
 
+Line = dict[str, Any]
+
+_STRETCHES_PER_UNIT = 3  # of `position`, which spans 25
 _LONGEST_MESSAGE = 600
 _FOLDERS = re.compile(r"(?<![\w.:/])/(?:[\w.+@-]+/)+")
 _ADDRESS = re.compile(r"(?<=at )0x[0-9a-f]+|\b0x[0-9a-f]{12}\b")  # no dtype's bits have twelve digits
@@ -50,6 +56,13 @@ class Run:
 class Record(Result):
     run: Run
     fingerprint: str = ""
+    seed: int = 0
+    revision: int = 0  # of the checker's inputs. Format 1 does not say.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement(Accuracy):
+    run: Run
 
 
 def fingerprint(clause: Clause) -> str:
@@ -67,37 +80,98 @@ def fingerprint(clause: Clause) -> str:
 
 
 def write_records(folder: Path, report: Report, catalog: Catalog) -> None:
-    """One file for each operator, so that it can be recorded alone, and no file grows with their number."""
+    """Replaces the report's operators in the file of its run, which takes in any files of format 1 for that run."""
     run = Run.of(report.target)
-    (folder := folder / f"{run.build}-{run.device}-{run.mode}").mkdir(parents=True, exist_ok=True)
+    name = f"{run.build}-{run.device}-{run.mode}"
+    path, old_paths = folder / f"{name}.jsonl", sorted(folder.glob(f"{name}/*.jsonl"))
+    sections = {lines[0]["op"]: lines for item in [*old_paths, *folder.glob(path.name)] for lines in _sections(item)}
     for op, results in grouped(report.results, lambda result: result.op).items():
-        lines = [{"format": FORMAT, "target": report.target, "seed": report.seed, "op": op}]
-        for clause, own in grouped(results, lambda result: result.clause).items():
-            for alike in grouped(own, lambda result: json.dumps(_outcome(result))).values():
-                about = {"clause": clause, "fingerprint": fingerprint(catalog.clauses[clause])}
-                lines.append(about | {"dtypes": [result.dtype for result in alike]} | _outcome(alike[0]))
-        text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
-        write_atomically(folder / f"{op}.jsonl", text)
+        header = {"format": FORMAT, "op": op, "target": report.target, "seed": report.seed, "revision": report.revision}
+        measured = [_measured(item) for item in report.accuracy if (item.op, item.output) == (op, "result")]
+        sections[op] = [header, *_lines(results, catalog), *measured]
+    lines = (line for op in sorted(sections) for line in sections[op])
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(
+        path, "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
+    )
+    for old_path in old_paths:
+        old_path.unlink()
+    with suppress(OSError):  # there is none, or it has other files
+        (folder / name).rmdir()
 
 
 def read_records(folder: Path) -> Iterator[Record]:
-    for path in sorted(folder.glob("*/*.jsonl")):
-        try:
-            header, *lines = map(json.loads, path.read_bytes().splitlines())
-            if header["format"] != FORMAT:
-                raise ValueError(f"it has format {header['format']}")
-            run = Run.of(header["target"])
-            for line in lines:
+    for path, header, lines in _operators(folder):
+        with _reading(path):
+            about = {"run": Run.of(header["target"]), "op": header["op"], "seed": header["seed"]}
+            about["revision"] = header.get("revision", 0)
+            for line in (line for line in lines if "accuracy" not in line):
                 example = Counterexample({}, **line.pop("counterexample")) if "counterexample" in line else None
-                for dtype in line.pop("dtypes"):
-                    yield Record(run=run, op=header["op"], dtype=dtype, counterexample=example, **line)
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{path} is not a record of format {FORMAT}: {error}", "run `make results`") from None
+                clauses = line.pop("clauses") if "clauses" in line else {line.pop("clause"): line.pop("fingerprint")}
+                for clause, dtype in product(clauses, line.pop("dtypes")):
+                    yield Record(
+                        clause, dtype=dtype, fingerprint=clauses[clause], counterexample=example, **about, **line
+                    )
 
 
-def _outcome(result: Result) -> dict[str, Any]:
+def read_measurements(folder: Path) -> Iterator[Measurement]:
+    for path, header, lines in _operators(folder):
+        with _reading(path):
+            for fields in (line["accuracy"] for line in lines if "accuracy" in line):
+                yield Measurement(header["op"], run=Run.of(header["target"]), **fields)
+
+
+def _operators(folder: Path) -> Iterator[tuple[Path, Line, list[Line]]]:
+    """Each operator's file, header and other lines, in each run. Format 1 has a file for each, and gives way."""
+    found = {}
+    for path in [*sorted(folder.glob("*/*.jsonl")), *sorted(folder.glob("*.jsonl"))]:
+        for header, *lines in _sections(path):
+            with _reading(path):
+                found[Run.of(header["target"]), header["op"]] = path, header, lines
+    return iter(found.values())
+
+
+def _sections(path: Path) -> list[list[Line]]:
+    sections: list[list[Line]] = []
+    with _reading(path):
+        for line in map(json.loads, path.read_bytes().splitlines()):
+            if "op" in line or not sections:
+                if line["format"] not in range(1, FORMAT + 1):
+                    raise ValueError(f"it has format {line['format']}")
+                sections.append([])
+            sections[-1].append(line)
+    return sections
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"{path} is not a record of format 1 or 2: {error}", "run `make results`") from None
+
+
+def _lines(results: list[Result], catalog: Catalog) -> Iterator[Line]:
+    """One for all the clauses that have the same outcome in the same dtypes."""
+    alike = grouped(results, lambda result: (result.clause, json.dumps(_outcome(result)))).values()
+    for groups in grouped(alike, lambda own: json.dumps([_outcome(own[0]), [item.dtype for item in own]])).values():
+        clauses = {own[0].clause: fingerprint(catalog.clauses[own[0].clause]) for own in groups}
+        yield {"clauses": clauses, "dtypes": [result.dtype for result in groups[0]]} | _outcome(groups[0][0])
+
+
+def _measured(accuracy: Accuracy) -> Line:
+    """The curve keeps the detail that a small plot can show."""
+    stretches = grouped(accuracy.curve, lambda point: round(position(point[0]) * _STRETCHES_PER_UNIT)).values()
+    worst = (max(points, key=lambda point: point[1]) for points in stretches)
+    fields = asdict(accuracy) | {"curve": [[float(f"{value:.2e}"), float(f"{error:.1e}")] for value, error in worst]}
+    return {
+        "accuracy": {name: value for name, value in fields.items() if value and name not in ("op", "output", "inputs")}
+    }
+
+
+def _outcome(result: Result) -> Line:
     """A pass has no counts, which would change with every new input and bury a changed verdict in the diff."""
-    fields: dict[str, Any] = {"verdict": result.verdict, "variants": result.variants, "reason": _tidy(result.reason)}
+    fields: Line = {"verdict": result.verdict, "variants": result.variants, "reason": _tidy(result.reason)}
     if example := result.counterexample:
         fields |= {"failed": result.failed, "checked": result.checked}
         fields["counterexample"] = {

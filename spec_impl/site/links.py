@@ -19,3 +19,9 @@ def for_site(markdown: str, uri: str) -> str:
         return link["lead"] + posixpath.relpath(target, folder or ".")
 
     return _UPWARD_LINK.sub(moved, markdown)
+
+
+def public_address(remote: str) -> str:
+    """A git remote as others can clone it: without a password, and nothing for a folder of this machine."""
+    found = re.fullmatch(r"(?:https?://(?:[^@/]*@)?|git@)(?P<host>[^:/]+(?::\d+(?=/))?)[:/](?P<path>.+)", remote)
+    return f"https://{found['host']}/{found['path']}" if found else ""

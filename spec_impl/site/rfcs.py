@@ -3,6 +3,7 @@
 import re
 
 from spec_impl.site.cards import card
+from spec_impl.site.conformance.markup import count
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import Rfc
@@ -11,7 +12,7 @@ from spec_impl.spec.tables import holds_clauses
 _INDEX_MARK = "<!-- The site lists the RFCs here. -->"
 
 
-def rfc_page(rfc: Rfc, standings: Standings | None = None) -> str:
+def rfc_page(rfc: Rfc, standings: Standings) -> str:
     """The RFC's Markdown, with a line of facts for its front matter and cards for its clause tables."""
     source = rfc.page.text.split("\n")
     lines = source.copy()
@@ -22,7 +23,8 @@ def rfc_page(rfc: Rfc, standings: Standings | None = None) -> str:
         lines[first - 1 : last] = ["\n" + "\n\n".join(cards) + "\n"]
     body = re.sub(r"(?ms)\A.*?\n-{3,}[ \t]*$", "", "\n".join(lines), count=1)
     download = f"[Download as a notebook]({rfc.page.path.stem}.ipynb){{download=''}}"
-    facts = " · ".join([rfc.status.capitalize(), _operators(rfc), f"{len(rfc.clauses)} clauses", download])
+    clauses = [count(len(rfc.clauses), "clause")] if rfc.clauses else []
+    facts = " · ".join([rfc.status.capitalize(), _operators(rfc), *clauses, download])
     return re.sub(r"(?m)^# .*", lambda title: f"{title[0]}\n\n{facts}\n{{.facts}}\n", body, count=1)
 
 
@@ -36,4 +38,6 @@ def with_index(markdown: str, catalog: Catalog) -> str:
 
 
 def _operators(rfc: Rfc) -> str:
-    return ", ".join(f"`{item.heading}`" for item in rfc.operators) or "every operator"
+    """An RFC that declares none has the shared clauses, or else the reasons for other RFCs' clauses."""
+    links = ", ".join(f"[`{item.name}`](../operators/{item.name}.md)" for item in rfc.operators)
+    return links or ("every operator" if rfc.clauses else "the rounded operators")

@@ -7,6 +7,7 @@ from html import escape
 from spec_impl.formats import DTYPES
 from spec_impl.formats.dtypes import NICKNAMES
 from spec_impl.report.clauses import dtypes_text
+from spec_impl.site.operators.names import chinese_names, dotted_names
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.cells import Computed, Pair, Raises, Term
 from spec_impl.spec.classes import Class
@@ -30,6 +31,34 @@ _CLASSES = {
 }
 _LIMITS: dict[object, str] = {0: "zero", "min": "minimum int_min overflow", "max": "maximum int_max overflow"}
 _SYNONYMS = {"divide": "division", "remainder": "modulo", "subnormals": "denormal ftz", "grad": "gradient backward"}
+# The Chinese for words that a clause may have.
+_CHINESE = {
+    "gradient": "梯度 反向 求导 导数",
+    "overflow": "溢出 上溢",
+    "underflow": "下溢",
+    "subnormal": "非规格化数 次正规数",
+    "denormal": "非规格化数 次正规数",
+    "nan": "非数",
+    "infinity": "无穷 无穷大",
+    "zero": "零",
+    "negative": "负 负数",
+    "signbit": "符号位",
+    "accuracy": "精度 误差",
+    "rounding": "舍入",
+    "exception": "异常 报错",
+    "integer": "整数",
+    "complex": "复数",
+    "empty": "空 空张量",
+    "broadcast": "广播",
+    "layouts": "布局 步长 非连续",
+    "dtype": "数据类型",
+    "shape": "形状",
+    "scalar": "标量",
+    "scalars": "标量",
+    "place": "原地",
+    "axes": "轴 维度",
+    "tie": "相等值 并列",
+}
 _SIGNS = {"<": "negative", ">": "positive", "≠": "nonzero"}
 
 
@@ -52,7 +81,10 @@ def _entry(clause: Clause, catalog: Catalog) -> dict[str, object]:
     about = [clause.operator, *clause.operator.split("_"), *(operator.aliases if operator else ())]
     about += [*clause.slug.split("-"), *map(_edge, terms)]
     about += [_SYNONYMS.get(word, "") for word in about]
+    about += [_CHINESE.get(word, "") for word in _once(about).split()]
+    about += chinese_names(operator) if operator else []
     scope = [*names, *(nickname for nickname, name in NICKNAMES.items() if name in names), *map(_sign, terms)]
+    scope += dotted_names(operator) if operator else []
     statements = escape(" · ".join(clause.statements).replace("`", ""), quote=False)
     return {
         "title": clause.id,

@@ -71,7 +71,7 @@ class Process:
                 self._unread += chunk
             elif has_ended:
                 return self._death()
-            elif self._resident_bytes() > self._memory_limit:
+            elif self.resident_bytes() > self._memory_limit:
                 self.stop()
                 return Trouble("crash", f"the process took more than {self._memory_limit >> 20} MiB, and was stopped")
             else:
@@ -102,7 +102,7 @@ class Process:
         self._drain.join(1)
         return Trouble("crash", cause_of_death(self._process.returncode))
 
-    def _resident_bytes(self) -> int:
+    def resident_bytes(self) -> int:
         try:
             return psutil.Process(self._process.pid).memory_info().rss
         except psutil.Error:  # it has just ended

@@ -22,6 +22,7 @@ from spec_impl.targets.replies import Outcome, Output, Reply, Trouble
 from spec_impl.terms import DEFAULT_TERMS, LAYOUT_FEATURES, Terms
 
 _TIMEOUTS = {"eager": 20.0, "compiled": 300.0}  # seconds for one call
+_MOST_GROWTH = 300 << 20  # bytes
 LEFT_OUT = "left out by --without"
 _GPU_FAULT = re.compile("CUDA[ _]error", re.IGNORECASE)  # after one, every call in that process raises
 
@@ -44,6 +45,7 @@ class Target:
         self.memory = memory or psutil.virtual_memory().total // 2
         self._process: Process | None = None
         self._start_up: start_up.StartUp | None = None
+        self._bytes_at_start = 0
         self._patience: dict[str, Patience] = {}
 
     def __enter__(self) -> Self:
@@ -53,6 +55,15 @@ class Target:
         if self._process:
             self._process.stop()
             self._process = self._start_up = None
+
+    def release_memory(self) -> None:
+        """Stops a worker that has grown large, as by keeping all that it compiles. The next call starts another."""
+        if (
+            self._process
+            and self._process.alive
+            and self._process.resident_bytes() > self._bytes_at_start + _MOST_GROWTH
+        ):
+            self._process.stop()
 
     def kill(self) -> None:
         """Safe in a signal handler, since it waits for nothing."""
@@ -92,7 +103,7 @@ class Target:
         except UsageError:
             self._process.stop()
             raise
-        self.version = version
+        self.version, self._bytes_at_start = version, self._process.resident_bytes()
         return self._process
 
     def run(self, call: Call) -> Outcome:

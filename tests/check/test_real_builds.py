@@ -27,6 +27,7 @@ def torch_target():
         yield target
 
 
+@pytest.mark.long
 def test_spec_impl_passes_every_clause_in_every_dtype(opspec, tmp_path):
     run = opspec("check", "--json", tmp_path / "report.json")
     results = json.loads((tmp_path / "report.json").read_text())["results"]

@@ -1,87 +1,31 @@
-"""The built site in Chromium, under a sub-path. Every test also fails on an outside request or a console error."""
+"""The built site in Chromium."""
 
+import json
 import re
-import threading
 from dataclasses import replace
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlparse
 
 import pytest
-from building import ADDRESS, ROOT
+from building import ROOT
 from markdown import markdown
 from mkdocs.config import load_config
-from playwright.sync_api import expect, sync_playwright
-from recorded import EXAMPLE, fifty_operators, record
+from playwright.sync_api import expect
+from recorded import EXAMPLE, record
 
-from spec_impl.results import read_records
-from spec_impl.site.conformance.files import generated
+from spec_impl.site.conformance.details import details
+from spec_impl.site.conformance.differences import between_modes, between_releases
+from spec_impl.site.conformance.framework import framework_page
+from spec_impl.site.conformance.markup import address
 from spec_impl.site.conformance.matrix import matrix_data
 from spec_impl.site.conformance.standings import BROKEN, STATES, Standings, state
-from spec_impl.spec.catalog import Catalog
 from tools import mkdocs_hook
 
-PREFIX = urlparse(ADDRESS).path
 PHONE = {"width": 375, "height": 700}
-SEARCH_INDEX = "**/search_index.json"
-NOTHING_TO_SEARCH = {"config": {"lang": ["en"], "separator": " ", "pipeline": [], "fields": {}}, "docs": []}
 HOSTILE = (
     '</code></pre></section><img src="https://example.com/x" onerror="window.ran = 1"><script>window.ran = 1</script>\n'
     "\n```math\nx\n```\n\n# Title {#id}\n[a](../specs/README.md) *b* `c` &amp; \\$ '"
 )
-
-expect.set_options(timeout=30_000)  # a busy machine is slow to build the search index
-
-
-@pytest.fixture(scope="module")
-def base(site):
-    class Handler(SimpleHTTPRequestHandler):
-        def translate_path(self, path):
-            self.directory = str(site if path.startswith(f"{PREFIX}/") else site / "nowhere")
-            return super().translate_path(path.removeprefix(PREFIX))
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}{PREFIX}/"
-        server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def browser(tool):
-    path = tool("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser, base):
-    context = browser.new_context(base_url=base, permissions=["clipboard-read", "clipboard-write"])
-    troubles = []
-    context.route(
-        re.compile(f"^(?!{re.escape(base)})"), lambda route: (troubles.append(route.request.url), route.abort())
-    )
-    # Every page builds the search index as it loads, which takes seconds. Only the test of the search needs it.
-    context.route(SEARCH_INDEX, lambda route: route.fulfill(json=NOTHING_TO_SEARCH))
-    context.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-    context.on("weberror", lambda error: troubles.append(error.error))
-    yield context.new_page()
-    context.close()
-    assert not troubles
-
-
-@pytest.fixture(scope="module")
-def standings():
-    return Standings(Catalog.load(), read_records(ROOT / "results"))
-
-
-@pytest.fixture(scope="module")
-def fault(standings):
-    """One of torch's, whichever it has at the time, in a dtype that a cell would not show first."""
-    records = standings.all_of(standings.current["torch"])
-    return next(r for r in records if r.verdict == "fail" and r.dtype == "bfloat16" and r.clause.startswith(r.op))
 
 
 def copied(page, button):
@@ -97,31 +41,122 @@ def serve(page, uri, body):
 def cells(page):
     """The matrix's verdicts, as a screen reader says them."""
     expect(page.get_by_role("status")).to_contain_text("clause")
-    return page.locator(".matrix [data-open]").evaluate_all("cells => cells.map(cell => cell.ariaLabel)")
+    return page.locator(".matrix [data-result]").evaluate_all("cells => cells.map(cell => cell.ariaLabel)")
 
 
 def test_every_kind_of_page_loads_cleanly_and_fits_a_phone(page):
     page.set_viewport_size(PHONE)
-    for uri in ("", "specs/0005-tensordot/", "conformance/?open=sgn", "conformance/paddle/", "notebooks/catch-a-bug/"):
+    uris = [
+        "",
+        "specs/0005-tensordot/",
+        "notebooks/catch-a-bug/",
+        "operators/",
+        "operators/exp/",
+        "operators/layer_norm/",
+    ]
+    for uri in [*uris, *(f"conformance/{name}" for name in ("?open=sgn", "paddle/", "accuracy/", "comparisons/"))]:
         assert page.goto(uri).ok
         if "open" in uri:
             assert cells(page)
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], uri
 
 
+def search(page, query):
+    page.get_by_role("textbox", name="Search").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text(query)
+    page.keyboard.press("End")  # the theme searches when a key comes up
+
+
 def test_search_finds_a_clause_by_its_id_and_by_plain_words(page):
-    page.context.unroute(SEARCH_INDEX)
+    page.context.unroute("**/search_index.json")
     page.goto("specs/")
     best = page.locator(".md-search-result__item").first.locator("a[href*='#']").first
-    page.get_by_role("textbox", name="Search").click()
-    anchors = {"copysign negative zero": r"copysign\.[\w-]*zero", "bf16 isinf": r"isinf\.", "sgn.nan": r"sgn\.nan$"}
+    anchors = {
+        "copysign negative zero": r"copysign\.[\w-]*zero",
+        "bf16 isinf nan": r"isinf\.",
+        "梯度": r"\w+\.grad",
+        "整除 溢出": r"floor_divide\.integer-overflow",
+        "sgn.negative": r"sgn\.negative",
+        "sgn.nan": r"sgn\.nan$",
+    }
     for query, anchor in anchors.items():
-        page.keyboard.press("ControlOrMeta+a")
-        page.keyboard.insert_text(query)
-        page.keyboard.press("End")  # the theme searches when a key comes up
+        search(page, query)
         expect(best).to_have_attribute("href", re.compile(f"#{anchor}"))
     best.click()
     expect(page.locator(".clause:has(:target) h4")).to_contain_text("sgn.nan")
+
+
+def test_search_finds_an_operator_first_by_any_of_its_names(page, base):
+    page.goto("specs/")
+    operators = {
+        "paddle.floor_divide": "floor_divide",
+        "torch.clamp": "clip",
+        "floor_mod": "remainder",
+        "np.clip": "clip",
+        "is_nan": "isnan",
+        "torch.sign": "sgn",
+        "ne": "not_equal",
+        "float32 floor_divide(1, 0.1)": "floor_divide",
+        "torch.nn.LayerNorm": "layer_norm",
+        "Tensor.add_": "add",
+        "tf.math.reduce_euclidean_norm": "vector_norm",
+        "%": "remainder",
+        "反正切": "atan",
+        "softm": "softmax",
+    }
+    for query, name in operators.items():
+        search(page, query)
+        expect(page.locator(".md-search-result a").first).to_have_attribute("href", f"{base}operators/{name}/")
+    page.keyboard.press("Enter")
+    expect(page.locator(".md-content h1")).to_contain_text("softmax")
+
+
+def test_an_operator_s_page_leads_to_its_terms_its_faults_and_its_reasons(page, standings):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto("operators/floor_divide/")
+    expect(page.locator(".callers")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".callers")).to_contain_text("tf.math.floordiv(x, y)")
+    page.locator(".rules").get_by_role("link", name="small_quotient").first.click()
+    expect(page.locator("dt:target + dd")).to_contain_text("the dtype can hold")
+    clause = page.locator(".rules th", has=page.get_by_role("link", name="integer-overflow"))
+    clause.get_by_role("button", name="Paddle").click()
+    expect(page.locator("dialog .case[open]")).to_contain_text("crash")
+    page.get_by_role("button", name="Close").click()
+    clause.get_by_role("link").click()
+    expect(page.locator(".clause:has(:target) h4")).to_contain_text("floor_divide.integer-overflow")
+
+
+def test_an_operator_s_page_has_its_errors_in_each_dtype(page, standings):
+    page.goto("conformance/accuracy/")
+    page.locator(".figures:visible").get_by_role("link", name="exp", exact=True).click()
+    for dtype, error in standings.measured(standings.current["torch"], "exp").items():
+        page.locator(".tabbed-labels").get_by_text(dtype, exact=True).click()
+        row = page.locator(".errors:visible tr", has_text="PyTorch")
+        expect(row).to_contain_text(f"{error.figure} {'all inputs' if error.exhaustive else 'sampled'}{error.call}")
+        expect(row.locator("svg")).to_have_count(1 if error.curve else 0)
+
+
+def test_a_block_copies_its_commands_without_prompts_or_output(page):
+    for uri, prompt in [("checking/", "$ "), ("specs/0022-activations/", ">>> ")]:
+        page.goto(uri)
+        block = page.locator(".highlight:has(.gp):has(.go)").first
+        lines = block.locator("code").text_content().splitlines()
+        block.locator("[data-clipboard-target]").click()
+        expect(page.locator(".md-dialog--active")).to_be_visible()
+        typed = [line.removeprefix(prompt) for line in lines if line.startswith(prompt)]
+        assert page.evaluate("navigator.clipboard.readText()").splitlines() == typed
+
+
+def test_labels_do_not_overprint_values_on_a_phone(page):
+    page.set_viewport_size(PHONE)
+    page.goto("specs/0010-extremes/#clip.grad")
+    value = page.locator(".clause:has(:target) [data-label='Gradient for high'] span").first
+    assert value.evaluate("""span => {
+        const label = getComputedStyle(span.parentNode, "::before");
+        const [value, cell] = [span, span.parentNode].map((node) => node.getBoundingClientRect().left);
+        return label.position === "static" && value - cell >= parseFloat(label.width);
+    }""")
 
 
 def test_a_clause_has_a_link_to_copy_and_shows_its_source(page, base):
@@ -143,7 +178,7 @@ def test_a_failing_cell_opens_by_keyboard_to_its_counterexample(page, standings,
     page.keyboard.press("Tab")
     expect(cell := card.get_by_role("button", name=re.compile("PyTorch .* fail"))).to_be_focused()
     page.keyboard.press("Enter")
-    case = page.locator(f"dialog .case[data-dtype={fault.dtype}][data-mode={fault.run.mode}]")
+    case = page.locator(f"dialog .case[data-address='{address(fault)}']")
     if case.get_attribute("open") is None:
         case.locator("summary").press("Enter")
     example = fault.counterexample
@@ -157,7 +192,7 @@ def test_a_failing_cell_opens_by_keyboard_to_its_counterexample(page, standings,
 def test_the_matrix_filters_and_keeps_its_view_in_the_address(page, standings, fault):
     page.goto("conformance/")
     assert cells(page) == []
-    filters = {"framework": "paddle", "dtype": "float32", "mode": "eager", "verdict": "broken"}
+    filters = {"framework": "paddle", "dtype": "float32", "verdict": "broken"}
     for name, value in filters.items():
         page.locator(f"select[name={name}]").select_option(value)
     filters["clause"] = "divide"  # too many matches would leave the operators closed
@@ -172,23 +207,87 @@ def test_the_matrix_filters_and_keeps_its_view_in_the_address(page, standings, f
                 for build in standings.releases("paddle")
             }
             if set(row.values()) & set(BROKEN):
-                expected += [f"{clause.id} in Paddle {release}: {verdict}" for release, verdict in row.items()]
+                expected += [f"{clause.id} in Paddle {release}, eager: {verdict}" for release, verdict in row.items()]
     assert cells(page) == expected != []
     assert parse_qs(urlparse(page.url).query) == {name: [value] for name, value in filters.items()}
     page.reload()
     assert cells(page) == expected
 
+
+def test_the_matrix_says_what_was_never_run(page):
     page.goto("conformance/?device=cuda&framework=numpy&open=sgn&dtype=<b>")
-    assert {label.rpartition(": ")[2] for label in cells(page)} == {"not-run"}
-    page.goto(f"conformance/?dtype={fault.dtype}&clause={fault.clause}")
-    page.get_by_role("button", name=f"{fault.clause} in PyTorch").click()
-    expect(page.locator("dialog .case[open]")).to_have_attribute("data-dtype", fault.dtype)
+    expect(page.get_by_role("status")).to_have_text("Nothing that passes these filters has been run.")
+    assert set(page.locator(".matrix .verdict").all_inner_texts()) == {"? not run"}
+    page.locator("select[name=verdict]").select_option("fail")
+    expect(page.get_by_role("status")).to_have_text("Nothing that passes these filters has been run.")
+
+
+def test_an_operator_s_row_speaks_for_all_its_clauses_under_any_verdict(page):
+    page.goto("conformance/?operator=sgn")
+    every = len(cells(page))
+    totals = page.locator("[data-operator] td").all_inner_texts()
+    page.locator("select[name=verdict]").select_option("fail")
+    assert 0 < len(cells(page)) < every
+    assert page.locator("[data-operator] td").all_inner_texts() == totals
+
+
+def test_modes_stand_side_by_side_in_the_dtypes_that_both_ran(page, standings):
+    nan = standings.catalog.clauses["sgn.nan"]
+    records = [record(nan, "fail"), record(nan, "pass", "float32"), record(nan, "pass", "float32", mode="compiled")]
+    serve(page, "matrix.json", matrix_data(Standings(standings.catalog, records)))
+    page.goto("conformance/?clause=sgn.nan&mode=both")
+    assert cells(page)[:2] == [f"sgn.nan in Paddle 3.0.0, {mode}: pass" for mode in ("eager", "compiled")]
+    expect(page.get_by_role("status")).to_contain_text("both modes ran: float32")
+
+
+def test_a_cell_opens_on_its_own_dtype(page, standings):
+    nan, build = standings.catalog.clauses["sgn.nan"], standings.current["torch"]
+    verdicts = {"float16": "fail", "float32": "fail", "float64": "pass"}
+    made_up = Standings(standings.catalog, [record(nan, verdicts[dtype], dtype, str(build)) for dtype in verdicts])
+    serve(page, "matrix.json", matrix_data(made_up))
+    serve(page, "sgn.json", json.dumps({nan.id: details(made_up, build, nan, "sgn")}))
+    for dtype, opened in [("float16", ["float16"]), ("float64", [])]:
+        page.goto(f"conformance/?dtype={dtype}&clause=sgn.nan")
+        page.get_by_role("button", name="sgn.nan in PyTorch").click()
+        expect(page.locator("dialog .case")).to_have_count(2)
+        assert page.locator("dialog .case[open] summary b").all_inner_texts() == opened
+    expect(page.locator("dialog h2 + .runs")).to_contain_text("pass float64")
+
+
+def test_a_result_has_an_address_and_a_late_answer_is_dropped(page, base, fault):
+    held = []
+    page.route("**/details/*/isnan.json", lambda route: held.append(route))
+    page.goto(f"conformance/#result/{fault.run.build}/isnan/isnan.nan")
+    expect(page.locator("dialog")).to_contain_text("Loading")
+    page.goto(link := f"{base}conformance/#result/{address(fault)}")
+    expect(case := page.locator("dialog .case[open]")).to_have_attribute("data-address", address(fault))
+    with page.expect_event("requestfinished"):
+        held[0].continue_()
+    assert copied(page, case.locator("[data-copy=result]")) == link
+    page.keyboard.press("Escape")
+    expect(page).to_have_url(f"{base}conformance/")
+
+
+@pytest.mark.parametrize("kind", ["modes", "releases"])
+def test_a_comparison_opens_to_a_bug_report(page, standings, kind):
+    modes = (pair for build in standings.current.values() for pair in between_modes(standings, build))
+    releases = (pair for pairs in between_releases(standings, "paddle").values() for pair in pairs)
+    page.goto("conformance/comparisons/")
+    shown = set(page.locator("[data-result]").evaluate_all("cells => cells.map(cell => cell.dataset.result)"))
+    pair = next(pair for pair in (modes if kind == "modes" else releases) if set(map(address, pair)) <= shown)
+    (broken,) = (item for item in pair if item.verdict in BROKEN)
+    page.locator(f"[data-result='{address(broken)}']").first.click()
+    report = copied(page, page.locator("dialog .case[open] [data-copy=report]"))
+    assert report.startswith(f"### {broken.op} breaks {broken.clause} in {broken.dtype}\n")
+    assert f"{broken.run.build.release} (CPU, {broken.run.mode})" in report
+    assert broken.counterexample.repro in report
 
 
 def test_the_matrix_works_by_keyboard_and_without_colour(page, standings):
     page.goto("conformance/")
     page.locator("[data-operator=sgn] button").press("Enter")
-    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
+    # Up and down again through the operator's own row, which must keep the column.
+    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "ArrowUp", "ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("dialog h2")).to_contain_text(f"{standings.clauses('sgn')[1].id} in NumPy")
     signs, names = zip(
@@ -197,13 +296,11 @@ def test_the_matrix_works_by_keyboard_and_without_colour(page, standings):
     assert len(set(signs)) == len(set(names)) == len(STATES)
 
 
-def test_the_matrix_stays_light_at_fifty_operators(page, tmp_path):
-    data = matrix_data(fifty_operators(tmp_path))
-    assert len(data) < 200_000
-    serve(page, "matrix.json", data)
+def test_the_matrix_stays_light(page, site, standings):
+    assert (site / "conformance/matrix.json").stat().st_size < 4_000 * len(standings.catalog.operators)
     page.goto("conformance/")
-    expect(page.get_by_role("status")).to_have_text("1,000 clauses of 50 operators")
-    assert page.locator(".matrix tr").count() == 51
+    assert cells(page) == []
+    assert page.locator(".matrix tr").count() == 1 + len(standings.catalog.operators)
 
 
 def test_a_target_s_text_stays_text(page, site, base, standings):
@@ -214,22 +311,25 @@ def test_a_target_s_text_stays_text(page, site, base, standings):
         record(clause, "error", build=build, counterexample=example),
         record(clause, "unsupported", "float32", build, reason=HOSTILE),
     ]
-    files = generated(Standings(standings.catalog, records))
+    made_up = Standings(standings.catalog, records)
     # Through the hook and the site's own Markdown, into the frame of the real page.
     config, uri = load_config(str(ROOT / "mkdocs.yml")), "conformance/torch.md"
-    source = mkdocs_hook.on_page_markdown(files[uri], SimpleNamespace(file=SimpleNamespace(src_uri=uri)))
+    source = mkdocs_hook.on_page_markdown(
+        framework_page(made_up, "torch"), SimpleNamespace(file=SimpleNamespace(src_uri=uri))
+    )
     html = markdown(source, extensions=config.markdown_extensions, extension_configs=config.mdx_configs)
     frame = (site / "conformance/torch/index.html").read_text()
     serve(page, "conformance/torch/", re.sub(r"(?s)<h1.*(?=</article>)", lambda _: html, frame))
-    serve(page, "sgn.json", files[f"conformance/details/{build}/sgn.json"])
+    serve(page, "sgn.json", json.dumps({clause.id: details(made_up, made_up.builds[0], clause, "sgn")}))
 
+    short = HOSTILE[:120] + "…"
     page.goto("conformance/torch/")
+    page.get_by_role("button", name="Repro").click()
     report = copied(page, page.locator("[data-copy=report]"))
     assert report.startswith("### sgn breaks sgn.nan in float16\n")
     assert f"\n````python\n{HOSTILE}\n````\n\nThe rule and its basis: {base}{standings.uri(clause)}" in report
-    page.get_by_role("button", name="Every dtype").click()
     expect(page.locator("dialog .runs small")).to_have_text([HOSTILE])
-    for place in (".fault", "dialog"):
-        assert page.locator(f"{place} :is(dd code, .script)").all_text_contents() == [HOSTILE, HOSTILE, "-1.0", HOSTILE]
+    assert page.locator("dialog :is(dd code, .script)").all_text_contents() == [HOSTILE, HOSTILE, "-1.0", HOSTILE]
+    assert page.locator(".fault p :is(code, small)").all_text_contents() == [short, HOSTILE, short, "-1.0"]
     assert page.locator(":is(.fault, dialog) :is(img, script, math, em, h1)").count() == 0
     assert page.evaluate("window.ran") is None

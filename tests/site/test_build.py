@@ -48,6 +48,10 @@ def test_search_has_every_clause(site):
     assert set(Catalog.load().clauses) <= {urldefrag(entry["location"]).fragment for entry in entries}
 
 
+def test_the_index_leads_to_every_operator(pages):
+    assert {f"{name}/" for name in Catalog.load().operators} <= set(pages[f"{ADDRESS}/operators/"].links)
+
+
 def test_the_index_leads_to_every_rfc(pages):
     table = pages[f"{ADDRESS}/specs/"].text.partition("<table>")[2].partition("</table>")[0]
     assert all(f'href="{rfc.page.path.stem}/"' in table for rfc in Catalog.load().rfcs)
@@ -77,8 +81,15 @@ def test_the_notebook_ran(pages):
 
 
 SMALL_SITE = {
-    "small.yml": "INHERIT: mkdocs.yml\nnav: [index.md, RFCs: [specs/README.md], Conformance: [], notebooks/one.py]\n",
-    "docs/index.md": "# Home\n\n[A clause](../specs/0007-negative.md#negative.nan)\n",
+    "small.yml": "INHERIT: mkdocs.yml\nnot_in_nav: '*'\nnav: [Operators: [], RFCs: [], Conformance: []]\n",
+    "docs/index.md": "# Home\n\n[A clause](../specs/0007-negative.md#negative.nan)\n\ngit clone <repository>\n",
+    # What an operator's page links to.
+    **{f"docs/{name}.md": "# A guide\n" for name in ("checking", "explain")},
+    "docs/python.md": "# Exact numbers\n"
+    + "".join(
+        f"<!-- The site lists the {what} here. -->" for what in ("operators", "other functions", "adapter's methods")
+    ),
+    "specs/0001-conventions.md": "---\nnumber: 1\ntitle: A\nstatus: draft\n---\n# Dtypes and refusals\n",
     "docs/notebooks/one.py": "# %% [markdown]\n# # Quick to run\n",
     "specs/README.md": "# The RFCs\n\n<!-- The site lists the RFCs here. -->\n",
     "specs/0007-negative.md": RFC,
@@ -99,20 +110,27 @@ SMALL_SITE = {
     ids=["cell", "anchor", "clause"],
 )
 def test_a_fault_fails_the_build(tmp_path, name, addition, messages):
-    """With the real configuration and code, and a few small pages."""
-    for folder in ("docs/assets", "spec_impl", "tools"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    shutil.copy(ROOT / "mkdocs.yml", tmp_path)
-    for path, text in SMALL_SITE.items():
-        (tmp_path / path).parent.mkdir(exist_ok=True)
-        (tmp_path / path).write_text(text + addition * (path == name))
-    done = build(tmp_path, tmp_path / "site", "--config-file", "small.yml")
+    done = build_small_site(tmp_path, SMALL_SITE | {name: SMALL_SITE[name] + addition})
     assert done.returncode != 0
     assert all(message in done.stdout + done.stderr for message in messages), done.stderr
 
 
-def test_an_outside_rfc_is_previewed_with_its_cards(tmp_path):
-    done = build(ROOT, tmp_path, OPSPEC_RFCS=str(ROOT / "examples/rfcs/0001-logit.md"))
+def test_an_outside_rfc_is_previewed_with_its_cards_and_its_operator(tmp_path):
+    settings = {"OPSPEC_RFCS": str(ROOT / "examples/rfcs/0001-logit.md"), "OPSPEC_REPOSITORY": "example.org/opspec"}
+    done = build_small_site(tmp_path, SMALL_SITE, **settings)
     assert done.returncode == 0, done.stderr
-    assert "logit.inside" in Html(tmp_path / "specs/0001-logit/index.html").ids
-    assert "conventions.dtype" in Html(tmp_path / "specs/0001-conventions/index.html").ids
+    assert "logit.inside" in Html(tmp_path / "site/specs/0001-logit/index.html").ids
+    assert "negative.nan" in Html(tmp_path / "site/specs/0007-negative/index.html").ids
+    assert "../../specs/0001-logit/#logit.inside" in Html(tmp_path / "site/operators/logit/index.html").links
+    assert "git clone example.org/opspec" in Html(tmp_path / "site/index.html").text
+
+
+def build_small_site(root, files, **settings):
+    """With the real configuration and code, and a few small pages."""
+    for folder in ("docs/assets", "spec_impl", "tools"):
+        shutil.copytree(ROOT / folder, root / folder)
+    shutil.copy(ROOT / "mkdocs.yml", root)
+    for path, text in files.items():
+        (root / path).parent.mkdir(exist_ok=True)
+        (root / path).write_text(text)
+    return build(root, root / "site", "--config-file", "small.yml", **settings)

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from recorded import catalog_of, record
+from recorded import catalog_of, record, words
 
 from spec_impl.site.conformance.details import details
 from spec_impl.site.conformance.framework import framework_page
@@ -13,10 +13,6 @@ from spec_impl.site.conformance.standings import Standings
 from spec_impl.site.conformance.strip import strip
 from spec_impl.site.sources import sources
 from spec_impl.spec.catalog import Catalog
-
-
-def words(html):
-    return " ".join(re.sub(r'<span aria-hidden="true">.|<[^>]*>', " ", html).split())
 
 
 @pytest.fixture
@@ -82,25 +78,7 @@ def test_faults_go_from_the_worst(catalog):
     value, zero, nan, sign = catalog.clauses.values()
     records = [record(sign, "warn"), record(value, "fail"), record(zero, "fail", failed=9), record(nan, "crash")]
     page = framework_page(Standings(catalog, records), "paddle")
-    assert re.findall(r"\{#negative\.(\S+)", page) == ["nan", "zero", "value", "zero-sign"]
-
-
-@pytest.mark.parametrize(
-    ("verdicts", "fixes", "origin"),
-    [
-        ("fail pass pass", [("1", "2")], ""),
-        ("crash fail variant", [("2", "3")], ""),
-        ("fail unsupported pass", [("1", "3")], ""),
-        ("fail fail unsupported", [], ""),
-        ("fail pass fail", [("1", "2")], "it broke between 2 and 3."),
-        ("unsupported fail fail", [], "it was already broken in 2."),
-    ],
-)
-def test_a_fix_lies_between_two_releases(catalog, value, verdicts, fixes, origin):
-    records = [record(value, verdict, build=f"paddle-{n}") for n, verdict in enumerate(verdicts.split(), 1)]
-    page = framework_page(Standings(catalog, records), "paddle")
-    assert re.findall(r"### Between (\d) and (\d)", page) == fixes
-    assert "".join(re.findall(r"In float16 ([^<]*)", page)) == origin
+    assert re.findall(r'id="negative\.(.*?)"', page) == ["nan", "zero", "value", "zero-sign"]
 
 
 def test_a_clause_shows_the_source_of_its_own_output(real):
@@ -116,13 +94,17 @@ def test_a_clause_shows_the_source_of_its_own_output(real):
     subjects = real.operators.keys() - {"promotion"}  # which has no kernel
     with_kernels = [name for name, clause in real.clauses.items() if clause.operator in subjects]
     assert [name for name in with_kernels if len(shown(name)) < 2] == []
+    assert "promoted" in shown("promotion.arrays")[0]
 
 
 def test_every_button_of_the_site_opens_something(site):
-    targets = {key for page in site.rglob("*.html") for key in re.findall(r'data-open="(.*?)"', page.read_text())}
-    files = {uri: json.loads((site / uri).read_text()) for uri in {target.partition("#")[0] for target in targets}}
+    text = "".join(page.read_text() for page in site.rglob("*.html"))
+    targets = {tuple(key.split("#")) for key in re.findall(r'data-open="(.*?)"', text)}
+    results = re.findall(r'data-result="([^/]+/[^/]+)/([^/"]+)', text)
+    targets |= {(f"conformance/details/{subject}.json", clause) for subject, clause in results}
+    files = {uri: json.loads((site / uri).read_text()) for uri in {uri for uri, _ in targets}}
     assert {uri.partition("/")[0] for uri in files} == {"specs", "conformance"}
-    assert all(key in files[uri] for uri, _, key in (target.partition("#") for target in targets))
+    assert all(key in files[uri] for uri, key in targets)
 
 
 def test_search_has_no_scripts_or_cells(site):

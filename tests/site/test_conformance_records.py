@@ -1,6 +1,7 @@
 """Recording results, and the files in results/."""
 
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,7 +12,7 @@ from recorded import EXAMPLE, catalog_of
 from spec.example import RFC, edited
 
 from spec_impl.errors import UsageError
-from spec_impl.results import Report, Result, fingerprint, read_records, write_records
+from spec_impl.results import Accuracy, Report, Result, fingerprint, read_measurements, read_records, write_records
 from spec_impl.spec.catalog import Catalog
 
 TARGET = {"name": "torch", "version": "2.13.0+cpu", "device": "cuda:1", "mode": "eager"}
@@ -19,15 +20,38 @@ TARGET = {"name": "torch", "version": "2.13.0+cpu", "device": "cuda:1", "mode": 
 
 def written(folder, *results):
     write_records(folder, Report(TARGET, list(results)), catalog_of(folder))
-    return folder / "torch-2.13.0-cuda-eager" / "negative.jsonl"
+    return folder / "torch-2.13.0-cuda-eager.jsonl"
 
 
 def test_results_come_back_and_like_ones_share_a_line(tmp_path):
     results = [Result("negative.value", "negative", dtype, "pass") for dtype in ("int8", "float16")]
     results.append(Result("negative.nan", "negative", "float16", "fail", 9, 2, counterexample=EXAMPLE))
+    results[2:2] = [Result("negative.zero", "negative", dtype, "pass") for dtype in ("int8", "float16")]
     assert len(written(tmp_path, *results).read_text().splitlines()) == 3
     for read, result in zip(read_records(tmp_path), results, strict=True):
         assert vars(result).items() <= vars(read).items()
+
+
+def test_an_error_comes_back_with_the_worst_of_its_curve(tmp_path):
+    curve = [(1.0, 0.1), (1.001, 7.26), (1e30, 0.5)]
+    errors = [
+        Accuracy("negative", "float16", output, 7.26, exhaustive=True, curve=curve) for output in ("result", "grad_x")
+    ]
+    results = [Result("negative.nan", "negative", "float16", "pass")]
+    write_records(tmp_path, Report(TARGET, results, accuracy=errors), catalog_of(tmp_path))
+    (read,) = read_measurements(tmp_path)
+    assert (read.key, read.worst_ulp, read.exhaustive) == (errors[0].key, 7.26, True)
+    assert read.curve == [[1.0, 7.3], [1e30, 0.5]]
+
+
+def test_release_1_s_files_open_and_move_whole_into_the_new_one(tmp_path):
+    shutil.copytree(ROOT / "tests/release_1/results", tmp_path, dirs_exist_ok=True)
+    before = list(read_records(tmp_path))
+    assert ("sgn.nan", "float32", "fail") in {(item.clause, item.dtype, item.verdict) for item in before}
+    results = [Result("negative.nan", "negative", "float16", "pass")]
+    write_records(tmp_path, Report(TARGET | {"device": "cpu"}, results), catalog_of(tmp_path))
+    assert [path.name for path in tmp_path.glob("torch*")] == ["torch-2.13.0-cpu-eager.jsonl"]
+    assert [item for item in read_records(tmp_path) if item.op != "negative"] == before
 
 
 def test_more_passing_values_change_nothing(tmp_path):
@@ -46,11 +70,11 @@ def test_messages_lose_folders_and_addresses_and_keep_bits(tmp_path):
     assert read.reason == read.counterexample.got["text"] == tidy
 
 
-@pytest.mark.parametrize(("old", "new"), [('"format": 1', '"format": 2'), ('"dtypes"', '"types"'), ("}", "")])
+@pytest.mark.parametrize(("old", "new"), [('"format":2', '"format":3'), ('"dtypes"', '"types"'), ("}", "")])
 def test_a_file_that_cannot_be_read_is_named(tmp_path, old, new):
     path = written(tmp_path, Result("negative.nan", "negative", "float16", "pass"))
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(UsageError, match=r"negative\.jsonl is not a record"):
+    with pytest.raises(UsageError, match=r"eager\.jsonl is not a record"):
         list(read_records(tmp_path))
 
 
@@ -90,8 +114,7 @@ def test_every_build_of_the_makefile_is_recorded():
 
 
 def test_the_recorded_files_are_small_and_belong_to_no_machine():
-    paths = list(ROOT.glob("results/*/*"))
-    assert paths
+    paths = list(ROOT.glob("results/**/*.jsonl"))
+    assert 0 < sum(path.stat().st_size for path in paths) < 10_000_000
     for path in paths:
-        assert path.stat().st_size < 500_000, path
         assert not re.search(r"[ \"'(]/\w+/|site-packages|\b0x[0-9a-f]{12}\b", path.read_text("utf-8")), path

@@ -1,7 +1,10 @@
 import pytest
+from recorded import words
 
-from spec_impl.site.links import for_site
+from spec_impl.site.conformance.standings import Standings
+from spec_impl.site.links import for_site, public_address
 from spec_impl.site.rfcs import rfc_page
+from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.tables import read_rfc
 
 RFC = """\
@@ -34,10 +37,14 @@ Between the tables.
 """
 
 
+def rendered(folder, text):
+    (path := folder / "0099-minimum.md").write_text(text)
+    return rfc_page(rfc := read_rfc(path), Standings(Catalog([rfc])))
+
+
 @pytest.fixture
 def page(tmp_path):
-    (path := tmp_path / "0099-minimum.md").write_text(RFC)
-    return rfc_page(read_rfc(path))
+    return rendered(tmp_path, RFC)
 
 
 @pytest.fixture
@@ -46,7 +53,7 @@ def cards(page):
 
 
 def test_front_matter_becomes_a_line_of_facts(page):
-    assert page.lstrip().startswith("# RFC 99: minimum\n\nDraft · `minimum(x, y)` · 3 clauses · ")
+    assert page.lstrip().startswith("# RFC 99: minimum\n\nDraft · [`minimum`](../operators/minimum.md) · 3 clauses · ")
 
 
 def test_only_clause_tables_are_replaced(page):
@@ -57,15 +64,17 @@ def test_only_clause_tables_are_replaced(page):
 
 def test_a_card_has_only_the_columns_that_its_rows_use(cards):
     first, edges, _ = cards
-    assert '<td data-label="Where">x &lt; y</td>' in first
+    assert '<td data-label="Where"><span class="short">x &lt; y</span></td>' in first
     assert "Dtypes" not in first
     assert "Where" not in edges
-    assert '<td data-label="Dtypes">integer</td> <td data-label="x">MIN</td>' in edges
+    assert "Dtypes x y Result float NaN any NaN integer MIN any x" in words(edges)
+    assert 'href="../../clauses/#inputs">MIN</a>' in edges
 
 
 def test_a_card_explains_the_functions_that_it_names(tmp_path):
-    (path := tmp_path / "0099-minimum.md").write_text(RFC.replace("| x < y | x |", "| x < y | `half_dout` |"))
-    assert '<p class="clause__words">x &lt; y → the result is half of ' in rfc_page(read_rfc(path))
+    page = rendered(tmp_path, RFC.replace("| x < y | x |", "| x < y | `half_dout` |"))
+    assert '<p class="clause__words">x &lt; y → the result is half of ' in page
+    assert 'href="../../operators/minimum/#term-half_dout" title="half of ' in page
 
 
 def test_prose_keeps_its_markdown(cards):
@@ -93,3 +102,16 @@ def test_a_prose_clause_shows_its_check(cards):
 )
 def test_links_move_with_their_pages(uri, written, published):
     assert for_site(written, uri) == published
+
+
+@pytest.mark.parametrize(
+    ("remote", "address"),
+    [
+        ("git@example.org:team/opspec.git", "https://example.org/team/opspec.git"),
+        ("https://someone:secret@example.org:8443/opspec", "https://example.org:8443/opspec"),
+        ("/home/someone/opspec", ""),
+        ("", ""),
+    ],
+)
+def test_the_clone_address_has_no_password_and_no_folder(remote, address):
+    assert public_address(remote) == address

@@ -23,6 +23,8 @@ def entries():
         ("mod int_min", "remainder.integer-overflow", "floor_divide.integer-overflow"),
         ("division exception", "floor_divide.integer-by-zero", "floor_divide.by-zero"),
         ("backward infinity", "copysign.grad-x-infinite", "copysign.grad-x"),
+        ("梯度 复制符号", "copysign.grad-x", "copysign.value"),
+        ("溢出 paddle.floor_divide", "floor_divide.integer-overflow", "floor_divide.nan"),
         ("denormal", "conventions.flush-subnormals", "conventions.dtype"),
     ],
 )

@@ -1,74 +1,92 @@
 """What a cell opens to: a build's verdicts on one clause, and a counterexample for each that is broken."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from spec_impl.formats import DTYPES
 from spec_impl.report.clauses import dtypes_text
-from spec_impl.results import Build, Finding, Record, grouped
-from spec_impl.site.conformance.markup import badge, build_title, dtypes_of, script, text
+from spec_impl.results import Build, Record, grouped
+from spec_impl.site.conformance.differences import origin
+from spec_impl.site.conformance.faults import clearest
+from spec_impl.site.conformance.markup import (
+    address,
+    badge,
+    build_title,
+    count,
+    dtypes_of,
+    opener,
+    script,
+    setting,
+    text,
+)
 from spec_impl.site.conformance.standings import BROKEN, DEVICES, MODES, STATES, Standings, title
 from spec_impl.spec.model import SHARED, Clause
 
+_ACTIONS = {"report": "Copy as a bug report", "script": "Copy script", "result": "Copy link"}
+
 
 def details(standings: Standings, build: Build, clause: Clause, subject: str) -> str:
+    """Its links are from the site's root."""
     records = standings.of(build, clause, subject)
     broken = sorted((record for record in records if record.verdict in BROKEN), key=_severity)
-    first = clearest(broken) if broken else None
-    owner = f" of <code>{subject}</code>" * (subject != clause.operator)
+    heading = f'<a rel="help" href="{standings.uri(clause)}"><code>{clause.id}</code></a>'
+    if subject != clause.operator:
+        heading += f' of <a href="operators/{subject}/"><code>{subject}</code></a>'
+    if subject == SHARED:  # which would have too many counterexamples for one dialog
+        cases = [_leading_to(own) for own in grouped(broken, lambda record: record.op).values()]
+    else:
+        first = clearest(broken) if broken else None
+        cases = [_case(standings, record, broken) for record in sorted(broken, key=lambda item: item is not first)]
     return "".join(
         [
-            f'<h2><a href="{standings.uri(clause)}"><code>{clause.id}</code></a>{owner} in {build_title(build)}</h2>',
-            *(_expandable(record, subject, record is first) for record in sorted(broken, key=lambda r: r is not first)),
+            f"<h2>{heading} in {build_title(build)}</h2>",
+            f'<div class="cases">{"".join(cases)}</div>',
             f'<table class="runs">{"".join(_runs(records, standings.dtypes(clause, subject), subject))}</table>',
             f'<p><a href="conformance/{build.name}/">All of {title(build.name)}’s faults</a></p>',
         ]
     )
 
 
-def clearest(broken: Sequence[Record]) -> Record:
-    """Of the worst results, the one whose counterexample is the easiest to read and run."""
-    worst = min(broken, key=_severity)
-    shown = Finding([record for record in broken if (record.verdict, record.run) == (worst.verdict, worst.run)]).shown
-    assert isinstance(shown, Record)
-    return shown
+def _severity(record: Record) -> int:
+    return STATES.index(record.verdict)
 
 
-def counterexample(record: Record) -> str:
+def _leading_to(broken: list[Record]) -> str:
+    shown = clearest(broken)
+    return opener(shown, f"{badge(shown.verdict)} <b>{shown.op}</b> <small>{dtypes_of(broken)}</small>")
+
+
+def _case(standings: Standings, record: Record, broken: list[Record]) -> str:
+    share = f"{setting(record)} · {record.failed:,} of {record.checked:,} wrong"
+    summary = f"<summary>{badge(record.verdict)} <b>{record.dtype}</b> <small>{share}</small></summary>"
+    # Each dtype by name, since this line goes into a bug report, where `float` would be misread.
+    dtypes = ", ".join(other.dtype for other in broken if other.run == record.run)
+    scope = f"{build_title(record.run.build)} ({setting(record)}) breaks this clause in {dtypes}."
+    facts = f'<p class="case__scope">{" ".join(filter(None, [scope, origin(standings, record)]))}</p>'
+    keys = f'data-address="{address(record)}" data-title="{record.op} breaks {record.clause} in {record.dtype}"'
+    return f'<details class="case" name="case" {keys}>{summary}{_counterexample(record)}{facts}</details>'
+
+
+def _counterexample(record: Record) -> str:
     if not (example := record.counterexample):
         return ""
-    place = ", ".join(filter(None, [record.dtype, example.where, *[record.run.mode] * (record.run.mode != "eager")]))
+    place = ", ".join(filter(None, [record.dtype, example.where]))
     fields = {
         "Input": f"<code>{text(example.call)}</code> <small>{text(place)}</small>",
         "Got": _value(example.got),
         "Expected": _value(example.expected),
+        "Off by": text(example.off_by),
         "Rule": text(example.why),
     }
     items = "".join(f"<dt>{label}</dt><dd>{value}</dd>" for label, value in fields.items() if value)
-    copy = '<button type="button" class="action" data-copy="script">Copy script</button>'
-    return f'<dl class="example">{items}</dl><div class="repro">{copy}{script(example.repro)}</div>'
-
-
-def setting(record: Record) -> str:
-    return f"{DEVICES[record.run.device]}, {record.run.mode}"
-
-
-def _severity(record: Record) -> int:
-    return STATES.index(record.verdict)
+    buttons = (f'<button type="button" class="action" data-copy="{key}">{_ACTIONS[key]}</button>' for key in _ACTIONS)
+    return f'<dl class="example">{items}</dl>{script(example.repro)}<p>{" ".join(buttons)}</p>'
 
 
 def _value(value: dict[str, Any]) -> str:
     bits = f" <small>{text(value['bits'])}</small>" if value.get("bits") else ""
     return f"<code>{text(value['text'])}</code>{bits}"
-
-
-def _expandable(record: Record, subject: str, is_open: bool) -> str:
-    what = f"{record.op}, {record.dtype}" if subject == SHARED else record.dtype
-    share = f"{setting(record)} · {record.failed:,} of {record.checked:,} wrong"
-    keys = f'data-dtype="{record.dtype}" data-mode="{record.run.mode}" data-device="{record.run.device}"'
-    summary = f"<summary>{badge(record.verdict)} <b>{what}</b> <small>{share}</small></summary>"
-    return f'<details class="case" name="case" {keys}{" open" * is_open}>{summary}{counterexample(record)}</details>'
 
 
 def _runs(records: list[Record], due: list[str], subject: str) -> Iterator[str]:
@@ -85,7 +103,7 @@ def _runs(records: list[Record], due: list[str], subject: str) -> Iterator[str]:
 def _line(verdict: str, records: list[Record], subject: str) -> str:
     where = dtypes_of(records)
     if subject == SHARED:
-        where = "; ".join(f"{op}: {dtypes_of(own)}" for op, own in grouped(records, lambda record: record.op).items())
+        where = f"{count(len({record.op for record in records}), 'operator')}, in {where}"
     # Refusals differ in little but the dtype's name, so one stands for all.
     notes = dict.fromkeys([*(name for record in records for name in record.variants), records[0].reason])
     small = "".join(f"<small>{text(note)}</small>" for note in notes if note)

@@ -4,7 +4,7 @@ import json
 
 from spec_impl.formats import DTYPES
 from spec_impl.results import Record, Run, grouped
-from spec_impl.site.conformance.markup import badge, details_uri
+from spec_impl.site.conformance.markup import badge
 from spec_impl.site.conformance.standings import DEVICES, MODES, STATES, Standings, title
 
 
@@ -30,7 +30,6 @@ def matrix_data(standings: Standings) -> str:
             "title": title(build.name),
             "release": build.release,
             "current": build == standings.current[build.name],
-            "details": details_uri(build, "*"),
             "runs": [{"index": n, "device": r.device, "mode": r.mode} for n, r in enumerate(runs) if r.build == build],
         }
         for build in standings.builds

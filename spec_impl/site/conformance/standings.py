@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from spec_impl.formats import DTYPES
-from spec_impl.results import FAULTS, VERDICTS, Build, Record, fingerprint
+from spec_impl.results import FAULTS, VERDICTS, Build, Measurement, Record, Run, fingerprint, grouped
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import SHARED, Clause
 
@@ -13,6 +13,7 @@ OUT_OF_DATE = "out-of-date"
 # From the worst. An old result hides no fresh judgement, and is not hidden by the lack of one.
 STATES = (*VERDICTS[:-2], OUT_OF_DATE, *VERDICTS[-2:])
 BROKEN = (*FAULTS, "warn")
+RIGHT = ("pass", "variant")
 MODES = ("eager", "compiled")
 DEVICES = {"cpu": "CPU", "cuda": "CUDA"}
 
@@ -27,9 +28,11 @@ _TITLES = {
 
 
 class Standings:
-    def __init__(self, catalog: Catalog, records: Iterable[Record] = ()) -> None:
+    def __init__(self, catalog: Catalog, records: Iterable[Record] = (), measured: Iterable[Measurement] = ()) -> None:
         self.catalog = catalog
         self._records: dict[tuple[Build, str, str], list[Record]] = {}
+        self._by_operator: dict[tuple[Build, str], list[Record]] = {}
+        self._dtypes: dict[tuple[Clause, str], list[str]] = {}
         fingerprints = {name: fingerprint(clause) for name, clause in catalog.clauses.items()}
         # Eager results on the CPU come first, since their counterexamples are the easiest to run.
         for record in sorted(records, key=lambda record: (record.run.device, MODES.index(record.run.mode))):
@@ -38,17 +41,25 @@ class Standings:
             if record.fingerprint != fingerprints[record.clause]:
                 reason = f"Against an earlier text of the clause, the verdict was {record.verdict}."
                 record = replace(record, verdict=OUT_OF_DATE, reason=reason, variants=[], counterexample=None)
+            self._by_operator.setdefault((record.run.build, record.op), []).append(record)
             for subject in (record.op, SHARED):
                 self._records.setdefault((record.run.build, record.clause, subject), []).append(record)
         self.builds = sorted({build for build, _, _ in self._records}, key=_order)
         self.current = {build.name: build for build in self.builds}  # each framework's latest release
+        on_cpu = (item for item in measured if item.run == Run(item.run.build) and item.op in catalog.operators)
+        self._measured = grouped(on_cpu, lambda item: (item.run.build, item.op))
 
     def of(self, build: Build, clause: Clause, subject: str = SHARED) -> list[Record]:
         """`subject` narrows a shared clause to one operator."""
         return list(self._records.get((build, clause.id, subject), ()))
 
-    def all_of(self, build: Build) -> list[Record]:
-        return [record for clause in self.catalog.clauses.values() for record in self.of(build, clause)]
+    def all_of(self, build: Build, op: str = "") -> list[Record]:
+        operators = [op] if op else self.catalog.operators
+        return [record for name in operators for record in self._by_operator.get((build, name), ())]
+
+    def measured(self, build: Build, op: str) -> dict[str, Measurement]:
+        """The error of the result in each dtype, in eager mode on the CPU."""
+        return {item.dtype: item for item in self._measured.get((build, op), ())}
 
     def releases(self, name: str) -> list[Build]:
         return [build for build in self.builds if build.name == name]
@@ -60,6 +71,11 @@ class Standings:
 
     def dtypes(self, clause: Clause, subject: str) -> list[str]:
         """Those in which a result is due. Only the checker knows where a shared clause applies."""
+        if (clause, subject) not in self._dtypes:
+            self._dtypes[clause, subject] = self._dtypes_due(clause, subject)
+        return self._dtypes[clause, subject]
+
+    def _dtypes_due(self, clause: Clause, subject: str) -> list[str]:
         if clause.operator == subject != SHARED and clause.is_requirement:
             return [name for name, fmt in DTYPES.items() if clause.holds_for(fmt)]
         recorded = {record.dtype for build in self.builds for record in self.of(build, clause, subject)}

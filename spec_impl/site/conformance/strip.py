@@ -1,14 +1,14 @@
 """The line of a clause's card that says how each framework does."""
 
 from spec_impl.results import Build, Record
-from spec_impl.site.conformance.markup import badge, build_title, count, dtypes_of, opener
+from spec_impl.site.conformance.markup import badge, build_title, clause_opener, count, dtypes_of
 from spec_impl.site.conformance.standings import BROKEN, Standings, state, title
 from spec_impl.spec.model import SHARED, Clause
 
 
 def strip(standings: Standings, clause: Clause) -> str:
     if clause.level == "variant":
-        return _takers(standings, clause)
+        return _taken_by(standings, clause)
     # An open clause has a result only where a target crashed.
     builds = [build for build in standings.current.values() if clause.is_requirement or standings.of(build, clause)]
     cells = "".join(f"<li>{_cell(standings, build, clause)}</li>" for build in builds)
@@ -19,13 +19,14 @@ def _cell(standings: Standings, build: Build, clause: Clause) -> str:
     records = standings.of(build, clause)
     name = f'<span class="cell__build">{title(build.name)} <small>{build.release}</small></span>'
     content = f"{name} {badge(state(records))} <small>{_extent(records)}</small>"
-    return opener(build, clause.operator, clause.id, content)
+    return clause_opener(build, clause.operator, clause.id, content)
 
 
 def _extent(records: list[Record]) -> str:
     """Where the cell's verdict holds, unless that is everywhere."""
-    shown = [record for record in records if record.verdict == state(records)]
-    if state(records) in BROKEN and all(record.run.mode == "compiled" for record in shown):
+    verdict = state(records)
+    shown = [record for record in records if record.verdict == verdict]
+    if verdict in BROKEN and all(record.run.mode == "compiled" for record in shown):
         return "when compiled"
     for noun, key in (("operator", "op"), ("dtype", "dtype")):
         some, every = ({getattr(record, key) for record in group} for group in (shown, records))
@@ -34,11 +35,17 @@ def _extent(records: list[Record]) -> str:
     return ""
 
 
-def _takers(standings: Standings, clause: Clause) -> str:
-    takers = []
-    for build in standings.current.values():
-        own = (record for record in standings.all_of(build) if clause.operator in (SHARED, record.op))
-        if taken := [record for record in own if clause.variant in record.variants]:
-            takers.append(f"<b>{build_title(build)}</b> ({dtypes_of(taken)})")
-    sentence = f"Taken by {', '.join(takers)}." if takers else "No current release is recorded as taking this variant."
+def _taken_by(standings: Standings, clause: Clause) -> str:
+    names = [f"<b>{build_title(build)}</b> ({dtypes_of(taken)})" for build, taken in takers(standings, clause).items()]
+    sentence = f"Taken by {', '.join(names)}." if names else "No current release is recorded as taking this variant."
     return f'<p class="takers" data-search-exclude>{sentence}</p>' if standings.builds else ""
+
+
+def takers(standings: Standings, clause: Clause) -> dict[Build, list[Record]]:
+    """The current releases that take a variant, with the results that show it."""
+    found = {}
+    for build in standings.current.values():
+        own = standings.all_of(build, "" if clause.operator == SHARED else clause.operator)
+        if taken := [record for record in own if clause.variant in record.variants]:
+            found[build] = taken
+    return found

@@ -1,0 +1,86 @@
+"""The measured errors: one operator's figures and plots, and the table that compares all operators."""
+
+from collections.abc import Iterable
+
+from spec_impl.formats import DTYPES
+from spec_impl.results import Build, Measurement
+from spec_impl.site.conformance.markup import build_title, table, tabs, text
+from spec_impl.site.conformance.plots import plots
+from spec_impl.site.conformance.standings import Standings, title
+from spec_impl.spec.model import RESULT, Kind, Operator
+
+_FIRST = ("float32", "float16", "bfloat16", "float64")  # the order of the tabs
+_GRADES = {"best": 0.5, "good": 4, "doubtful": 16, "bad": float("inf")}  # up to so many ULP
+
+
+def rounded_operators(standings: Standings) -> list[Operator]:
+    return [operator for operator in standings.catalog.operators.values() if _dtypes(standings, operator)]
+
+
+def of_operator(standings: Standings, operator: Operator) -> str:
+    """Markdown with a tab for each dtype. It is empty unless the operator rounds."""
+    panels = {}
+    for dtype in _dtypes(standings, operator):
+        measured = {build: standings.measured(build, operator.name).get(dtype) for build in standings.current.values()}
+        pictures = plots(item for item in measured.values() if item)
+        rows = [
+            [build_title(build), _cell(standings, build, operator, dtype) + _worst_input(item), pictures.get(build, "")]
+            for build, item in measured.items()
+        ]
+        headings = ["Framework", "Worst error", f"Error in ULP against {operator.operands[0]}"]
+        width = 3 if pictures else 2
+        panels[dtype] = table(headings[:width], (row[:width] for row in rows), "errors")
+    return tabs(panels)
+
+
+def overview(standings: Standings) -> str:
+    builds, operators = standings.current.values(), rounded_operators(standings)
+    headings = ["Operator", *(f"{title(build.name)} <small>{build.release}</small>" for build in builds)]
+    panels = {}
+    for dtype in _in_order(dtype for operator in operators for dtype in _dtypes(standings, operator)):
+        rows = [
+            [
+                f'<a href="../../operators/{operator.name}/#accuracy">{operator.name}</a>',
+                *(_cell(standings, build, operator, dtype) for build in builds),
+            ]
+            for operator in operators
+            if dtype in _dtypes(standings, operator)
+        ]
+        panels[dtype] = f'<div class="wide">{table(headings, rows, "verdicts figures")}</div>'
+    return tabs(panels)
+
+
+def _dtypes(standings: Standings, operator: Operator) -> list[str]:
+    """Those in which the operator rounds, and some build has an error. A cast has too many to show."""
+    rows = (row for clause in operator.clauses for row in clause.rows if row.output == RESULT)
+    if operator.kind is Kind.CAST or not any(row.rounds_reference for row in rows):
+        return []
+    measured = (
+        item for build in standings.current.values() for item in standings.measured(build, operator.name).values()
+    )
+    return _in_order(item.dtype for item in measured if item.worst_ulp)
+
+
+def _in_order(dtypes: Iterable[str]) -> list[str]:
+    found = set(dtypes)
+    return [name for name in dict.fromkeys([*_FIRST, *DTYPES]) if name in found]
+
+
+def _cell(standings: Standings, build: Build, operator: Operator, dtype: str) -> str:
+    if not (item := standings.measured(build, operator.name).get(dtype)):
+        own = (record for record in standings.all_of(build, operator.name) if record.dtype == dtype)
+        verdicts = {record.verdict for record in own if record.run.mode == "eager"} - {"not-run"}
+        word = "not run" if not verdicts else "unsupported" if verdicts == {"unsupported"} else "not measured"
+        return f'<span class="figure figure--none">{word}</span>'
+    if item.worst_share is None:
+        figure, grade = item.figure, next(name for name, most in _GRADES.items() if item.worst_ulp <= most)
+    else:
+        figure, grade = f"{item.worst_share:.2g} of bound", "good" if item.worst_share <= 1 else "bad"
+    note = "all inputs" if item.exhaustive else "sampled"
+    if item.not_a_number:
+        note, grade = f"{note}, some NaN", "bad"
+    return f'<span class="figure figure--{grade}"><b>{figure}</b> <small>{note}</small></span>'
+
+
+def _worst_input(item: Measurement | None) -> str:
+    return f"<code>{text(item.share_call or item.call)}</code>" if item else ""

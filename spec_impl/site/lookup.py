@@ -1,0 +1,36 @@
+"""The names by which docs/assets/search.js finds an operator.
+
+The theme's search matches a word as a prefix, so it cannot tell `ne` from the start of `nextafter`.
+"""
+
+import json
+
+from spec_impl.formats import DTYPES
+from spec_impl.formats.dtypes import NICKNAMES
+from spec_impl.site.conformance.standings import title
+from spec_impl.site.operators.index import summary
+from spec_impl.site.operators.names import chinese_names, dotted_names
+from spec_impl.spec.catalog import Catalog
+from spec_impl.targets.frameworks import ADAPTERS
+
+
+def names_data(catalog: Catalog) -> str:
+    operators = catalog.operators.values()
+    # Where two operators share a name, the later line wins: `torch.div` is `divide`, though it can truncate.
+    names = {dotted.rpartition(".")[2]: item.name for item in operators for dotted in dotted_names(item)}
+    names |= {item.symbol: item.name for item in sorted(operators, key=lambda item: len(item.operands)) if item.symbol}
+    names |= {name: item.name for item in operators for name in chinese_names(item)}
+    names |= {name: item.name for name, item in catalog.by_name.items()}
+    document = {
+        "names": names,
+        "operators": {item.name: [item.heading, summary(catalog, item)] for item in operators},
+        "asides": [
+            *DTYPES,
+            *NICKNAMES,
+            *ADAPTERS,
+            *map(title, ADAPTERS),
+            "np",
+            "tf",
+        ],  # words that may stand beside one
+    }
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,1 @@
+"""A page for each operator, and their index."""

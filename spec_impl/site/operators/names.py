@@ -1,0 +1,59 @@
+"""What an operator is called: in each framework, and in Chinese."""
+
+import re
+from functools import cache
+
+import numpy as np
+
+from spec_impl.calls import Call, Operand
+from spec_impl.formats import DTYPES
+from spec_impl.spec.model import Kind, Operator
+from spec_impl.spec.signature import Signature
+from spec_impl.targets.frameworks import ADAPTERS
+
+# The first is the one that the operator's page shows.
+_CHINESE = """
+    add 加法 相加; subtract 减法 相减; multiply 乘法 相乘; divide 除法 相除; sqrt 平方根 开方;
+    hypot 斜边 直角三角形斜边; nextafter 下一个浮点数; trunc_divide 截断除法; fmod 截断取余 浮点取余;
+    floor_divide 整除 向下取整除法 地板除; remainder 取模 取余 余数 求余; abs 绝对值; negative 取负 相反数;
+    signbit 符号位; sgn 符号函数 符号; copysign 复制符号 拷贝符号; isinf 判断无穷 是否无穷; isnan 判断非数 是否非数;
+    isfinite 判断有限 是否有限; floor 向下取整; ceil 向上取整; trunc 向零取整 截断取整; round 舍入取整 四舍五入 取整;
+    astype 类型转换; promotion 类型提升; equal 等于 相等; not_equal 不等于; less 小于; less_equal 小于等于;
+    greater 大于; greater_equal 大于等于; maximum 逐元素最大值 较大值; minimum 逐元素最小值 较小值;
+    fmax 忽略非数的较大值; fmin 忽略非数的较小值; clip 裁剪 限幅; exp 指数函数 指数; exp2 二的幂; expm1 指数减一;
+    log 自然对数 对数; log1p 加一的对数; log2 以二为底的对数; log10 常用对数 以十为底的对数;
+    logaddexp 两数指数和的对数; pow 幂 乘方 幂运算; square 平方; reciprocal 倒数; rsqrt 平方根倒数; sin 正弦;
+    cos 余弦; tan 正切; asin 反正弦; acos 反余弦; atan 反正切; atan2 四象限反正切; sinh 双曲正弦; cosh 双曲余弦;
+    tanh 双曲正切; asinh 反双曲正弦; acosh 反双曲余弦; atanh 反双曲正切; sigmoid S型函数 逻辑函数; silu S型线性单元;
+    gelu 高斯误差线性单元; softplus 软加函数; relu 线性整流函数 修正线性单元; erf 误差函数; real 实部; imag 虚部;
+    conj 共轭; bitwise_and 按位与; bitwise_or 按位或; bitwise_xor 按位异或; bitwise_invert 按位取反;
+    logical_and 逻辑与; logical_or 逻辑或; logical_xor 逻辑异或; logical_not 逻辑非; positive 取正;
+    bitwise_left_shift 左移; bitwise_right_shift 右移; sum 求和; cumulative_sum 累加和 累加 前缀和; mean 平均值 均值;
+    var 方差; std 标准差; vector_norm 向量范数 范数; prod 连乘 乘积; cumulative_prod 累乘 累积乘积; max 最大值;
+    min 最小值; argmax 最大值索引; argmin 最小值索引; softmax 归一化指数函数; log_softmax 对数归一化指数函数;
+    logsumexp 指数和的对数; layer_norm 层归一化; rms_norm 均方根归一化; matmul 矩阵乘法 矩阵乘;
+    tensordot 张量缩并 张量点积
+"""
+_CHINESE_NAMES = {name: words for name, *words in map(str.split, _CHINESE.split(";"))}
+
+
+def chinese_names(operator: Operator) -> list[str]:
+    return _CHINESE_NAMES.get(operator.name, [])
+
+
+@cache
+def call_in(framework: str, operator: Operator) -> str:
+    """The call that the checker makes there, on the usual dtype. The framework need not have that function."""
+    if framework not in ADAPTERS or operator.kind is Kind.TOPIC:
+        return ""
+    fmt = DTYPES["float32"] if DTYPES["float32"] in operator.dtypes else operator.dtypes[-1]
+    signature = next(item for item in Signature.all_of(operator, fmt) if item.to in (None, fmt))
+    operands = {name: Operand(fmt, np.zeros((1, 1, 1, fmt.parts), np.int64)) for name in operator.operands}
+    call = Call.of(signature, operands, (1, 1), {"axis": -1} if "axis" in operator.driven else {})
+    return ADAPTERS[framework]().expression(call)
+
+
+def dotted_names(operator: Operator) -> list[str]:
+    """The function that each framework's call starts with."""
+    starts = (re.match(r"\(?(\w+(?:\.\w+)+)", call_in(framework, operator)) for framework in ADAPTERS)
+    return list(dict.fromkeys(start[1] for start in starts if start))

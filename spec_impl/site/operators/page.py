@@ -1,0 +1,125 @@
+"""An operator's page: what it is and who conforms, and then its rules, its errors and its faults."""
+
+from collections.abc import Iterator
+
+from spec_impl.report.clauses import dtypes_text
+from spec_impl.results import Build, grouped
+from spec_impl.site import terms
+from spec_impl.site.conformance import accuracy
+from spec_impl.site.conformance.faults import by_clause, fault_list, faults
+from spec_impl.site.conformance.markup import badge, build_title, count, script, table, text
+from spec_impl.site.conformance.standings import BROKEN, Standings, state
+from spec_impl.site.operators.names import call_in, chinese_names
+from spec_impl.site.operators.rules import rules
+from spec_impl.site.sources import reference_source
+from spec_impl.spec.model import RESULT, Kind, Operator
+
+_MOST_FAULTS = 6
+_RESULTS = {
+    "same": "",
+    "real": "The result is real.",
+    "widened": "An integer result has 64 bits.",
+    "chosen": "The result can have any of these.",
+}
+
+
+def operator_page(standings: Standings, operator: Operator) -> str:
+    rfc, clauses = standings.catalog.rfc_of(operator.name), standings.catalog.clauses_of(operator.name)
+    results = [clause for clause in clauses if not clause.is_about_gradient]
+    gradients = [clause for clause in clauses if clause.is_about_gradient]
+    reasons = f"[RFC {rfc.number}](../specs/{rfc.page.path.name})"
+    sections = {
+        "Results and special values": [
+            f"Each clause leads to its reasons in {reasons}. The [conventions](../specs/0001-conventions.md)"
+            " for layouts, dtypes and memory hold too.",
+            rules(standings, operator, results),
+        ],
+        "Gradient": [rules(standings, operator, gradients) or "No gradient is specified."],
+        "Accuracy": list(_accuracy(standings, operator)),
+        "Reference": list(_reference(operator)),
+        "Worst known faults": list(_faults(standings, operator)),
+        "Check your own": list(_commands(operator)),
+        "Terms": list(_terms(standings, operator)),
+    }
+    blocks = ["---\nsearch: {exclude: true}\n---", *_opening(standings, operator, reasons)]
+    for heading, content in sections.items():
+        blocks += [f"## {heading}", *content] if content else []
+    return "\n\n".join(blocks) + "\n"
+
+
+def _opening(standings: Standings, operator: Operator, reasons: str) -> Iterator[str]:
+    """The first screen."""
+    yield f"# {operator.name}"
+    other_names = [f"`{name}`" for name in filter(None, [operator.symbol, *operator.aliases]) if name != operator.name]
+    chinese = [f'<span lang="zh-Hans">{name}</span>' for name in chinese_names(operator)[:1]]
+    yield " · ".join([*other_names, *chinese, f"Specified by {reasons}"]) + "\n{.facts}"
+    if definition := terms.definition(operator):
+        yield f'<p class="definition"><code>{operator.heading}</code> gives {terms.inline(definition)}.</p>'
+    own = [f"`{name}` is {dtypes_text(formats)}." for name, formats in operator.own_dtypes.items()]
+    result = _RESULTS.get(operator.result, f"The result is {operator.result}.")
+    yield " ".join(
+        [f"[Dtypes](../specs/0001-conventions.md#dtypes-and-refusals): {dtypes_text(operator.dtypes)}.", *own, result]
+    )
+    if standings.current:
+        rows = (_standing(standings, build, operator) for build in standings.current.values())
+        yield table(["Framework", "Is called as", "Worst verdict"], rows, "verdicts callers")
+
+
+def _standing(standings: Standings, build: Build, operator: Operator) -> list[str]:
+    records = standings.all_of(build, operator.name)
+    states = [key for key in map(state, by_clause(records)) if key not in ("unsupported", "not-run")]
+    broken = sum(key in BROKEN for key in states)
+    extent = f"breaks {broken} of {count(len(states), 'clause')}" if broken else count(len(states), "clause")
+    target = f"../../conformance/?framework={build.name}&amp;operator={operator.name}"
+    verdict = f'<a class="cell" href="{target}">{badge(state(records))} <small>{extent if states else ""}</small></a>'
+    call = call_in(build.name, operator) if states else ""  # only a call that has worked is known to exist
+    return [build_title(build), f"<code>{text(call)}</code>" if call else "", verdict]
+
+
+def _accuracy(standings: Standings, operator: Operator) -> Iterator[str]:
+    if figures := accuracy.of_operator(standings, operator):
+        yield (
+            "An error of at most 0.5 [ULP](../specs/0017-accuracy.md#what-a-ulp-is) is correct rounding."
+            if operator.kind is not Kind.ROW
+            else "The error is a share of the bound that the MUST sets, so more than 1 breaks it."
+        ) + " [Accuracy](../conformance/accuracy.md) has the method, and the other operators."
+        yield figures
+
+
+def _reference(operator: Operator) -> Iterator[str]:
+    if files := reference_source(operator, [RESULT, *operator.operands]):
+        yield "This code gives the expected values. It computes on [exact numbers](../python.md#exact-numbers)."
+        yield from map(script, files.values())
+
+
+def _faults(standings: Standings, operator: Operator) -> Iterator[str]:
+    """Every framework's worst comes before any framework's second worst."""
+    every = faults(record for build in standings.current.values() for record in standings.all_of(build, operator.name))
+    ranks = grouped(every, lambda fault: fault[0].run.build)
+    shown = sorted(every, key=lambda fault: ranks[fault[0].run.build].index(fault))[:_MOST_FAULTS]
+    if shown:
+        yield fault_list(standings, (fault for fault in every if fault in shown), names_builds=True)
+    if len(every) > len(shown):
+        yield f'The <a href="../../conformance/?operator={operator.name}">matrix</a> has all {len(every)}.'
+
+
+def _commands(operator: Operator) -> Iterator[str]:
+    commands = [f"opspec check {operator.name} --target torch"]
+    if operator.kind is not Kind.TOPIC:
+        commands.insert(0, f"opspec check {operator.name} --impl my_kernels.py:{operator.name}")
+    yield "```sh\n" + "\n".join(commands) + "\n```"
+    yield (
+        "[Checking a build](../checking.md) explains the output. For the right answer at one input, use"
+        " [`opspec explain`](../explain.md)."
+    )
+
+
+def _terms(standings: Standings, operator: Operator) -> Iterator[str]:
+    clauses = standings.catalog.clauses_of(operator.name)
+    defined = {name: phrase for clause in clauses for name, phrase in terms.defined_in(clause, operator).items()}
+    items = (
+        f'<dt id="term-{name}"><code>{name}</code></dt><dd>{terms.inline(f"{phrase.text}. {phrase.details}")}</dd>'
+        for name, phrase in sorted(defined.items())
+    )
+    if defined:
+        yield f'<dl class="terms">{"".join(items)}</dl>'

@@ -1,0 +1,102 @@
+"""An operator's page, the index, and the measured errors."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from building import ROOT
+from recorded import EXAMPLE, measured, record, words
+
+from spec_impl.site.conformance.accuracy import of_operator, overview
+from spec_impl.site.conformance.plots import plots
+from spec_impl.site.conformance.standings import Standings
+from spec_impl.site.operators.index import families
+from spec_impl.site.operators.names import call_in, chinese_names
+from spec_impl.site.operators.page import operator_page
+from spec_impl.site.terms import defined_in, definition
+from spec_impl.spec.catalog import Catalog
+from spec_impl.spec.model import Kind
+
+
+@pytest.fixture(scope="module")
+def catalog():
+    return Catalog.load()
+
+
+def page_of(catalog, name, records=()):
+    return operator_page(Standings(catalog, records), catalog.operators[name])
+
+
+def test_every_operator_has_a_definition_a_family_and_a_chinese_name_of_its_own(catalog):
+    operators = list(catalog.operators.values())
+    assert [item.name for item in operators if not definition(item) and item.kind is not Kind.TOPIC] == []
+    assert sorted(item.name for members in families(catalog).values() for item in members) == sorted(catalog.operators)
+    names = [name for item in operators for name in chinese_names(item)]
+    assert all(map(chinese_names, operators))
+    assert len(names) == len(set(names))
+
+
+def test_a_page_has_every_clause_of_its_operator_and_defines_every_term(catalog):
+    for name, operator in catalog.operators.items():
+        page = page_of(catalog, name)
+        assert set(re.findall(r'/#(\w+\.[\w-]+)"', page)) == {clause.id for clause in catalog.clauses_of(name)}
+        terms = {term for clause in operator.clauses for term in defined_in(clause, operator)}
+        assert set(re.findall(r'#term-(\w+)"', page)) == set(re.findall(r'id="term-(\w+)"', page)) == terms
+
+
+def test_an_outside_operator_is_a_family_of_its_own():
+    catalog = Catalog.load([ROOT / "examples/rfcs/0001-logit.md"])
+    assert [item.name for item in families(catalog)["logit"]] == ["logit"]
+    assert "def logit" in words(page_of(catalog, "logit"))
+
+
+@pytest.mark.parametrize(
+    ("framework", "name", "call"),
+    [
+        ("tensorflow", "remainder", "tf.math.floormod(x, y)"),
+        ("torch", "trunc_divide", 'torch.div(x, y, rounding_mode="trunc")'),
+        ("torch", "softmax", "torch.softmax(x, dim=-1)"),
+        ("paddle", "astype", "paddle.cast(x, paddle.float32)"),
+    ],
+)
+def test_the_name_in_a_framework_is_the_call_that_is_checked(catalog, framework, name, call):
+    assert call_in(framework, catalog.operators[name]) == call
+
+
+def test_the_first_screen_names_no_function_that_was_never_called(catalog):
+    nan, zero, other = (catalog.clauses[name] for name in ("silu.nan", "silu.zero", "sgn.nan"))
+    records = [record(nan, "fail", build="torch-1"), record(zero, "pass", build="torch-1")]
+    records += [record(nan, "unsupported", build="numpy-1"), record(other, "pass", build="jax-1")]
+    rows = "PyTorch 1 torch.nn.functional.silu(x) fail breaks 1 of 2 clauses NumPy 1 unsupported JAX 1 not run"
+    assert rows in words(page_of(catalog, "silu", records).partition("\n## ")[0])
+
+
+def test_one_framework_s_faults_do_not_crowd_out_another_s(catalog):
+    clauses = [clause for clause in catalog.clauses_of("sgn") if clause.is_requirement]
+    records = [record(clause, "crash", build="torch-1") for clause in clauses]
+    records.append(record(clauses[0], "warn", build="jax-1", counterexample=replace(EXAMPLE, call="<b>")))
+    section = words(page_of(catalog, "sgn", records).partition("## Worst known faults")[2])
+    assert (section.count("crash PyTorch"), section.count("warn JAX")) == (5, 1)
+    assert f"has all {len(records)}." in section
+    assert "Repro <b>" in section
+
+
+def test_an_error_says_how_it_was_measured_or_why_it_was_not(catalog):
+    value = catalog.clauses["exp.value"]
+    verdicts = {"torch": "pass", "numpy": "pass", "jax": "unsupported", "mlx": "not-run"}
+    records = [record(value, verdict, "float32", f"{name}-1") for name, verdict in verdicts.items()]
+    errors = [measured("exp", 0.561, exhaustive=True), measured("exp", 3, build="numpy-1", not_a_number=1)]
+    standings = Standings(catalog, records, errors)
+    assert "exp 0.57 ULP all inputs 3.00 ULP sampled, some NaN unsupported not run" in words(overview(standings))
+    assert "PyTorch 1 0.57 ULP all inputs exp(2.0)" in words(of_operator(standings, catalog.operators["exp"]))
+    assert of_operator(standings, catalog.operators["isnan"]) == ""
+
+
+def test_a_plot_puts_greater_inputs_to_the_right_and_greater_errors_higher():
+    curve = [(-1e30, 0.5), (-1, 1), (-1e-30, 2), (1e-30, 4), (1, 8), (1e30, 1e9)]
+    (picture,) = plots([measured("exp", 1e9, curve=curve)]).values()
+    across, down = zip(*((float(x), float(y)) for x, y in re.findall(r"M(\d+) \d+V([\d.]+)", picture)), strict=True)
+    assert len(across) == len(curve)
+    assert (list(across), list(down)) == (sorted(set(across)), sorted(set(down), reverse=True))
+    assert min(down) >= 0
+    assert picture.count("plot__beyond") == 1
