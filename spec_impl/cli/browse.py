@@ -17,7 +17,7 @@ def list_operators() -> None:
 
 
 def show(name: Annotated[str, typer.Argument(metavar="CLAUSE-OR-OP")]) -> None:
-    """Show a clause, or all of an operator's, with its basis and link."""
+    """Show a clause with its basis and link, or an operator's signature and all its clauses."""
     from spec_impl.report.clauses import print_clauses
     from spec_impl.spec.catalog import Catalog
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from spec_impl.formats import DTYPES, GROUPS, Format
 from spec_impl.spec.catalog import Catalog, link
-from spec_impl.spec.model import SHARED, Clause
+from spec_impl.spec.model import SHARED, Clause, Kind, Operator
 from spec_impl.spec.phrases import Phrases
 
 
@@ -48,10 +48,34 @@ def print_clauses(console: Console, catalog: Catalog, name: str) -> None:
     else:
         subject = SHARED if name.lower() == SHARED else catalog.operator(name).name
         rfc, clauses = catalog.rfc_of(subject), catalog.clauses_of(subject)
-        console.print(Text(f"RFC {rfc.number}: {rfc.title} ({rfc.status})", "bold"), end="\n\n")
+        console.print(Text(f"RFC {rfc.number}: {rfc.title} ({rfc.status})", "bold"))
+        if (operator := catalog.operators.get(subject)) and operator.kind is not Kind.TOPIC:
+            console.print(_introduction(operator))
+        console.print()
     console.print(Text("\n\n").join(map(_clause_text, clauses)))
     if definitions := list(_definitions(Phrases(rfc.reference), clauses)):
         console.print(Text("\n").join([Text("\nNames in the RFC's tables", "bold"), *definitions]))
+
+
+def _introduction(operator: Operator) -> Text:
+    """The operator's signature, and its definition if its function in the reference has a docstring."""
+    definition = Phrases(operator.reference).described(operator.name) if operator.reference else None
+    return Text(f"{signature_text(operator)} gives {definition.text}." if definition else signature_text(operator))
+
+
+def signature_text(operator: Operator) -> str:
+    """The parameters after `*` are those that a check passes by keyword."""
+    positional = [f"{name}=None" if name in operator.optional else name for name in operator.operands]
+    if operator.kind is Kind.CAST:
+        positional.append("dtype")
+    defaults: dict[str, object] = {"keepdims": False, "dtype": None}
+    if operator.takes_all_axes:
+        defaults["axis"] = None
+    keywords = [f"{name}={defaults[name]}" if name in defaults else name for name in operator.driven]
+    for name, parameter in operator.parameters.items():
+        keywords.append(f"{name}={parameter.values[0]!r}" if parameter.is_optional else name)
+    arguments = [*positional, "*", *keywords] if keywords else positional
+    return f"{operator.name}({', '.join(arguments)})"
 
 
 def _definitions(phrases: Phrases, clauses: Sequence[Clause]) -> Iterator[Text]:

@@ -31,6 +31,20 @@ def test_show_defines_the_names_in_the_tables(opspec):
     assert "moderate_sides: x and y are far from both overflow and underflow. The limits are" in names
 
 
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("mean", "mean(x, *, axis=None, keepdims=False) gives the mean of each row, Σx/n."),
+        ("softmax", "softmax(x, *, axis) gives "),
+        ("layer_norm", "layer_norm(x, weight=None, bias=None, *, eps=1e-05) gives "),
+        ("astype", "astype(x, dtype) gives "),
+    ],
+)
+def test_show_gives_the_signature_and_the_definition_under_the_title(opspec, name, start):
+    title, introduction, gap, *_ = opspec("show", name).out.splitlines()
+    assert title.startswith("RFC ") and introduction.startswith(start) and not gap
+
+
 def test_without_a_site_the_link_is_the_clauses_line(opspec, monkeypatch):
     monkeypatch.delenv("OPSPEC_SITE", raising=False)
     path, line = opspec("show", "tensordot.bound").out.split("link")[-1].strip().rsplit(":", 1)
