@@ -51,7 +51,7 @@ def note_unsent(checker: Checker) -> None:
     if adapter.is_scalar:
         unsent["layouts, lengths and call forms"] = "the target has only scalar functions"
     elif adapter.is_compiled:
-        unsent["most layouts, lengths and call forms"] = "each would need a compilation of its own"
+        unsent["most layouts, lengths and call forms"] = "each would have to be compiled separately"
     elif adapter.compiles_each_shape:
         unsent["most ranks, lengths and broadcasts"] = f"{adapter.name} compiles each shape"
     if not (adapter.view_traits or adapter.is_scalar):

@@ -110,7 +110,8 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
         destination = asked.call.destination
         if asked.call.shares_memory and (adapter.is_compiled or not adapter.has_views):
             checker.results[clause].refuse(
-                "it is sent no views" if adapter.sends_views else LEFT_OUT, "two views of one array"
+                "it needs eager mode, and a framework that has views" if adapter.sends_views else LEFT_OUT,
+                "two views of one array",
             )
             continue
         if destination and destination.view and not adapter.traits.issuperset(destination.view.traits):

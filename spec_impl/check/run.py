@@ -80,7 +80,7 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
         if (obstacle := obstacles.before(clause)) and obstacle.is_refusal:
             checker.refuse([clause], obstacle)
         elif obstacle and result.verdict == "not-run":
-            result.reason = f"{obstacle.kind} on the plainest inputs: {obstacle.headline}"
+            result.reason = f"{obstacle.kind} on the simplest inputs: {obstacle.headline}"
     shown = [clause for clause in task.wanted if clause.is_requirement or checker.results[clause].verdict in FAULTS]
     measured = {output_name(row.output) for clause in task.wanted for row in clause.rows if row.rounds_reference}
     accuracy = [record for record in checker.accuracy if record.output in measured]

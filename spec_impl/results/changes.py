@@ -119,7 +119,9 @@ def compare(old: Report, new: Report) -> Comparison:
             f"--setup was {old.target.get('setup', 'not given')}, and is now {new.target.get('setup', 'not given')}"
         )
     if old.terms != new.terms:
-        notes.append(f"the terms were {str(old.terms) or 'the default'}, and are now {str(new.terms) or 'the default'}")
+        notes.append(
+            f"the options were {str(old.terms) or 'the default'}, and are now {str(new.terms) or 'the default'}"
+        )
     if not old.has_destinations(new.to):
         notes.append(f"the casts were to {', '.join(old.to) or 'all'}, and are now to {', '.join(new.to) or 'all'}")
     if newer := {result.op for result in of_newer_operators}:

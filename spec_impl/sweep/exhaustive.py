@@ -34,7 +34,7 @@ def obstacle(task: Task) -> str:
         return f"more than 2^{_MOST_BITS} inputs"
     is_long = count_inputs(task.signature) > Limits.unscreened
     if is_long and _sets_an_option(task.signature) and not has_estimates(task.signature):
-        return "no screen takes an optional argument"
+        return "an optional argument would leave too many inputs to the exact reference"
     if task.signature.result.parts > 1:
         return "a complex result"
     return "" if _about_results(task.wanted) else "no selected clause is a table of results"

@@ -127,16 +127,16 @@ class FullAdapter(ABC):
         if not self.sharing:
             return f"{self.name} is not known to write into a given array"
         if self.is_compiled:
-            return "it is checked in eager mode only"
+            return "such calls are checked in eager mode only"
         if is_in_place and self.impl:
-            return "the target is functions, and has no methods"
+            return "--impl gives functions, so there are no in-place methods to call"
         return f"{self.name} has no in-place methods" if is_in_place and not self.has_in_place else ""
 
     def lacks_symbols(self) -> str:
         """Why no call is written as `x + y` is. It is empty if such calls are made."""
         if self.is_scalar or self.impl or not self.has_arrays:
-            return "the target is functions, and has no arrays of its own"
-        return "it is checked in eager mode only" if self.is_compiled else ""
+            return "the target offers only functions, so there is no array class to test"
+        return "such calls are checked in eager mode only" if self.is_compiled else ""
 
     def _plain_expression(self, call: Call) -> str:
         arguments = self.arguments(call)

@@ -64,7 +64,7 @@ class Custom(FullAdapter):
         return self._source("call", call.operator, call.fmt.name, call.arguments(), keywords)
 
     def track(self, expression: str, names: Sequence[str]) -> list[str]:
-        return [f"out = {refusal('an adapter gives only the gradients of such a call')}"]
+        return [f"out = {refusal('an adapter cannot mark an operand as requiring a gradient')}"]
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
         return [f"{gradient_names(call)} = {self._source('gradients', expression, list(call.gradients))}"]

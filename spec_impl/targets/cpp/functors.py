@@ -149,7 +149,7 @@ def _compiling(
 
     def first_good(definitions: list[str]) -> tuple[str, str]:
         if "NoSuchType" in definitions[0]:
-            return "", "there is no stand-in for 8-bit floats"
+            return "", "opspec has no C++ type for 8-bit floats"
         errors = []
         for definition in definitions:
             errors.append(compiler.errors(start + definition))
