@@ -9,7 +9,7 @@ from spec_impl.errors import UsageError
 from spec_impl.files import encoding_of, read_bytes, write_atomically
 from spec_impl.spec.markdown import SIZE_LIMIT
 
-# These are slips in an example, or stop it from outside. Nobody means to publish them as its output.
+# These are mistakes in an example, or stop it from outside. Nobody means to publish them as its output.
 _NOT_AN_OUTPUT = re.compile(r"(?m)^[\w.]*(NameError|SyntaxError|ImportError|ModuleNotFoundError|SystemExit|Stopped)\b")
 _WOULD_END_THE_OUTPUT = re.compile(r"(?m)^\s*(```|~~~|>>>)|\A\.\.\.|\r")
 
@@ -23,7 +23,7 @@ def update_page(path: Path, before: bytes, mismatches: Iterable[Mismatch]) -> li
     for mismatch in sorted(written, key=lambda mismatch: -mismatch.place.line):
         prompt = lines[mismatch.place.line - 1]
         margin, newline = prompt[: prompt.index(">>>")], prompt[len(prompt.rstrip("\r\n")) :] or "\n"
-        output = "Traceback (most recent call last):\n    ...\n" * mismatch.raised + mismatch.got
+        output = f"Traceback (most recent call last):\n    ...\n{mismatch.got}" if mismatch.raised else mismatch.got
         first = mismatch.place.line - 1 + mismatch.source.count("\n")
         new = [f"{margin}{line if line.strip() else '<BLANKLINE>'}{newline}" for line in output.split("\n")[:-1]]
         lines[first : first + mismatch.expected.count("\n")] = new

@@ -54,7 +54,9 @@ class Case(NamedTuple):
     @property
     def kernel(self) -> str:
         to = "".join(f" to {name_of(item)}" for item in self.arguments if isinstance(item, torch.dtype))
-        return self.operator + to + " backward" * self.backward + f" on axis {self.axis}" * (self.axis is not None)
+        backward = " backward" if self.backward else ""
+        axis = "" if self.axis is None else f" on axis {self.axis}"
+        return f"{self.operator}{to}{backward}{axis}"
 
     @property
     def title(self) -> str:

@@ -66,7 +66,7 @@ def arranged(values: list[torch.Tensor], count: int, layout: str) -> list[Any]:
     x, y = values
     operands = [x, y][:count] if count < 3 else [x, *_bounds(y)]
     columns = 1 << (x.numel().bit_length() - 1) // 2
-    layouts = ["contiguous"] * (count > 1) + [layout] * max(count - 1, 1)
+    layouts = ["contiguous", *[layout] * (count - 1)] if count > 1 else [layout]
     return [_laid_out(x.view(-1, columns), layout) for x, layout in zip(operands, layouts, strict=True)]
 
 

@@ -115,7 +115,9 @@ def _as_array(x: torch.Tensor) -> Any:
 
 def _copy(result: torch.Tensor, case: Case, operands: list[Any]) -> Call:
     """Read and write as many bytes in all as the kernel must, in memory that is there already."""
-    tensors = [result, *(x for x in operands if isinstance(x, torch.Tensor)), *[result] * case.backward]
+    tensors = [result, *(x for x in operands if isinstance(x, torch.Tensor))]
+    if case.backward:  # `dout` is read too
+        tensors.append(result)
     moved = sum((x[0] if x.stride(0) == 0 else x).nbytes for x in tensors)
     source, target = torch.ones(2, moved // 8, dtype=torch.int32, device=result.device)
     return partial(target.copy_, source)

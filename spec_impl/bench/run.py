@@ -63,4 +63,4 @@ def _hardware(device: torch.device) -> str:
     model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
     name = model[1] if model else platform.machine()
     threads = torch.get_num_threads()
-    return f"{name} ({host().cpu}, {8 * host().vector_bytes}-bit vectors), {threads} thread{'s' * (threads > 1)}"
+    return f"{name} ({host().cpu}, {8 * host().vector_bytes}-bit vectors), {threads} thread{'s' if threads > 1 else ''}"

@@ -53,7 +53,7 @@ def _beside_peers(rows: Sequence[Row]) -> str:
         "Size": lambda row: f"2^{row.power}",
         "Time": lambda row: _duration(row.seconds[OURS]),
         "÷ torch": _with_spread,
-        "Target": lambda row: f"{row.target:.2f}{' missed' * row.is_miss}" if row.target else _NONE,
+        "Target": lambda row: f"{row.target:.2f}{' missed' if row.is_miss else ''}" if row.target else _NONE,
     }
     cells = {heading: [cell(row) for row in rows] for heading, cell in columns.items()}
     for peer in (COMPILED, NUMPY, COPY):
@@ -102,7 +102,9 @@ def _by_layout(rows: Sequence[Row]) -> str:
     def line(title: str, group: Sequence[Row]) -> list[str]:
         means = (mean_ratio(row for row in group if row.layout == layout) for layout in layouts)
         worst = max(group, key=lambda row: row.ratio or 0)
-        where = [worst.kernel] * (group is rows) + [worst.dtype] + [worst.layout] * (len(layouts) > 1)
+        where = [worst.kernel, worst.dtype] if group is rows else [worst.dtype]
+        if len(layouts) > 1:
+            where.append(worst.layout)
         misses = f"{sum(row.is_miss for row in group)} of {sum(row.ratio is not None for row in group)}"
         return [title, *map(_number, means), misses, f"{_number(worst.ratio)}: {', '.join(where)}"]
 

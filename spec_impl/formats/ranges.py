@@ -168,9 +168,8 @@ def range_around(fmt: RealFormat, value: Real, distance: Real) -> Range:
         return every_nan(fmt)
     if value.is_infinite:
         return least, greatest
-    if isinstance(
-        distance, Ball
-    ):  # it may be the value's own size, and no precision would show that difference to be 0
+    # The distance may be the value's own size, and no precision would show that difference to be 0.
+    if isinstance(distance, Ball):
         distance = next(distance.enclosures())[1]
     lowest, highest = value - distance, value + distance
     low, high = min(roundings(fmt, lowest, "up")[0], least), max(roundings(fmt, highest, "down")[1], greatest)

@@ -261,9 +261,8 @@ def longest_rows(signature: Signature, output: str) -> Lengths | None:
         return found
     if is_one_value:
         found.append((2**12 + 1, [*plain, row_draws.with_one_nan] if is_float else plain))
-    if has_main_dtype(signature) or (
-        signature.is_thorough and is_one_value
-    ):  # even a linear reference is slow for this row
+    # Even a linear reference is slow for this row.
+    if has_main_dtype(signature) or (signature.is_thorough and is_one_value):
         is_spared = output != RESULT and not signature.is_thorough
         found.append((2**17 + 1 if is_one_value else 2**12 + 1 if is_spared else 2**16 + 3, plain))
     if signature.fmt.name == "float16" and (output == RESULT or signature.is_thorough):

@@ -73,9 +73,8 @@ def draw_view(trait: Trait, rank: int, rng: Generator, view: View = CONTIGUOUS, 
 def mixed_view(traits: Iterable[Trait], rank: int, rng: Generator) -> View:
     """Has each of the traits half of the time."""
     view = CONTIGUOUS
-    for trait in sorted(
-        traits, key=lambda trait: (trait != "permuted", trait)
-    ):  # the order decides where padding shows
+    # The axes are permuted first, since their order decides where padding shows.
+    for trait in sorted(traits, key=lambda trait: (trait != "permuted", trait)):
         if trait != "overlapping" and rng.random() < 0.5:
             view = draw_view(trait, rank, rng, view)
     return view

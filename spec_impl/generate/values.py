@@ -156,9 +156,8 @@ def near_multiples(fmt: RealFormat, rng: Generator, divisors: Ranks) -> Ranks:
     is_float, count = isinstance(fmt, FloatFormat), len(divisors)
     lengths = rng.uniform(0, fmt.precision + 3 if isinstance(fmt, FloatFormat) else fmt.bits / 2, count)
     halves = rng.random(count) < (0.2 if is_float else 0)
-    if not isinstance(
-        fmt, FloatFormat
-    ):  # half of them reach the top of the range, where a multiplication by 1/y first falls short
+    if not isinstance(fmt, FloatFormat):
+        # Half of them reach the top of the range, where a multiplication by 1/y first falls short.
         room = fmt.greatest / np.maximum(np.abs(fmt.to_array(divisors[:, None]).astype(float)), 1)
         lengths = np.where(rng.random(count) < 0.5, lengths, np.log2(np.maximum(room * rng.random(count) ** 0.25, 1)))
     multiples = [Real(2 * int(2**length) + half, 2) for length, half in zip(lengths, halves.tolist(), strict=True)]

@@ -42,6 +42,5 @@ def counts(results: Sequence[PageResult]) -> str:
         "skipped block": sum(bool(block.skipped) for block in blocks),
         "failure": sum(result.failures for result in results),
     }
-    return (
-        ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in numbers.items() if count) or "nothing to run"
-    )
+    phrases = (f"1 {noun}" if count == 1 else f"{count} {noun}s" for noun, count in numbers.items() if count)
+    return ", ".join(phrases) or "nothing to run"

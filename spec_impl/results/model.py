@@ -11,6 +11,7 @@ from spec_impl.terms import Terms
 # From the worst. The last two say that nothing was judged.
 VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
 FAULTS = VERDICTS[:4]
+BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
 # Of the inputs that a seed gives. Raise it when they change, since numbers of failures are compared only within one.
 REVISION = 4
 
@@ -36,9 +37,8 @@ class Distance:
 
 @dataclass(frozen=True)
 class Counterexample:
-    inputs: dict[str, dict[str, Any]] = field(
-        default_factory=dict
-    )  # `text`, `bits`, `dtype`, `shape` and `layout` for each operand
+    # `text`, `bits`, `dtype`, `shape` and `layout` for each operand
+    inputs: dict[str, dict[str, Any]] = field(default_factory=dict)
     got: dict[str, Any] = field(default_factory=dict)  # `text`, and `bits` for a value
     expected: dict[str, Any] = field(default_factory=dict)
     repro: str = ""

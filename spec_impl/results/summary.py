@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TypeVar
 
-from spec_impl.results.model import FAULTS, SHAPE, VERDICTS, Counterexample, Distance, Report, Result
+from spec_impl.results.model import BROKEN, FAULTS, SHAPE, VERDICTS, Counterexample, Distance, Report, Result
+from spec_impl.spec.wording import listed
 from spec_impl.terms import FEATURES, Terms
 
 Key = TypeVar("Key", bound=Hashable)
@@ -31,11 +32,8 @@ class Finding:
 
         def effort(result: Result) -> tuple[int, bool]:
             example = result.counterexample
-            return (len(example.call + example.where) // 8 if example else 10**6), result.dtype not in (
-                "float32",
-                "int32",
-                "complex64",
-            )
+            length = len(example.call + example.where) // 8 if example else 10**6
+            return length, result.dtype not in ("float32", "int32", "complex64")
 
         return min(self.results, key=effort)
 
@@ -98,7 +96,7 @@ def grouped(results: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
 
 def findings(results: Iterable[Result]) -> list[Finding]:
     """From the worst."""
-    broken = [result for result in results if result.verdict in (*FAULTS, "warn")]
+    broken = [result for result in results if result.verdict in BROKEN]
     groups = grouped(broken, lambda result: (result.op, result.clause, result.verdict))
     ordered = sorted(map(Finding, groups.values()), key=lambda finding: finding.gravity, reverse=True)
     needed = {op: features_needed(own) for op, own in grouped(broken, lambda result: result.op).items()}
@@ -145,7 +143,7 @@ def preface(report: Report) -> Iterator[str]:
     if setup := report.target.get("setup"):
         yield f"setup: {setup}"
     if terms := str(report.terms):
-        yield f"terms: {terms}"
+        yield f"options: {terms}"
     if report.matched:
         names = (op if name == op else f"{name} as {op}" for op, name in report.matched.items())
         yield f"matched: {', '.join(names)}"
@@ -160,10 +158,8 @@ def preface(report: Report) -> Iterator[str]:
 
 def _cause(finding: Finding) -> Hashable:
     """Failures of one output that need the same things of a call are one fault, whatever their values' classes."""
-    result, needs = (
-        finding.shown,
-        {tuple(item.counterexample.needs if item.counterexample else ()) for item in finding.results},
-    )
+    result = finding.shown
+    needs = {tuple(item.counterexample.needs if item.counterexample else ()) for item in finding.results}
     if () in needs or not finding.example:
         return None
     kinds = frozenset(need for each in needs for need in each)
@@ -173,7 +169,7 @@ def _cause(finding: Finding) -> Hashable:
 
 
 def _listed(words: list[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+    return listed(words, "and") if words else ""
 
 
 def worst(results: Iterable[Result]) -> str:

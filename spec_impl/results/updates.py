@@ -8,10 +8,9 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field, fields, replace
 from typing import TypeVar
 
-from spec_impl.results.model import FAULTS, Key, LargeCall, Report, Result, Sweep
+from spec_impl.results.model import BROKEN, Key, LargeCall, Report, Result, Sweep
 
 _Record = TypeVar("_Record", Sweep, LargeCall)
-_BROKEN = (*FAULTS, "warn")
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,12 @@ def unconfirmed(old: Report, new: Report, selected: Collection[Key]) -> list[Res
     `new` has not tried their inputs, so it replaces one only with something worse.
     """
     not_repeated = (_ran(old.sweeps) - _ran(new.sweeps)) | (_ran(old.large) - _ran(new.large))
-    broken = {result.key: result.verdict for result in new.results if result.verdict in _BROKEN}
+    broken = {result.key: result.verdict for result in new.results if result.verdict in BROKEN}
     return [
         result
         for result in old.results
         if result.key in selected and (result.op, result.dtype) in not_repeated
-        if result.verdict in _BROKEN or result.undecided
+        if result.verdict in BROKEN or result.undecided
         if not (result.key in broken and result.is_milder_than(broken[result.key]))
     ]
 

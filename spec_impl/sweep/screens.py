@@ -87,7 +87,7 @@ def _wide_numpy(signature: Signature, block: Block, fmt: RealFormat) -> Array:
 
 
 def depends_on_format(operator: Operator) -> bool:
-    """As a step to the next float does. Such a result is not the rounding of a wider one."""
+    """Whether the exact result depends on the dtype, as `nextafter`'s does. If so, it is no rounded wider result."""
     reference = reference_of(operator).functions.get(operator.name)
     return reference is not None and operator.kind is not Kind.CAST and "fmt" in inspect.signature(reference).parameters
 

@@ -16,7 +16,7 @@ VALUES = {"−∞": -np.inf, "NaN": np.nan}
 FIELDS = {"sign": (0, 1), "exponent": (1, 9), "fraction": (9, 16)}
 
 
-class RuleCall(NamedTuple):
+class Example(NamedTuple):
     name: str
     bits: int
     answer: bool
@@ -26,7 +26,7 @@ class RuleCall(NamedTuple):
 class Outcome(NamedTuple):
     title: str
     mask: int
-    trials: list[RuleCall]
+    examples: list[Example]
     wrong: int  # of all the bit patterns
 
 
@@ -38,8 +38,8 @@ def measure() -> list[Outcome]:
     for title, mask in MASKS.items():
         answers = (every & mask) == INFINITY
         right = answers == truth
-        trials = [RuleCall(name, bits, bool(answers[bits]), bool(right[bits])) for name, bits in patterns.items()]
-        outcomes.append(Outcome(title, mask, trials, int(np.sum(~right))))
+        examples = [Example(name, bits, bool(answers[bits]), bool(right[bits])) for name, bits in patterns.items()]
+        outcomes.append(Outcome(title, mask, examples, int(np.sum(~right))))
     return outcomes
 
 
@@ -53,10 +53,10 @@ def draw(outcomes: list[Outcome]) -> Figure:
         for name, (first, end) in FIELDS.items():
             axes.text((_left(first) + _left(end - 1) + 1) / 2, top + 0.95, name, ha="center", color=QUIET, size=10)
         _row(axes, top + 1.3, "mask", outcome.mask, kept=0, ink=INK)
-        for place, rule_call in zip((2.7, 4.0), outcome.trials, strict=True):
-            _row(axes, top + place, rule_call.name, rule_call.bits, kept=outcome.mask, ink=QUIET)
-            verdict = f"{'✓' if rule_call.is_right else '✗'} {str(rule_call.answer).lower()}"
-            axes.text(17.4, top + place + 0.6, verdict, va="center", color=RIGHT if rule_call.is_right else WRONG)
+        for place, example in zip((2.7, 4.0), outcome.examples, strict=True):
+            _row(axes, top + place, example.name, example.bits, kept=outcome.mask, ink=QUIET)
+            verdict = f"{'✓' if example.is_right else '✗'} {str(example.answer).lower()}"
+            axes.text(17.4, top + place + 0.6, verdict, va="center", color=RIGHT if example.is_right else WRONG)
     return figure
 
 

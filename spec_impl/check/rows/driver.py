@@ -28,7 +28,7 @@ from spec_impl.results import Counterexample
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Outcome, Trouble
 
-_PLAINEST_BLOCK = 2
+_PLAINEST_BLOCK = 2  # the rows of two elements
 _RISKY_PER_LENGTH = 6
 _FATAL_LAYOUTS = 3  # after which the rest are given up
 _MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
@@ -141,7 +141,8 @@ class _RowSender:
             return False
         # Each row has been answered alone, unless it is empty.
         if numbers.size or trouble.kind != "error" or not self.judge.may_refuse_empty:
-            self._fatal_layouts += trouble.is_fatal
+            if trouble.is_fatal:
+                self._fatal_layouts += 1
             smaller = self._call(block, rows[:2], layout).pick(0)
             blame_layout(self.checker, smaller if self.checker.target.run(smaller).trouble else failed, trouble)
         return True
