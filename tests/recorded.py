@@ -5,8 +5,7 @@ from html import unescape
 
 from spec.example import RFC, saved
 
-from spec_impl.results import Build, Counterexample, Measurement, Record, Run, fingerprint
-from spec_impl.site.conformance.standings import BROKEN
+from spec_impl.results import BROKEN, Build, Counterexample, Measurement, Record, Run, fingerprint
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.tables import read_rfc
 

@@ -17,7 +17,7 @@ from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.oracle import Inputs, Judge
-from spec_impl.results import FAULTS, Accuracy, Result
+from spec_impl.results import BROKEN, Accuracy, Result
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Outcome, Trouble
@@ -163,7 +163,7 @@ class Checker:
         results, variation = [self.results[clause] for clause in clauses], self.signature.variation
         was_judged = any(result.checked for result in self.results.values())
         for result in results if variation else ():
-            if result.verdict in (*FAULTS, "warn"):
+            if result.verdict in BROKEN:
                 result.variations = {variation: result.verdict}
             # A shared clause that cannot be checked, as in compiled mode, does not mean the variation was left out.
             elif result.verdict == "unsupported" and not (was_judged and result.clause.startswith(f"{SHARED}.")):

@@ -1,6 +1,6 @@
 """The rows on which a row operator is checked in one signature, and the calls that carry them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from math import prod
@@ -15,7 +15,7 @@ from spec_impl.formats import FloatFormat, Format, Index, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, shapes, values
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.shares import gets_every_layout, has_main_dtype
-from spec_impl.oracle import Operands, RowInputs, is_quadratic, result_length, row_call
+from spec_impl.oracle import Operands, RowInputs, has_growing_numbers, is_quadratic, result_length, row_call
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import RESULT, ClauseRow
 from spec_impl.spec.signature import Signature
@@ -267,15 +267,28 @@ def longest_rows(signature: Signature, output: str) -> Lengths | None:
         found.append((2**17 + 1 if is_one_value else 2**12 + 1 if is_spared else 2**16 + 3, plain))
     if signature.fmt.name == "float16" and (output == RESULT or signature.is_thorough):
         found.append((2**16 + 3, [row_draws.eights]))  # more than float16 can count
-    return None if found and _is_quadratic(signature, output) else found
+    if found and _is_quadratic(signature, output):
+        return None
+    if not is_one_value:
+        too_large = {
+            draw
+            for _, kinds in found
+            for draw in kinds
+            if has_growing_numbers(signature, output, _rows_from(signature, output, draw))
+        }
+        found = [(length, [draw for draw in kinds if draw not in too_large]) for length, kinds in found]
+    return [(length, kinds) for length, kinds in found if kinds]
 
 
 @lru_cache(maxsize=4)
 def _is_quadratic(signature: Signature, output: str) -> bool:
+    return is_quadratic(signature, output, _rows_from(signature, output, row_draws.ends_stand_out))
+
+
+def _rows_from(signature: Signature, output: str, draw: Draw) -> Callable[[int], Operands]:
+    """Gives a row of any length, which is the same whatever the seed."""
     rng, names = np.random.default_rng(0), signature.operator.names_for(output)
-    return is_quadratic(
-        signature, output, lambda length: draw_block(signature, names, length, [row_draws.ends_stand_out], rng)
-    )
+    return lambda length: draw_block(signature, names, length, [draw], rng)
 
 
 def _is_one_value(signature: Signature, output: str) -> bool:

@@ -15,7 +15,7 @@ from spec_impl.oracle.reference import ReferenceCodeError, function_name, load_r
 from spec_impl.oracle.row_calls import CallRows, RowAxes, accepted_for_rows, row_axes, row_call
 from spec_impl.oracle.rows import RowInputs, keeps_shape, result_length
 from spec_impl.oracle.sums import accepted_sums, totals
-from spec_impl.oracle.workload import is_quadratic
+from spec_impl.oracle.workload import has_growing_numbers, is_quadratic
 
 __all__ = [
     "PREFERRED",
@@ -47,6 +47,7 @@ __all__ = [
     "floats_of",
     "flushing",
     "function_name",
+    "has_growing_numbers",
     "in_any",
     "is_quadratic",
     "is_worth_naming",

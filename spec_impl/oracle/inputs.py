@@ -140,6 +140,12 @@ class Inputs(ABC):
         types, what = ({Real, Ball, bool, Complex}, "one") if is_complex else ({Real, Ball, bool}, "one real")
         return self._typed(self.function(output=output), where, types, f"the result is {what} number")
 
+    def most_bits(self, output: str) -> int:
+        """The length of the longest ratio among the output's exact values that have been needed so far."""
+        function = self._functions.get(("", output))
+        values = self._values[function][1] if function in self._values else ()
+        return max((value.top.bit_length() for value in values if type(value) is Real), default=0)
+
     def function(self, name: str = "", output: str = "") -> Function:
         """A function of the reference by its name, or else the one that defines the output."""
         if (name, output) not in self._functions:

@@ -21,9 +21,6 @@ def is_quadratic(signature: Signature, output: str, row_of: Callable[[int], Oper
     The work is counted in function calls and not in seconds, so that every machine checks the same rows.
     """
 
-    def judge(row: Operands) -> None:
-        permitted(Judge(signature.operator.clauses, RowInputs(signature, output, [row]), output), flushes=False)
-
     def count_calls(row: Operands) -> int:
         calls = 0
 
@@ -33,14 +30,26 @@ def is_quadratic(signature: Signature, output: str, row_of: Callable[[int], Oper
 
         sys.setprofile(count)
         try:
-            judge(row)
+            _judged(signature, output, row)
         finally:
             sys.setprofile(None)
         return calls
 
     rows = [row_of(length) for length in _LENGTHS]
     for row in rows:  # only this thread can stop a reference that never ends, and this fills any caches too
-        judge(row)
+        _judged(signature, output, row)
     with ThreadPoolExecutor(1) as thread:  # of its own, so that a profiler on this one is left alone
         short, middle, long = thread.map(count_calls, rows)
     return long - middle > _MOST_GROWTH * max(middle - short, _LENGTHS[0])
+
+
+def has_growing_numbers(signature: Signature, output: str, row_of: Callable[[int], Operands]) -> bool:
+    """Whether the exact values grow with the row, as running products of 8 do. A long row of those takes gigabytes."""
+    short, long = (_judged(signature, output, row_of(length)).most_bits(output) for length in _LENGTHS[:2])
+    return long - short >= _LENGTHS[0]
+
+
+def _judged(signature: Signature, output: str, row: Operands) -> RowInputs:
+    inputs = RowInputs(signature, output, [row])
+    permitted(Judge(signature.operator.clauses, inputs, output), flushes=False)
+    return inputs

@@ -5,6 +5,7 @@ from spec_impl.results.accuracy import Accuracy
 from spec_impl.results.changes import Change, ChangeKind, Comparison, compare
 from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
+    BROKEN,
     FAULTS,
     SHAPE,
     VERDICTS,
@@ -32,6 +33,7 @@ from spec_impl.results.summary import Finding, grouped, printable
 from spec_impl.results.updates import unconfirmed, updated
 
 __all__ = [
+    "BROKEN",
     "FAULTS",
     "SHAPE",
     "VERDICTS",

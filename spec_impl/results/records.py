@@ -25,6 +25,7 @@ FORMAT = 2
 Line = dict[str, Any]
 
 _STRETCHES_PER_UNIT = 3  # of `position`, which spans 25
+_UNMEASURED = Accuracy("", "")  # a field that has its default is left out
 _LONGEST_MESSAGE = 600
 _FOLDERS = re.compile(r"(?<![\w.:/])/(?:[\w.+@-]+/)+")
 _ADDRESS = re.compile(r"(?<=at )0x[0-9a-f]+|\b0x[0-9a-f]{12}\b")  # no dtype's bits have twelve digits
@@ -163,10 +164,14 @@ def _measured(accuracy: Accuracy) -> Line:
     """The curve keeps the detail that a small plot can show."""
     stretches = grouped(accuracy.curve, lambda point: round(position(point[0]) * _STRETCHES_PER_UNIT)).values()
     worst = (max(points, key=lambda point: point[1]) for points in stretches)
-    fields = asdict(accuracy) | {"curve": [[float(f"{value:.2e}"), float(f"{error:.1e}")] for value, error in worst]}
-    return {
-        "accuracy": {name: value for name, value in fields.items() if value and name not in ("op", "output", "inputs")}
-    }
+    fields = asdict(accuracy) | {"curve": [[_rounded(value, 3), _rounded(error, 2)] for value, error in worst]}
+    kept = (name for name in fields if name not in ("op", "output", "inputs"))
+    return {"accuracy": {name: fields[name] for name in kept if fields[name] != getattr(_UNMEASURED, name)}}
+
+
+def _rounded(value: float, digits: int) -> float:
+    """The largest float would round up to ∞, which JSON does not have."""
+    return float(f"{min(max(value, -1e308), 1e308):.{digits}g}")
 
 
 def _outcome(result: Result) -> Line:

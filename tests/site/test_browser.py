@@ -13,12 +13,13 @@ from mkdocs.config import load_config
 from playwright.sync_api import expect
 from recorded import EXAMPLE, record
 
+from spec_impl.results import BROKEN
 from spec_impl.site.conformance.details import details
 from spec_impl.site.conformance.differences import between_modes, between_releases
 from spec_impl.site.conformance.framework import framework_page
 from spec_impl.site.conformance.markup import address
 from spec_impl.site.conformance.matrix import matrix_data
-from spec_impl.site.conformance.standings import BROKEN, STATES, Standings, state
+from spec_impl.site.conformance.standings import STATES, Standings, state
 from tools import mkdocs_hook
 
 PHONE = {"width": 375, "height": 700}

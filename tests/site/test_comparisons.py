@@ -69,6 +69,7 @@ def test_a_pass_beside_a_call_that_hung_is_no_evidence(catalog, value):
         ("pass", "fail", [], ["Broken only when compiled"]),
         ("fail", "pass", [], ["Broken only in eager mode"]),
         ("fail", "pass", ["this shape"], []),
+        ("crash", "pass", [], []),
         ("fail", "warn", [], []),
         ("unsupported", "fail", [], []),
     ],

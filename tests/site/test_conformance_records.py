@@ -33,15 +33,16 @@ def test_results_come_back_and_like_ones_share_a_line(tmp_path):
 
 
 def test_an_error_comes_back_with_the_worst_of_its_curve(tmp_path):
-    curve = [(1.0, 0.1), (1.001, 7.26), (1e30, 0.5)]
+    curve = [(1.0, 0.1), (1.001, 7.26), (sys.float_info.max, 0.5)]
     errors = [
-        Accuracy("negative", "float16", output, 7.26, exhaustive=True, curve=curve) for output in ("result", "grad_x")
+        Accuracy("negative", "float16", output, 7.26, exhaustive=True, worst_share=0.0, curve=curve)
+        for output in ("result", "grad_x")
     ]
     results = [Result("negative.nan", "negative", "float16", "pass")]
     write_records(tmp_path, Report(TARGET, results, accuracy=errors), catalog_of(tmp_path))
     (read,) = read_measurements(tmp_path)
-    assert (read.key, read.worst_ulp, read.exhaustive) == (errors[0].key, 7.26, True)
-    assert read.curve == [[1.0, 7.3], [1e30, 0.5]]
+    assert (read.key, read.worst_ulp, read.exhaustive, read.worst_share) == (errors[0].key, 7.26, True, 0)
+    assert read.curve == [[1.0, 7.3], [1e308, 0.5]]
 
 
 def test_release_1_s_files_open_and_move_whole_into_the_new_one(tmp_path):

@@ -1,5 +1,6 @@
 """The measured errors: one operator's figures and plots, and the table that compares all operators."""
 
+import math
 from collections.abc import Iterable
 
 from spec_impl.formats import DTYPES
@@ -75,11 +76,16 @@ def _cell(standings: Standings, build: Build, operator: Operator, dtype: str) ->
     if item.worst_share is None:
         figure, grade = item.figure, next(name for name, most in _GRADES.items() if item.worst_ulp <= most)
     else:
-        figure, grade = f"{item.worst_share:.2g} of bound", "good" if item.worst_share <= 1 else "bad"
+        figure, grade = f"{_rounded_up(item.worst_share)} of bound", "good" if item.worst_share <= 1 else "bad"
     note = "all inputs" if item.exhaustive else "sampled"
     if item.not_a_number:
         note, grade = f"{note}, some NaN", "bad"
     return f'<span class="figure figure--{grade}"><b>{figure}</b> <small>{note}</small></span>'
+
+
+def _rounded_up(share: float) -> str:
+    """So that a share which breaks its bound never reads as 1."""
+    return f"{math.ceil(share * 100) / 100:.2f}" if share < 1000 else f"{share:.1e}"
 
 
 def _worst_input(item: Measurement | None) -> str:

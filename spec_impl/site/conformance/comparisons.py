@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from spec_impl.results import Record, grouped
+from spec_impl.results import BROKEN, Record, grouped
 from spec_impl.site.conformance.differences import Pair, between_modes, between_releases, in_both_modes
 from spec_impl.site.conformance.markup import badge, build_title, count, dtypes_of, opener, subject_link, table
-from spec_impl.site.conformance.standings import BROKEN, STATES, Standings, title
+from spec_impl.site.conformance.standings import STATES, Standings, title
 
 
 def modes(standings: Standings) -> str:
@@ -17,7 +17,7 @@ def modes(standings: Standings) -> str:
             continue
         pairs = between_modes(standings, build)
         scope = f"Both modes ran {count(len({record.op for record in both}), 'operator')}, in {dtypes_of(both)}."
-        blocks.append(scope if pairs else f"{scope} They do not differ.")
+        blocks.append(scope if pairs else f"{scope} No difference is due to the mode alone.")
         headings = ("Broken only when compiled", "Broken only in eager mode")
         blocks += _tables(standings, pairs, headings, lambda record: record.run.mode.capitalize())
     return "\n\n".join(blocks)

@@ -6,7 +6,7 @@ from typing import Any
 
 from spec_impl.formats import DTYPES
 from spec_impl.report.clauses import dtypes_text
-from spec_impl.results import Build, Record, grouped
+from spec_impl.results import BROKEN, Build, Record, grouped
 from spec_impl.site.conformance.differences import origin
 from spec_impl.site.conformance.faults import clearest
 from spec_impl.site.conformance.markup import (
@@ -20,7 +20,7 @@ from spec_impl.site.conformance.markup import (
     setting,
     text,
 )
-from spec_impl.site.conformance.standings import BROKEN, DEVICES, MODES, STATES, Standings, title
+from spec_impl.site.conformance.standings import DEVICES, MODES, STATES, Standings, title
 from spec_impl.spec.model import SHARED, Clause
 
 _ACTIONS = {"report": "Copy as a bug report", "script": "Copy script", "result": "Copy link"}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from spec_impl.results import Build, Record, grouped
-from spec_impl.site.conformance.standings import BROKEN, RIGHT, Standings
+from spec_impl.results import BROKEN, Build, Record, grouped
+from spec_impl.site.conformance.standings import RIGHT, Standings
 from spec_impl.spec.model import RESULT
 
 Pair = tuple[Record, Record]  # the earlier release's result and the later one's, or the eager and the compiled
@@ -28,8 +28,9 @@ def between_modes(standings: Standings, build: Build) -> list[Pair]:
     def is_sent_in_both(eager: Record) -> bool:
         example, rows = eager.counterexample, standings.catalog.clauses[eager.clause].rows
         measured = standings.measured(build, eager.op).get(eager.dtype)
-        is_swept = measured and measured.exhaustive and any(row.output == RESULT and row.has_tolerance for row in rows)
-        return eager.verdict in RIGHT or bool(rows and example and not example.needs and not is_swept)
+        is_swept = measured and measured.exhaustive and any(row.output == RESULT and row.computed for row in rows)
+        is_about_values = rows and eager.verdict not in _UNANSWERED and example and not example.needs
+        return eager.verdict in RIGHT or bool(is_about_values and not is_swept)
 
     return [
         (eager, compiled)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from spec_impl.results import Finding, Record, grouped
+from spec_impl.results import BROKEN, Finding, Record, grouped
 from spec_impl.site.conformance.markup import (
     badge,
     build_title,
@@ -13,7 +13,7 @@ from spec_impl.site.conformance.markup import (
     subject_link,
     text,
 )
-from spec_impl.site.conformance.standings import BROKEN, STATES, Standings, state
+from spec_impl.site.conformance.standings import STATES, Standings, state
 
 Fault = list[Record]  # one clause of one operator, in the dtypes and modes in which a build breaks it
 

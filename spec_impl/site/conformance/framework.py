@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from spec_impl.results import Record, grouped
+from spec_impl.results import BROKEN, Record, grouped
 from spec_impl.site.conformance.faults import by_clause, fault_list, faults
 from spec_impl.site.conformance.markup import badge, count, dtypes_of, setting
-from spec_impl.site.conformance.standings import BROKEN, OUT_OF_DATE, STATES, Standings, state, title
+from spec_impl.site.conformance.standings import OUT_OF_DATE, STATES, Standings, state, title
 
 _SECTIONS = {
     "crash": "Crashes",

@@ -102,7 +102,7 @@ def build_title(build: Build) -> str:
 
 
 def setting(record: Record) -> str:
-    return f"{DEVICES[record.run.device]}, {record.run.mode}"
+    return f"{DEVICES.get(record.run.device, record.run.device)}, {record.run.mode}"
 
 
 def dtypes_of(records: Iterable[Record]) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from spec_impl.formats import DTYPES
-from spec_impl.results import FAULTS, VERDICTS, Build, Measurement, Record, Run, fingerprint, grouped
+from spec_impl.results import VERDICTS, Build, Measurement, Record, Run, fingerprint, grouped
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import SHARED, Clause
 
 OUT_OF_DATE = "out-of-date"
 # From the worst. An old result hides no fresh judgement, and is not hidden by the lack of one.
 STATES = (*VERDICTS[:-2], OUT_OF_DATE, *VERDICTS[-2:])
-BROKEN = (*FAULTS, "warn")
 RIGHT = ("pass", "variant")
 MODES = ("eager", "compiled")
 DEVICES = {"cpu": "CPU", "cuda": "CUDA"}

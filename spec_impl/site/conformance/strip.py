@@ -1,8 +1,8 @@
 """The line of a clause's card that says how each framework does."""
 
-from spec_impl.results import Build, Record
+from spec_impl.results import BROKEN, Build, Record
 from spec_impl.site.conformance.markup import badge, build_title, clause_opener, count, dtypes_of
-from spec_impl.site.conformance.standings import BROKEN, Standings, state, title
+from spec_impl.site.conformance.standings import Standings, state, title
 from spec_impl.spec.model import SHARED, Clause
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from spec_impl.report.clauses import dtypes_text
-from spec_impl.results import Build, grouped
+from spec_impl.report.clauses import dtypes_text, signature_text
+from spec_impl.results import BROKEN, Build, grouped
 from spec_impl.site import terms
 from spec_impl.site.conformance import accuracy
 from spec_impl.site.conformance.faults import by_clause, fault_list, faults
 from spec_impl.site.conformance.markup import badge, build_title, count, script, table, text
-from spec_impl.site.conformance.standings import BROKEN, Standings, state
+from spec_impl.site.conformance.standings import Standings, state
 from spec_impl.site.operators.names import call_in, chinese_names
 from spec_impl.site.operators.rules import rules
 from spec_impl.site.sources import reference_source
@@ -54,7 +54,8 @@ def _opening(standings: Standings, operator: Operator, reasons: str) -> Iterator
     chinese = [f'<span lang="zh-Hans">{name}</span>' for name in chinese_names(operator)[:1]]
     yield " · ".join([*other_names, *chinese, f"Specified by {reasons}"]) + "\n{.facts}"
     if definition := terms.definition(operator):
-        yield f'<p class="definition"><code>{operator.heading}</code> gives {terms.inline(definition)}.</p>'
+        signature = f"<code>{text(signature_text(operator))}</code>"
+        yield f'<p class="definition">{signature} gives {terms.inline(definition)}.</p>'
     own = [f"`{name}` is {dtypes_text(formats)}." for name, formats in operator.own_dtypes.items()]
     result = _RESULTS.get(operator.result, f"The result is {operator.result}.")
     yield " ".join(

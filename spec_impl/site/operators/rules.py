@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from spec_impl.results import BROKEN
 from spec_impl.site.cards import cell, cells_of, heading_cell
 from spec_impl.site.conformance.faults import clearest
 from spec_impl.site.conformance.markup import opener
-from spec_impl.site.conformance.standings import BROKEN, Standings, title
+from spec_impl.site.conformance.standings import Standings, title
 from spec_impl.site.conformance.strip import takers
 from spec_impl.site.terms import linked
 from spec_impl.spec.model import Clause, Operator
