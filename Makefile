@@ -27,8 +27,8 @@ test: lint pytest  ## Lint, types and tests
 pytest: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
-test-long: install  ## The tests that take minutes, which CI runs too
-	$(BIN)/pytest -m long
+test-long: install  ## The tests that `make test` has no time for. CI runs both
+	$(BIN)/pytest -n 2 --dist worksteal -m long
 
 # A GPU machine has its own build of torch, so these install nothing. Each part is a target that may run alone. It fails
 # after ten minutes, and leaves its output in $(CUDA_OUT). The operators of the first RFCs are checked first.

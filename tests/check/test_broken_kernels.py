@@ -47,6 +47,7 @@ def target():
         yield target
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "gradient"), KERNELS)
 def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypatch):
     assert target.evaluate("", f"break_kernel({name!r}, {gradient})") is None

@@ -9,7 +9,7 @@ from catalogue.running import failure, passes_with_spec_impl, results_of
 from checking import catalog, repro_fails, sharing_pools, verdicts
 
 from spec_impl.results import FAULTS
-from spec_impl.spec.model import SHARED
+from spec_impl.spec.model import SHARED, Kind
 
 WRONG = [entry for entry in entries() if entry.breaks]
 RIGHT = [entry for entry in entries() if not entry.breaks]
@@ -18,13 +18,22 @@ CLAUSES = [clause for name in [SHARED, *catalog().operators] for clause in catal
 INCIDENTAL = {"conventions.same-in-every-layout", "conventions.grad-broadcast"}
 
 
+def by_cost(chosen):
+    """`make test` has time for the elementwise entries in float32."""
+    quick = {name for name, operator in catalog().operators.items() if operator.kind is Kind.ELEMENTWISE}
+    return [
+        entry if entry.operator in quick and entry.dtype == "float32" else pytest.param(entry, marks=pytest.mark.long)
+        for entry in chosen
+    ]
+
+
 @pytest.fixture(autouse=True)
 def shared_pools():
     with sharing_pools():
         yield
 
 
-@pytest.mark.parametrize("entry", WRONG, ids=str)
+@pytest.mark.parametrize("entry", by_cost(WRONG), ids=str)
 def test_a_wrong_entry_breaks_its_clauses_and_the_scripts_show_it(entry):
     results = results_of(entry)
     broken = verdicts(results, "warn", *FAULTS) - (INCIDENTAL - entry.breaks)
@@ -35,7 +44,7 @@ def test_a_wrong_entry_breaks_its_clauses_and_the_scripts_show_it(entry):
         assert passes_with_spec_impl(result), result.counterexample.repro
 
 
-@pytest.mark.parametrize("entry", RIGHT, ids=str)
+@pytest.mark.parametrize("entry", by_cost(RIGHT), ids=str)
 def test_a_right_entry_passes_with_its_variants(entry):
     results = results_of(entry)
     assert not verdicts(results, "warn", "not-run", *FAULTS)

@@ -112,6 +112,7 @@ def test_ptx_that_works_on_bits_has_no_instruction_that_may_alter_a_nan(name):
             assert not re.findall(r"\b(?:abs|neg|cvt)\S*\.b?f(?:16|32|64)", ptx), kernel
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", WITH_GPU_CODE)
 def test_ptx_assembles(name, architecture, tmp_path, tool):
