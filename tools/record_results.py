@@ -22,6 +22,7 @@ DTYPES = {"eager": [], "compiled": ["float32"]}
 # The dtypes in which every input is tried. Those of float32 take two minutes for each operator.
 SWEPT = ("float16", "bfloat16")
 SWEPT_IN_FLOAT32 = ("torch", "spec_impl")
+LIMITS = Limits(decided=2**22)  # an undecided value would leave its clauses without a verdict
 WITHOUT_ERROR = ("sgn", "floor", "ceil", "trunc", "round", "real")  # whose exact result is a value of the dtype
 
 
@@ -37,7 +38,7 @@ def is_swept(task: Task, target: Target) -> bool:
 
 def check(target: Target, tasks: Sequence[Task], jobs: int) -> Report:
     swept = [task for task in tasks if is_swept(task, target)]
-    parts = (([task for task in tasks if task not in swept], None), (swept, Limits()))
+    parts = (([task for task in tasks if task not in swept], None), (swept, LIMITS))
     reports = [run_check(target, own, jobs=jobs, sweeps=sweeps) for own, sweeps in parts if own]
     return replace(
         reports[0],

@@ -93,7 +93,7 @@ def grid_of_at_most_1024_blocks(x):
     return torch.where(positions(x) < 1024 * 1024, x.sign(), 0)
 
 
-@wrong("sgn", "int32", "positive negative")
+@wrong("sgn", "int32", "positive negative", some=True)
 def at_most_65535_rows(x):
     return torch.where(positions(x) < 65535 * x.shape[1], x.sign(), 0) if x.ndim == 2 else x.sign()
 
