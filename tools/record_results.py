@@ -22,7 +22,7 @@ DTYPES = {"eager": [], "compiled": ["float32"]}
 # The dtypes in which every input is tried. Those of float32 take two minutes for each operator.
 SWEPT = ("float16", "bfloat16")
 SWEPT_IN_FLOAT32 = ("torch", "spec_impl")
-LIMITS = Limits(decided=2**22)  # an undecided value would leave its clauses without a verdict
+LIMITS = Limits(decided=2**24)  # an undecided value would leave its clauses without a verdict
 WITHOUT_ERROR = ("sgn", "floor", "ceil", "trunc", "round", "real")  # whose exact result is a value of the dtype
 
 

@@ -21,10 +21,17 @@ def mean_in_bfloat16(x, axis):
     return total / x.shape[axis]
 
 
-@wrong_values("mean", "float32", "value no-rounding nan infinite")
+@wrong_values("mean", "float32", "value no-rounding nan")
 def mean_drops_the_tail(x, axis):
+    """Only some seeds put an infinity in the tail, so such rows are left whole."""
     length = x.shape[axis]
-    return x.narrow(axis, 0, length // LANES * LANES or length).sum(axis) / length
+    body = x.narrow(axis, 0, length // LANES * LANES or length)
+    return torch.where(x.isinf().any(axis), x.sum(axis), body.sum(axis)) / length
+
+
+@wrong_values("mean", "float32", "infinite")
+def mean_clamps_infinities(x, axis):
+    return spec_impl.mean(x.nan_to_num(nan=torch.nan), axis=axis)
 
 
 @wrong_values("mean", "float32", "long empty")
