@@ -134,22 +134,24 @@ def _operators(folder: Path) -> Iterator[tuple[Path, Line, list[Line]]]:
 
 def _sections(path: Path) -> list[list[Line]]:
     sections: list[list[Line]] = []
-    with _reading(path):
-        for line in map(json.loads, path.read_bytes().splitlines()):
-            if "op" in line or not sections:
+    for number, text in enumerate(path.read_bytes().splitlines(), start=1):
+        if not text.strip():
+            continue
+        with _reading(f"{path}:{number}"):
+            if "op" in (line := json.loads(text)) or not sections:
                 if line["format"] not in range(1, FORMAT + 1):
-                    raise ValueError(f"it has format {line['format']}")
+                    raise ValueError(f"it has format {line['format']!r}")
                 sections.append([])
-            sections[-1].append(line)
+        sections[-1].append(line)
     return sections
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(place: Path | str) -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, TypeError) as error:
-        raise UsageError(f"{path} is not a record of format 1 or 2: {error}", "run `make results`") from None
+        raise UsageError(f"{place} is not a record of format 1 or 2: {error}", "run `make results`") from None
 
 
 def _lines(results: list[Result], catalog: Catalog) -> Iterator[Line]:

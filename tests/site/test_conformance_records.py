@@ -55,6 +55,13 @@ def test_release_1_s_files_open_and_move_whole_into_the_new_one(tmp_path):
     assert [item for item in read_records(tmp_path) if item.op != "negative"] == before
 
 
+def test_a_file_that_an_editor_has_saved_reads_the_same(tmp_path):
+    path = written(tmp_path, Result("negative.nan", "negative", "float16", "pass"))
+    before = list(read_records(tmp_path))
+    path.write_text(path.read_text() + " \n\n", "utf-8-sig", newline="\r\n")
+    assert list(read_records(tmp_path)) == before != []
+
+
 def test_more_passing_values_change_nothing(tmp_path):
     few, many = (
         written(tmp_path, Result("negative.nan", "negative", "float16", "pass", n)).read_text() for n in (1, 9)
@@ -75,7 +82,7 @@ def test_messages_lose_folders_and_addresses_and_keep_bits(tmp_path):
 def test_a_file_that_cannot_be_read_is_named(tmp_path, old, new):
     path = written(tmp_path, Result("negative.nan", "negative", "float16", "pass"))
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(UsageError, match=r"eager\.jsonl is not a record"):
+    with pytest.raises(UsageError, match=r"eager\.jsonl(:\d)? is not a record"):
         list(read_records(tmp_path))
 
 
