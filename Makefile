@@ -12,7 +12,8 @@ unexport PYTHONDONTWRITEBYTECODE
 BUILDS := jax-0.10.2 mlx-0.32.5 tensorflow-2.22.0 paddle-3.0.0 paddle-3.1.0 paddle-3.2.2 paddle-3.3.0 paddle-3.3.1
 LATEST := $(filter-out paddle-%,$(BUILDS)) $(lastword $(filter paddle-%,$(BUILDS)))
 # The operators that are recorded in the older releases too, since a verdict differs between two of those.
-CHANGED := abs,clip,floor_divide,isinf,matmul,maximum,minimum,nextafter,sgn,sum,tensordot,trunc_divide
+CHANGED := abs,argmax,argmin,astype,atan2,clip,cos,divide,floor_divide,isinf,logaddexp,logsumexp,matmul,max,maximum
+CHANGED := $(CHANGED),mean,min,minimum,nextafter,pow,prod,sgn,sin,std,sum,tensordot,trunc_divide,var,vector_norm
 ENVIRONMENTS := $(BUILDS:%=.builds/%/installed)
 
 .PHONY: run test pytest test-long test-cuda cuda-ready test-cuda-docs test-cuda-tests test-frameworks results lint serve install
