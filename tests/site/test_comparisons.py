@@ -89,5 +89,11 @@ def test_a_fault_that_a_sweep_may_have_found_is_not_cleared_by_a_sample():
     assert not headings(modes(Standings(catalog, records, [measured("exp", 99, exhaustive=True)])))
 
 
+def test_an_exception_in_eager_mode_does_not_hide_a_fault_when_compiled(catalog, value):
+    records = [record(value, "pass"), record(value, "fail", mode="compiled")]
+    records.append(record(catalog.clauses["negative.nan"], "error"))
+    assert headings(modes(Standings(catalog, records))) == ["Broken only when compiled"]
+
+
 def test_a_mode_that_never_ran_says_so(catalog, value):
     assert "Nothing is recorded in both modes." in words(modes(Standings(catalog, [record(value, "pass")])))

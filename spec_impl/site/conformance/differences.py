@@ -5,12 +5,13 @@ from dataclasses import replace
 from itertools import pairwise
 
 from spec_impl.results import BROKEN, Build, Record, grouped
-from spec_impl.site.conformance.standings import RIGHT, Standings
+from spec_impl.site.conformance.standings import MODES, RIGHT, Standings
 from spec_impl.spec.model import RESULT
 
 Pair = tuple[Record, Record]  # the earlier release's result and the later one's, or the eager and the compiled
 
-_UNANSWERED = ("crash", "timeout", "error")
+_FATAL = ("crash", "timeout")
+_UNANSWERED = (*_FATAL, "error")
 
 
 def between_releases(standings: Standings, name: str) -> dict[tuple[Build, Build], list[Pair]]:
@@ -75,10 +76,12 @@ def _differ(standings: Standings, one: Record, other: Record) -> bool:
     right, broken = (one, other) if one.verdict in RIGHT else (other, one)
     if not (right.verdict in RIGHT and broken.verdict in BROKEN and _have_same_inputs(one, other)):
         return False
-    return _unanswered(standings, right) <= _unanswered(standings, broken)
+    # Eager mode gets more kinds of call than compiled mode, so an exception in one of them says nothing here.
+    verdicts = _FATAL if (right.run.mode, broken.run.mode) == MODES else _UNANSWERED
+    return _unanswered(standings, right, verdicts) <= _unanswered(standings, broken, verdicts)
 
 
-def _unanswered(standings: Standings, record: Record) -> set[str]:
+def _unanswered(standings: Standings, record: Record, verdicts: tuple[str, ...]) -> set[str]:
     """The clauses under which a call of the record's operator and dtype got no answer, in its run."""
-    beside = (other for other in standings.all_of(record.run.build, record.op) if other.verdict in _UNANSWERED)
+    beside = (other for other in standings.all_of(record.run.build, record.op) if other.verdict in verdicts)
     return {other.clause for other in beside if (other.dtype, other.run) == (record.dtype, record.run)}
