@@ -1,5 +1,6 @@
 """Measuring the cases."""
 
+import ctypes
 import platform
 import re
 import statistics
@@ -32,7 +33,14 @@ def run(cases: Iterable[tuple[str, Case]], device_name: str, rounds: int, compil
         target = case.target if device.type == "cpu" else None
         described = suite, case.kernel, name_of(case.dtype), case.layout, case.power
         rows.append(Row(*described, target, seconds, ratios, case.group))
+        _release_freed_memory()
     return Results(_hardware(device), torch.__version__, rounds, rows)
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps a freed tensor's block, yet seldom fits another into it. A whole run would hold over 24 GB."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _peers(suite: str, compiled: bool) -> list[str]:

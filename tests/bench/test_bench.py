@@ -1,6 +1,9 @@
 """The benchmark's arithmetic, cases and output. No test depends on how long anything takes."""
 
 import json
+import platform
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -141,3 +144,21 @@ def test_bad_usage(arguments, message, opspec, tmp_path, monkeypatch):
     (tmp_path / "plain.md").write_text("Prose")
     run = opspec("bench", *arguments)
     assert (run.status, message in run.err) == (2, True)
+
+
+@pytest.mark.long
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that keeps freed memory")
+def test_memory_does_not_grow_with_the_cases():
+    script = """
+import psutil
+from spec_impl.bench import cases, run
+
+chosen = [item for item in cases.select(["dtypes"], ["add", "subtract"], []) if item[1].dtype.itemsize == 4]
+sizes = []
+for part in (chosen[:1], chosen * 3):
+    run.run(part, "cpu", rounds=2, compiled=False)
+    sizes.append(psutil.Process().memory_info().rss >> 20)
+print(sizes[1] - sizes[0])
+"""
+    mebibytes = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert mebibytes < 300
