@@ -59,9 +59,8 @@ def sum(x: Operand, /, *, axis: Axes = None, dtype: torch.dtype | None = None, k
     """Add up x along one axis, several, or by default all. `axis=()` adds up nothing, and a sum of no terms is 0.
 
     x is cast to `dtype` first. By default that is uint64 for uint16 to uint64, int64 for other integers and bool, and
-    otherwise x's own. Integers wrap, and floats are accumulated in float64, or 16-bit ones in float32.
-    With `keepdims`, each summed axis
-    stays, with size 1.
+    otherwise x's own. Integers wrap, and floats are accumulated in float64, or 16-bit ones in float32. With `keepdims`,
+    each summed axis stays, with size 1.
     """
     return run_rows(_sum_request, x, axis, dtype, keepdims)
 
