@@ -58,7 +58,8 @@ def plainer_destinations(destination: Destination | None) -> Iterator[Destinatio
 def _plainer(call: Call) -> Iterator[Call]:
     if call.shares_memory:  # one operand's view decides the other's values
         return
-    if call.dirty_heap:
+    # A sum of no terms is often left unwritten. The checker's heap is never clean, but that of a script's process is.
+    if call.dirty_heap and all(item.ranks.size for item in call.operands.values()):
         yield replace(call, dirty_heap=False)
     if call.is_repeated:
         yield replace(call, is_repeated=False)

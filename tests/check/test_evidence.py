@@ -1,6 +1,9 @@
 """A counterexample's values are exact, and its script rebuilds the call and accepts just what the clause does."""
 
 import ast
+import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -122,3 +125,28 @@ def test_a_script_fails_where_one_row_of_a_clause_is_met_and_another_is_not(tmp_
     (result,) = run_check(make_target("numpy"), plan(Catalog.load([path]), ["sqrt.sign"])).results
     assert result.verdict == "fail"
     assert repro_fails(result)
+
+
+UNWRITTEN = """
+import numpy as np
+
+def relu(x):
+    out = np.empty(x.shape, x.dtype)
+    np.copyto(out, x, where=~(x < 0))
+    return out
+
+def tensordot(x, y, axes=2):
+    out = np.tensordot(x, y, axes)
+    return out if x.size else np.empty_like(out)
+"""
+
+
+@pytest.mark.parametrize("clause", ["relu.value", "tensordot.empty"])
+def test_the_script_for_an_unwritten_zero_fills_the_heap_first(clause, opspec, tmp_path):
+    """A new process has zeros where the checker's has leftovers, so the bare call might pass there."""
+    (source := tmp_path / "kernels.py").write_text(UNWRITTEN)
+    report = tmp_path / "report.json"
+    opspec("check", clause, "--impl", source, "--target", "numpy", "--dtype", "float32", "--json", report)
+    (result,) = json.loads(report.read_text())["results"]
+    script = result["counterexample"]["repro"]
+    assert "got 77.0" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

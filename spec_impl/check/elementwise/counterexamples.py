@@ -6,13 +6,14 @@ from functools import cache, partial
 
 import numpy as np
 
+from spec_impl.calls import unused
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, stand_ins
-from spec_impl.check.elementwise.shrink import Failure, simplest_layout, simplest_values
+from spec_impl.check.elementwise.shrink import Failure, Search, simplest_layout, simplest_values
 from spec_impl.check.simpler_calls import needs
 from spec_impl.check.writer import Writer
-from spec_impl.formats import Accepted, Index, Mask
-from spec_impl.generate import Case, simplest_first
+from spec_impl.formats import BOOL, Accepted, Index, Mask
+from spec_impl.generate import PLAIN, Case, simplest_first
 from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants
 from spec_impl.results import Counterexample
 from spec_impl.spec.model import FLUSH, Clause
@@ -53,6 +54,8 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
         has_scalar = any(form.passed == "scalar" for form in failure.case.forms)
         if not (has_scalar and adapter.is_compiled):  # each new scalar would be compiled anew
             failure = simplest_values(failure, search, lambda inputs: _may_be_sent(judge_of(inputs), clause))
+        if not adapter.is_compiled:
+            failure = _if_unwritten(failure, search, judge.output) or failure
 
     final, number = judge_of(failure.case.inputs), failure.number
     rows = final.deciding(number, readings[0], clause)
@@ -95,6 +98,15 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
     this = _simplest(collected, these)
     that = int(those[np.argmax(these == this)])
     return writer(this).disagreement(writer(that), output, returned.got[this], returned.got[that])
+
+
+def _if_unwritten(failure: Failure, search: Search, output: str) -> Failure | None:
+    """The same call on a dirty heap, if the result is what the heap held. In a new process that might be a right 0."""
+    fmt = failure.case.inputs.format_of(output)
+    if fmt is BOOL or set(failure.case.forms) != {PLAIN}:  # any True looks like it, and so does a view's padding
+        return None
+    dirty = search(replace(failure.case, dirty_heap=True))
+    return dirty if dirty and np.array_equal(dirty.got, unused(fmt, ())) else None
 
 
 def _simplest(collected: Collected, positions: Index) -> int:
