@@ -251,3 +251,7 @@ def gradient_names(call: Call) -> str:
 def refusal(reason: str) -> str:
     """An expression that declines a call."""
     return f"exec({f'raise NotImplementedError({reason!r})'!r})"
+
+
+def is_refusal(expression: str) -> bool:
+    return "raise NotImplementedError(" in expression

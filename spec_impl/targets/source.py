@@ -11,7 +11,7 @@ import numpy as np
 from spec_impl.calls import DESTINATION, UNUSED, Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, decode, part_bits, part_text, value_text
 from spec_impl.spec.model import RESULT
-from spec_impl.targets.adapter import FullAdapter, is_narrow
+from spec_impl.targets.adapter import FullAdapter, is_narrow, is_refusal
 from spec_impl.targets.libraries import working_folder
 from spec_impl.views import CONTIGUOUS
 
@@ -91,7 +91,10 @@ def script(adapter: FullAdapter, call: Call) -> list[str]:
 def definition(adapter: FullAdapter, call: Call) -> list[str]:
     if adapter.mode == "eager":
         return []
-    return [f"@{adapter.compiler}", f"def op({_parameters(call)}):", f"    return {adapter.expression(call)}"]
+    expression = adapter.expression(call)
+    function = [f"def op({_parameters(call)}):", f"    return {expression}"]
+    # A compiler may turn the adapter's refusal into an exception of its own, which would count as a fault.
+    return function if is_refusal(expression) else [f"@{adapter.compiler}", *function]
 
 
 def invocation(adapter: FullAdapter, call: Call) -> list[str]:

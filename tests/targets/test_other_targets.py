@@ -1,11 +1,15 @@
-"""Devices other than the CPU, Array API namespaces, and a user's adapter."""
+"""Devices other than the CPU, Array API namespaces, compiled mode, and a user's adapter."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from spec_impl.calls import Call, Operand
+from spec_impl.formats import DTYPES
+from spec_impl.targets.options import make_target
 from spec_impl.testing import check
 
 HERE = Path(__file__).parent
@@ -103,3 +107,12 @@ def test_a_faulty_adapter_gives_status_2(opspec, tmp_path, old, new, words):
     (tmp_path / "mine.py").write_text(ADAPTER.replace(old, new))
     run = opspec("check", "floor", "--dtype", "float32", "--target", f"{tmp_path}/mine.py:Mine")
     assert run.status == 2 and words in run.err, run.err
+
+
+@pytest.mark.parametrize("mode", ["eager", "compiled"])
+def test_a_call_that_the_adapter_declines_is_no_fault(mode):
+    fmt = DTYPES["float32"]
+    row = Operand(fmt, np.zeros((1, 3, 1), np.int64))
+    with make_target("torch", mode=mode) as target:
+        trouble = target.run(Call("logsumexp", {"x": row}, fmt, (), is_elementwise=False)).trouble
+    assert trouble.is_refusal and "torch.logsumexp needs an axis" in trouble.message
