@@ -54,8 +54,10 @@ def spread(
     except BrokenProcessPool:
         raise UsageError("a job's process was killed, perhaps for lack of memory", "try --jobs 1") from None
     finally:
+        # A Python handler misses a signal that comes just before a wait, and a job may wait for ever on a lock that
+        # a dead one holds. So jobs are killed outright, and each one's guard stops its worker.
         for process in set(multiprocessing.active_children()) - others:
-            process.terminate()
+            process.kill()
         pool.shutdown(cancel_futures=True)
 
 
@@ -63,9 +65,8 @@ def _begin(target: Target) -> None:
     global _target
     _target = target
     collect_garbage_rarely()
-    signal.signal(signal.SIGINT, lambda *_: None)  # the parent takes Ctrl-C, and terminates its jobs
+    signal.signal(signal.SIGINT, lambda *_: None)  # the parent takes Ctrl-C, and kills its jobs
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-    signal.signal(signal.SIGTERM, lambda *_: _leave())
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 
 
@@ -73,11 +74,6 @@ def _leave_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
     wait([parent.sentinel])
-    _leave()
-
-
-def _leave() -> None:
-    _target.kill()
     os._exit(0)
 
 

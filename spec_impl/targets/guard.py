@@ -27,7 +27,7 @@ class Guard:
         )
 
     def kill(self) -> None:
-        """Kills the group now. It is safe in a signal handler, since it waits for nothing."""
+        """Kills the group now. It is safe from another thread, since it waits for nothing."""
         with contextlib.suppress(OSError):
             os.killpg(self._leader.pid, signal.SIGKILL)
 

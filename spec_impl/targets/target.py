@@ -66,7 +66,7 @@ class Target:
             self._process.stop()
 
     def kill(self) -> None:
-        """Safe in a signal handler, since it waits for nothing."""
+        """Safe from another thread, since it waits for nothing."""
         if self._process:
             self._process.kill()
 

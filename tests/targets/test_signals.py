@@ -10,6 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from spec_impl.check.jobs import spread
+from spec_impl.targets.options import make_target
+
 UNRULY = Path(__file__).with_name("unruly.py")
 
 
@@ -85,3 +88,21 @@ def test_no_process_is_left_while_the_target_holds_the_gil(stop, send, jobs, sta
         finally:
             command.kill()
     wait_until(lambda: not any(is_running(process.pid) for process in family))
+
+
+def answer_or_go_deaf(_, task):
+    role, folder = task
+    if role == "answers":
+        wait_until((folder / "deaf").exists)
+        return
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    (folder / "deaf").touch()
+    time.sleep(60)
+    (folder / "survived").touch()
+
+
+def test_a_job_that_would_miss_a_signal_is_stopped_all_the_same(tmp_path):
+    answers = spread(answer_or_go_deaf, make_target("numpy"), [("answers", tmp_path), ("goes deaf", tmp_path)], jobs=2)
+    assert next(answers) == (0, None)
+    answers.close()
+    assert not (tmp_path / "survived").exists()
