@@ -55,7 +55,7 @@ test-cuda-docs: cuda-ready
 	@$(call ON_GPU,docs,spec_impl test specs docs/kernels.md)
 
 test-cuda-tests: cuda-ready
-	@$(call ON_GPU,tests,pytest -m gpu tests/kernels --junitxml $(CUDA_OUT)/tests.xml)
+	@$(call ON_GPU,tests,pytest -m gpu tests/kernels tests/targets/test_gpu.py --junitxml $(CUDA_OUT)/tests.xml)
 	@! grep -q '<skipped' $(CUDA_OUT)/tests.xml || { echo "tests: some were skipped" | tee -a $(CUDA_OUT)/statuses.txt; exit 1; }
 
 test-cuda-check-%: cuda-ready

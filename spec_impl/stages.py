@@ -8,7 +8,7 @@ from spec_impl.check import Task, check_tasks
 from spec_impl.errors import UsageError
 from spec_impl.results import Report, Stage, merge
 from spec_impl.sweep.exhaustive import require_sweeps, sweep
-from spec_impl.sweep.large import check_large, require_large
+from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
 from spec_impl.sweep.share import Limits
 from spec_impl.targets.target import Target
 
@@ -69,5 +69,8 @@ def require_work_done(report: Report, accepts_undecided: bool) -> None:
         raise UsageError(f"nothing was swept: {reasons}", "choose a narrow dtype that the target supports")
     if report.large and all(item.reason for item in report.large):
         raise UsageError(f"no large array was checked: {report.large[0].reason}", "choose a narrower dtype")
+    for item in report.large:
+        if item.reason.startswith(NO_MEMORY):
+            raise UsageError(f"{item.op} was not checked on a large array: {item.reason}", "free some, or leave it out")
     if report.has_undecided and not accepts_undecided:
         raise UsageError("a sweep left values undecided", "let the reference judge more of them with --decide")

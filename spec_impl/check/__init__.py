@@ -11,7 +11,7 @@ from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import must_raise
 from spec_impl.check.rules.kinds import Agreement, Blame, OwnCalls, RuleCall
-from spec_impl.check.run import Checked, check_task, check_tasks
+from spec_impl.check.run import Checked, check_task, check_tasks, report_any_crash
 
 __all__ = [
     "Agreement",
@@ -39,6 +39,7 @@ __all__ = [
     "output_name",
     "plan",
     "prepare",
+    "report_any_crash",
     "spread",
     "wrong_value",
 ]

@@ -14,7 +14,7 @@ from spec_impl.check.measuring import output_name
 from spec_impl.check.planning import Task, gradients_required
 from spec_impl.check.prose import probe_by_rules, run_own_calls
 from spec_impl.check.rows import driver as rows
-from spec_impl.check.rules.kinds import OwnCalls
+from spec_impl.check.rules.kinds import Blame, OwnCalls
 from spec_impl.oracle import Variants
 from spec_impl.results import FAULTS, Accuracy, Result
 from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
@@ -66,7 +66,7 @@ def check_tasks(
 def check_task(target: Target, task: Task, seed: int) -> Checked:
     if not target.version:
         target.start()
-    checker = Checker(target, task.signature, task.clauses, seed)
+    checker, target.first_crash = Checker(target, task.signature, task.clauses, seed), None
     # The shared clauses watch every call, so what they find must not depend on the clauses selected beside them.
     needed = task.clauses if any(clause.operator == SHARED for clause in task.wanted) else task.wanted
     obstacles = _check_tables(checker, with_gradients=any(clause.is_about_gradient for clause in needed))
@@ -74,6 +74,7 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
         if clause in needed and not obstacles.before(clause):
             run_own_calls(checker, clause, check)
     check_compiler(checker, task.wanted)
+    report_any_crash(checker, task.wanted)
     if not obstacles.result:
         note_unsent(checker)
     for clause, result in checker.results.items():
@@ -87,6 +88,17 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
     return Checked(
         checker.finished(shown), frozenset(checker.variants), target.version, target.library_version, accuracy
     )
+
+
+def report_any_crash(checker: Checker, wanted: Sequence[Clause]) -> None:
+    """Many calls are made only to probe or to simplify, and no clause judges them. A crash in one still counts."""
+    crash, checker.target.first_crash = checker.target.first_crash, None
+    if not crash or any(result.verdict == "crash" for result in checker.results.values()):
+        return
+    call, trouble = crash
+    clause = next((clause for clause, _ in checker.checks_of(Blame) if clause in wanted), wanted[0])
+    checker.results[clause].count(1, 1)
+    checker.results[clause].worsen("crash", checker.writer(call, clause).trouble(trouble))
 
 
 def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:

@@ -4,7 +4,6 @@ The arrays repeat those of a short call, whose results have been judged. The wor
 results itself.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
@@ -12,7 +11,17 @@ from math import prod
 import numpy as np
 
 from spec_impl.calls import Call
-from spec_impl.check import Agreement, Blame, Checked, Checker, Task, checks, gradients_required, output_name
+from spec_impl.check import (
+    Agreement,
+    Blame,
+    Checked,
+    Checker,
+    Task,
+    checks,
+    gradients_required,
+    output_name,
+    report_any_crash,
+)
 from spec_impl.errors import UsageError
 from spec_impl.formats import Accepted, Ranks
 from spec_impl.results import Counterexample, LargeCall, Result, Stage
@@ -29,7 +38,7 @@ LENGTH = 2**31 + 2**20  # at least
 _COMPARED = 2**22  # results at a time, or a few less
 _SLOWER = 30  # than an ordinary call may be
 _FRAMEWORK_BYTES = 2**29
-_NO_MEMORY = re.compile(r"MemoryError|out of memory|allocate|RESOURCE_EXHAUSTED|took more than|signal 9\b", re.I)
+NO_MEMORY = "memory ran out"
 
 
 def require_large(target: Target, tasks: Sequence[Task]) -> None:
@@ -55,10 +64,12 @@ def check_large(
             record = LargeCall(operator.name, pairs[0][0].signature.fmt.name, reason=reason)
             with target:  # its memory is returned after each
                 for task, known in pairs:
-                    checker = Checker(target, task.signature, task.clauses, seed)
+                    checker, target.first_crash = Checker(target, task.signature, task.clauses, seed), None
                     if short := short_call(checker, known.variants, output):
                         record = _call(checker, short)
-                        results += checker.finished(task.clauses)
+                    report_any_crash(checker, task.wanted)
+                    results += checker.finished(task.clauses)
+                    if short:
                         break
             records.append(replace(record, output=output_name(output)))
         done(operator.name)
@@ -101,8 +112,8 @@ def _call(checker: Checker, short: ShortCall) -> LargeCall:
 
     lines = _script(target.adapter, signature, call, copies)
     answer = target.ask(target.timeout * _SLOWER, "evaluate", "\n".join(lines), "differing, firsts")
-    if isinstance(answer, Trouble) and _NO_MEMORY.search(answer.message):
-        return replace(record, reason=f"memory ran out: {answer.headline}")
+    if isinstance(answer, Trouble) and answer.is_out_of_memory:
+        return replace(record, reason=f"{NO_MEMORY}: {answer.headline}")
     clause, _ = next(checker.checks_of(Blame))
     verdict, example = "pass", None
     if isinstance(answer, Trouble):

@@ -11,7 +11,7 @@ from spec_impl.files import real_path, with_home
 from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.custom import Custom
 from spec_impl.targets.frameworks import adapter_named
-from spec_impl.targets.frameworks.array_api import ArrayApi
+from spec_impl.targets.frameworks.array_api import ArrayApi, CuPy
 from spec_impl.targets.libraries import UserFunction, named_by
 from spec_impl.targets.target import Target
 from spec_impl.terms import DEFAULT_TERMS, Terms
@@ -56,7 +56,7 @@ def _kind_of(name: str) -> Callable[..., FullAdapter]:
     if place.lower().replace("_", "-") == "array-api":
         if not all(part.isidentifier() for part in last.split(".")):
             raise UsageError(f"`{last}` is not the name of a module", "write it as in array-api:array_api_strict")
-        return partial(ArrayApi, namespace=last)
+        return partial(CuPy if last == "cupy" else ArrayApi, namespace=last)
     if not (place or name.lower().endswith(".py")):
         return adapter_named(name)
     if not (place and last.isidentifier()):

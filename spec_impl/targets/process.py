@@ -6,6 +6,7 @@ import math
 import os
 import pickle
 import select
+import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -73,12 +74,15 @@ class Process:
                 return self._death()
             elif self.resident_bytes() > self._memory_limit:
                 self.stop()
-                return Trouble("crash", f"the process took more than {self._memory_limit >> 20} MiB, and was stopped")
+                cause = f"the process took more than {self._memory_limit >> 20} MiB, and was stopped"
+                return Trouble("crash", cause, is_out_of_memory=True)
             else:
                 stopwatch.update()
                 if stopwatch.is_past(min(timeout, imported_at + after_imports)):
                     self.stop()
                     return Trouble("timeout", "no answer in time")
+        if message[0] == "crash":
+            self.stop()
         return message[1] if message[0] == "reply" else Trouble(*message)
 
     def kill(self) -> None:
@@ -100,7 +104,8 @@ class Process:
             self._process.wait(5)
         self.stop()
         self._drain.join(1)
-        return Trouble("crash", cause_of_death(self._process.returncode))
+        status = self._process.returncode
+        return Trouble("crash", cause_of_death(status), is_out_of_memory=status == -signal.SIGKILL)
 
     def resident_bytes(self) -> int:
         try:
@@ -122,7 +127,6 @@ class Process:
         try:
             return pickle.loads(data)
         except Exception:  # a message that the target has spoilt fails in many ways
-            self.stop()
             return "crash", "the process gave a reply that cannot be read"
 
     def _read_output(self, stream: IO[bytes]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import Index, Ranks
 from spec_impl.targets import source
+from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target, packed
 from spec_impl.views import CONTIGUOUS, View
 
@@ -47,7 +48,15 @@ def unlike(
     operands = {name: packed(replace(item, ranks=item.ranks[0])) for name, item in short.operands.items()}
     wanted = {name: packed(Operand(fmt, results[name])) for name, (fmt, _) in short.outputs.items()}
     answers = target.ask_each(len(trials), "repeat", operands, wanted, trials)
+    if isinstance(last := answers[-1], Trouble) and last.kind == "crash" and not target.first_crash:
+        target.first_crash = _whole(short, tries[len(answers) - 1]), last
     return [number for number, answer in enumerate(answers) if answer is not True], len(answers)
+
+
+def _whole(short: Call, repetition: Repetition) -> Call:
+    index = repetition.index(short.shape[0])
+    operands = {name: Operand(item.fmt, item.ranks[:, index], repetition.view) for name, item in short.operands.items()}
+    return replace(short, operands=operands, shape=repetition.shape, is_repeated=repetition.is_repeated)
 
 
 def _hollow(short: Call, repetition: Repetition) -> Call:

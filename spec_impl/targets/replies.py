@@ -30,12 +30,14 @@ class Trouble:
     """Why a call gave no reply.
 
     A call is `refused` if the framework cannot even make its operands, or if it raises on the plainest input.
+    An exception is a `crash` if it has broken the device, or if memory ran out.
     """
 
     kind: Literal["refused", "error", "timeout", "crash"]
     message: str
     exception: str = ""
     is_from_user: bool = False  # whether the exception passed through the user's file
+    is_out_of_memory: bool = False
     feature: str = ""  # of the call, which is the reason for a refusal
 
     @property

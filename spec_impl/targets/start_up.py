@@ -30,12 +30,15 @@ class StartUp:
         if isinstance(adapter, SpecImpl):
             self._import("torch", ["import torch", f"sys.path.append({str(adapter.location())!r})"])
         version: str = self._import(adapter.package or adapter.name, adapter.imports(), f"str({adapter.version()})")
-        lines = adapter.placement()
+        lines, fmt = adapter.placement(), DTYPES["float32"]
+        round_trip = adapter.store(adapter.load('np.ones(1, "float32")', fmt), fmt)
         if not adapter.is_on_cpu:  # a framework may only look for its device when an array goes there
-            fmt = DTYPES["float32"]
-            lines = [*lines, adapter.store(adapter.load('np.ones(1, "float32")', fmt), fmt)]
+            lines = [*lines, round_trip]
         hint = "use a build and a machine that have it, and import its plug-in with --setup if it needs one"
         self._run(lines, f"{adapter.name} {version} cannot use the device `{adapter.device}`", hint)
+        self._process.send("add_control", round_trip)
+        if isinstance(trouble := self._process.receive(SECONDS), Trouble) and trouble.is_fatal:  # it may lack float32
+            raise UsageError(f"{adapter.name} {version} cannot make an array: {trouble.headline}", "check the build")
         if not adapter.impl:
             self._run(adapter.definitions(), f"cannot set {adapter.name} up", "")
         return version

@@ -1,6 +1,5 @@
 """A build under test. It keeps one worker alive, and starts another after a crash."""
 
-import re
 import sys
 import time
 from collections.abc import Mapping
@@ -24,7 +23,6 @@ from spec_impl.terms import DEFAULT_TERMS, LAYOUT_FEATURES, Terms
 _TIMEOUTS = {"eager": 20.0, "compiled": 300.0}  # seconds for one call
 _MOST_GROWTH = 300 << 20  # bytes
 LEFT_OUT = "left out by --without"
-_GPU_FAULT = re.compile("CUDA[ _]error", re.IGNORECASE)  # after one, every call in that process raises
 
 
 class Target:
@@ -43,6 +41,7 @@ class Target:
         self.library_version = ""  # of the one that the user's function is in
         self.functions: Mapping[str, UserFunction] = {}  # the user's for each operator, if there are several
         self.memory = memory or psutil.virtual_memory().total // 2
+        self.first_crash: tuple[Call, Trouble] | None = None  # since the checker last took it
         self._process: Process | None = None
         self._start_up: start_up.StartUp | None = None
         self._bytes_at_start = 0
@@ -124,8 +123,8 @@ class Target:
             answer = process.receive(patience.limit, after_imports=patience.seconds_for(size))
             if isinstance(answer, Trouble):
                 patience.has_hung |= answer.kind == "timeout"
-                if _GPU_FAULT.search(answer.message):
-                    process.stop()
+                if answer.kind == "crash" and not self.first_crash:
+                    self.first_crash = call.pick(len(replies)), answer
                 return Outcome(call, replies, self._about_layout(call, answer))
             patience.answered(size, time.monotonic() - started)
             replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, *answer[1:]))
@@ -142,10 +141,7 @@ class Target:
         if isinstance(process := self._restart(), Trouble):
             return process
         process.send(*message)
-        answer = process.receive(seconds)
-        if isinstance(answer, Trouble) and _GPU_FAULT.search(answer.message):
-            process.stop()
-        return answer
+        return process.receive(seconds)
 
     def ask_each(self, count: int, *message: object) -> list[Any]:
         """The worker's replies to a message that has several, up to and including the first `Trouble`."""
@@ -165,6 +161,8 @@ class Target:
 
     def _about_layout(self, call: Call, trouble: Trouble) -> Trouble:
         """The user's code may decline a layout as it may a dtype, unless the terms require that layout."""
+        if trouble.is_fatal:
+            return trouble
         is_declined = trouble.is_refusal or (self.adapter.is_users and trouble.exception == "NotImplementedError")
         if not (is_declined and set(call.features) & set(LAYOUT_FEATURES)):
             # Many a row kernel takes only the last axis, or only rows that fit in a block.

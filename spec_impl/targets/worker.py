@@ -8,6 +8,8 @@ built-in types, since NumPy's own pickles do not cross its major versions.
 from __future__ import annotations
 
 import contextlib
+import copy
+import ctypes
 import gc
 import itertools
 import linecache
@@ -26,6 +28,21 @@ from typing import Any
 GREETING = b"\nopspec worker\n"
 HEADER = 8  # bytes before each reply, which hold its length
 _MOST_PROGRAMS = 256  # each view has one of its own
+# These are only the messages that are known. After any other, the device is asked whether it still works.
+_DEVICE_FAULT = re.compile(
+    r"(?i:\b(CUDA|HIP)[ _]error)(?!.*NOT_SUPPORTED)|\b(cuda|hip)Error[A-Z]|Triton Error \[|illegal memory access"
+)
+_NO_MEMORY = re.compile(
+    r"out.?of.?memory|resource.?exhausted|not enough memory|bad_alloc|alloc_failed|ErrorMemoryAllocation"
+    r"|(can't|cannot|could not|unable to|failed to|attempting to) allocate",
+    re.IGNORECASE,
+)
+_DEFAULT_ENVIRONMENT = {
+    "OMP_WAIT_POLICY": "PASSIVE",  # idle threads would spin, on the core that judges the reply
+    # JAX and TensorFlow would each claim most of a GPU's memory, which other workers need too.
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
 
 
 class Host:
@@ -34,12 +51,19 @@ class Host:
         self.programs: dict[object, dict[str, Any]] = {}
         self._mapped: dict[str, Any] = {}
         self._numbers = itertools.count()
+        self._controls: dict[str, Callable[[], object]] = {}  # each has worked, and must still do so after an exception
 
     def evaluate(self, statements: str, expression: str) -> Iterator[object]:
         with lasting_objects():
             self._execute(statements, self.globals)
         self.programs.clear()  # each has a copy of the old globals
         yield eval(expression, self.globals)
+
+    def add_control(self, expression: str) -> Iterator[object]:
+        code = compile(expression, "<control>", "eval")
+        eval(code, self.globals)
+        self._controls[expression] = lambda: eval(code, self.globals)
+        yield None
 
     def call(self, key: object, source: str, count: int, operands: dict[str, Any]) -> Iterator[object]:
         program, stacks = self._program(key, source), {name: unpacked(sent) for name, sent in operands.items()}
@@ -81,12 +105,16 @@ class Host:
                 is_right = is_right and (dtype, tuple(found)) == (expected, shape) and same_bits(store(), answer)
             yield is_right
 
-    def _run(self, program: dict[str, Any], given: dict[str, Any]) -> Any:
+    def _run(self, program: dict[str, Any], given: dict[Any, Any]) -> Any:
         try:
             built = program["build"](*(item.copy() if hasattr(item, "copy") else item for item in given.values()))
         except Exception as error:
-            raise UnbuildableError(self.describe(error)) from None
-        return program["run"](*built)
+            raise UnbuildableError(self.describe(error)) from error
+        answer = program["run"](*built)
+        if "the first call" not in self._controls:
+            kept = copy.deepcopy(given)
+            self._controls["the first call"] = lambda: self._run(program, kept)
+        return answer
 
     def stream(
         self, key: object, source: str, path: str, dtypes: list[str], length: int, alone: bool
@@ -101,21 +129,37 @@ class Host:
         step, raised = 1 if alone else length, []
         for start in range(0, length, step):
             try:
-                outputs, *_ = program["run"](*program["build"](*(row[start : start + step].copy() for row in operands)))
+                outputs, *_ = self._run(program, dict(enumerate(row[start : start + step] for row in operands)))
                 ((dtype, shape, expected, store),) = outputs.values()
                 if dtype != expected or tuple(shape) != (step,):
                     raise UnbuildableError("the result has the wrong dtype or shape")
                 result[start : start + step] = store()
             except Exception as error:
-                if not alone or isinstance(error, UnbuildableError):
+                if not alone or isinstance(error, UnbuildableError) or is_known_to_be_fatal(error):
                     raise
                 raised.append(start)
+        if raised and self.is_broken():
+            raise RuntimeError("one of the calls raised an exception")
         yield raised
+
+    def trouble(self, error: Exception) -> tuple[object, ...]:
+        """The fields of the `Trouble` that an exception is. After a crash, the checker replaces this process."""
+        text = str(error) if isinstance(error, UnbuildableError) else self.describe(error)
+        kind = NotImplementedError if isinstance(error, NotImplementedError) else type(error)
+        details = kind.__name__, bool(self.user_places(error)), is_out_of_memory(error)
+        if is_known_to_be_fatal(error):
+            return "crash", text, *details
+        if self.is_broken():
+            return "crash", f"{text}\nand after that, the device or the library no longer worked", *details
+        return ("refused", text) if isinstance(error, UnbuildableError) else ("error", text, *details)
+
+    def is_broken(self) -> bool:
+        """Whether what has worked in this process no longer does. A control must fail twice, to rule out chance."""
+        return has_cuda_fault() or any(raises(control) and raises(control) for control in self._controls.values())
 
     def describe(self, error: BaseException) -> str:
         """The exception, and the line of the user's file that it came from."""
-        text = "".join(traceback.format_exception_only(type(error), error)).strip()[:2000]
-        text = re.sub(r" at 0x[0-9a-f]+>", ">", text)  # an address would differ from run to run
+        text = re.sub(r" at 0x[0-9a-f]+>", ">", summary(error)[:2000])  # an address would differ from run to run
         return f"{text}\nat {places[-1]}" if (places := self.user_places(error)) else text
 
     def user_places(self, error: BaseException) -> list[str]:
@@ -142,6 +186,59 @@ class Host:
 
 class UnbuildableError(Exception):
     pass
+
+
+def with_causes(error: BaseException | None) -> list[BaseException]:
+    """An exception, and those that led to it. A library may wrap a device's error in one of its own."""
+    chain = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
+def summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """A kernel that declines a call may give memory as its reason, without having run out of it."""
+    causes = (item for item in with_causes(error) if not isinstance(item, NotImplementedError))
+    return any(isinstance(item, MemoryError) or _NO_MEMORY.search(summary(item)) for item in causes)
+
+
+def is_known_to_be_fatal(error: BaseException) -> bool:
+    return is_out_of_memory(error) or any(_DEVICE_FAULT.search(summary(item)) for item in with_causes(error))
+
+
+def raises(function: Callable[[], object]) -> bool:
+    try:
+        function()
+    except Exception:
+        return True
+    return False
+
+
+def has_cuda_fault() -> bool:
+    """Asks NVIDIA's driver about each GPU that this process already uses, through whatever library."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    count, device, flags, is_used, context = (*(ctypes.c_int() for _ in range(4)), ctypes.c_void_p())
+    driver.cuDeviceGetCount(ctypes.byref(count))
+    for number in range(count.value):
+        driver.cuDeviceGet(ctypes.byref(device), number)
+        driver.cuDevicePrimaryCtxGetState(device, ctypes.byref(flags), ctypes.byref(is_used))
+        # Each function gives 0 unless it fails.
+        if is_used.value and (
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+            or driver.cuCtxPushCurrent_v2(context)
+            or driver.cuCtxSynchronize()
+            or driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+        ):
+            return True
+    return False
 
 
 def unpacked(sent: Any) -> Any:
@@ -189,7 +286,8 @@ def main() -> None:
     os.dup2(2, 1)
     with contextlib.suppress(OSError):  # if memory runs out, Linux should kill the target and not the checker
         Path("/proc/self/oom_score_adj").write_text("1000")
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # idle threads would spin, on the core that judges the reply
+    for name, value in _DEFAULT_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     keep_freed_memory()
     warnings.simplefilter("ignore")
 
@@ -212,11 +310,8 @@ def main() -> None:
             try:
                 for reply in getattr(host, method)(*arguments):
                     send("reply", reply)
-            except UnbuildableError as error:
-                send("refused", str(error), "")
             except Exception as error:
-                kind = NotImplementedError if isinstance(error, NotImplementedError) else type(error)
-                send("error", host.describe(error), kind.__name__, bool(host.user_places(error)))
+                send(*host.trouble(error))
 
 
 if __name__ == "__main__":

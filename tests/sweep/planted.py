@@ -63,6 +63,12 @@ def no_memory(x):
     return np.sign(x)
 
 
+def faults_if_large(x):
+    if x.size > 2**17:
+        raise RuntimeError("CUDA error: an illegal memory access was encountered\nin c10::cuda::allocate")
+    return np.sign(x)
+
+
 def rows_by_a_short_offset(x, axis=None, keepdims=False):
     """The offset of a row has 17 bits."""
     if x.ndim == 2 and x.shape[1] == 61:

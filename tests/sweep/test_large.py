@@ -52,6 +52,18 @@ def test_running_out_of_memory_is_no_fault(check):
     assert done.status == 2 and "memory ran out" in report["large"][0]["reason"]
 
 
+def test_a_large_call_that_passes_does_not_hide_one_that_ran_out_of_memory(check, tmp_path):
+    (tmp_path / "two.py").write_text(f"{PLANTED.read_text()}\nsgn = no_memory\ndef negative(x): return -x\n")
+    done, report = check("sgn", "negative", "--dtype", "int8", "--impl", tmp_path / "two.py")
+    assert [item["verdict"] for item in report["large"]] == ["not-run", "pass"]
+    assert done.status == 2 and "sgn was not checked on a large array: memory ran out" in done.err
+
+
+def test_a_device_fault_is_not_taken_for_a_lack_of_memory(check):
+    done, report = check("sgn", "--dtype", "int8", "--impl", f"{PLANTED}:faults_if_large")
+    assert done.status == 1 and report["large"][0]["verdict"] == "crash"
+
+
 def test_a_row_whose_offset_wraps(check):
     done, report = check("max", "--dtype", "int8", "--impl", f"{PLANTED}:rows_by_a_short_offset")
     (found,) = [item for item in report["results"] if item["verdict"] == "fail"]

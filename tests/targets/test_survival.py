@@ -51,7 +51,7 @@ def starts(tmp_path, monkeypatch):
         ("hogs", {"memory": 200 << 20}, "crash", "more than 200 MiB"),
         ("hangs", {"timeout": 1.5}, "timeout", "no answer"),
         ("raises", {}, "error", "ValueError: no <object object>\nat unruly.py:"),
-        ("poisons", {}, "error", "illegal memory access"),
+        ("poisons", {}, "crash", "illegal memory access"),
     ],
 )
 def test_one_input_in_a_batch_is_named(function, limits, verdict, message):
