@@ -11,6 +11,7 @@ from spec_impl.targets.cpp import functors
 from spec_impl.testing import check
 
 EXAMPLE = Path(__file__).parents[2] / "examples/copysign_functor.h"
+STAND_INS = Path(functors.__file__).with_name("stand_ins.h")
 TORCH_STYLE = """\ufeff#pragma once\r
 #include <c10/util/Half.h>
 namespace at::native {
@@ -110,7 +111,20 @@ def test_the_stand_ins_compute_as_torch_s_own_types_do(compiler, tmp_path):
         std::printf("%d%d\\n", a < b, a == 0);
       }
     }
-    int main() { run<c10::Half>(); run<c10::BFloat16>(); }
+    template <class T> void run_maths() {
+      for (T a : {-2.7f, 0.3f, 11.5f})
+        std::printf("%a %a %a\\n", std::exp(a) * 0.3f, std::abs(a) / a * 0.3f, std::pow(a, 3.0) * 0.3f);
+    }
+    void run_complex() {
+      float parts[] = {0, -1.3f, 2, 1e30f, INFINITY};
+      for (int n = 0; n < 625; n++) {
+        c10::complex<float> a(parts[n % 5], parts[n / 5 % 5]), b(parts[n / 25 % 5], parts[n / 125]);
+        for (c10::complex<float> c : {a * b, a / b, a - b, -a, a * 3.0f, 1.0f / a, 1.0f - a, std::conj(a) * b})
+          for (float part : {c.real(), c.imag()}) std::printf("%a ", part != part ? NAN : part);
+        std::printf("\\n");
+      }
+    }
+    int main() { run<c10::Half>(); run<c10::BFloat16>(); run_maths<c10::Half>(); run_complex(); }
     """
 
     def output(includes):
@@ -118,7 +132,6 @@ def test_the_stand_ins_compute_as_torch_s_own_types_do(compiler, tmp_path):
         subprocess.run([*command, "-o", tmp_path / "run"], input=includes + main, text=True, check=True)
         return subprocess.run([tmp_path / "run"], capture_output=True, check=True).stdout.splitlines()
 
-    ours, theirs = map(
-        output, (f'#include "{functors._STAND_INS}"', "#include <c10/util/Half.h>\n#include <c10/util/BFloat16.h>")
-    )
-    assert len(ours) == 2**17 and [n for n, line in enumerate(ours) if line != theirs[n]] == []
+    ours = output(f'#define OPSPEC_NARROW_MATH\n#include "{STAND_INS}"')
+    theirs = output("#include <c10/util/BFloat16-math.h>\n#include <c10/util/complex.h>")
+    assert len(ours) == 2**17 + 628 and [n for n, line in enumerate(ours) if line != theirs[n]] == []

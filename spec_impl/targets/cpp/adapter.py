@@ -1,5 +1,6 @@
 """C++ scalar functions as a target. Each is compiled into a loop, and called on NumPy's arrays."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -59,7 +60,7 @@ class Cpp(FullAdapter):
         return []
 
     def definitions(self) -> list[str]:
-        command = [*self.cxx.command, *shlex.split("-std=c++17 -O2 -shared -fPIC -x c++ - -x none -o")]
+        command = [*self.cxx.command, *self.cxx.own_flags, *shlex.split("-w -O2 -shared -fPIC -x c++ - -x none -o")]
         folder = str(Path.cwd()) if self.cxx.flags else None  # the flags may hold relative paths
         return _LOADER.format(source=self.source, command=command, flags=list(self.cxx.flags), folder=folder).split(
             "\n"
@@ -94,7 +95,7 @@ class Cpp(FullAdapter):
         return any(name in self.defined or name in self.failed for name in function_names(signature).values())
 
     def _loop(self, call: Call, output: str) -> str:
-        name = _function_name(call.operator, output, call.fmt, call.to)
+        name = _function_name(call.operator, output, call.fmt, call.to, call.keywords)
         if name not in self.defined:
             return refusal(self.failed.get(name, f"{name} is not defined"))
         result = call.result if output == RESULT else call.outputs[output][0]
@@ -103,18 +104,23 @@ class Cpp(FullAdapter):
 
 
 def function_names(signature: Signature) -> dict[str, str]:
-    """For each output. A name has one dtype and no keywords, so it stands for the first choice of any other."""
+    """For each output. A name has one dtype, so it stands for the first choice of any other."""
     operator = signature.operator
     is_first = all(signature.own_formats[name] == dtypes[0] for name, dtypes in operator.own_dtypes.items())
-    if operator.kind not in BY_ELEMENT or signature.keywords or not is_first:
+    if operator.kind not in BY_ELEMENT or not is_first:
         return {}
     outputs = (*operator.operands, RESULT)
-    return {output: _function_name(operator.name, output, signature.fmt, signature.to) for output in outputs}
+    return {
+        output: _function_name(operator.name, output, signature.fmt, signature.to, signature.keywords)
+        for output in outputs
+    }
 
 
 def carrier_type(fmt: Format) -> str:
     return _TYPES.get(fmt.carrier, f"{fmt.carrier}_t")
 
 
-def _function_name(operator: str, output: str, fmt: Format, to: Format | None) -> str:
-    return f"{operator}{'' if output == RESULT else f'_grad_{output}'}_{fmt.name}{f'_{to.name}' if to else ''}"
+def _function_name(operator: str, output: str, fmt: Format, to: Format | None, keywords: Mapping[str, object]) -> str:
+    name = f"{operator}{'' if output == RESULT else f'_grad_{output}'}_{fmt.name}{f'_{to.name}' if to else ''}"
+    arguments = "".join(f"_{key}_{value}" for key, value in keywords.items())
+    return name + re.sub(r"\W", "_", arguments.replace("-", "minus"))

@@ -4,142 +4,178 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spec_impl.errors import UsageError, unknown
 from spec_impl.formats import FloatFormat, Format
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.model import BY_ELEMENT, RESULT, Operator
+from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.cpp.adapter import Cpp, carrier_type, function_names
+from spec_impl.targets.cpp.arguments import ALL_GRADIENTS, FORMS, Use, completed, parsed
 from spec_impl.targets.cpp.compiler import Compiler
+from spec_impl.targets.cpp.declarations import Declaration, declaration_of
 
-_STAND_INS = Path(__file__).with_name("stand_ins.h")
-# A repro reads the file when it runs, and so passes once the file is mended. The stand-ins replace these headers.
-_READING = (
-    r"""__import__("re").sub(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"](paddle/|c10/|ATen/|torch/|cuda).*', "", """
-    """open({path!r}, encoding="utf-8-sig", errors="replace").read())"""
-)
-_NARROW_TYPES = {
-    "paddle": {"float16": "phi::dtype::float16", "bfloat16": "phi::dtype::bfloat16"},
-    "torch": {"float16": "c10::Half", "bfloat16": "c10::BFloat16"},
+_REPLACED = "paddle/|glog/|c10/|ATen/|torch/|cuda"
+_PASTED = r"\b(?:enum(?:\s+class)?|struct|class|using)\s+(ActBwdOpFwdDeps|BaseActivationFunctor|ComplexType)\b"
+_TORCH = r"\b(c10|at|ATen)(::|/)|\bC10_"
+# The first pattern that the file matches chooses its complex type.
+_COMPLEX_TYPES = {
+    r"\bc10::complex": "c10::complex",
+    r"\b(dtype|phi)::complex": "phi::dtype::complex",
+    r"\bstd::complex": "std::complex",
+    _TORCH: "c10::complex",
+    r"\b(ComplexType|BaseActivationFunctor|phi|paddle)\b": "phi::dtype::complex",
+    "": "std::complex",
 }
 _NAMESPACES = "using namespace phi; using namespace phi::funcs; using namespace at::native;"
-_FORMS = "write it as in copysign=CopySignFunctor, or copysign_grad_x=CopySignGradXFunctor"
-_PARAMETERS = "a result's functor takes the operands. A gradient's takes them, then perhaps the result, and then dout"
-_ALL_GRADIENTS = "*"  # in place of an output
 
 
 @dataclass(frozen=True)
 class _Functor:
-    name: str
-    callees: tuple[str, ...]  # ways to call it, with `{T}` and `{R}` for the operands' type and the result's
+    use: Use
+    declared: Declaration
+    kind: str  # the class, with `{T}` and `{R}` for the operands' type and the result's. A function has none.
+
+    def calls(self, values: Mapping[str, str], **types: str) -> list[str]:
+        """Returns the C++ expressions to try. `values` has one for each name that may be passed."""
+        name = self.use.name
+        arguments = ", ".join(values.get(item, item) for item in self.use.arguments)
+        if not self.kind:
+            return [f"{name}({arguments})", f"{name}<{types['T']}>({arguments})"]
+        given = {key: values.get(item, item) for key, item in self.use.attributes.items()}
+        made = f"{self.kind.format(**types)}({', '.join(given[key] for key in self.declared.constructor)})"
+        settings = "".join(
+            f"OPSPEC_SET(functor, {member}, {given[item.name]}); "
+            for member, item in self.declared.members.items()
+            if item.name in given and (item.is_needed or item.name not in self.declared.constructor)
+        )
+        return [f"[&] {{ auto functor = {made}; {settings}return functor({arguments}); }}()"]
 
 
 def with_functors(compiler: Compiler, given: Sequence[str], catalog: Catalog, selected: Sequence[Signature]) -> Cpp:
-    names = _by_output(given, catalog)
-    head = f'#include "{_STAND_INS}"\n#line 1 "{compiler.path}"\n'
-    reading, tail = _READING.format(path=str(compiler.path)), f'\n#line 1 "opspec"\n{_NAMESPACES}\n'
-    text: str = eval(reading)  # the very source that the worker and each repro run
-    compiler = Compiler(compiler.path, compiler.command, (*compiler.flags, "-iquote", str(compiler.path.parent)))
-    if errors := compiler.errors(start := head + text + tail):
+    uses = parsed(given, catalog)
+    compiler = replace(compiler, own_flags=(*compiler.own_flags, "-fno-access-control"))  # attributes may be private
+    text = re.sub(r"(?s)//[^\n]*|/\*.*?\*/", "", compiler.path.read_text("utf-8", errors="replace"))
+    head, tail = _switches(text), f'\n#line 1 "opspec"\n{_NAMESPACES}\n'
+    reading = f"{head!r} + {compiler.reading('stand_ins.h', _REPLACED)}"
+    start: str = eval(reading) + tail  # the very source that the worker and each repro run
+    if errors := compiler.errors(start):
         raise compiler.failure(errors)
-    functors = {name: _find(compiler, start, name) for name in dict.fromkeys(names.values())}
-    narrow = _NARROW_TYPES["torch" if re.search(r"\b(c10|at|ATen)(::|/)|\bC10_", text) else "paddle"]
+    ours = str(Path(__file__).parent)
+    code = "".join(piece for origin, piece in compiler.preprocessed(start) if not origin.startswith(ours))
+    code = re.sub(r"\bopspec_(?=fm)", "", code)  # cuda.h renames `fmax` and `fmin`, and so the file's own too
+    functors = [_find(compiler, start, code, use) for use in uses]
+    _require_results([functor.use for functor in functors])
 
     choices: dict[str, list[str]] = {}
     for signature in selected:
-        own = {output: functors[name] for (operator, output), name in names.items() if operator is signature.operator}
-        choices |= dict(_wrappers(signature, own, narrow))
+        own = {functor.use.output: functor for functor in functors if functor.use.operator is signature.operator}
+        choices |= dict(_wrappers(signature, own, _types_for(text)))
     wrappers, failed = _compiling(compiler, start, choices)
     if failed and not wrappers:
         name, reason = next(iter(failed.items()))
-        raise UsageError(f"no functor compiles in any dtype that was selected. For {name}, {reason}", _PARAMETERS)
+        calls = " ".join(functor.use.option() for functor in functors)
+        hint = f"opspec took it as {calls}. If the functor takes other arguments, write those"
+        if "cannot imitate" in reason:
+            hint = "check a build on the device, with --target and --device"
+        raise UsageError(f"no functor compiles in any dtype that was selected. For {name}, {reason}", hint)
     return Cpp(
         cxx=compiler,
         compiler_version=compiler.version(),
-        source=f"{head!r} + {reading} + {tail + ''.join(wrappers.values())!r}",
+        source=f"{reading} + {tail + ''.join(wrappers.values())!r}",
         defined=frozenset(wrappers),
         failed=failed,
-        matched={_title(*key): name for key, name in names.items()},
+        matched={functor.use.title: str(functor.use) for functor in functors},
     )
 
 
-def _by_output(given: Sequence[str], catalog: Catalog) -> dict[tuple[Operator, str], str]:
-    """The functor's name for each operator and output."""
-    names: dict[tuple[Operator, str], str] = {}
-    for text in given:
-        if not (match := re.fullmatch(r"\s*([\w-]+?)([_.-]grad(?:[_-](\w+))?)?\s*=\s*((?:\w+::)*\w+)\s*", text, re.I)):
-            raise UsageError(f"`{text}` does not give an operator and a functor", _FORMS)
-        operator = catalog.operator(match[1])
-        if operator.kind not in BY_ELEMENT or not operator.operands:
-            raise UsageError(f"a functor sees one element, and {operator.name} is not elementwise", "use --impl")
-        output = (match[3] or _ALL_GRADIENTS).lower() if match[2] else RESULT
-        if match[3] and output not in operator.operands:
-            raise unknown("operand", output, operator.operands)
-        if (other := names.setdefault((operator, output), match[4])) != match[4]:
-            raise UsageError(f"{other} and {match[4]} both implement {_title(operator, output)}", "check one at a time")
-    return names
+def _switches(text: str) -> str:
+    """Returns the macros that fit the stand-ins to the file."""
+    names = [f"PASTED_{name}" for name in dict.fromkeys(re.findall(_PASTED, text))]
+    if "BFloat16-math.h" in text:
+        names.append("NARROW_MATH")
+    return "".join(f"#define OPSPEC_{name}\n" for name in names)
 
 
-def _title(operator: Operator, output: str) -> str:
-    return operator.name + {RESULT: "", _ALL_GRADIENTS: "_grad"}.get(output, f"_grad_{output}")
+def _types_for(text: str) -> dict[str, str]:
+    """Returns the framework's own types, by dtype."""
+    kind = next(kind for pattern, kind in _COMPLEX_TYPES.items() if re.search(pattern, text))
+    types = {"complex64": f"{kind}<float>", "complex128": f"{kind}<double>"}
+    if re.search(_TORCH, text):
+        return types | {"float16": "c10::Half", "bfloat16": "c10::BFloat16"}
+    return types | {"float16": "phi::dtype::float16", "bfloat16": "phi::dtype::bfloat16"}
 
 
-def _find(compiler: Compiler, start: str, name: str) -> _Functor:
+def _find(compiler: Compiler, start: str, code: str, use: Use) -> _Functor:
     """Naming a class does not compile its body, so this tells what it is whichever dtypes it takes."""
+    name, declared = use.name, declaration_of(use.name, code)
     for kind in (f"{name}<{{T}}>", f"{name}<{{T}}, {{R}}>", name):
         if not compiler.errors(f"{start}using opspec_kind = {kind.format(T='float', R='float')};"):
-            return _Functor(name, (f"{kind}()",))
-    if not re.search(rf"\b{name.rpartition(':')[2]}\s*\(", start):
-        defined = re.findall(r"\b(?:struct|class)\s+(\w+)", start)
-        hint = unknown("functor", name, defined).help if defined else _FORMS
+            return _Functor(completed(use, declared), declared, kind)
+    if not re.search(rf"\b{name.rpartition(':')[2]}\s*\(", code):
+        defined = re.findall(r"\b(?:struct|class)\s+(\w+)\s*[:{]", code)
+        hint = unknown("functor", name, defined).help if defined else FORMS
         raise UsageError(f"{compiler.path.name} has no class or function `{name}` that takes one or two types", hint)
-    return _Functor(name, (name, f"{name}<{{T}}>"))
+    return _Functor(completed(use, declared), declared, "")
+
+
+def _require_results(uses: Sequence[Use]) -> None:
+    for use in uses:
+        if "out" in use.values and not any(item.operator is use.operator and item.output == RESULT for item in uses):
+            raise UsageError(
+                f"{use} takes the result of {use.operator.name}",
+                f"give the result's functor too, with --functor {use.operator.name}=NAME",
+            )
 
 
 def _wrappers(
-    signature: Signature, functors: Mapping[str, _Functor], narrow: Mapping[str, str]
+    signature: Signature, functors: Mapping[str, _Functor], types: Mapping[str, str]
 ) -> Iterator[tuple[str, list[str]]]:
     """The name of each scalar function, and its definitions to try in turn."""
 
     def type_of(fmt: Format) -> str:
         is_unknown = isinstance(fmt.part, FloatFormat) and fmt.part.bits < 16
-        return "opspec::NoSuchType" if is_unknown else narrow.get(fmt.name) or carrier_type(fmt)
+        return "opspec::NoSuchType" if is_unknown else types.get(fmt.name) or carrier_type(fmt)
 
-    def callables(functor: _Functor, result: Format) -> list[str]:
-        types = {"T": type_of(signature.fmt), "R": type_of(result)}
-        return [f"OPSPEC_CALLABLE({callee.format(**types)})" for callee in functor.callees]
-
-    operator = signature.operator
-    forward = callables(functors[RESULT], signature.result) if RESULT in functors else ["opspec::NoResult()"]
+    operator, operand_type = signature.operator, type_of(signature.fmt)
     for output, name in function_names(signature).items():
-        fmt, functor = signature.format_of(output), functors.get(output)
-        if output != RESULT:
-            has_gradient = any(
-                row.output == output and signature.has(row) for item in operator.clauses for row in item.rows
-            )
-            functor = (functor or functors.get(_ALL_GRADIENTS)) if has_gradient else None
-        if not functor:
+        if not (functor := _functor_for(signature, output, functors)):
             continue
+        fmt = signature.format_of(output)
         formats = {item: signature.format_of(item) for item in operator.names_for(output)}
-        parameters = ", ".join(f"{carrier_type(item)} {key}" for key, item in formats.items())
         values = {key: f"opspec::from<{type_of(item)}>({key})" for key, item in formats.items()}
-        operands = ", ".join(values[key] for key in operator.operands)
-        if output == RESULT:
-            calls = [f"{callee}({operands})" for callee in forward]
-        else:
-            calls = [
-                f"opspec::gradient<{operator.operands.index(output)}>({callee}, {result}, {values['dout']}, {operands})"
-                for callee in callables(functor, fmt)
-                for result in forward
-            ]
+        values |= {key: str(value).lower() for key, value in signature.arguments.items()}
+        results = [""]
+        if "out" in functor.use.values:
+            results = functors[RESULT].calls(values, T=operand_type, R=type_of(signature.result))
+        calls = [
+            call for out in results for call in functor.calls(values | {"out": out}, T=operand_type, R=type_of(fmt))
+        ]
+        if output != RESULT:
+            must_give_all = functor.use.output == ALL_GRADIENTS and len(operator.operands) > 1
+            calls = [f"opspec::share<{operator.operands.index(output)}, {must_give_all:d}>({call})" for call in calls]
+        parameters = ", ".join(f"{carrier_type(item)} {key}" for key, item in formats.items())
         head = f"inline {carrier_type(fmt)} {name}({parameters})"
         yield (
             name,
             [f"{head} {{ return opspec::to<{carrier_type(fmt)}, {type_of(fmt)}>({call}); }}\n" for call in calls],
         )
+
+
+def _functor_for(signature: Signature, output: str, functors: Mapping[str, _Functor]) -> _Functor | None:
+    functor = functors.get(output)
+    if output != RESULT:
+        rows = (row for clause in signature.operator.clauses for row in clause.rows)
+        if not any(row.output == output and signature.has(row) for row in rows):
+            return None
+        functor = functor or functors.get(ALL_GRADIENTS)
+    if not functor:
+        return None
+    # A functor that is not given a parameter computes only its default.
+    involved = [functor, functors[RESULT]] if "out" in functor.use.values else [functor]
+    return functor if all(set(signature.keywords) <= item.use.values for item in involved) else None
 
 
 def _compiling(
@@ -156,6 +192,8 @@ def _compiling(
             if not errors[-1]:
                 return definition, ""
         line = next((line for line in errors[0].splitlines() if "error" in line), errors[0])
+        if refused := re.search(r"opspec cannot imitate [\w' ]+", line):
+            return "", refused[0]
         place, _, message = line.partition(" error: ")
         return "", f"it does not compile: {Path(place).name if compiler.path.name in place else ''} {message or line}"
 

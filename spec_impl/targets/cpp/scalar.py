@@ -10,7 +10,6 @@ from spec_impl.spec.signature import Signature
 from spec_impl.targets.cpp.adapter import Cpp, carrier_type, function_names
 from spec_impl.targets.cpp.compiler import Compiler
 
-_HEADERS = "#include <complex>\n#include <cstdint>\n#include <type_traits>\n"
 _NAMING = "name them OP_DTYPE or OP_grad_x_DTYPE, as in `bool isinf_bfloat16(uint16_t x)`, or use --functor"
 # A name, its parameters and the start of a body.
 _DEFINITION = re.compile(r"(\w+)\s*\([^(){};]*\)\s*(?:noexcept\s*)?\{")
@@ -32,9 +31,11 @@ constexpr bool opspec_fits(R (*)(P...)) {
 def with_functions(compiler: Compiler, operators: Collection[Operator]) -> Cpp:
     """Checks that the file compiles, and that its functions have the right signatures."""
     path = compiler.path
-    source = f'{_HEADERS}#include "{path}"\n'
+    reading = compiler.reading("cuda.h", replaced="cuda(_runtime|_fp16|_bf16)?[.]h") + r" + '\n'"
+    source: str = eval(reading)  # the very source that the worker and each repro run
     # The preprocessor drops comments and expands macros, which may define a function for each dtype.
-    text = compiler.preprocessed(source)
+    pieces = compiler.preprocessed(source)
+    text = "".join(piece for _, piece in pieces)
     possible, words = _declarations(operators), set(re.findall(r"\w+(?=\s*\()", text))
     found = {name: types for name, types in possible.items() if name in words}
     assertions = [
@@ -49,7 +50,8 @@ def with_functions(compiler: Compiler, operators: Collection[Operator]) -> Cpp:
             )
         raise compiler.failure(errors)
     prefixes = tuple(f"{name}_" for operator in operators for name in (operator.name, *operator.aliases))
-    own = (name for name in _DEFINITION.findall(_lines_from(path.name, text)) if name not in found)
+    own_text = "".join(piece for origin, piece in pieces if origin.endswith(path.name))
+    own = (name for name in _DEFINITION.findall(own_text) if name not in found)
     passed_over = {name: _why_not(name, possible) for name in own if name.lower().startswith(prefixes)}
     if not found:
         near = "".join(f". It has `{name}`: {reason}" for name, reason in list(passed_over.items())[:3])
@@ -57,7 +59,7 @@ def with_functions(compiler: Compiler, operators: Collection[Operator]) -> Cpp:
     return Cpp(
         cxx=compiler,
         compiler_version=compiler.version(),
-        source=repr(source),
+        source=reading,
         defined=frozenset(found),
         passed_over=passed_over,
     )
@@ -70,13 +72,9 @@ def _declarations(operators: Iterable[Operator]) -> dict[str, list[str]]:
         for operator in operators
         for fmt in operator.dtypes
         for signature in Signature.all_of(operator, fmt)
+        if not signature.keywords
         for output, name in function_names(signature).items()
     }
-
-
-def _lines_from(file: str, preprocessed: str) -> str:
-    _, *pieces = re.split(r'^# \d+ "(.*)".*$', preprocessed, flags=re.M)
-    return "".join(text for origin, text in zip(pieces[::2], pieces[1::2], strict=True) if origin.endswith(file))
 
 
 def _why_not(name: str, possible: Collection[str]) -> str:
