@@ -105,8 +105,8 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
             continue
         if asked.is_exhaustive and is_contraction and checker.suspect:  # another wrong shape could do more damage
             continue
-        if asked.variant and not checker.target.terms.permits(asked.variant[0]):
-            asked = replace(asked, variant=None)
+        permitted = {name: each for name, each in asked.variants.items() if checker.target.terms.permits(name)}
+        asked = replace(asked, variants=permitted)
         destination = asked.call.destination
         if asked.call.shares_memory and (adapter.is_compiled or not adapter.has_views):
             checker.results[clause].refuse(

@@ -1,5 +1,6 @@
 """Judging the values that a prose clause's calls gave, and shrinking the first call that has a wrong one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,23 +61,27 @@ def judge_answers(checker: Checker, clause: Clause, answered: list[tuple[RuleCal
     result, flushes = checker.results[clause], False
     marked = [item for asked, outcome in answered for item in _mark(asked, outcome, flushes)]
     may_flush = checker.target.terms.permits(FLUSH)
-    if may_flush and any(flushing.could_be_flushed(item.accepted.fmt, item.got[item.wrong]) for item in marked):
+    unexplained = [_under_variants(item, item.asked.variants, flushes) for item in marked]
+    if may_flush and any(flushing.could_be_flushed(item.accepted.fmt, item.got[item.wrong]) for item in unexplained):
         flushed = [item for asked, outcome in answered for item in _mark(asked, outcome, flushes=True)]
         excused = [
-            (item.accepted.fmt, item.got[item.wrong & ~still.wrong])
-            for item, still in zip(marked, flushed, strict=True)
+            (item.accepted.fmt, item.got[item.wrong & ~_under_variants(still, still.asked.variants, True).wrong])
+            for item, still in zip(unexplained, flushed, strict=True)
         ]
         if flushes := any(flushing.could_be_flushed(*each) for each in excused):
             marked = flushed
-            if is_worth_naming(sum(len(got) for _, got in excused), sum(item.wrong.sum() for item in marked)):
+            if is_worth_naming(sum(len(got) for _, got in excused), _count_wrong(marked)):
                 result.variants = [FLUSH]
                 result.worsen("variant")
     marked = [_without_known_faults(checker, item, flushes) for item in marked]
-    others = [_under_variant(item, flushes) for item in marked]
-    if sum(item.wrong.sum() for item in others) < sum(item.wrong.sum() for item in marked):
-        result.variants = sorted({*result.variants, *(item.asked.variant[0] for item in marked if item.asked.variant)})
-        result.worsen("variant")
-        marked = others
+    names = sorted({name for item in marked for name in item.asked.variants})
+    # The variant that explains the most goes first, so that another is not named for what both explain.
+    for name in sorted(names, key=lambda name: _count_wrong(_under_variants(item, [name], flushes) for item in marked)):
+        others = [_under_variants(item, [name], flushes) for item in marked]
+        if _count_wrong(others) < _count_wrong(marked):
+            result.variants = sorted({*result.variants, name})
+            result.worsen("variant")
+            marked = others
     for item in marked:
         result.count(len(item.wrong), item.wrong.sum())
         if item.wrong.any():
@@ -94,13 +99,18 @@ def _without_known_faults(checker: Checker, marked: _Marked, flushes: bool) -> _
     return replace(marked, wrong=marked.wrong & ~any_of((item.wrong for item in controls), len(marked.wrong)))
 
 
-def _under_variant(marked: _Marked, flushes: bool) -> _Marked:
-    """A framework may take the variant for one operand and not for the other, so either result is accepted."""
-    if not (marked.asked.variant and marked.wrong.any()):
-        return marked
-    accepted = marked.asked.variant[1](marked.asked.call, flushes)[marked.output]
+def _count_wrong(marked: Iterable[_Marked]) -> int:
+    return sum(int(item.wrong.sum()) for item in marked)
+
+
+def _under_variants(marked: _Marked, names: Iterable[str], flushes: bool) -> _Marked:
+    """A framework may take a variant for one operand and not for the other, so either result is accepted."""
     holds = flushing.holds_flushed if flushes else Accepted.holds
-    return replace(marked, wrong=marked.wrong & ~holds(accepted, marked.got))
+    for name in names:
+        if name in marked.asked.variants and marked.wrong.any():
+            accepted = marked.asked.variants[name](marked.asked.call, flushes)[marked.output]
+            marked = replace(marked, wrong=marked.wrong & ~holds(accepted, marked.got))
+    return marked
 
 
 def _counterexample(checker: Checker, clause: Clause, found: _Marked, flushes: bool) -> Counterexample:
@@ -108,7 +118,7 @@ def _counterexample(checker: Checker, clause: Clause, found: _Marked, flushes: b
 
     def fails(call: Call) -> _Marked | None:
         others = _mark(replace(found.asked, call=call, control=None), checker.target.run(call), flushes)
-        others = [_under_variant(item, flushes) for item in others]
+        others = [_under_variants(item, item.asked.variants, flushes) for item in others]
         if found.asked.has_paired_control:  # some other value may be wrong for a known fault
             others = [replace(item, wrong=item.wrong & (item.got == first).all(axis=1)) for item in others]
         return next((item for item in others if item.wrong.any()), None)

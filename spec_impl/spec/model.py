@@ -75,7 +75,7 @@ class Operator:
     # For each operand that a call may leave out, what it then stands for: a number, `least` or `greatest`.
     optional: Mapping[str, int | float | str] = field(default_factory=dict)
     may_return_view: bool = False  # whether the result may share an operand's memory
-    may_widen_scalars: bool = True  # whether `conventions.wide-scalars` is permitted
+    may_widen_scalars: bool = True  # whether `conventions.half-scalars` applies
     symbol: str = ""  # the Python operator that stands for it, such as `//`
     aliases: tuple[str, ...] = ()
     calls: Mapping[str, str] = field(default_factory=dict)  # the dotted name of a target's own function

@@ -207,9 +207,22 @@ def remainder_by_a_scalar_in_float32(x, y):
     return _in(torch.float32, spec_impl.remainder, x, y)
 
 
-@right("multiply", "float16", "wide-scalars")
+@right("multiply", "float16")
 def product_with_a_scalar_in_float32(x, y):
     return _in(torch.float32, torch.multiply, x, y)
+
+
+@right("multiply", "float16", "rounded-scalars")
+def product_with_a_rounded_scalar(x, y):
+    return _in(torch.float16, torch.multiply, x, y)
+
+
+@wrong("multiply", "float16", "conventions.half-scalars")
+def scalar_clamped_to_the_dtype(x, y):
+    x, y = (
+        item if torch.is_tensor(item) or abs(item) == torch.inf else max(min(item, 65504), -65504) for item in (x, y)
+    )
+    return spec_impl.multiply(x, y)
 
 
 @wrong("sgn", "int32", "conventions.out")

@@ -86,6 +86,45 @@ def test_large_operands_that_are_gathered_in_vectors_or_held_in_a_register(dtype
     assert torch.equal(spec_impl.subtract(memory[:, 7:8], memory[0]), memory[:, 7:8] - memory[0])
 
 
+def _backward(operator, dout):
+    x = torch.ones(dout.shape, requires_grad=True)
+    operator(2.0, x).backward(dout)
+
+
+def _backward_from_a_saved_operand(x):
+    size = x.untyped_storage().nbytes()
+    x.untyped_storage().resize_(64)
+    result = spec_impl.exp(x.detach().requires_grad_())
+    x.untyped_storage().resize_(size)
+    result.backward(torch.ones(x.shape))
+
+
+@pytest.mark.parametrize("size", [0, 63])
+@pytest.mark.parametrize("view", [lambda x: x[1:], lambda x: x.T, lambda x: x[::3, 1::2]])
+@pytest.mark.parametrize(
+    "call",
+    [
+        spec_impl.abs,
+        lambda x: spec_impl.multiply(0.5, x),
+        lambda x: spec_impl.astype(x, torch.float16),
+        lambda x: spec_impl.abs(x, out=torch.empty(x.shape)),
+        lambda x: spec_impl.abs(torch.ones(x.shape), out=x),
+        lambda x: spec_impl.abs(torch.ones(x.shape).double(), out=x),
+        lambda x: torch.ops.opspec.abs(x.dtype, x),  # as a compiled graph calls it
+        lambda x: _backward(spec_impl.add, x),
+        lambda x: _backward(spec_impl.subtract, x),
+        lambda x: _backward(spec_impl.multiply, x),
+        _backward_from_a_saved_operand,
+    ],
+)
+def test_a_storage_that_is_too_small_is_refused_after_a_like_call(call, view, size):
+    call(view(torch.ones(4, 4)))
+    x = view(torch.ones(4, 4))
+    x.untyped_storage().resize_(size)
+    with pytest.raises(RuntimeError, match=r"no memory of its own|outruns its storage"):
+        call(x)
+
+
 def test_a_storage_that_was_resized_to_nothing_is_refused():
     x = torch.ones(4, 4, dtype=torch.int32)
     with_offset = x[1:]

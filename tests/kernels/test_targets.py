@@ -12,7 +12,7 @@ from kernels.oracles import INTEGERS
 
 from spec_impl.kernels import operators  # noqa: F401, which fills RULES
 from spec_impl.kernels.dtypes import ALL, FLOATS, NUMBERS
-from spec_impl.kernels.frontend.decorator import RULES
+from spec_impl.kernels.frontend.decorator import RULES, unrounded_functions
 from spec_impl.kernels.frontend.elementwise import STAND_INS, round_to
 from spec_impl.kernels.frontend.rows import ROW_OPS
 from spec_impl.kernels.operators.activations import GELU_TANH
@@ -41,6 +41,19 @@ def kernels_of(rule):
         result = outcome_of(forward).dtype
         for function in gradients if dtype.is_floating_point or dtype.is_complex else ():
             yield Kernel(function, dtype, (*forward.operands, Stored(result)))
+    if rule.unrounded:
+        yield from unrounded_kernels_of(rule)
+
+
+def unrounded_kernels_of(rule):
+    """A tensor beside a Python scalar, which a GPU takes as an argument."""
+    function, *gradients = unrounded_functions(rule)
+    scalar, half = Stored(torch.float64, immediate=True), Stored(torch.float16)
+    if not gradients:
+        yield Kernel(function, torch.float32, (Stored(torch.int64), scalar))
+        return
+    yield Kernel(function, half.dtype, (half, scalar))
+    yield from (Kernel(each, half.dtype, (half, scalar, half)) for each in gradients if each not in STAND_INS)
 
 
 def conversions():

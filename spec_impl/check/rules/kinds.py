@@ -1,7 +1,7 @@
 """The kinds of check that a prose clause can name. Each is used as a decorator."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from numpy.random import Generator
@@ -93,7 +93,7 @@ class RuleCall:
     smaller: Callable[[Call], Iterable[Call]] | None = None
     may_raise: bool = False  # whether an exception is as good as the right values
     is_extension: bool = False  # whether the standard has the probe raise, so that any exception refuses it
-    variant: tuple[str, Expected] | None = None  # the name of one, and what it accepts
+    variants: Mapping[str, Expected] = field(default_factory=dict)  # what each accepts, by its name
     feature: str = ""  # the kind of call in a few words, for when the probe is refused
     monitor: Callable[[Answered], Iterator[Breach]] | None = None  # for what no single value can show
     is_exhaustive: bool = False  # whether it is one of many shapes, which a target that compiles each is spared

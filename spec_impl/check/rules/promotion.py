@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -10,12 +11,13 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
-from spec_impl.check.rules.scalars import WIDE
+from spec_impl.check.rules.scalars import ROUNDED, WIDE
 from spec_impl.formats import (
     ADDED_SINCE_RELEASE_1,
     BOOL,
     DTYPES,
     FLOAT32,
+    FLOAT64,
     Accepted,
     FloatFormat,
     Format,
@@ -64,12 +66,42 @@ def promoted_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]
     kinds: list[type] = [int] if kind_of(fmt) is int else [int, float] if fmt.part.bits == 16 else [int, float, complex]
     for kind in kinds:
         y, common = _scalars(kind, fmt), promoted_with_scalar(fmt, kind)
-        variant = (WIDE, _in_float32) if fmt.part.bits == 16 and kind_of(fmt) is float else None
-        yield replace(_rule_call("add", x, y, common), variant=variant)
+        yield _arithmetic_with_scalar("add", x, y, common)
         if kind is kind_of(fmt) and kind is not complex:
             yield _rule_call("less", y, x, common)
         if kind is kind_of(fmt) is float:  # a kernel that scales may keep its factor in a wider register
-            yield replace(_rule_call("multiply", x, y, common), variant=variant)
+            yield _arithmetic_with_scalar("multiply", x, y, common)
+
+
+@OwnCalls
+def integer_exponents(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """−1 to the first odd power that the dtype would round to an even one."""
+    fmt = signature.fmt
+    assert isinstance(fmt, FloatFormat)
+    minus_one, one = values.ranks_of(fmt, [-1, 1]).reshape(2, 1, 1, 1)
+    exponent = Operand(_CARRIERS[int], np.array([[2**fmt.precision + 1]]), passed="scalar")
+    call = _call("pow", Operand(fmt, minus_one), exponent, fmt)
+    yield RuleCall(
+        call,
+        lambda *_: {RESULT: Accepted.exactly(fmt, minus_one)},
+        _with_ones(call),
+        judges_dtype=True,
+        variants={ROUNDED: lambda *_: {RESULT: Accepted.exactly(fmt, one)}},
+    )
+
+
+@OwnCalls
+def integers_beside_floats(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    """An integer and the floats on each side of it, which a conversion of either would make equal, and a fraction."""
+    fmt = signature.fmt
+    assert isinstance(fmt, IntFormat)
+    for integer in (3, min(fmt.greatest, 2**53 + 1)):
+        x, nearest = Operand(fmt, values.ranks_of(fmt, [integer])[:, None, None]), values.ranks_of(FLOAT64, [integer])
+        scalars = np.r_[nearest + np.arange(-1, 2), values.ranks_of(FLOAT64, [3.5])]
+        y = Operand(FLOAT64, scalars[:, None], passed="scalar")
+        for operands in ((x, y), (y, x)):
+            asked = _rule_call("less", *operands, None)
+            yield replace(asked, variants={ROUNDED: _in_either_float})
 
 
 @OwnCalls
@@ -129,15 +161,23 @@ def _scalars(kind: type, beside: Format) -> Operand:
     return Operand(carrier, np.repeat(ranks[:, None], carrier.parts, axis=1), passed="scalar")
 
 
-def _rule_call(operator: str, x: Operand, y: Operand, common: Format) -> RuleCall:
+def _arithmetic_with_scalar(operator: str, x: Operand, y: Operand, common: Format) -> RuleCall:
+    asked = _rule_call(operator, x, y, common)
+    if not (kind_of(common) is float and common.part.bits == 16):
+        return asked
+    variants = {ROUNDED: partial(_expected, common), WIDE: partial(_expected, None)}
+    return replace(asked, expected=_in_float32, variants=variants)
+
+
+def _rule_call(operator: str, x: Operand, y: Operand, common: Format | None) -> RuleCall:
     """A call for each value of x with each of y, but for integers whose sum overflows, which is another matter."""
     pairs = list(product(range(len(x.ranks)), range(len(y.ranks))))
     if operator == "add" and isinstance(common, IntFormat):
         left, right = ([item.fmt.part.decode(rank) for rank in item.ranks.ravel().tolist()] for item in (x, y))
         pairs = [(i, j) for i, j in pairs if common.least <= left[i] + right[j] <= common.greatest]
     x, y = (replace(item, ranks=item.ranks[index]) for item, index in zip((x, y), np.transpose(pairs), strict=True))
-    call = _call(operator, x, y, BOOL if operator == "less" else common)
-    return RuleCall(call, lambda call, _: {RESULT: _accepted(call, common)}, _with_ones(call), judges_dtype=True)
+    call = _call(operator, x, y, BOOL if operator == "less" or not common else common)
+    return RuleCall(call, partial(_expected, common), _with_ones(call), judges_dtype=True)
 
 
 def _call(operator: str, x: Operand, y: Operand, result: Format) -> Call:
@@ -159,15 +199,21 @@ def _in_float32(call: Call, flushes: bool) -> dict[str, Accepted]:
     return {RESULT: Accepted.exactly(call.result, np.array(ranks, np.int64)[:, None])}
 
 
-def _accepted(call: Call, common: Format) -> Accepted:
-    """Each operand is converted to the common dtype, and the operator then rounds once."""
-    converted = [
-        [
-            decode(common, encode(common, decode(item.fmt, ranks)))
-            for ranks in item.ranks.reshape(len(call), -1).tolist()
-        ]
-        for item in call.operands.values()
-    ]
+def _in_either_float(call: Call, flushes: bool) -> dict[str, Accepted]:
+    answers = [_accepted(call, fmt).low for fmt in (FLOAT32, FLOAT64)]
+    return {RESULT: Accepted(BOOL, np.minimum(*answers), np.maximum(*answers))}
+
+
+def _expected(common: Format | None, call: Call, flushes: bool) -> dict[str, Accepted]:
+    return {RESULT: _accepted(call, common)}
+
+
+def _accepted(call: Call, common: Format | None) -> Accepted:
+    """Each operand is converted to the common dtype, if there is one, and the operator then rounds once."""
+    converted = []
+    for item in call.operands.values():
+        numbers = [decode(item.fmt, ranks) for ranks in item.ranks.reshape(len(call), -1).tolist()]
+        converted.append([decode(common, encode(common, number)) for number in numbers] if common else numbers)
     results = map(_OPERATORS[call.operator], *converted)
-    ranks = [[int(value)] if call.result is BOOL else encode(common, value) for value in results]
+    ranks = [[int(value)] if call.result is BOOL else encode(call.result, value) for value in results]
     return Accepted.exactly(call.result, np.array(ranks, np.int64)[:, None])

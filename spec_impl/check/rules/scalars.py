@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand
-from spec_impl.check.rules.kinds import Check, OwnCalls, RuleCall
+from spec_impl.check.rules.kinds import Check, Expected, OwnCalls, RuleCall
 from spec_impl.check.simpler_calls import halves_by_element
 from spec_impl.formats import (
     BOOL,
@@ -28,7 +28,7 @@ from spec_impl.oracle import ElementInputs, Judge, permitted
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
 
-WIDE = "wide-scalars"
+ROUNDED, WIDE = "rounded-scalars", "wide-scalars"
 _INT64, _UINT64 = DTYPES["int64"], DTYPES["uint64"]
 
 
@@ -45,6 +45,11 @@ def _is_integer(signature: Signature) -> bool:
 
 def _is_float(signature: Signature) -> bool:
     return _takes_scalars(signature) and isinstance(signature.fmt, FloatFormat) and signature.fmt.bits > 8
+
+
+def _keeps_scalars(signature: Signature) -> bool:
+    operator, is_half = signature.operator, _is_float(signature) and signature.fmt.part.bits == 16
+    return is_half and signature.result is not BOOL and operator.may_widen_scalars and FLOAT32 in operator.dtypes
 
 
 @OwnCalls.of(Kind.ELEMENTWISE, when=_is_integer)
@@ -64,8 +69,22 @@ def scalars_beyond_the_dtype(signature: Signature, rng: Generator) -> Iterator[R
             yield RuleCall(call, expected, _probe(signature, call, name), smaller=halves_by_element, may_raise=True)
 
 
-@OwnCalls.of(Kind.ELEMENTWISE, when=_is_float)
+@OwnCalls.of(Kind.ELEMENTWISE, when=lambda signature: _is_float(signature) and not _keeps_scalars(signature))
 def rounded_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    return _beside_floats(signature, round(rng.uniform(1, 100), 3), [], partial(_in_own_dtype, signature))
+
+
+@OwnCalls.of(Kind.ELEMENTWISE, when=_keeps_scalars)
+def half_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    variants = {ROUNDED: partial(_in_own_dtype, signature)}
+    if FLOAT64 in signature.operator.dtypes:
+        variants[WIDE] = partial(_in_wider_floats, signature, FLOAT64)
+    drawn, tiny = float(np.float32(rng.uniform(1, 100))), 1e-8  # which is 0 in float16
+    for asked in _beside_floats(signature, drawn, [tiny], partial(_in_wider_floats, signature, FLOAT32)):
+        yield replace(asked, variants=variants)
+
+
+def _beside_floats(signature: Signature, drawn: float, extremes: list[float], expected: Expected) -> Iterator[RuleCall]:
     """The array holds everyday numbers, and multiples of the rounded scalar, where its rounding decides the most."""
     fmt = signature.fmt
     assert isinstance(fmt, FloatFormat)
@@ -73,10 +92,8 @@ def rounded_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     integers: list[float] = [3] if is_approximated(signature) else [3, -(2**fmt.precision) - 1]
     groups: list[tuple[Format, list[float], bool]] = [(_INT64, integers, False)]
     if fmt.bits < 64:
-        groups.insert(0, (FLOAT64, [0.3, -0.1, round(rng.uniform(1, 100), 3)], False))
-        groups.append((FLOAT64, [2.0 ** (2 - fmt.min_exponent)], True))  # the first power of two that overflows
-    may_widen = fmt.bits == 16 and signature.operator.may_widen_scalars and signature.result is not BOOL
-    variant = (WIDE, partial(_in_float32, signature)) if may_widen and FLOAT32 in signature.operator.dtypes else None
+        overflowing = 2.0 ** (2 - fmt.min_exponent)  # the first such power of two
+        groups = [(FLOAT64, [0.3, -0.1, drawn], False), *groups, (FLOAT64, [overflowing, *extremes], True)]
     for name in _positions(signature):
         for carrier, numbers, may_raise in groups:
             multiples = values.ranks_of(
@@ -88,29 +105,29 @@ def rounded_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
             rounded = Operand(fmt, _converted(call.operands[name], fmt), passed="scalar")
             yield RuleCall(
                 call,
-                partial(_in_own_dtype, signature),
+                expected,
                 _probe(signature, call, name),
                 control=replace(call, operands={**call.operands, name: rounded}),
                 smaller=halves_by_element,
                 may_raise=may_raise,
-                variant=variant,
             )
 
 
-def _in_float32(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:
-    """The operator's float32 result, rounded to the dtype."""
-    wide = _accepted(signature, FLOAT32, call, flushes)
-    low, high = (_converted(Operand(FLOAT32, ends), signature.fmt) for ends in (wide.low, wide.high))
-    is_anything = (wide.low == FLOAT32.ends[0]) & (wide.high == FLOAT32.ends[1])
+def _in_wider_floats(signature: Signature, carrier: Format, call: Call, flushes: bool) -> dict[str, Accepted]:
+    """The operator's result in a wider dtype, rounded to the array's."""
+    wide = _accepted(signature, carrier, call, flushes)
+    low, high = (_converted(Operand(carrier, ends), signature.fmt) for ends in (wide.low, wide.high))
+    is_anything = (wide.low == carrier.part.ends[0]) & (wide.high == carrier.part.ends[1])
     first, last = signature.fmt.part.ends
     return {RESULT: Accepted(signature.fmt, np.where(is_anything, first, low), np.where(is_anything, last, high))}
 
 
-wide_scalars = Check(_in_float32, frozenset({Kind.ELEMENTWISE}), when=_is_float)
-
-
 def _in_own_dtype(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:
     return {RESULT: _accepted(signature, signature.fmt, call, flushes)}
+
+
+wide_scalars = Check(_in_wider_floats, frozenset({Kind.ELEMENTWISE}), when=_keeps_scalars)
+narrow_scalars = Check(_in_own_dtype, frozenset({Kind.ELEMENTWISE}), when=_keeps_scalars)
 
 
 def _in_wider_integers(signature: Signature, carrier: Format, call: Call, flushes: bool) -> dict[str, Accepted]:

@@ -63,7 +63,7 @@ def odd_function(formula: Formula, x: Value) -> Value:
 def within_one_ulp(formula: Formula, *operands: Value) -> Value:
     if operands[0].dtype != torch.float64:
         return convert(quick_value(formula, *operands), operands[0].dtype)
-    result = formula(*map(Pair, operands))
+    result = formula(*map(Pair.of, operands))
     return times_power_of_two(nearest(result.number), result.power) if isinstance(result, Scaled) else nearest(result)
 
 
@@ -72,7 +72,7 @@ def times_slope(formula: Formula, *operands_and_dout: Value) -> Value:
     *operands, dout = operands_and_dout
     if dout.dtype != torch.float64:
         return convert(quick_value(formula, *operands) * convert(dout, torch.float64), dout.dtype)
-    slope = formula(*map(Pair, operands))
+    slope = formula(*map(Pair.of, operands))
     if not isinstance(slope, Scaled):
         return nearest(slope) * dout
     significand, power = split_exponent(dout)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import torch
 
+from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import times_sign
 from spec_impl.kernels.trace.primitives import fma, larger, smaller, sqrt, where
 from spec_impl.kernels.trace.value import Value
@@ -43,6 +44,14 @@ class Pair:
 
     high: Value
     low: Value | None = None
+
+    @staticmethod
+    def of(x: Value) -> Pair:
+        """A float or an integer, exactly."""
+        if x.dtype.is_floating_point or x.dtype.itemsize < 8:
+            return Pair(convert(x, torch.float64))
+        last_bits = x & (2**32 - 1)
+        return add_ordered(*(Pair(convert(part, torch.float64)) for part in (x - last_bits, last_bits)))
 
     def match(self, other: Pair | Value | float) -> Pair:
         if isinstance(other, Pair):

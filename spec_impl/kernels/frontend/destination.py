@@ -13,23 +13,23 @@ from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.dtypes import ALL, name_of
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp, round_to
-from spec_impl.kernels.frontend.operands import Operand, can_cast, check_dtype, check_storage, prepare
+from spec_impl.kernels.frontend.operands import Operand, Resolver, can_cast, check_dtype, check_storage
 from spec_impl.kernels.frontend.shortcut import shortcut_into
 from spec_impl.kernels.frontend.watchers import has_tangent, is_plain
 from spec_impl.kernels.runtime import launch
 from spec_impl.kernels.runtime.overlap import axes_nest, repeats_an_address
 
 
-def writer_of(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[[Sequence[Operand], Tensor], Tensor]:
+def writer_of(name: str, resolve: Resolver, differentiable: bool) -> Callable[[Sequence[Operand], Tensor], Tensor]:
     """A function of the caller's operands and `out`, which puts the result in `out` and returns it."""
-    name, shortcut = op.name, shortcut_into(op, accepted)
+    shortcut = shortcut_into(resolve, differentiable)
 
     def write(operands: Sequence[Operand], out: Tensor) -> Tensor:
         _check_writable(name, out)
         if not is_dynamo_compiling() and shortcut((*operands, out)):
             increment_version(out)
             return out
-        tensors, dtype = prepare(name, operands, accepted)
+        op, tensors, dtype = resolve(operands)
         _check_destination(name, out)
         _check_untracked(op, tensors, out)
         has_addresses = not is_dynamo_compiling() and is_plain([*tensors, out])
@@ -79,6 +79,8 @@ def _copy(name: str, result: Tensor, operands: Sequence[Tensor], out: Tensor) ->
         )
     if out.shape != result.shape:
         _resize(name, result, operands, out)
+    if not is_dynamo_compiling() and is_plain([out]):
+        launch.in_memory(name, out)
     out.copy_(result if result.dtype == out.dtype else round_to(out.dtype, result))
     return out
 

@@ -101,7 +101,7 @@ class DispatchedOp(ABC, Generic[Setting]):
 
 def shape_alone(x: Tensor) -> Tensor:
     """A stand-in to keep for a gradient that reads no values, so that the memory of x can be freed."""
-    return torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape)
+    return torch.empty_strided(x.shape, [0] * x.dim(), dtype=x.dtype, device=x.device)
 
 
 class _Recorded(torch.autograd.Function):

@@ -3,7 +3,6 @@
 A derivative that has no kernel raises, and is never zero.
 """
 
-import inspect
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -12,8 +11,9 @@ from torch import Tensor
 
 from spec_impl.kernels.frontend.dispatch import DispatchedOp, shape_alone
 from spec_impl.kernels.frontend.rows import summed_to
+from spec_impl.kernels.frontend.watchers import is_plain
 from spec_impl.kernels.runtime import launch
-from spec_impl.kernels.runtime.kernel import ScalarFunction
+from spec_impl.kernels.runtime.kernel import KernelFunction
 from spec_impl.kernels.trace.value import Element
 
 
@@ -39,14 +39,14 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
     def __init__(
         self,
         name: str,
-        function: ScalarFunction,
-        gradients: Sequence[ScalarFunction] = (),
+        parameters: Sequence[str],
+        function: KernelFunction,
+        gradients: Sequence[KernelFunction] = (),
         suffix: str = "",
         may_raise: bool = False,
     ) -> None:
         """`suffix` tells apart, in the dispatcher, the kernels of an operator that has several."""
         self.name, self.function, self.gradients = name, function, tuple(gradients)
-        parameters = list(inspect.signature(function).parameters)
         super().__init__(name + suffix, parameters, differentiable=bool(gradients), waits=may_raise)
         self._gradient_kernels = {
             position: _Gradient(name + suffix, parameters, position, gradient)
@@ -73,9 +73,12 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
         if kernel := self._gradient_kernels.get(position):
             gradient = kernel(dtype, *operands, dout)
         else:
+            if is_plain([dout]):
+                dout = launch.in_memory(self.name, dout)
             gradient = -dout if self.gradients[position] is negated_gradient else dout
         if gradient.shape != operand.shape:
-            gradient = summed_to(operand.shape, gradient).to(operand.device)
+            gradient = summed_to(operand.shape, gradient, torch.promote_types(gradient.dtype, operand.dtype))
+            gradient = gradient.to(operand.device)
         return gradient if gradient.dtype == operand.dtype else round_to(operand.dtype, gradient)
 
     def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Any:
@@ -85,7 +88,7 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
 class _Gradient(ElementwiseOp):
     """Unlike once_differentiable, this also raises when it is tracked through an operand and not through `dout`."""
 
-    def __init__(self, name: str, parameters: Sequence[str], position: int, function: ScalarFunction) -> None:
+    def __init__(self, name: str, parameters: Sequence[str], position: int, function: KernelFunction) -> None:
         self.name, self.function, self._gradient_kernels = name, function, {}
         DispatchedOp.__init__(self, f"{name}_grad_{parameters[position]}", [*parameters, "dout"])
 
@@ -102,4 +105,4 @@ class _Cast(ElementwiseOp):
 
 
 # A kernel converts as it reads. Tensor.to would round float64 to 16 bits through float32, which is twice.
-round_to = _Cast("round_to", lambda x: x, [upstream_gradient])
+round_to = _Cast("round_to", ["x"], lambda x: x, [upstream_gradient])

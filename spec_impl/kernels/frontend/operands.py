@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.dtypes import ALL, FLOAT8S, HALVES, INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED, name_of
-from spec_impl.kernels.frontend.elementwise import round_to
+from spec_impl.kernels.frontend.elementwise import ElementwiseOp, round_to
 
 Scalar = bool | int | float | complex
 Operand = torch.Tensor | Scalar
+# From a caller's operands to the operator's kernel for them, the tensors that it reads, and their common dtype.
+Resolver = Callable[[Sequence[Operand]], tuple[ElementwiseOp, Sequence[torch.Tensor], torch.dtype]]
 
 _KINDS = (bool, int, float, complex)
 _WIDEST = (torch.bool, torch.int64, torch.float64, torch.complex128)  # of each kind
@@ -27,6 +29,14 @@ def prepare(
     Tensors keep their own dtype, since a kernel converts as it reads. Scalars become 0-d tensors, rounded to the common
     dtype unless they are to stay `exact`.
     """
+    values, dtype = checked(name, operands, accepted)
+    return as_tensors(name, values, dtype, exact), dtype
+
+
+def checked(
+    name: str, operands: Sequence[Operand], accepted: Sequence[torch.dtype]
+) -> tuple[Sequence[Operand], torch.dtype]:
+    """The operands as tensors and Python numbers, and their common dtype."""
     tensors = [x for x in operands if isinstance(x, torch.Tensor)]
     for tensor in tensors:
         check_storage(name, tensor)
@@ -42,8 +52,15 @@ def prepare(
     values = [x if isinstance(x, torch.Tensor) else _as_scalar(name, x) for x in operands]
     dtype = promoted_dtype(name, values, accepted)
     _check_devices(name, tensors)
+    return values, dtype
+
+
+def as_tensors(name: str, values: Sequence[Operand], dtype: torch.dtype, exact: bool) -> list[torch.Tensor]:
+    tensors = [x for x in values if isinstance(x, torch.Tensor)]
+    if len(tensors) == len(values):
+        return tensors
     home = "cpu" if tensors else None  # scalars alone go to the default device
-    return [x if isinstance(x, torch.Tensor) else _as_tensor(name, x, dtype, home, exact) for x in values], dtype
+    return [x if isinstance(x, torch.Tensor) else _as_tensor(name, x, dtype, home, exact) for x in values]
 
 
 def promoted_dtype(name: str, operands: Sequence[Operand], accepted: Sequence[torch.dtype]) -> torch.dtype:

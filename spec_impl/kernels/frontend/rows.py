@@ -94,8 +94,8 @@ def broadcast_axes(shape: Sequence[int], result: Sequence[int]) -> list[int]:
     return [axis for axis in range(-len(result), 0) if axis < -len(shape) or shape[axis] != result[axis]]
 
 
-def summed_to(shape: torch.Size, gradient: Tensor) -> Tensor:
+def summed_to(shape: torch.Size, gradient: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """The gradient of an operand that was broadcast, from the gradient of each of its copies."""
     if gradient.shape == shape:
         return gradient
-    return row_sum(RowCall(gradient.dtype, broadcast_axes(shape, gradient.shape)), gradient).reshape(shape)
+    return row_sum(RowCall(dtype or gradient.dtype, broadcast_axes(shape, gradient.shape)), gradient).reshape(shape)

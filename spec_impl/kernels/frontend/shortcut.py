@@ -3,52 +3,51 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import torch
 from torch import Tensor, get_default_dtype, is_grad_enabled
 
-from spec_impl.kernels.frontend.elementwise import ElementwiseOp
-from spec_impl.kernels.frontend.operands import prepare
+from spec_impl.kernels.dtypes import COMPLEXES
+from spec_impl.kernels.frontend.operands import Resolver
 from spec_impl.kernels.frontend.scalars import packer
 from spec_impl.kernels.frontend.watchers import PLAIN_TYPES, is_intercepted
 from spec_impl.kernels.private import in_forward_mode
-from spec_impl.kernels.runtime.launch import describe, plan, plan_into
+from spec_impl.kernels.runtime.launch import Plan, describe, plan, plan_into
 
 _Result = TypeVar("_Result")
-_Execute = Callable[[list[Any]], _Result | None]  # from each tensor's address and each scalar's value
 
-PLANS: dict[tuple[object, ...], _Execute[Any]] = {}
+PLANS: dict[tuple[object, ...], Any] = {}
 _MAX_PLANS = 4096
+_COMPLEXES = frozenset(COMPLEXES)
 
 
-def remember(key: tuple[object, ...], execute: _Execute[Any]) -> None:
+def remember(key: tuple[object, ...], known: object) -> None:
     if len(PLANS) >= _MAX_PLANS:
         PLANS.clear()
-    PLANS[key] = execute
+    PLANS[key] = known
 
 
-def shortcut_to(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[[Sequence[Any]], Tensor | None]:
+def shortcut_to(resolve: Resolver, differentiable: bool) -> Callable[[Sequence[Any]], Tensor | None]:
     """A function of the caller's operands that gives the result, or None if the call must take the long way."""
 
-    def plan_for(operands: Sequence[Any]) -> _Execute[Tensor]:
-        tensors, dtype = prepare(op.name, operands, accepted)
-        return _with_scalars(plan(op.name, op.function, dtype, *map(describe, tensors)), operands, dtype)
+    def plan_for(operands: Sequence[Any]) -> Plan[Tensor | None]:
+        op, tensors, dtype = resolve(operands)
+        return _with_scalars(plan(op.name, op.function, dtype, *map(describe, tensors)), operands, tensors)
 
-    return _shortcut(plan_for, op.differentiable)
+    return _shortcut(plan_for, differentiable)
 
 
-def shortcut_into(op: ElementwiseOp, accepted: Sequence[torch.dtype]) -> Callable[[Sequence[Any]], bool | None]:
+def shortcut_into(resolve: Resolver, differentiable: bool) -> Callable[[Sequence[Any]], bool | None]:
     """A function of the caller's operands and then `out`, which is true if it has written the result there."""
 
-    def plan_for(arguments: Sequence[Any]) -> _Execute[bool]:
+    def plan_for(arguments: Sequence[Any]) -> Plan[bool | None]:
         *operands, out = arguments
-        tensors, dtype = prepare(op.name, operands, accepted)
-        return _with_scalars(plan_into(op.name, op.function, dtype, *map(describe, [*tensors, out])), operands, dtype)
+        op, tensors, dtype = resolve(operands)
+        return _with_scalars(plan_into(op.name, op.function, dtype, *map(describe, [*tensors, out])), operands, tensors)
 
-    return _shortcut(plan_for, op.differentiable)
+    return _shortcut(plan_for, differentiable)
 
 
 def _shortcut(
-    plan_for: Callable[[Sequence[Any]], _Execute[_Result]], differentiable: bool
+    plan_for: Callable[[Sequence[Any]], Plan[_Result | None]], differentiable: bool
 ) -> Callable[[Sequence[Any]], _Result | None]:
     def shortcut(operands: Sequence[Any]) -> _Result | None:
         if is_intercepted() or in_forward_mode():
@@ -60,9 +59,11 @@ def _shortcut(
             if (kind := type(x)) in PLAIN_TYPES:
                 if differentiable and x.requires_grad and is_grad_enabled():
                     return None
+                dtype = x.dtype
+                is_conj = dtype in _COMPLEXES and x.is_conj()
                 try:
                     # What describe() gives, without a call, and without a device object where there is no need of one.
-                    key += (x.shape, x.stride(), x.is_cpu or x.device, x.dtype, x.is_neg(), x.is_conj())
+                    key += (x.shape, x.stride(), x.is_cpu or x.device, dtype, x.is_neg(), is_conj)
                     address = x.data_ptr()
                 except RuntimeError:  # sparse, nested or batched
                     return None
@@ -76,17 +77,21 @@ def _shortcut(
                 return None
         if (known := PLANS.get(key)) is None:
             remember(key, known := plan_for(operands))
-        result: _Result | None = known(arguments)
+        for position, itemsize, extent in known.extents:  # lie_in_storage(), without a call
+            x = operands[position]
+            if x.storage_offset() * itemsize + extent > x.untyped_storage().nbytes():
+                return None
+        result: _Result | None = known.execute(arguments)
         return result
 
     return shortcut
 
 
-def _with_scalars(
-    execute: Callable[[list[int]], _Result], operands: Sequence[Any], dtype: torch.dtype
-) -> _Execute[_Result]:
+def _with_scalars(planned: Plan[_Result], operands: Sequence[Any], tensors: Sequence[Tensor]) -> Plan[_Result | None]:
     """A plan that takes the value of each Python scalar in place of its address."""
-    packers = [(position, packer(type(x), dtype)) for position, x in enumerate(operands) if not isinstance(x, Tensor)]
+    execute, extents = planned.execute, planned.extents
+    scalars = [position for position, x in enumerate(operands) if not isinstance(x, Tensor)]
+    packers = [(position, packer(type(operands[position]), tensors[position].dtype)) for position in scalars]
 
     def with_scalars(arguments: list[Any]) -> _Result | None:
         memory = []  # which must outlive the launch
@@ -98,4 +103,4 @@ def _with_scalars(
             arguments[position] = packed.buffer_info()[0]
         return execute(arguments)
 
-    return with_scalars if packers else execute
+    return Plan(with_scalars if packers else execute, [extent for extent in extents if extent[0] not in scalars])

@@ -7,6 +7,7 @@ import torch
 from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, NUMBERS
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import negated_gradient, upstream_gradient, zero_gradient
+from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.operators.complex_arithmetic import complex_product, complex_sqrt, complex_sqrt_gradient, conj
 from spec_impl.kernels.trace import primitives
 from spec_impl.kernels.trace.convert import convert, widened
@@ -25,7 +26,7 @@ from spec_impl.kernels.trace.primitives import fma, larger, where
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
-@elementwise(NUMBERS, gradients=(upstream_gradient, upstream_gradient))
+@elementwise(NUMBERS, gradients=(upstream_gradient, upstream_gradient), unrounded=WIDE)
 def add(x: SameKind, y: SameKind) -> SameKind:
     """x + y, rounded once. Integers wrap, and complex numbers add part by part. Both gradients are `dout`."""
     if isinstance(x, Complex):
@@ -33,7 +34,7 @@ def add(x: SameKind, y: SameKind) -> SameKind:
     return widened(Value.__add__)(x, y)
 
 
-@elementwise(NUMBERS, gradients=(upstream_gradient, negated_gradient))
+@elementwise(NUMBERS, gradients=(upstream_gradient, negated_gradient), unrounded=WIDE)
 def subtract(x: SameKind, y: SameKind) -> SameKind:
     """x − y, rounded once. Integers wrap, and complex numbers subtract part by part.
 
@@ -52,7 +53,7 @@ def multiply_grad_y(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
     return multiply(dout, conj(x))
 
 
-@elementwise(NUMBERS, gradients=(multiply_grad_x, multiply_grad_y))
+@elementwise(NUMBERS, gradients=(multiply_grad_x, multiply_grad_y), unrounded=WIDE)
 def multiply(x: SameKind, y: SameKind) -> SameKind:
     """x·y, rounded once. Integers wrap. The gradients are `dout·conj(y)` and `dout·conj(x)`.
 
@@ -99,7 +100,7 @@ def hypot_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return hypot_grad_x(y, x, dout)
 
 
-@elementwise(FLOATS, gradients=(hypot_grad_x, hypot_grad_y))
+@elementwise(FLOATS, gradients=(hypot_grad_x, hypot_grad_y), unrounded=WIDE)
 def hypot(x: Value, y: Value) -> Value:
     """sqrt(x² + y²), with no overflow or underflow on the way. An infinite operand gives +∞, even beside a NaN.
 

@@ -8,6 +8,7 @@ import torch
 from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, INTEGERS
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.operators.complex_arithmetic import complex_divisor_gradient, complex_quotient, conj
 from spec_impl.kernels.operators.floor_divide import floor_divide, integer_quotient, remainder
 from spec_impl.kernels.trace.convert import convert, widened
@@ -30,7 +31,7 @@ def divide_grad_y(x: SameKind, y: SameKind, dout: SameKind) -> SameKind:
     return convert(-(g * a) / (b * b), x.dtype)
 
 
-@elementwise(FLOATS + COMPLEXES, gradients=(divide_grad_x, divide_grad_y))
+@elementwise(FLOATS + COMPLEXES, gradients=(divide_grad_x, divide_grad_y), unrounded=WIDE)
 def divide(x: SameKind, y: SameKind) -> SameKind:
     """x / y, rounded once, also where y is a scalar. At least one operand must be a float or complex.
 
@@ -40,7 +41,7 @@ def divide(x: SameKind, y: SameKind) -> SameKind:
     return complex_quotient(x, y) if isinstance(x, Complex) else widened(Value.__truediv__)(x, y)
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True)
+@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True, unrounded=WIDE)
 def trunc_divide(x: Value, y: Value) -> Value:
     """The exact quotient x / y without its fraction, rounded to nearest where the dtype cannot hold it.
 

@@ -15,6 +15,7 @@ from spec_impl.kernels.elementary.evaluation import (
 )
 from spec_impl.kernels.elementary.pairs import Number, high, select
 from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.operators.complex_arithmetic import (
     complex_exp,
     complex_exp_gradient,
@@ -149,7 +150,7 @@ def logaddexp_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return times_slope(_share, y, x, dout)
 
 
-@elementwise(FLOATS, gradients=(logaddexp_grad_x, logaddexp_grad_y))
+@elementwise(FLOATS, gradients=(logaddexp_grad_x, logaddexp_grad_y), unrounded=WIDE)
 def logaddexp(x: Value, y: Value) -> Value:
     """log(e^x + e^y), with no overflow on the way. The gradients are `dout·sigmoid(x − y)` and `dout·sigmoid(y − x)`.
 

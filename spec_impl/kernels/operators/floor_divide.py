@@ -11,6 +11,7 @@ import torch
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, format_of
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
+from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import absolute, is_finite, negate, next_down, times_sign, with_sign
 from spec_impl.kernels.trace.primitives import (
@@ -28,7 +29,7 @@ from spec_impl.kernels.trace.value import Value
 Rounding = Callable[[Value], Value]
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True)
+@elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True, unrounded=WIDE)
 def floor_divide(x: Value, y: Value) -> Value:
     """The floor of the exact quotient x / y, rounded to nearest where the dtype cannot hold it: 1.0 // 0.1 is 9.
 

@@ -2,6 +2,9 @@
 
 import math
 import sys
+from collections.abc import Callable, Sequence
+
+import torch
 
 from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, INTEGERS, NUMBERS, arithmetic_dtype
 from spec_impl.kernels.elementary import exponential, logarithm
@@ -18,6 +21,7 @@ from spec_impl.kernels.elementary.pairs import (
     square_root,
 )
 from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.unrounded import Unrounded, has_scalar_beside_halves, is_integer
 from spec_impl.kernels.operators.complex_arithmetic import (
     complex_product,
     complex_reciprocal,
@@ -25,7 +29,7 @@ from spec_impl.kernels.operators.complex_arithmetic import (
     complex_square_gradient,
 )
 from spec_impl.kernels.trace.control import Variable, while_loop
-from spec_impl.kernels.trace.convert import convert, widened
+from spec_impl.kernels.trace.convert import convert, narrowed, widened
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_zero, negate, sign_bit, split_exponent, with_sign
 from spec_impl.kernels.trace.primitives import any_lane, sqrt, trunc, usually, where
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
@@ -48,6 +52,8 @@ def _exp_of_product(log: Number, y: Number) -> Scaled[Number]:
 
 def _parity(y: Value) -> tuple[Value, Value]:
     """Whether y is an odd integer, and whether it is an even one. An infinity counts as even."""
+    if not y.dtype.is_floating_point:
+        return y & 1 != 0, y & 1 == 0
     y = convert(y, arithmetic_dtype(y.dtype))
     is_whole, half = trunc(y) == y, y * 0.5
     is_odd = is_whole & (trunc(half) != half)
@@ -70,7 +76,8 @@ def pow_grad_x(x: Value, y: Value, dout: Value) -> Value:
     is_odd, is_even = _parity(y)
     size = times_slope(_slope_in_base, absolute(x), y, dout)
     gradient = where(sign_bit(x) & is_even, negate(size), size)
-    return where(is_zero(y), 0, where(_is_finite_and_negative(x) & ~(is_odd | is_even), math.nan, gradient))
+    gradient = where(_is_finite_and_negative(x) & ~(is_odd | is_even), math.nan, gradient)
+    return where(convert(y, torch.bool), gradient, 0)
 
 
 def _slope_in_exponent(base: Number, y: Number) -> Scaled[Number]:
@@ -80,17 +87,43 @@ def _slope_in_exponent(base: Number, y: Number) -> Scaled[Number]:
 
 
 def pow_grad_y(x: Value, y: Value, dout: Value) -> Value:
-    base, exponent = (convert(operand, arithmetic_dtype(x.dtype)) for operand in (x, y))
+    base, exponent = (convert(operand, arithmetic_dtype(operand.dtype)) for operand in (x, y))
     is_flat = ((base == 0) & (exponent >= 0)) | ((base == math.inf) & (exponent < 0))
     return where(is_flat, 0, where(base < 0, math.nan, times_slope(_slope_in_exponent, absolute(x), y, dout)))
 
 
-@elementwise(INTEGERS + FLOATS, gradients=(pow_grad_x, pow_grad_y))
+def _has_unrounded_operand(operands: Sequence[object], dtype: torch.dtype) -> bool:
+    exponent = operands[1]
+    if not dtype.is_floating_point:
+        return False
+    if isinstance(exponent, int) and not -(2**63) <= exponent < 2**63 and exponent % 2:
+        raise OverflowError(f"pow: the odd exponent {exponent} does not fit in int64")
+    return is_integer(exponent) or isinstance(exponent, float) or has_scalar_beside_halves(operands, dtype)
+
+
+def _with_exact_exponent(function: Callable[..., Value], dtype: torch.dtype, x: Value, y: Value, *dout: Value) -> Value:
+    """An exponent that is an integer, by its dtype or by its value, is not rounded: its last digit decides the sign."""
+    wide = arithmetic_dtype(dtype)
+    base, *upstream = (convert(operand, wide) for operand in (x, *dout))
+    if y.dtype == torch.float64:
+        is_whole = (trunc(y) == y) & (absolute(y) <= 2.0**64)
+        y = where(is_whole, y, convert(convert(y, wide), y.dtype))
+    elif y.dtype not in INTEGERS:
+        y = convert(y, wide)
+    return narrowed(lambda: function(base, y, *upstream), x.trace, dtype)
+
+
+@elementwise(
+    INTEGERS + FLOATS,
+    gradients=(pow_grad_x, pow_grad_y),
+    unrounded=Unrounded(_has_unrounded_operand, _with_exact_exponent),
+)
 def pow(x: Value, y: Value) -> Value:
     """x to the power y, within 1 ULP, and exact where the dtype holds the result. The special cases are those of C.
 
-    Integers wrap. A negative integer exponent gives 0, unless x is 1 or −1. The gradient for x is `dout·y·x^(y − 1)`,
-    and 0 where y is 0. That for y is `dout·x^y·ln x`, which is NaN for a negative x, and 0 where x is 0 and y ≥ 0.
+    An integer exponent of a float is never rounded. A power of integers wraps, and is 0 for a negative exponent unless
+    x is 1 or −1. The gradient for x is `dout·y·x^(y − 1)`, and 0 where y is 0. That for y is `dout·x^y·ln x`, which is
+    NaN for a negative x, and 0 where x is 0 and y ≥ 0.
     """
     if not x.dtype.is_floating_point:
         return _integer_power(x, y)

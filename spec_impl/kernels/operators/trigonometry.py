@@ -31,6 +31,7 @@ from spec_impl.kernels.elementary.pairs import (
 )
 from spec_impl.kernels.elementary.reduction import reduced
 from spec_impl.kernels.frontend.decorator import elementwise
+from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import (
     absolute,
@@ -207,7 +208,7 @@ def atan2_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return atan2_grad_x(y, x, negate(dout))
 
 
-@elementwise(FLOATS, gradients=(atan2_grad_x, atan2_grad_y))
+@elementwise(FLOATS, gradients=(atan2_grad_x, atan2_grad_y), unrounded=WIDE)
 def atan2(x: Value, y: Value) -> Value:
     """The angle whose tangent is x / y, from −π to π, within 1 ULP. The signs of x and y, zeros too, give the quadrant.
 

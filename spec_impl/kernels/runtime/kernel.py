@@ -33,15 +33,30 @@ class Stored(NamedTuple):
         return negate(element) if self.negated else element
 
 
-class Kernel(NamedTuple):
+class OnOwnDtypes(NamedTuple):
+    """A scalar function that casts its operands itself. It takes the kernel's dtype before them."""
+
     function: ScalarFunction
+
+
+KernelFunction = ScalarFunction | OnOwnDtypes
+
+
+class Kernel(NamedTuple):
+    function: KernelFunction
     dtype: torch.dtype  # the operands are cast to this before the function sees them
     operands: tuple[Stored, ...]
 
     def apply(self, elements: Sequence[Element]) -> Element:
         """Trace the function on one element of each operand, as loaded from memory."""
-        pairs = zip(self.operands, elements, strict=True)
-        return self.function(*(cast(stored.resolved(element), self.dtype) for stored, element in pairs))
+        operands = [stored.resolved(element) for stored, element in zip(self.operands, elements, strict=True)]
+        return applied(self.function, self.dtype, operands)
+
+
+def applied(function: KernelFunction, dtype: torch.dtype, operands: Sequence[Element]) -> Element:
+    if isinstance(function, OnOwnDtypes):
+        return function.function(dtype, *operands)
+    return function(*(cast(x, dtype) for x in operands))
 
 
 class Outcome(NamedTuple):

@@ -1,22 +1,30 @@
 """Running a scalar function over tensors, on whichever device they are. Autograd sees none of it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from spec_impl.kernels.private import empty_on_cpu
 from spec_impl.kernels.runtime import cpu, cuda
-from spec_impl.kernels.runtime.kernel import Kernel, Launch, ScalarFunction, Stored, outcome_of
+from spec_impl.kernels.runtime.kernel import Kernel, KernelFunction, Launch, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Axis, Shape, View, broadcast_shape, lay_out, result_strides
 from spec_impl.kernels.runtime.overlap import footprint
 
 BACKENDS = {"cpu": cpu, "cuda": cuda}
 
 Description = tuple[Shape, Shape, torch.device, torch.dtype, bool, bool]
-Plan = Callable[[list[int]], Tensor]  # from the operands' addresses to the result
-PlanInto = Callable[[list[int]], bool]  # from the operands' addresses and then out's to whether it wrote the result
+Extent = tuple[int, int, int]  # a tensor's position among others, its itemsize, and the bytes that it spans
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Plan(Generic[Result]):
+    execute: Callable[[list[int]], Result]  # of the tensors' addresses
+    extents: list[Extent]
 
 
 def describe(x: Tensor) -> Description:
@@ -24,23 +32,28 @@ def describe(x: Tensor) -> Description:
     return x.shape, x.stride(), x.device, x.dtype, x.is_neg(), x.is_conj()
 
 
-def run(name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Tensor]) -> Tensor:
+def run(name: str, function: KernelFunction, dtype: torch.dtype, operands: Sequence[Tensor]) -> Tensor:
     """Broadcast the operands, promote them to `dtype`, and apply the function."""
+    planned = plan(name, function, dtype, *map(describe, operands))
     addresses = [x.data_ptr() for x in operands]
-    if 0 in addresses:
+    if 0 in addresses or not lie_in_storage(operands, planned.extents):
         operands = [in_memory(name, x) for x in operands]
         addresses = [x.data_ptr() for x in operands]
-    return plan(name, function, dtype, *map(describe, operands))(addresses)
+        planned = plan(name, function, dtype, *map(describe, operands))
+    return planned.execute(addresses)
 
 
-def run_into(name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Tensor], out: Tensor) -> bool:
+def run_into(name: str, function: KernelFunction, dtype: torch.dtype, operands: Sequence[Tensor], out: Tensor) -> bool:
     """run(), straight into `out`. It returns False, and writes nothing, where the result needs a temporary."""
     tensors = [*operands, out]
     addresses = [x.data_ptr() for x in tensors]
-    return 0 not in addresses and plan_into(name, function, dtype, *map(describe, tensors))(addresses)
+    if 0 in addresses:
+        return False
+    planned = plan_into(name, function, dtype, *map(describe, tensors))
+    return lie_in_storage(tensors, planned.extents) and planned.execute(addresses)
 
 
-def allocate(name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Tensor]) -> Tensor:
+def allocate(name: str, function: KernelFunction, dtype: torch.dtype, operands: Sequence[Tensor]) -> Tensor:
     """What run() returns, without its values."""
     shape = broadcast_shape(name, [x.shape for x in operands])
     strides = result_strides(shape, [View(x.shape, x.stride(), x.itemsize) for x in operands])
@@ -49,7 +62,7 @@ def allocate(name: str, function: ScalarFunction, dtype: torch.dtype, operands: 
 
 
 @lru_cache(maxsize=4096)
-def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Description) -> Plan:
+def plan(name: str, function: KernelFunction, dtype: torch.dtype, *operands: Description) -> Plan[Tensor]:
     """Do all the work that does not depend on the addresses, so that a repeated call costs little but its launch."""
     kernel, device = _kernel_and_device(function, dtype, operands)
     views = [view_of(operand) for operand in operands]
@@ -57,7 +70,7 @@ def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Des
     shape, strides, outcome = layout.shape, layout.strides, outcome_of(kernel)
     empty = allocator(shape, strides, outcome.dtype, device)
     if layout.size == 0 or device.type == "meta":
-        return lambda _: empty()
+        return Plan(lambda _: empty(), [])
     if outcome.is_constant:  # so no operand need be gathered
         layout = layout._replace(walks=((Axis(layout.size, 0),),) * len(views))
     launch = BACKENDS[device.type].prepare_elementwise(kernel, layout, device)
@@ -68,12 +81,15 @@ def plan(name: str, function: ScalarFunction, dtype: torch.dtype, *operands: Des
             raise outcome.failure.exception(f"{name}: {outcome.failure.message}")
         return result
 
-    return execute
+    return Plan(execute, extents_of(operands))
 
 
 @lru_cache(maxsize=4096)
-def plan_into(name: str, function: ScalarFunction, dtype: torch.dtype, *tensors: Description) -> PlanInto:
-    """plan(), where the last tensor is the destination. The plan raises for the overlaps that torch refuses."""
+def plan_into(name: str, function: KernelFunction, dtype: torch.dtype, *tensors: Description) -> Plan[bool]:
+    """plan(), where the last tensor is the destination. The plan says whether it wrote the result.
+
+    It raises for the overlaps that torch refuses.
+    """
     *operands, out = tensors
     launch = _launch_into(name, function, dtype, operands, out)
     target = footprint(view_of(out))
@@ -93,11 +109,11 @@ def plan_into(name: str, function: ScalarFunction, dtype: torch.dtype, *tensors:
         launch(start, addresses)
         return True
 
-    return execute
+    return Plan(execute, extents_of(tensors))
 
 
 def _launch_into(
-    name: str, function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Description], out: Description
+    name: str, function: KernelFunction, dtype: torch.dtype, operands: Sequence[Description], out: Description
 ) -> Launch | None:
     """A launch that fills `out` in its own memory order, or None if no kernel can write it as it is."""
     kernel, device = _kernel_and_device(function, dtype, operands)
@@ -113,7 +129,7 @@ def _launch_into(
 
 
 def _kernel_and_device(
-    function: ScalarFunction, dtype: torch.dtype, operands: Sequence[Description]
+    function: KernelFunction, dtype: torch.dtype, operands: Sequence[Description]
 ) -> tuple[Kernel, torch.device]:
     device = main_device(operand[2] for operand in operands)
     stored = tuple(Stored(*rest, immediate=own != device) for _, _, own, *rest in operands)  # type: ignore[misc,arg-type]
@@ -138,9 +154,26 @@ def main_device(devices: Iterable[torch.device]) -> torch.device:
 
 def in_memory(name: str, tensor: Tensor) -> Tensor:
     """The tensor, with its elements in memory. Autograd's zero gradients have none until they are copied."""
-    if tensor.is_meta or not tensor.numel():
+    extent = tensor.nbytes if tensor.is_contiguous() else footprint(view_of(describe(tensor))).extent
+    is_inside = lie_in_storage((tensor,), ((0, tensor.itemsize, extent),))
+    if (is_inside and tensor.data_ptr()) or tensor.is_meta or not tensor.numel():
         return tensor
-    # A storage may have been resized to nothing, and a copy would then read from address 0.
-    if not tensor.untyped_storage().nbytes() or not (tensor.data_ptr() or (tensor := tensor.clone()).data_ptr()):
+    if not is_inside and (size := tensor.untyped_storage().nbytes()):
+        raise RuntimeError(f"{name}: a tensor of shape {tuple(tensor.shape)} outruns its storage of {size} bytes")
+    if not (is_inside and (copy := tensor.clone()).data_ptr()):
         raise RuntimeError(f"{name}: cannot compute on a {type(tensor).__name__} that has no memory of its own")
-    return tensor
+    return copy
+
+
+def extents_of(tensors: Iterable[Description]) -> list[Extent]:
+    views = map(view_of, tensors)
+    return [(position, view.itemsize, footprint(view).extent) for position, view in enumerate(views)]
+
+
+def lie_in_storage(tensors: Sequence[Tensor], extents: Iterable[Extent]) -> bool:
+    """Whether no storage has been resized to less than its tensor needs. A plan finds the extents once."""
+    for position, itemsize, extent in extents:
+        x = tensors[position]
+        if x.storage_offset() * itemsize + extent > x.untyped_storage().nbytes():
+            return False
+    return True

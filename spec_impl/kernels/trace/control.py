@@ -87,6 +87,20 @@ def for_range(start: Value | int, stop: Value, step: Value | int = 1) -> Iterato
         index.value += step
 
 
+def hoist_invariants(before: ir.Block, body: ir.Block) -> None:
+    """Move the arithmetic of a loop's first block to the block before the loop, where it is the same in every round.
+
+    llvmlite offers no pass for this, and the code generator gives up when it is short of registers.
+    """
+    for instruction in list(body.instructions):
+        is_arithmetic = instruction.opname not in ("load", "store", "phi", "br") and instruction.type != VOID
+        inputs = (operand for operand in instruction.operands if isinstance(operand, ir.Instruction))
+        if is_arithmetic and all(operand.parent is before for operand in inputs):
+            body.instructions.remove(instruction)
+            before.instructions.insert(-1, instruction)
+            instruction.parent = before
+
+
 def split_index(index: Value, size: Value | int) -> tuple[Value, Value]:
     """divmod, for an index that is not negative and a size that is positive."""
     quotient = Value(index.trace, index.trace.builder.udiv(index.llvm, index.match(size).llvm), index.dtype)

@@ -10,7 +10,7 @@ from llvmlite import ir
 from spec_impl.kernels.dtypes import NARROW_FLOATS, SIGNED_OF_SIZE, arithmetic_dtype, bits_of, format_of
 from spec_impl.kernels.trace.floats import absolute, is_nan, is_zero, sign_bit, with_sign
 from spec_impl.kernels.trace.primitives import larger, smaller, where
-from spec_impl.kernels.trace.value import Complex, Element, Value, llvm_type
+from spec_impl.kernels.trace.value import Complex, Element, Trace, Value, llvm_type
 
 _FLOAT32 = format_of(torch.float32)
 
@@ -27,6 +27,8 @@ def convert(x: Value, dtype: torch.dtype) -> Value:
         # An integer that float32 would round overflows every narrow format but bfloat16.
         rounds_once = not x.dtype.is_floating_point and dtype != torch.bfloat16
         return _from_float32(convert(x, torch.float32) if rounds_once else _to_odd_float32(x), dtype)
+    if (x.dtype, dtype) == (torch.float64, torch.float32) and x.trace.rounds_to_odd:
+        return _to_odd_float32(x)
     widens = x.dtype == torch.bool or dtype.itemsize > x.dtype.itemsize
     if x.dtype.is_floating_point and dtype.is_floating_point:
         return x.cast("fpext" if widens else "fptrunc", dtype)
@@ -44,13 +46,14 @@ def convert(x: Value, dtype: torch.dtype) -> Value:
 def cast(x: Element, dtype: torch.dtype) -> Element:
     """convert(), for every value of every dtype. A complex number that becomes a real one loses its imaginary part."""
     if isinstance(x, Complex):
-        real, imag = (_cast_real(part, dtype.to_real()) for part in x)
+        real, imag = (cast_real(part, dtype.to_real()) for part in x)
         return Complex(real, imag) if dtype.is_complex else real | imag if dtype == torch.bool else real
-    real = _cast_real(x, dtype.to_real())
+    real = cast_real(x, dtype.to_real())
     return Complex(real, real.constant(0)) if dtype.is_complex else real
 
 
-def _cast_real(x: Value, dtype: torch.dtype) -> Value:
+def cast_real(x: Value, dtype: torch.dtype) -> Value:
+    """cast(), from one real dtype to another."""
     if x.dtype == dtype or dtype == torch.bool or not x.dtype.is_floating_point:
         return convert(x, dtype)
     if not dtype.is_floating_point:
@@ -82,6 +85,14 @@ def widened(function: Callable[..., Value]) -> Callable[..., Value]:
     return in_float32
 
 
+def narrowed(compute: Callable[[], Value], trace: Trace, dtype: torch.dtype) -> Value:
+    """A result, in `dtype`. If it goes from float64 through float32 to 16 bits, the two steps round as one."""
+    trace.rounds_to_odd = dtype in NARROW_FLOATS
+    result = compute()
+    trace.rounds_to_odd = False
+    return convert(result, dtype)
+
+
 def _to_odd_float32(x: Value) -> Value:
     """x with few enough bits for float32, and enough that rounding it to a narrow float gives what rounding x would."""
     if x.dtype == torch.float32 or x.dtype.itemsize <= 2:
@@ -91,7 +102,7 @@ def _to_odd_float32(x: Value) -> Value:
     if x.dtype in (torch.int64, torch.uint64):
         x = convert(where(_is_beyond(x, 2**53), _to_odd(x, 11), x), torch.float64)
     # 13 bits are two more than float16 has, and float32 holds them down to well below the smallest bfloat16.
-    return convert(_to_odd(x.bits, 40).view(torch.float64), torch.float32)
+    return _to_odd(x.bits, 40).view(torch.float64).cast("fptrunc", torch.float32)
 
 
 def _is_beyond(x: Value, limit: int) -> Value:

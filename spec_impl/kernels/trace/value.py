@@ -42,6 +42,7 @@ class Trace:
     builder: ir.IRBuilder
     converts_float16: bool = True  # whether the target has instructions for it
     address_space: int = 0
+    rounds_to_odd: bool = False  # from float64 to float32: see narrowed()
     failure: Failure | None = None
 
     def index(self, number: int) -> Value:

@@ -29,22 +29,22 @@ class Cuts(NamedTuple):
         return -(-self.spans // self.share)
 
 
-def uniform_operands(layout: Layout) -> tuple[bool, ...]:
+def uniform_operands(layout: Layout, at_any_size: bool) -> tuple[bool, ...]:
     """Whether each is a scalar or a broadcast column, which the loop can hold in a register through a whole block.
 
-    That takes a loop of its own, which only a large result repays.
+    That takes a loop of its own, which only a large result repays, unless the kernel is meant for scalars.
     """
-    row = _row(layout)
-    return tuple(layout.size >= _LARGE and walk[0].stride == 0 and walk[0].size >= row for walk in layout.walks)
+    row, is_repaid = _row(layout), at_any_size or layout.size >= _LARGE
+    return tuple(is_repaid and walk[0].stride == 0 and walk[0].size >= row for walk in layout.walks)
 
 
-def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int) -> Cuts:
+def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int, uniform: Sequence[bool]) -> Cuts:
     row, widest = _row(layout), max(result_itemsize, *itemsizes)
     wanted = max(_transposed_rows(layout), default=0) * TRANSPOSED_ROWS * widest
     buffer_bytes = min(max(_BUFFER_BYTES, 1 << (wanted - 1).bit_length()), _MAX_BUFFER_BYTES)
     in_place = all(
         is_uniform or (walk[0].size >= row and walk[0].stride == size)
-        for walk, size, is_uniform in zip(layout.walks, itemsizes, uniform_operands(layout), strict=True)
+        for walk, size, is_uniform in zip(layout.walks, itemsizes, uniform, strict=True)
     )
     block = SHARE if in_place else buffer_bytes // widest
     if repeating := _repeating_block(layout, widest):

@@ -12,10 +12,10 @@ from spec_impl.kernels.dtypes import HALVES
 from spec_impl.kernels.runtime.cpu.cuts import MAX_LANES, cut, uniform_operands
 from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
 from spec_impl.kernels.runtime.cpu.walker import ADDRESSES, pack_route, walker
-from spec_impl.kernels.runtime.kernel import Kernel, Launch, Stored, outcome_of
+from spec_impl.kernels.runtime.kernel import Kernel, Launch, OnOwnDtypes, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Layout, View, lay_out
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
-from spec_impl.kernels.trace.control import WORD, Variable, define, for_range
+from spec_impl.kernels.trace.control import WORD, Variable, define, for_range, hoist_invariants
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.memory import gather, load, load_word, repeated, store
 from spec_impl.kernels.trace.primitives import any_lane
@@ -31,21 +31,24 @@ def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) ->
 
 def _prepare(machine: Machine, kernel: Kernel, layout: Layout) -> Launch:
     outcome, itemsizes = outcome_of(kernel), [stored.dtype.itemsize for stored in kernel.operands]
-    cuts, uniform = cut(layout, itemsizes, outcome.dtype.itemsize), uniform_operands(layout)
+    uniform = uniform_operands(layout, at_any_size=isinstance(kernel.function, OnOwnDtypes))
+    cuts = cut(layout, itemsizes, outcome.dtype.itemsize, uniform)
     loop = _loop(machine, kernel, uniform)
     route = pack_route(machine, loop, layout, cuts, [outcome.dtype.itemsize, *itemsizes], uniform)
     worker, result_bytes = walker(machine), layout.size * outcome.dtype.itemsize
     run, pack = worker.runner(cuts.shares), struct.Struct(f"{ADDRESSES + 1 + len(itemsizes)}q").pack
     walk, can_fail, is_large = worker.address, outcome.failure is not None, result_bytes >= LARGE_BYTES
 
-    def launch(result: int, operands: Sequence[int]) -> bool:
+    route_address = route.buffer_info()[0]
+
+    def launch(result: int, operands: Sequence[int], _kept_alive: object = route) -> bool:
         if is_large:
             advise_huge_pages(result, result_bytes)
         if not can_fail:
-            run(pack(walk, 0, route.buffer_info()[0], result, *operands))
+            run(pack(walk, 0, route_address, result, *operands))
             return False
         failed = array("q", [0])
-        run(pack(walk, failed.buffer_info()[0], route.buffer_info()[0], result, *operands))
+        run(pack(walk, failed.buffer_info()[0], route_address, result, *operands))
         return failed[0] != 0
 
     return launch
@@ -92,7 +95,9 @@ def loop_module(machine: Machine, kernel: Kernel, uniform: Sequence[bool] = ()) 
     held = {position: load(*operands[position], lanes=1) for position, is_uniform in enumerate(uniform) if is_uniform}
 
     failed = Variable(length.constant(False, torch.bool))
+    entry = trace.builder.block
     with for_range(0, length, lanes) as index:
+        body = trace.builder.block
         result = kernel.apply(
             [
                 repeated(held[position], lanes) if position in held else load(at + index * dtype.itemsize, dtype, lanes)
@@ -103,4 +108,6 @@ def loop_module(machine: Machine, kernel: Kernel, uniform: Sequence[bool] = ()) 
         if trace.failure:
             failed.value |= any_lane(trace.failure.condition)
     trace.builder.ret(convert(failed.value, torch.int64).llvm)
+    if isinstance(kernel.function, OnOwnDtypes):
+        hoist_invariants(entry, body)
     return module

@@ -53,7 +53,7 @@ def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) ->
 
 
 def most_lanes(kernel: Kernel) -> int:
-    dtypes = [outcome_of(kernel).dtype, *(stored.dtype for stored in kernel.operands)]
+    dtypes = [outcome_of(kernel).dtype, *(stored.dtype for stored in kernel.operands if not stored.immediate)]
     return min(_WIDEST_LOAD // max(dtype.itemsize for dtype in dtypes), _MAX_LANES)
 
 
