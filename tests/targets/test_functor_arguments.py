@@ -22,6 +22,7 @@ struct SquareGrad : public BaseActivationFunctor<T> {
   __device__ __forceinline__ T operator()(const T a, const T b) const { return a * (b + b); }
   static constexpr ActBwdOpFwdDeps FwdDeps() { return kDepX; }
 };
+// The parts are members, unlike those of std::complex.
 template <typename T>
 struct SquareGrad<ComplexType<T>> : public BaseActivationFunctor<ComplexType<T>> {
   __device__ ComplexType<T> operator()(const ComplexType<T> a, const ComplexType<T> b) const {

@@ -97,7 +97,10 @@ class Cpp(FullAdapter):
     def _loop(self, call: Call, output: str) -> str:
         name = _function_name(call.operator, output, call.fmt, call.to, call.keywords)
         if name not in self.defined:
-            return refusal(self.failed.get(name, f"{name} is not defined"))
+            missing = (
+                f"no functor for it takes {', '.join(call.keywords)}" if call.keywords else f"{name} is not defined"
+            )
+            return refusal(self.failed.get(name, missing))
         result = call.result if output == RESULT else call.outputs[output][0]
         types = [carrier_type(item) for item in (result, *(operand.fmt for operand in call.operands.values()))]
         return f'cpp("{name}", "{result.carrier}", {types}, {", ".join(call.operands)})'

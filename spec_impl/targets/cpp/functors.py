@@ -23,10 +23,11 @@ _TORCH = r"\b(c10|at|ATen)(::|/)|\bC10_"
 # The first pattern that the file matches chooses its complex type.
 _COMPLEX_TYPES = {
     r"\bc10::complex": "c10::complex",
-    r"\b(dtype|phi)::complex": "phi::dtype::complex",
+    r"\bComplexType\s*=\s*std::complex": "std::complex",
+    r"\b(dtype|phi)::complex|\bComplexType\b": "phi::dtype::complex",
     r"\bstd::complex": "std::complex",
     _TORCH: "c10::complex",
-    r"\b(ComplexType|BaseActivationFunctor|phi|paddle)\b": "phi::dtype::complex",
+    r"\b(BaseActivationFunctor|phi|paddle)\b": "phi::dtype::complex",
     "": "std::complex",
 }
 _NAMESPACES = "using namespace phi; using namespace phi::funcs; using namespace at::native;"
@@ -57,22 +58,25 @@ class _Functor:
 def with_functors(compiler: Compiler, given: Sequence[str], catalog: Catalog, selected: Sequence[Signature]) -> Cpp:
     uses = parsed(given, catalog)
     compiler = replace(compiler, own_flags=(*compiler.own_flags, "-fno-access-control"))  # attributes may be private
-    text = re.sub(r"(?s)//[^\n]*|/\*.*?\*/", "", compiler.path.read_text("utf-8", errors="replace"))
+    text = compiler.path.read_text("utf-8", errors="replace")
     head, tail = _switches(text), f'\n#line 1 "opspec"\n{_NAMESPACES}\n'
     reading = f"{head!r} + {compiler.reading('stand_ins.h', _REPLACED)}"
     start: str = eval(reading) + tail  # the very source that the worker and each repro run
     if errors := compiler.errors(start):
         raise compiler.failure(errors)
     ours = str(Path(__file__).parent)
-    code = "".join(piece for origin, piece in compiler.preprocessed(start) if not origin.startswith(ours))
+    code = "".join(
+        piece for origin, piece in compiler.preprocessed(start) if origin != "opspec" and not origin.startswith(ours)
+    )
     code = re.sub(r"\bopspec_(?=fm)", "", code)  # cuda.h renames `fmax` and `fmin`, and so the file's own too
     functors = [_find(compiler, start, code, use) for use in uses]
     _require_results([functor.use for functor in functors])
 
+    types = _types_for(text + code)  # the text has the includes, and the code has what they bring
     choices: dict[str, list[str]] = {}
     for signature in selected:
         own = {functor.use.output: functor for functor in functors if functor.use.operator is signature.operator}
-        choices |= dict(_wrappers(signature, own, _types_for(text)))
+        choices |= dict(_wrappers(signature, own, types))
     wrappers, failed = _compiling(compiler, start, choices)
     if failed and not wrappers:
         name, reason = next(iter(failed.items()))
@@ -93,6 +97,7 @@ def with_functors(compiler: Compiler, given: Sequence[str], catalog: Catalog, se
 
 def _switches(text: str) -> str:
     """Returns the macros that fit the stand-ins to the file."""
+    text = re.sub(r"(?s)//[^\n]*|/\*.*?\*/", "", text)
     names = [f"PASTED_{name}" for name in dict.fromkeys(re.findall(_PASTED, text))]
     if "BFloat16-math.h" in text:
         names.append("NARROW_MATH")
