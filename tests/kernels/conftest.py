@@ -7,6 +7,7 @@ from spec_impl.kernels.frontend import shortcut
 from spec_impl.kernels.runtime import cpu, cuda, launch, machine
 from spec_impl.kernels.runtime.cuda import driver
 from spec_impl.kernels.runtime.rows import launch as row_launch
+from spec_impl.kernels.runtime.rows.layout import Appetite
 
 
 @pytest.fixture
@@ -21,6 +22,13 @@ def forget_plans():
     launch.plan_into.cache_clear()
     row_launch.plan.cache_clear()
     shortcut.PLANS.clear()
+
+
+@pytest.fixture
+def short_segments(monkeypatch, fresh_plans):
+    """Split rows of a few hundred elements, as far longer ones are split."""
+    for module in (cpu.rows, cuda.rows):
+        monkeypatch.setattr(module, "_APPETITE", Appetite(tasks=12, elements=64))
 
 
 @pytest.fixture

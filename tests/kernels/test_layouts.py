@@ -115,6 +115,14 @@ def _backward_from_a_saved_operand(x):
         lambda x: _backward(spec_impl.subtract, x),
         lambda x: _backward(spec_impl.multiply, x),
         _backward_from_a_saved_operand,
+        spec_impl.sum,
+        spec_impl.argmax,
+        spec_impl.layer_norm,
+        lambda x: spec_impl.matmul(x, torch.ones(x.shape[::-1], dtype=torch.float64)),
+        lambda x: spec_impl.tensordot(torch.ones(x.shape), x),
+        lambda x: _backward(lambda _, x: spec_impl.softmax(x), x),
+        lambda x: _backward(lambda _, x: spec_impl.sum(x.half(), axis=(), dtype=torch.float32), x),
+        lambda x: _backward(lambda _, x: spec_impl.matmul(x, torch.eye(x.shape[1])), x),
     ],
 )
 def test_a_storage_that_is_too_small_is_refused_after_a_like_call(call, view, size):

@@ -14,8 +14,6 @@ from kernels.views import random_view
 from torch.nn import functional
 
 import spec_impl
-from spec_impl.kernels.runtime import cpu, cuda
-from spec_impl.kernels.runtime.rows.layout import Appetite
 
 INF, NAN = math.inf, math.nan
 EPS = 0.5  # large enough to matter, so that the gradient of a short row does not cancel
@@ -81,13 +79,6 @@ def assert_as_torch_in_float64(name, x, axis, tolerance):
     for got, expected in zip(with_gradient(ours, x, axis), with_gradient(theirs, x.cpu().double(), axis), strict=True):
         scale = max(expected.abs().max().item(), 1e-2)
         torch.testing.assert_close(got.cpu().double(), expected.double(), rtol=0, atol=tolerance * scale)
-
-
-@pytest.fixture
-def short_segments(monkeypatch, fresh_plans):
-    """Split rows of a few hundred elements, as far longer ones are split."""
-    for module in (cpu.rows, cuda.rows):
-        monkeypatch.setattr(module, "_APPETITE", Appetite(tasks=12, elements=64))
 
 
 @pytest.mark.parametrize("device", ["cpu", "simulated-gpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)

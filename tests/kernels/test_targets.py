@@ -75,6 +75,7 @@ KERNELS["gelu by tanh"] = partial(kernels_of, GELU_TANH)
 WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS]
 INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
 SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")
+PACKED = ("before", "inverse", "mean")  # the operands that one kernel leaves for another
 
 
 def row_programs(name):
@@ -82,7 +83,7 @@ def row_programs(name):
     function = ROW_OPS[name].function
     dtypes = NUMBERS if name in SUMS else FLOATS + tuple(INTEGERS) * (name in INTEGER_ROWS)
     for dtype, is_along in [*product(dtypes, [True]), (dtypes[0], False)]:
-        operands = tuple(Stored(torch.float64 if each == "before" else dtype) for each in operands_of(function))
+        operands = tuple(Stored(torch.complex128 if each in PACKED else dtype) for each in operands_of(function))
         yield RowProgram(RowKernel(function, dtype, operands), is_along, (not is_along,) * len(operands))
 
 

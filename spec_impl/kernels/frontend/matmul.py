@@ -10,7 +10,9 @@ from torch import Tensor
 
 from spec_impl.kernels.dtypes import INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED
 from spec_impl.kernels.frontend.dispatch import DispatchedOp
-from spec_impl.kernels.frontend.rows import summed_to
+from spec_impl.kernels.frontend.matmul_overflow import without_overflow
+from spec_impl.kernels.frontend.rows import broadcast_axes
+from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime.launch import BACKENDS, in_memory
 from spec_impl.kernels.runtime.layout import broadcast_shape
 
@@ -24,12 +26,12 @@ class _Matmul(DispatchedOp[torch.dtype]):
         left, right = operands
         if left.is_meta or not left.numel() or not right.numel():
             return self.allocate(dtype, left, right).zero_()
+        left, right = in_memory("matmul", left), in_memory("matmul", right)
         if dtype in WIDE_UNSIGNED:  # modulo 2^n, the sign makes no difference
             signed = SIGNED_OF_SIZE[dtype.itemsize]
             return self.compute(signed, left.view(signed), right.view(signed)).view(dtype)
         if dtype not in INTEGERS:
-            return _float_matmul(left, right).contiguous()
-        left, right = in_memory("matmul", left), in_memory("matmul", right)
+            return without_overflow(left, right, _float_matmul(left, right).contiguous())
         result = self.allocate(dtype, left, right)
         (rows, depth), columns = left.shape[-2:], right.shape[-1]
         if math.prod(result.shape[:-2]) > depth and rows * depth * columns < _SMALL:
@@ -46,11 +48,23 @@ class _Matmul(DispatchedOp[torch.dtype]):
 
     def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         left, right = operands
-        gradient = self(dtype, dout, right.mH) if position == 0 else self(dtype, left.mH, dout)
-        return summed_to(operands[position].shape, gradient)
+        first, second = (dout, right.mH) if position == 0 else (left.mH, dout)
+        shape, batch = operands[position].shape, dout.shape[:-2]
+        # The copies of a broadcast operand join the contracted axis, since each one's gradient alone might overflow.
+        if axes := [axis - 2 for axis in broadcast_axes(shape[:-2], batch)]:
+            check_memory("matmul", first, second)
+            first, second = _side_by_side(first, batch, axes), _side_by_side(second.mT, batch, axes).mT
+        return self(dtype, first, second).reshape(shape)
 
     def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
         return self(dtype, tangents[0], operands[1]) + self(dtype, operands[0], tangents[1])
+
+
+def _side_by_side(x: Tensor, batch: Sequence[int], axes: Sequence[int]) -> Tensor:
+    """The matrices of the whole batch, with those along `axes` joined into wider ones."""
+    before_columns = tuple(range(-1 - len(axes), -1))
+    moved, first = x.expand(*batch, -1, -1).movedim(tuple(axes), before_columns), before_columns[0]
+    return moved.reshape(*moved.shape[:first], math.prod(moved.shape[first:]))
 
 
 def _outer_products(left: Tensor, right: Tensor, result: Tensor) -> Tensor:

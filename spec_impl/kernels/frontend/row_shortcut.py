@@ -1,7 +1,6 @@
 """From a row operator's arguments to its result. A call like an earlier one skips the checks, as in `shortcut`."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -11,7 +10,7 @@ from torch.compiler import is_dynamo_compiling
 from spec_impl.kernels.frontend.rows import RowOp
 from spec_impl.kernels.frontend.shortcut import PLANS, remember
 from spec_impl.kernels.frontend.watchers import is_plain, is_tracked
-from spec_impl.kernels.runtime.launch import describe
+from spec_impl.kernels.runtime.launch import describe, lie_in_storage
 from spec_impl.kernels.runtime.rows.launch import RowCall, plan
 
 # Not tuples, in which a key would confuse 1 with True or 1.0.
@@ -31,7 +30,9 @@ def run_rows(check: Callable[..., Request], x: Any, *arguments: Any) -> Tensor:
     """Carry out `check(x, *arguments)`, which may look at anything of x but its values."""
     key = None if is_dynamo_compiling() else _key(check, x, arguments)
     if key and (known := PLANS.get(key)):
-        return cast(Tensor, known([x.data_ptr()]))
+        execute, extents, number = known
+        if lie_in_storage((x,), extents):
+            return cast(Tensor, execute(number, [x.data_ptr()]))
     request = op, call, operand, keepdims = check(x, *arguments)
     if key and operand is x:
         _remember_plan(key, request)
@@ -49,5 +50,5 @@ def _key(check: Callable[..., Request], x: Any, arguments: tuple[Any, ...]) -> t
 
 def _remember_plan(key: tuple[object, ...], request: Request) -> None:
     op, call, x, keepdims = request
-    if execute := plan(op.name, op.function, call.dtype, tuple(call.axes), call.initial, bool(keepdims), describe(x)):
-        remember(key, partial(execute, call.number))
+    if planned := plan(op.name, op.function, call.dtype, tuple(call.axes), call.initial, bool(keepdims), describe(x)):
+        remember(key, (*planned, call.number))

@@ -9,11 +9,15 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from spec_impl.kernels.dtypes import HALVES
 from spec_impl.kernels.frontend.dispatch import DispatchedOp, shape_alone
+from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime.rows import launch
 from spec_impl.kernels.runtime.rows.kernel import RowFunction, operands_of
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.rows import Row, total, totals
+from spec_impl.kernels.trace.arithmetic import Arithmetic
+from spec_impl.kernels.trace.rows import Row, total
+from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Complex, Element
 
 Gradient = Callable[..., Tensor]  # of the call, what the operator kept, and `dout`. Any `RowOp` is one.
@@ -76,17 +80,30 @@ def row_kernel(
 
 
 def parts_of(z: Row) -> list[Row]:
-    """The real and the imaginary parts of a complex row."""
+    """A real row, or the real and the imaginary parts of a complex one."""
+    if not z.dtype.is_complex:
+        return [z]
     return [z.map(part, dtype=z.dtype.to_real()) for part in (lambda z: z.real, lambda z: z.imag)]
 
 
+def from_parts(*parts: Unbounded) -> Element:
+    """The reverse of `parts_of`, for the numbers that were computed from each."""
+    real, *others = (part.rounded(part.dtype) for part in parts)
+    return Complex(real, *others) if others else real
+
+
 def sum_gradient(call: RowCall, x: Tensor, dout: Tensor) -> Tensor:
+    check_memory("sum", dout)
     return dout.to(x.dtype).expand(x.shape)
 
 
 @row_kernel(sum_gradient, keeps="shape")
 def row_sum(x: Row) -> Element:
-    return Complex(*totals(*parts_of(x))) if x.dtype.is_complex else total(x)
+    if not (x.dtype.is_floating_point or x.dtype.is_complex):
+        return total(x)
+    parts = parts_of(x)
+    sums = Arithmetic(parts[0], torch.float32 if x.dtype in HALVES else torch.float64)
+    return from_parts(*sums.totals(*map(sums.numbers, parts)))
 
 
 def broadcast_axes(shape: Sequence[int], result: Sequence[int]) -> list[int]:

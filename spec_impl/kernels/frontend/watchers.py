@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.private import (
     count_dispatch_modes,
@@ -14,6 +15,7 @@ from spec_impl.kernels.private import (
     is_tracing,
     is_transformed,
 )
+from spec_impl.kernels.runtime.launch import in_memory
 
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
@@ -29,6 +31,13 @@ def is_plain(tensors: Sequence[Tensor]) -> bool:
         if type(x) not in PLAIN_TYPES or not has_storage(x):
             return False
     return not is_intercepted()
+
+
+def check_memory(name: str, *tensors: Tensor) -> None:
+    """For tensors that torch is about to read. It would crash on one whose storage has been resized to too little."""
+    if not is_dynamo_compiling() and is_plain(tensors):
+        for x in tensors:
+            in_memory(name, x)
 
 
 def is_tracked(tensors: Sequence[Tensor]) -> bool:

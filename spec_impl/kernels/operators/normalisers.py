@@ -1,87 +1,130 @@
-"""layer_norm and rms_norm, over the last axis. The sums are in float64, where no narrower square overflows."""
+"""layer_norm and rms_norm, over the last axis. The sums are in float64, and the elements in float32 or wider."""
 
+import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
 from spec_impl.kernels.frontend.axes import one_axis, real_number
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.rows import ROW_OPS, RowOp, broadcast_axes, row_kernel, summed_to
+from spec_impl.kernels.frontend.rows import RowOp, broadcast_axes, row_kernel, summed_to
 from spec_impl.kernels.operators.statistics import centre
-from spec_impl.kernels.runtime.rows.kernel import operands_of
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.primitives import sqrt
-from spec_impl.kernels.trace.rows import Row, computable, in_float64, total, totals
-from spec_impl.kernels.trace.value import Value
+from spec_impl.kernels.trace.arithmetic import Arithmetic, packed
+from spec_impl.kernels.trace.rows import Row
+from spec_impl.kernels.trace.unbounded import Unbounded
+from spec_impl.kernels.trace.value import Complex, Value
 
 
-def _like(x: Row, other: Row) -> Row:
-    """Another operand, in the dtype of the arithmetic on x."""
-    return other.to(arithmetic_dtype(x.dtype))
+class _Scaled:
+    """A row d, which is x or else x less its mean, and is to be divided by sqrt(mean(d²) + eps)."""
 
+    def __init__(self, x: Row, eps: Value, is_centred: bool) -> None:
+        self.sums, self.elements = sums, elements = Arithmetic(x), Arithmetic(x, arithmetic_dtype(x.dtype))
+        self._length, self._eps, self._is_centred = sums.number(x.length), sums.number(eps), is_centred
+        self.d, self.exact = elements.numbers(x), sums.numbers(x)
+        if is_centred:
+            mean = centre(x)
+            self.d, self.exact = self._less(mean), self.exact - mean
+        self.squares = sums.times(self.exact, self.exact)
 
-def _deviations(x: Row) -> tuple[Row, Row]:
-    """x less its mean, in the dtype of the arithmetic and in float64. The mean is never rounded to float32."""
-    mean, x = centre(x), computable(x)
-    high = convert(mean, x.dtype)
-    return x - high - convert(mean - convert(high, mean.dtype), x.dtype), in_float64(x) - mean
+    def _less(self, mean: Unbounded) -> Row:
+        """The mean is never rounded to float32: it is subtracted in two parts."""
+        high = self.elements.converted(mean)
+        if high.dtype == mean.dtype:
+            return self.d - mean
+        return self.d - high - self.elements.narrowed(mean - self.sums.converted(high))
 
+    def inverse(self, squares: Unbounded) -> Unbounded:
+        """1 / the scale, from the sum of the squares."""
+        scale = (squares / self._length + self._eps).sqrt()
+        return self.sums.checked(Unbounded(scale.significand.constant(1)) / scale)
 
-def _inverse_scale(squares: Value, length: Value, eps: Value) -> Value:
-    return 1 / sqrt(squares / length + eps)
+    def weighted(self, weight: Row) -> Row:
+        inverse = self.elements.narrowed(self.inverse(self.sums.total(self.squares)))
+        return self.elements.times(self.d, inverse) * self.elements.numbers(weight)
 
-
-def _normalised(x: Row, exact: Row, eps: Value) -> Row:
-    return x * convert(_inverse_scale(total(exact * exact), x.length, eps), x.dtype)
-
-
-def _slope(x: Row, g: Row, squares: Value, products: Value, eps: Value) -> Row:
-    """The gradient of _normalised(x), from the sums of x² and of g·x, where g is the gradient of its result."""
-    inverse = _inverse_scale(squares, x.length, eps)
-    scale, along_z = convert(inverse, x.dtype), convert(products * inverse / x.length, x.dtype)
-    return (g - x * scale * along_z) * scale
+    def gradient(self, weight: Row, dout: Row) -> Row:
+        """(g − d·mean(g·d) / scale²) / scale, where g is dout·weight, and is centred if d is."""
+        sums, elements = self.sums, self.elements
+        upstream, weights = elements.numbers(dout), elements.numbers(weight)
+        g = sums.converted(elements.times(upstream, weights))
+        terms = [self.squares, sums.times(g, self.exact)]
+        squares, products, *g_total = sums.totals(*terms, g) if self._is_centred else sums.totals(*terms)
+        inverse = self.inverse(squares)
+        along_d = sums.checked(products / self._length * inverse * inverse * inverse, products)
+        g = upstream * weights  # which the first pass has checked
+        if self._is_centred:
+            g -= elements.narrowed(g_total[0] / self._length)
+        return g * elements.narrowed(inverse) - self.d * elements.narrowed(along_d)
 
 
 @row_kernel()
-def _dot(x: Row, y: Row) -> Value:
-    return total(in_float64(x) * in_float64(y))
+def _row_centre(x: Row) -> Complex:
+    return packed(centre(x))
 
 
-def _weight_gradient(name: str, call: RowCall, x: Tensor, weight: Tensor, dout: Tensor) -> Tensor:
-    """Σ dout·z over the rows, where z is the result before its weight and bias."""
-    op = ROW_OPS[name]
-    _, *parameters = operands_of(op.function)
-    z = op(call._replace(dtype=arithmetic_dtype(call.dtype)), x, *(_absent(parameter, x) for parameter in parameters))
-    return _dot(RowCall(z.dtype, broadcast_axes(weight.shape, dout.shape)), z, dout).reshape(weight.shape)
+@row_kernel()
+def _layer_inverse(x: Row, *, eps: Value) -> Complex:
+    row = _Scaled(x, eps, is_centred=True)
+    return packed(row.inverse(row.sums.total(row.squares)))
+
+
+@row_kernel()
+def _rms_inverse(x: Row, *, eps: Value) -> Complex:
+    row = _Scaled(x, eps, is_centred=False)
+    return packed(row.inverse(row.sums.total(row.squares)))
+
+
+@row_kernel()
+def _layer_weight_grad(dout: Row, x: Row, inverse: Row, mean: Row) -> Unbounded:
+    sums = Arithmetic(dout)
+    return sums.total(sums.times(sums.numbers(x) - sums.unpacked(mean), sums.unpacked(inverse)) * sums.numbers(dout))
+
+
+@row_kernel()
+def _rms_weight_grad(dout: Row, x: Row, inverse: Row) -> Unbounded:
+    sums = Arithmetic(dout)
+    return sums.total(sums.times(sums.numbers(x), sums.unpacked(inverse)) * sums.numbers(dout))
+
+
+def _over_the_rows(op: RowOp, weight: Tensor, dout: Tensor, *others: Tensor) -> Tensor:
+    """Σ dout·z over the rows, where z is the result before its weight and bias. The weight may be wider than `dout`."""
+    call = RowCall(torch.promote_types(weight.dtype, dout.dtype), broadcast_axes(weight.shape, dout.shape))
+    return op(call, dout, *others).reshape(weight.shape)
 
 
 @row_kernel()
 def _layer_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
-    (d, exact), g = _deviations(x), _like(x, dout) * _like(x, weight)
-    squares, products, g_total = totals(exact * exact, in_float64(g) * exact, g)
-    return _slope(d, g - convert(g_total / x.length, g.dtype), squares, products, eps)
+    return _Scaled(x, eps, is_centred=True).gradient(weight, dout)
+
+
+def _layer_weight_gradient(call: RowCall, x: Tensor, weight: Tensor, bias: Tensor, dout: Tensor) -> Tensor:
+    return _over_the_rows(_layer_weight_grad, weight, dout, x, _layer_inverse(call, x), _row_centre(call, x))
 
 
 @row_kernel(
     lambda call, x, weight, bias, dout: _layer_norm_grad(call, x, weight, dout),
-    lambda call, x, weight, bias, dout: _weight_gradient("layer_norm", call, x, weight, dout),
-    lambda call, x, weight, bias, dout: summed_to(bias.shape, dout),
+    _layer_weight_gradient,
+    lambda call, x, weight, bias, dout: summed_to(bias.shape, dout, torch.promote_types(bias.dtype, dout.dtype)),
 )
 def _layer_norm(x: Row, weight: Row, bias: Row, *, eps: Value) -> Row:
-    return _normalised(*_deviations(x), eps) * _like(x, weight) + _like(x, bias)
+    row = _Scaled(x, eps, is_centred=True)
+    return row.weighted(weight) + row.elements.numbers(bias)
 
 
 @row_kernel()
 def _rms_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
-    exact, g = in_float64(x), _like(x, dout) * _like(x, weight)
-    squares, products = totals(exact * exact, in_float64(g) * exact)
-    return _slope(computable(x), g, squares, products, eps)
+    return _Scaled(x, eps, is_centred=False).gradient(weight, dout)
 
 
-@row_kernel(_rms_norm_grad, lambda *arguments: _weight_gradient("rms_norm", *arguments))
+def _rms_weight_gradient(call: RowCall, x: Tensor, weight: Tensor, dout: Tensor) -> Tensor:
+    return _over_the_rows(_rms_weight_grad, weight, dout, x, _rms_inverse(call, x))
+
+
+@row_kernel(_rms_norm_grad, _rms_weight_gradient)
 def _rms_norm(x: Row, weight: Row, *, eps: Value) -> Row:
-    return _normalised(computable(x), in_float64(x), eps) * _like(x, weight)
+    return _Scaled(x, eps, is_centred=False).weighted(weight)
 
 
 def _absent(parameter: str, x: Tensor) -> Tensor:
@@ -92,6 +135,7 @@ def _absent(parameter: str, x: Tensor) -> Tensor:
 def _normalise(op: RowOp, x: Operand, eps: float, **parameters: Tensor | None) -> Tensor:
     given = {name: tensor for name, tensor in parameters.items() if tensor is not None}
     (rows, *tensors), dtype = prepare(op.name, (x, *given.values()), FLOATS)
+    dtype = rows.dtype if rows.dtype in FLOATS else dtype  # a wider weight does not widen the result
     call = RowCall(dtype, one_axis(op.name, -1, rows.dim()), real_number(op.name, "eps", eps))
     for name, tensor in zip(given, tensors, strict=True):
         if tensor.shape != rows.shape[-1:]:
@@ -107,11 +151,15 @@ def layer_norm(x: Operand, weight: Tensor | None = None, bias: Tensor | None = N
     """(x − mean) / sqrt(var + eps)·weight + bias, over the last axis, whose shape `weight` and `bias` must have.
 
     The variance divides by n. A constant row gives `bias` exactly. x, `weight` and `bias` all have gradients.
+    The result has the dtype of x, also beside a wider weight.
     """
     return _normalise(_layer_norm, x, eps, weight=weight, bias=bias)
 
 
 @export
 def rms_norm(x: Operand, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
-    """x / sqrt(mean(x²) + eps)·weight, over the last axis, whose shape `weight` must have. Both have gradients."""
+    """x / sqrt(mean(x²) + eps)·weight, over the last axis, whose shape `weight` must have. Both have gradients.
+
+    The result has the dtype of x, also beside a wider weight.
+    """
     return _normalise(_rms_norm, x, eps, weight=weight)

@@ -9,17 +9,22 @@ from spec_impl.kernels.frontend.matmul import matmul as matrix_product
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
-from spec_impl.kernels.frontend.rows import parts_of, row_kernel, row_sum, sum_gradient
+from spec_impl.kernels.frontend.rows import from_parts, parts_of, row_kernel, row_sum, sum_gradient
+from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime.layout import broadcast_shape
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.rows import Row, in_float64, totals_before
-from spec_impl.kernels.trace.value import Complex
+from spec_impl.kernels.trace.arithmetic import Arithmetic
+from spec_impl.kernels.trace.rows import Row, adding
 
 
 def _running_sums(x: Row, backwards: bool) -> Row:
-    parts = [in_float64(part) for part in (parts_of(x) if x.dtype.is_complex else [x])]
-    first, *others = map(Row.__add__, totals_before(*parts, backwards=backwards), parts)
-    return first.map(Complex, *others, dtype=torch.complex128) if others else first
+    if not (x.dtype.is_floating_point or x.dtype.is_complex):
+        return x.passes.scan(adding(1), [x], backwards)[0] + x
+    parts = parts_of(x)
+    sums = Arithmetic(parts[0])
+    terms = list(map(sums.numbers, parts))
+    first, *others = map(Row.__add__, sums.totals_before(*terms, backwards=backwards), terms)
+    return first.map(from_parts, *others, dtype=torch.complex128 if others else torch.float64)
 
 
 def _second_derivative(call: RowCall, x: Tensor, dout: Tensor) -> Tensor:
@@ -85,6 +90,7 @@ def matmul(x: Operand, y: Operand) -> Tensor:
     integers are exact modulo 2^n, 16-bit floats are accumulated in float32, and complex operands are not conjugated.
     """
     (left, right), dtype = prepare("matmul", (x, y), NUMBERS)
+    check_memory("matmul", left, right)
     shape, wider = _product_shape(left.shape, right.shape), arithmetic_dtype(dtype)
     # Widening first makes autograd sum a broadcast operand's gradient in the wide dtype too.
     left, right = left.to(wider), right.to(wider)

@@ -9,6 +9,7 @@ from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
 from spec_impl.kernels.frontend.rows import RowOp, row_kernel
+from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.operators.extremes import from_rank, rank
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.convert import convert
@@ -90,6 +91,7 @@ def _index(x: Operand, op: RowOp, axis: int | None, keepdims: bool) -> Request:
     axes = several_axes(op.name, None, rows.dim()) if axis is None else one_axis(op.name, axis, rows.dim())
     _check_not_empty(op.name, rows, axes, IndexError)
     if axis is None and rows.dim() > 1:  # the index counts in row-major order, whatever the order in memory
+        check_memory(op.name, rows)
         rows = rows.reshape([1] * (rows.dim() - 1) + [rows.numel()])
     return Request(op, RowCall(rows.dtype, axes), rows, keepdims)
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import FLOATS
+from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype, format_of
 from spec_impl.kernels.elementary import logarithm
 from spec_impl.kernels.elementary.evaluation import within_one_ulp
 from spec_impl.kernels.elementary.exponential import plain_exp
@@ -15,22 +15,21 @@ from spec_impl.kernels.frontend.rows import RowOp, row_kernel
 from spec_impl.kernels.operators.selection import extreme
 from spec_impl.kernels.operators.statistics import statistic
 from spec_impl.kernels.runtime.rows.launch import RowCall
+from spec_impl.kernels.trace.arithmetic import Arithmetic
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import is_finite, is_nan
 from spec_impl.kernels.trace.primitives import where
-from spec_impl.kernels.trace.rows import Row, computable, greatest, total
+from spec_impl.kernels.trace.rows import Row, computable, greatest, in_float64, total
+from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Value
+
+_UNDERFLOW = -708  # below this, the exponential is not a normal float64
 
 
 def _below_the_top(x: Row) -> Row:
     """x less its greatest element. A NaN, a +∞ or a row of −∞ leaves a NaN here, which then spoils the sum."""
     x = computable(x)
     return x - greatest(x)
-
-
-def _probabilities(x: Row) -> Row:
-    terms = _below_the_top(x).map(plain_exp)
-    return terms * convert(1 / total(terms), terms.dtype)
 
 
 def _log_of_total(shifted: Row) -> Value:
@@ -40,21 +39,37 @@ def _log_of_total(shifted: Row) -> Value:
     return where(is_nan(terms), terms, within_one_ulp(logarithm.log, terms) if is_precise else logarithm.log(terms))
 
 
+def _exp_times(x: Row, factor: Unbounded, elements: Arithmetic) -> Row:
+    """exp(x)·factor, for an x that is not above 0. A huge factor can bring back an exponential that underflows."""
+    if elements.is_retry:
+        return in_float64(x).map(_unbounded_exp) * factor
+    if elements.is_cramped:
+        factor = elements.doubted(factor, lambda size: size > 2.0 ** format_of(elements.dtype).precision)
+    return computable(x).map(lambda x: Unbounded(plain_exp(x))) * elements.converted(factor)
+
+
+def _unbounded_exp(x: Value) -> Unbounded:
+    root = Unbounded.split(plain_exp(x / 4))
+    return Unbounded.split(plain_exp(x)).chosen(x > _UNDERFLOW, root * root * (root * root))
+
+
 @row_kernel()
 def _softmax_grad(result: Row, dout: Row) -> Row:
-    p, dout = computable(result), computable(dout)
-    return p * (dout - convert(total(p * dout), p.dtype))
+    sums, elements = Arithmetic(result), Arithmetic(result, arithmetic_dtype(result.dtype))
+    p, upstream = elements.numbers(result), elements.numbers(dout)
+    return p * (upstream - elements.converted(sums.total(sums.converted(p * upstream))))
 
 
 @row_kernel(_softmax_grad, keeps="result")
 def _softmax(x: Row) -> Row:
-    return _probabilities(x)
+    terms = _below_the_top(x).map(plain_exp)
+    return terms * convert(1 / total(terms), terms.dtype)
 
 
 @row_kernel()
 def _log_softmax_grad(result: Row, dout: Row) -> Row:
-    p, dout = computable(result).map(plain_exp), computable(dout)
-    return dout - p * convert(total(dout), p.dtype)
+    sums, elements = Arithmetic(result), Arithmetic(result, arithmetic_dtype(result.dtype))
+    return elements.numbers(dout) - _exp_times(result, sums.total(sums.numbers(dout)), elements)
 
 
 @row_kernel(_log_softmax_grad, keeps="result")
@@ -66,8 +81,9 @@ def _log_softmax(x: Row) -> Row:
 @row_kernel()
 def _logsumexp_grad(x: Row, dout: Value) -> Row:
     """Not exp(x − result): beside a large logit, the rounded result has lost the logarithm of the sum."""
-    p = _probabilities(x)
-    return p * convert(dout, p.dtype)
+    sums, elements = Arithmetic(x), Arithmetic(x, arithmetic_dtype(x.dtype))
+    shifted = _below_the_top(x)
+    return _exp_times(shifted, sums.number(dout) / sums.number(total(shifted.map(plain_exp))), elements)
 
 
 @row_kernel(_logsumexp_grad)

@@ -1,4 +1,4 @@
-"""mean, var, std and vector_norm. They compute in float64, where no narrower float's square leaves the range."""
+"""mean, var, std and vector_norm. They compute in float64, and only its own rows can need a wider exponent."""
 
 import math
 
@@ -12,28 +12,43 @@ from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.row_shortcut import Request, run_rows
 from spec_impl.kernels.frontend.rows import RowOp, row_kernel
 from spec_impl.kernels.runtime.rows.launch import RowCall
+from spec_impl.kernels.trace.arithmetic import Arithmetic
 from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.primitives import sqrt, where
-from spec_impl.kernels.trace.rows import Row, in_float64, total
+from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.rows import Row
+from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Value
 
 
-def centre(x: Row) -> Value:
+def centre(x: Row) -> Unbounded:
     """The mean, which for a constant row is exactly that constant."""
-    mean = total(in_float64(x)) / x.length
+    sums = Arithmetic(x)
+    terms, length = sums.numbers(x), sums.number(x.length)
+    total = sums.total(terms)
+    mean = sums.checked(total, total) / length
     # Only a sum of float64 terms rounds enough to need a second pass.
-    return mean + total(x - mean) / x.length if x.dtype == torch.float64 else mean
+    return mean + sums.total(terms - mean) / length if x.dtype == torch.float64 else mean
 
 
-def _spread(x: Row, correction: Value) -> tuple[Row, Value, Value]:
-    """The deviations from the mean, the variance, and its divisor. That is NaN unless it is positive."""
-    deviations = in_float64(x) - centre(x)
-    divisor = where((x.length > correction) & (x.length > 0), x.length - correction, math.nan)
-    return deviations, total(deviations * deviations) / divisor, divisor
+def _deviations(x: Row) -> Row:
+    return Arithmetic(x).numbers(x) - centre(x)
 
 
-def _inverse_or_zero(x: Value) -> Value:
-    return where(x == 0, 0, 1 / x)
+def _divisor(x: Row, correction: Value) -> Unbounded:
+    """That of the variance. It is NaN unless it is positive."""
+    return Arithmetic(x).number(where((x.length > correction) & (x.length > 0), x.length - correction, math.nan))
+
+
+def _variance(x: Row, deviations: Row, divisor: Unbounded) -> Unbounded:
+    sums = Arithmetic(x)
+    return sums.total(sums.times(deviations, deviations)) / divisor
+
+
+def _along(x: Row, direction: Row, dout: Value, length: Unbounded) -> Row:
+    """direction·dout / length, or zeros if the length is 0."""
+    sums = Arithmetic(x)
+    is_zero, upstream = length.significand == 0, sums.number(dout)
+    return direction * upstream.times(0).chosen(is_zero, sums.checked(upstream / length, upstream))
 
 
 @row_kernel()
@@ -42,45 +57,46 @@ def _mean_grad(x: Row, dout: Value) -> Value:
 
 
 @row_kernel(lambda call, x, dout: _mean_grad(call, x, dout).expand(x.shape), keeps="shape")
-def _mean(x: Row) -> Value:
-    return total(in_float64(x)) / x.length
+def _mean(x: Row) -> Unbounded:
+    sums = Arithmetic(x)
+    return sums.total(sums.numbers(x)) / sums.number(x.length)
 
 
 @row_kernel()
 def _var_grad(x: Row, dout: Value, *, correction: Value) -> Row:
-    deviations, _, divisor = _spread(x, correction)
-    return deviations * (2 / divisor) * convert(dout, torch.float64)
+    return _along(x, _deviations(x), dout, _divisor(x, correction).times(0.5))
 
 
 @row_kernel(_var_grad)
-def _var(x: Row, *, correction: Value) -> Value:
-    return _spread(x, correction)[1]
+def _var(x: Row, *, correction: Value) -> Unbounded:
+    return _variance(x, _deviations(x), _divisor(x, correction))
 
 
 @row_kernel()
 def _std_grad(x: Row, dout: Value, *, correction: Value) -> Row:
-    deviations, variance, divisor = _spread(x, correction)
-    return deviations * _inverse_or_zero(divisor * sqrt(variance)) * convert(dout, torch.float64)
+    deviations, divisor = _deviations(x), _divisor(x, correction)
+    return _along(x, deviations, dout, divisor * _variance(x, deviations, divisor).sqrt())
 
 
 @row_kernel(_std_grad)
-def _std(x: Row, *, correction: Value) -> Value:
-    return sqrt(_spread(x, correction)[1])
+def _std(x: Row, *, correction: Value) -> Unbounded:
+    return _variance(x, _deviations(x), _divisor(x, correction)).sqrt()
 
 
-def _length(x: Row) -> Value:
-    return sqrt(total(x * x))
+def _length(x: Row) -> Unbounded:
+    sums = Arithmetic(x)
+    elements = sums.numbers(x)
+    return sums.total(sums.times(elements, elements)).sqrt()
 
 
 @row_kernel()
 def _vector_norm_grad(x: Row, dout: Value) -> Row:
-    x = in_float64(x)
-    return x * _inverse_or_zero(_length(x)) * convert(dout, torch.float64)
+    return _along(x, Arithmetic(x).numbers(x), dout, _length(x))
 
 
 @row_kernel(_vector_norm_grad)
-def _vector_norm(x: Row) -> Value:
-    return _length(in_float64(x))
+def _vector_norm(x: Row) -> Unbounded:
+    return _length(x)
 
 
 def statistic(x: Operand, op: RowOp, axis: Axes, keepdims: bool, correction: float = 0.0) -> Request:

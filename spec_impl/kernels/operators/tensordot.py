@@ -12,6 +12,7 @@ from spec_impl.kernels.frontend.axes import normalised_axes
 from spec_impl.kernels.frontend.matmul import matmul
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
+from spec_impl.kernels.frontend.watchers import check_memory
 
 
 @export
@@ -23,6 +24,7 @@ def tensordot(x: Operand, y: Operand, axes: int | Sequence[Sequence[int]] = 2) -
     2^n, 16-bit floats are accumulated in float32, and complex operands are not conjugated.
     """
     (left, right), dtype = prepare("tensordot", (x, y), NUMBERS, exact=True)
+    check_memory("tensordot", left, right)
     device, wide = right.device if left.is_cpu else left.device, arithmetic_dtype(dtype)
     left_axes, right_axes = _paired_axes(axes, left.dim(), right.dim())
     sizes = [_paired_size(left, right, *pair) for pair in zip(left_axes, right_axes, strict=True)]

@@ -6,7 +6,7 @@ floating-point instructions do not.
 
 import torch
 
-from spec_impl.kernels.dtypes import format_of
+from spec_impl.kernels.dtypes import bits_of, format_of
 from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.value import Value
 
@@ -57,6 +57,19 @@ def is_infinite(x: Value) -> Value:
 def is_nan(x: Value) -> Value:
     layout = format_of(x.dtype)
     return _magnitude(x) > layout.largest_bits + layout.has_infinity
+
+
+def is_tiny(x: Value, limit: float) -> Value:
+    """Whether x is smaller than the limit, but not 0."""
+    # Shifting drops the sign, and the subtraction takes 0 round to the top of the unsigned integers.
+    unsigned = torch.uint32 if x.dtype == torch.float32 else torch.uint64
+    return ((x.bits << 1) - 1).view(unsigned) < 2 * bits_of(limit, x.dtype) - 1
+
+
+def is_normal(x: Value) -> Value:
+    layout = format_of(x.dtype)
+    one = 1 << layout.fraction_bits  # in the exponent's field. With it, the field of zeros is 1 and that of ∞ is 0.
+    return ((x.bits + one) & (2 * layout.bias * one)) != 0
 
 
 def next_down(x: Value) -> Value:

@@ -6,29 +6,41 @@ computes the elements that it needs. It gives a `Value`, of which each row has i
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import torch
 
-from spec_impl.kernels.dtypes import HALVES, arithmetic_dtype
+from spec_impl.kernels.dtypes import arithmetic_dtype
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import larger, smaller
+from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Value
 
 State = Sequence[Value]
 
 
 class Fold(NamedTuple):
-    """An associative way to combine an earlier state with a later one, and the state of no elements."""
+    """An associative way to combine an earlier state with a later one, and the state of no elements.
 
-    combine: Callable[[State, State], State]
+    The identity may have more parts than an element has. Those are int64s, which only an accumulated state holds.
+    """
+
+    combine: Callable[[Any, Any], Sequence[Any]]
     identity: Sequence[float]
+    is_commutative: bool = True
+    tidy: Callable[[State], State] = lambda state: state  # for an accumulated state, after at most 32 more elements
 
 
 class Passes(ABC):
     """The loops over a row, which the runtime provides."""
+
+    # A kernel that sets this is traced again with `is_retry`, for the rows whose results are not all finite.
+    may_retry = False
+    is_retry = False
 
     @abstractmethod
     def length(self) -> Value:
@@ -72,9 +84,9 @@ class Row:
     def positions(self) -> Row:
         return self.passes.positions()
 
-    def map(self, function: Callable[..., Any], *others: Row | Value, dtype: torch.dtype | None = None) -> Row:
+    def map(self, function: Callable[..., Any], *others: Operand, dtype: torch.dtype | None = None) -> Row:
         """A scalar function of each element and of the others'. Its result has `dtype`, by default that of this row."""
-        arguments = [self, *(x if isinstance(x, Row) else self.passes.spread(x) for x in others)]
+        arguments = [self, *(x if isinstance(x, Row) else self._spread(x) for x in others)]
 
         def compute(place: object) -> Any:
             return function(*(x.at(place) if isinstance(x, Row) else x for x in arguments))
@@ -84,14 +96,22 @@ class Row:
     def to(self, dtype: torch.dtype) -> Row:
         return self.map(lambda x: convert(x, dtype), dtype=dtype)
 
-    def __add__(self, other: Row | Value) -> Row:
-        return self.map(Value.__add__, other)
+    def __add__(self, other: Operand) -> Row:
+        return self.map(operator.add, other)
 
-    def __sub__(self, other: Row | Value) -> Row:
-        return self.map(Value.__sub__, other)
+    def __sub__(self, other: Operand) -> Row:
+        return self.map(operator.sub, other)
 
-    def __mul__(self, other: Row | Value) -> Row:
-        return self.map(Value.__mul__, other)
+    def __mul__(self, other: Operand) -> Row:
+        return self.map(operator.mul, other)
+
+    def _spread(self, x: Value | Unbounded) -> Value | Unbounded:
+        if isinstance(x, Value):
+            return self.passes.spread(x)
+        return Unbounded(*(self.passes.spread(part) for part in (x.significand, x.exponent) if part is not None))
+
+
+Operand = Row | Value | Unbounded
 
 
 def in_float64(x: Row) -> Row:
@@ -104,40 +124,32 @@ def computable(x: Row) -> Row:
     return x.to(arithmetic_dtype(x.dtype))
 
 
-def totals(*rows: Row) -> State:
-    """The sum of each row, all in one pass. 16-bit floats give a float32, and other floats a float64."""
-    terms = [computable(x) if x.dtype in HALVES else in_float64(x) for x in rows]
-    return rows[0].passes.reduce(_part_by_part(Value.__add__, [0] * len(rows)), terms)
-
-
 def total(x: Row) -> Value:
-    return totals(x)[0]
-
-
-def product(x: Row) -> Value:
-    return x.passes.reduce(_part_by_part(Value.__mul__, [1]), [in_float64(x)])[0]
+    """The sum. That of floats is a float64."""
+    return x.passes.reduce(adding(1), [in_float64(x)])[0]
 
 
 def greatest(x: Row) -> Value:
     """The greatest element. It may pass over a NaN."""
-    return x.passes.reduce(_part_by_part(larger, [_limits(x.dtype)[0]]), [x])[0]
+    return x.passes.reduce(part_by_part(larger, [_limits(x.dtype)[0]]), [x])[0]
 
 
 def least(x: Row) -> Value:
     """The least element. It may pass over a NaN."""
-    return x.passes.reduce(_part_by_part(smaller, [_limits(x.dtype)[1]]), [x])[0]
+    return x.passes.reduce(part_by_part(smaller, [_limits(x.dtype)[1]]), [x])[0]
 
 
-def totals_before(*rows: Row, backwards: bool = False) -> Sequence[Row]:
-    """For each element of each row, the sum of those before it, or with `backwards` of those after it."""
-    return rows[0].passes.scan(_part_by_part(Value.__add__, [0] * len(rows)), [in_float64(x) for x in rows], backwards)
+def identity_of(fold: Fold, rows: Sequence[Row], model: Value) -> State:
+    """The state of no elements, with the lanes of a model value."""
+    dtypes = chain((row.dtype for row in rows), repeat(torch.int64))
+    return list(map(model.constant, fold.identity, dtypes))
 
 
-def products_before(x: Row, backwards: bool = False) -> Row:
-    return x.passes.scan(_part_by_part(Value.__mul__, [1]), [in_float64(x)], backwards)[0]
+def adding(parts: int) -> Fold:
+    return part_by_part(Value.__add__, [0] * parts)
 
 
-def _part_by_part(combine: Callable[[Value, Value], Value], identity: Sequence[float]) -> Fold:
+def part_by_part(combine: Callable[[Value, Value], Value], identity: Sequence[float]) -> Fold:
     return Fold(lambda earlier, later: list(map(combine, earlier, later)), identity)
 
 

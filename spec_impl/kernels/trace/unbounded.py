@@ -14,14 +14,17 @@ from spec_impl.kernels.trace.floats import absolute, is_zero, power_of_two, spli
 from spec_impl.kernels.trace.primitives import larger, usually_several, where
 from spec_impl.kernels.trace.value import Value
 
-_EXPONENT_OF_ZERO = -(2**20)  # below every other, so that a sum is aligned to its other term
+EXPONENT_OF_ZERO = -(2**50)  # below every other, so that a sum is aligned to its other term
 _LONGEST_SHIFT = 600  # a term this far below the other cannot change their sum
 _SAFE = 2.0**96  # eight factors between this and its reciprocal stay normal, even after some cancellation
 
 
 @dataclass(frozen=True)
 class Unbounded:
-    """significand·2^exponent. Each operation rounds as float64 does. With no exponent, it is a plain float64."""
+    """significand·2^exponent. Each operation rounds as float64 does. With no exponent, it is a plain float.
+
+    Only a sum brings the significand back near 1, so a long product must be `normalised` on the way.
+    """
 
     significand: Value
     exponent: Value | None = None
@@ -34,14 +37,28 @@ class Unbounded:
     @staticmethod
     def split(x: Value, exponent: Value | int = 0) -> Unbounded:
         significand, own = split_exponent(x)
-        return Unbounded(significand, where(is_zero(x), _EXPONENT_OF_ZERO, own + exponent))
+        return Unbounded(significand, where(is_zero(x), EXPONENT_OF_ZERO, own + exponent))
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.significand.dtype
+
+    @property
+    def parts(self) -> tuple[Value, Value]:
+        """The significand and the exponent, which a plain float gets now."""
+        if self.exponent is None:
+            return Unbounded.split(convert(self.significand, torch.float64)).parts
+        return self.significand, self.exponent
+
+    def normalised(self) -> Unbounded:
+        return Unbounded.split(*self.parts)
 
     def rounded(self, dtype: torch.dtype) -> Value:
         if self.exponent is None:
             return convert(self.significand, dtype)
         return convert(times_power_of_two(self.significand, self.exponent), dtype)
 
-    def times(self, factor: float) -> Unbounded:
+    def times(self, factor: Value | float) -> Unbounded:
         return Unbounded(self.significand * factor, self.exponent)
 
     def sqrt(self) -> Unbounded:
@@ -64,27 +81,30 @@ class Unbounded:
         return Unbounded(-self.significand, self.exponent)
 
     def __add__(self, other: Unbounded) -> Unbounded:
-        if self.exponent is None or other.exponent is None:
+        if self.exponent is None and other.exponent is None:
             return Unbounded(self.significand + other.significand)
-        common = larger(self.exponent, other.exponent)
+        terms = self.parts, other.parts
+        common = larger(*(exponent for _, exponent in terms))
         left, right = (
-            power_of_two(larger(exponent - common, -_LONGEST_SHIFT), torch.float64)
-            for exponent in (self.exponent, other.exponent)
+            significand * power_of_two(larger(exponent - common, -_LONGEST_SHIFT), torch.float64)
+            for significand, exponent in terms
         )
-        return Unbounded.split(self.significand * left + other.significand * right, common)
+        return Unbounded.split(left + right, common)
 
     def __sub__(self, other: Unbounded) -> Unbounded:
         return self + -other
 
     def __mul__(self, other: Unbounded) -> Unbounded:
-        if self.exponent is None or other.exponent is None:
+        if self.exponent is None and other.exponent is None:
             return Unbounded(self.significand * other.significand)
-        return Unbounded(self.significand * other.significand, self.exponent + other.exponent)
+        (left, own), (right, others) = self.parts, other.parts
+        return Unbounded(left * right, own + others)
 
     def __truediv__(self, other: Unbounded) -> Unbounded:
-        if self.exponent is None or other.exponent is None:
+        if self.exponent is None and other.exponent is None:
             return Unbounded(self.significand / other.significand)
-        return Unbounded(self.significand / other.significand, self.exponent - other.exponent)
+        (left, own), (right, others) = self.parts, other.parts
+        return Unbounded(left / right, own - others)
 
 
 def evaluate(formula: Callable[..., Sequence[Unbounded]], *operands: Value) -> list[Value]:

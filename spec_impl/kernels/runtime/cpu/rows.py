@@ -14,28 +14,24 @@ from spec_impl.kernels.runtime.machine import Machine, host, load_function
 from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job
 from spec_impl.kernels.runtime.rows.kernel import RowKernel, row_outcome_of
 from spec_impl.kernels.runtime.rows.layout import Appetite, RowLayout, cut_rows
-from spec_impl.kernels.runtime.rows.passes import trace_task
+from spec_impl.kernels.runtime.rows.task import trace_task
 from spec_impl.kernels.runtime.rows.team import Team
 from spec_impl.kernels.trace.control import WORD, Variable, allocate, define, for_range, when
-from spec_impl.kernels.trace.memory import copy_element, load, load_word, repeated, shuffle, store
-from spec_impl.kernels.trace.primitives import smaller, where
-from spec_impl.kernels.trace.value import Element, Trace, Value, llvm_type
+from spec_impl.kernels.trace.memory import copy_element, load, load_word, repeated, shuffle, store, store_word
+from spec_impl.kernels.trace.primitives import any_lane, smaller, where
+from spec_impl.kernels.trace.value import Element, Value, llvm_type
 
 _APPETITE = Appetite(tasks=63, elements=SHARE)
 _STATE_BYTES, _MAX_LANES = 128, 64
+_OWN_WORDS, _RETRY_WORD = 2, 1  # a job starts with its worker's address, and a flag
 
 
 def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
     program = program_for(kernel, layout)
     lanes, outcome, elements = _lanes(program), row_outcome_of(kernel), math.prod(layout.sizes)
     tasks = cut_rows(layout, lanes, _APPETITE)
-    worker = _worker(host(), program)
-    run_job, pack = worker.runner(min(tasks.total, elements // SHARE)), struct.Struct(f"{1 + program.words}q").pack
-
-    def run(words: Sequence[int]) -> None:
-        run_job(pack(worker.address, *words))
-
-    launch = in_phases(kernel, layout, tasks, lanes, device, run)
+    runner = _Runner(program, shares=min(tasks.total, elements // SHARE))
+    launch = in_phases(kernel, layout, tasks, lanes, device, runner.run)
     result_bytes = elements * outcome.dtype.itemsize
 
     def launch_on_huge_pages(number: float, addresses: Sequence[int]) -> None:
@@ -43,6 +39,28 @@ def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> 
         launch(number, addresses)
 
     return launch_on_huge_pages if outcome.is_row and result_bytes >= LARGE_BYTES else launch
+
+
+class _Runner:
+    """Runs a phase. The second attempt is slow to compile and seldom runs, so it is left out until a row needs it."""
+
+    def __init__(self, program: RowProgram, shares: int) -> None:
+        self._pack, self._shares = struct.Struct(f"{_OWN_WORDS + program.words}q").pack, shares
+        self._load(program._replace(retries=False))
+
+    def run(self, words: Sequence[int]) -> bool:
+        program, address, run_job = self._loaded
+        # The job is new for each call, so the kernel may set a word of it.
+        run_job(job := self._pack(address, 0, *words))
+        needs_retry = job[_RETRY_WORD * 8] != 0
+        if needs_retry and not program.retries:
+            self._load(program._replace(retries=True))
+            self.run(words)
+        return needs_retry
+
+    def _load(self, program: RowProgram) -> None:
+        worker = _worker(host(), program)
+        self._loaded = program, worker.address, worker.runner(self._shares)  # in one step, for other threads
 
 
 def _lanes(program: RowProgram) -> int:
@@ -64,20 +82,22 @@ def rows_module(machine: Machine, program: RowProgram) -> ir.Module:
     module = ir.Module()
     trace, (words, thread, threads) = define(module, "rows", 3)
     trace.converts_float16 = machine.converts_float16
-    job = read_job(program, [load_word(words, 1 + position) for position in range(program.words)])
+    job = read_job(program, [load_word(words, _OWN_WORDS + position) for position in range(program.words)])
     stretch = own_stretch(thread, threads, job.tasks.total, trace.index(1))
     with gradual_underflow(trace, machine), for_range(*stretch) as number:
-        trace_task(program, _Vector(trace, _lanes(program)), job, number)
+        trace_task(program, _Vector(words, _lanes(program)), job, number)
     trace.builder.ret_void()
     return module
 
 
 class _Vector(Team):
-    """What cannot move as one vector goes through a buffer, so one loop serves every layout."""
+    """What cannot move as one vector goes through a buffer, so one loop serves every other layout."""
 
-    def __init__(self, trace: Trace, lanes: int) -> None:
-        self.size, self._trace = lanes, trace
-        self.member = Value(trace, ir.Constant(llvm_type(torch.int32, lanes), list(range(lanes))), torch.int32)
+    is_vector = True
+
+    def __init__(self, words: Value, lanes: int) -> None:
+        self.size, self._words, self._trace = lanes, words, words.trace
+        self.member = Value(words.trace, ir.Constant(llvm_type(torch.int32, lanes), list(range(lanes))), torch.int32)
 
     def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype, last: Value) -> Element:
         source = Variable(address)
@@ -105,6 +125,12 @@ class _Vector(Team):
             limit = repeated(count.cast("trunc", torch.int32).in_one_lane(), self.size)
             result.value = where(self.member < limit, value, filler)
         return result.value
+
+    def any(self, condition: Value) -> Value:
+        return any_lane(condition).in_one_lane()
+
+    def tell_of_retry(self) -> None:
+        store_word(self._trace.index(1), self._words, _RETRY_WORD)
 
     def exchange(self, value: Value, distance: int) -> Value:
         return shuffle(value, value, (lane ^ distance for lane in range(self.size)))

@@ -11,7 +11,7 @@ from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
 from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job
 from spec_impl.kernels.runtime.rows.kernel import RowKernel
 from spec_impl.kernels.runtime.rows.layout import Appetite, RowLayout, cut_rows
-from spec_impl.kernels.runtime.rows.passes import trace_task
+from spec_impl.kernels.runtime.rows.task import trace_task
 from spec_impl.kernels.runtime.rows.team import Team
 from spec_impl.kernels.trace.control import Variable, split_index, when
 from spec_impl.kernels.trace.convert import convert
@@ -26,8 +26,9 @@ _APPETITE = Appetite(tasks=8192, elements=2048)  # about as many warps as a larg
 def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
     program, tasks = _program(program_for(kernel, layout)), cut_rows(layout, _WARP, _APPETITE)
 
-    def run(words: Sequence[int]) -> None:
+    def run(words: Sequence[int]) -> bool:
         program.launch(device, tasks.total * _WARP, words)
+        return True  # to know better, the host would have to wait
 
     return in_phases(kernel, layout, tasks, _WARP, device, run)
 
@@ -70,6 +71,15 @@ class _Warp(Team):
 
     def padded(self, value: Value, count: Value, filler: float) -> Value:
         return where(self._thread < count, value, filler)
+
+    def any(self, condition: Value) -> Value:
+        votes = convert(condition, torch.int32)
+        for bit in range(_WARP.bit_length() - 1):
+            votes |= self.exchange(votes, 1 << bit)
+        return votes != 0
+
+    def tell_of_retry(self) -> None:
+        """The host launches every phase anyway."""
 
     def exchange(self, value: Value, distance: int) -> Value:
         bits = value.bits

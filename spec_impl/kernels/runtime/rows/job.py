@@ -24,6 +24,7 @@ class RowProgram(NamedTuple):
     kernel: RowKernel
     is_along: bool
     uniform: tuple[bool, ...]  # for each operand, whether every member of a team reads the same element
+    retries: bool = True  # whether it has the kernel's second attempt, or only tells that one is needed
 
     @property
     def words(self) -> int:
@@ -61,21 +62,26 @@ def in_phases(
     tasks: Tasks[int],
     members: int,
     device: torch.device,
-    run: Callable[[Sequence[int]], None],
+    run: Callable[[Sequence[int]], bool],
 ) -> RowLaunch:
-    """A launch that calls `run` with the words of each phase.
+    """A launch that calls `run` with the words of each phase. That returns whether some row may need a retry.
 
     Whole rows need one phase. Rows in segments need one more for each reduction, since its segments must all be done
     before any can go on.
     """
-    states = row_outcome_of(kernel).states if tasks.segments > 1 else ()
-    partial_bytes = sum(map(len, states)) * tasks.total * (1 if layout.is_along else members) * PARTIAL_BYTES
+    outcome = row_outcome_of(kernel)
+    states, retry_states = (outcome.states, outcome.retry_states) if tasks.segments > 1 else ((), ())
+    parts = sum(map(len, states + retry_states))
+    partial_bytes = parts * tasks.total * (1 if layout.is_along else members) * PARTIAL_BYTES
+    last_phase, phases = len(states), range(len(states + retry_states) + 1)
     constants = (*tasks, *layout.sizes, *chain(*layout.strides))
 
     def launch(number: float, addresses: Sequence[int]) -> None:
         (bits,) = _WORD.unpack(_FLOAT.pack(number))
-        partials = torch.empty(partial_bytes, dtype=torch.uint8, device=device) if states else None
-        for phase in range(len(states) + 1):
-            run((phase, 0 if partials is None else partials.data_ptr(), bits, *addresses, *constants))
+        partials = torch.empty(partial_bytes, dtype=torch.uint8, device=device) if parts else None
+        for phase in phases:
+            may_retry = run((phase, 0 if partials is None else partials.data_ptr(), bits, *addresses, *constants))
+            if phase == last_phase and not may_retry:
+                break
 
     return launch

@@ -11,10 +11,11 @@ from llvmlite import ir
 from spec_impl.kernels.runtime.kernel import Stored
 from spec_impl.kernels.trace.control import define
 from spec_impl.kernels.trace.convert import cast, convert
-from spec_impl.kernels.trace.rows import Fold, Passes, Row, State
+from spec_impl.kernels.trace.rows import Fold, Passes, Row, State, identity_of
+from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Complex, Element, Value
 
-RowFunction = Callable[..., Row | Element]
+RowFunction = Callable[..., Row | Element | Unbounded]
 
 
 @cache
@@ -26,7 +27,7 @@ def operands_of(function: RowFunction) -> dict[str, bool]:
 
 class RowKernel(NamedTuple):
     function: RowFunction  # a keyword-only parameter gets the call's number, such as `eps`, as a float64
-    dtype: torch.dtype  # the first operand is cast to this, and so is the result unless it is an integer
+    dtype: torch.dtype  # the first operand is cast to this, and so is a result of the same kind
     operands: tuple[Stored, ...]
 
     def apply(self, operands: Sequence[Row | Value], number: Value) -> Row | Element:
@@ -34,11 +35,14 @@ class RowKernel(NamedTuple):
         assert isinstance(first, Row)
         keywords = dict.fromkeys(inspect.getfullargspec(self.function).kwonlyargs, number)
         result = self.function(first.map(lambda x: cast(x, self.dtype), dtype=self.dtype), *others, **keywords)
-        if not (result.dtype.is_floating_point or result.dtype.is_complex):
+        is_rounded = result.dtype.is_complex if self.dtype.is_complex else result.dtype.is_floating_point
+        if not (is_rounded or isinstance(result, Unbounded)):
             return result
         return result.map(self._rounded, dtype=self.dtype) if isinstance(result, Row) else self._rounded(result)
 
-    def _rounded(self, x: Element) -> Element:
+    def _rounded(self, x: Element | Unbounded) -> Element:
+        if isinstance(x, Unbounded):
+            return x.rounded(self.dtype)
         if isinstance(x, Complex):
             return Complex(*(convert(part, self.dtype.to_real()) for part in x))
         return convert(x, self.dtype)
@@ -48,6 +52,7 @@ class RowOutcome(NamedTuple):
     dtype: torch.dtype
     is_row: bool  # or else the result has one element a row
     states: tuple[tuple[torch.dtype, ...], ...]  # of each reduction or scan
+    retry_states: tuple[tuple[torch.dtype, ...], ...]  # of the choice of rows for a second attempt, and of its passes
 
 
 @cache
@@ -57,7 +62,11 @@ def row_outcome_of(kernel: RowKernel) -> RowOutcome:
     kinds = zip(kernel.operands, operands_of(kernel.function).values(), strict=True)
     operands = [passes.row(stored.dtype) if is_row else passes.value(stored.dtype) for stored, is_row in kinds]
     result = kernel.apply(operands, passes.value(torch.float64))
-    return RowOutcome(result.dtype, isinstance(result, Row), tuple(passes.states))
+    states, passes.states = passes.states, []
+    if passes.may_retry:
+        passes.is_retry, passes.states = True, [(torch.int64,)]
+        kernel.apply(operands, passes.value(torch.float64))
+    return RowOutcome(result.dtype, isinstance(result, Row), tuple(states), tuple(passes.states))
 
 
 class _DryRun(Passes):
@@ -81,8 +90,9 @@ class _DryRun(Passes):
         return value
 
     def reduce(self, fold: Fold, rows: Sequence[Row]) -> State:
-        self.states.append(tuple(row.dtype for row in rows))
-        return [self.value(row.dtype) for row in rows]
+        state = identity_of(fold, rows, self._word)
+        self.states.append(tuple(part.dtype for part in state))
+        return state
 
     def scan(self, fold: Fold, rows: Sequence[Row], backwards: bool) -> Sequence[Row]:
         return [self.row(part.dtype) for part in self.reduce(fold, rows)]

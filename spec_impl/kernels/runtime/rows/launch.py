@@ -9,12 +9,25 @@ import torch
 from torch import Tensor
 
 from spec_impl.kernels.runtime.kernel import Stored
-from spec_impl.kernels.runtime.launch import BACKENDS, Description, allocator, describe, in_memory, view_of
+from spec_impl.kernels.runtime.launch import (
+    BACKENDS,
+    Description,
+    Extent,
+    allocator,
+    describe,
+    extents_of,
+    in_memory,
+    lie_in_storage,
+    view_of,
+)
 from spec_impl.kernels.runtime.layout import Shape, View, broadcast_shape, result_strides
 from spec_impl.kernels.runtime.rows.kernel import RowFunction, RowKernel, row_outcome_of
 from spec_impl.kernels.runtime.rows.layout import lay_out_rows
 
-RowPlan = Callable[[float, list[int]], Tensor]  # from the number and the operands' addresses to the result
+
+class RowPlan(NamedTuple):
+    execute: Callable[[float, list[int]], Tensor]  # of the number and the operands' addresses
+    extents: list[Extent]
 
 
 class RowCall(NamedTuple):
@@ -27,12 +40,12 @@ class RowCall(NamedTuple):
 
 
 def run(name: str, function: RowFunction, call: RowCall, operands: Sequence[Tensor]) -> Tensor:
-    addresses = [x.data_ptr() for x in operands]
-    if 0 in addresses:
+    settings = name, function, call.dtype, tuple(call.axes), call.initial, True
+    planned, addresses = plan(*settings, *map(describe, operands)), [x.data_ptr() for x in operands]
+    if not planned or 0 in addresses or not lie_in_storage(operands, planned.extents):
         operands = [in_memory(name, x) for x in operands]
-        addresses = [x.data_ptr() for x in operands]
-    execute = plan(name, function, call.dtype, tuple(call.axes), call.initial, True, *map(describe, operands))
-    return execute(call.number, addresses) if execute else _run_on_copies(name, function, call, operands)
+        planned, addresses = plan(*settings, *map(describe, operands)), [x.data_ptr() for x in operands]
+    return planned.execute(call.number, addresses) if planned else _run_on_copies(name, function, call, operands)
 
 
 def allocate(name: str, function: RowFunction, call: RowCall, operands: Sequence[Tensor]) -> Tensor:
@@ -62,7 +75,7 @@ def plan(
     sizes, strides = (tuple(numbers[axis] for axis in kept) for numbers in (result.shape, result.strides))
     empty = allocator(sizes, strides, row_outcome_of(kernel).dtype, device)
     if math.prod(result.shape) == 0 or device.type == "meta":
-        return lambda number, addresses: empty()
+        return RowPlan(lambda number, addresses: empty(), [])
     layout = lay_out_rows(shape, [len(shape) + axis for axis in axes], result, views)
     if layout is None:
         return None
@@ -76,7 +89,7 @@ def plan(
         launch(number, (out.data_ptr() + skipped, *addresses))
         return out
 
-    return execute
+    return RowPlan(execute, extents_of(operands))
 
 
 def _result_view(kernel: RowKernel, call: RowCall, shape: Shape, operands: Sequence[View]) -> View:

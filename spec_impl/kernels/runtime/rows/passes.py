@@ -1,24 +1,25 @@
-"""One task of a row kernel, traced for a team: a loop for each reduction, and one that writes the result."""
+"""The passes of one task of a row kernel, traced for a team: a loop for each reduction, and one for the result."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
+from spec_impl.kernels.runtime.kernel import Stored
 from spec_impl.kernels.runtime.rows.job import PARTIAL_BYTES, Job, RowProgram
 from spec_impl.kernels.runtime.rows.kernel import operands_of, row_outcome_of
 from spec_impl.kernels.runtime.rows.team import Team
-from spec_impl.kernels.trace.control import Variable, for_range, leaving_block, split_index, when
+from spec_impl.kernels.trace.control import Variable, for_range, split_index, when
 from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.memory import repeated, shuffle
-from spec_impl.kernels.trace.primitives import smaller, where
-from spec_impl.kernels.trace.rows import Fold, Passes, Row, State
+from spec_impl.kernels.trace.memory import load, repeated, shuffle, store
+from spec_impl.kernels.trace.primitives import smaller, usually_several, where
+from spec_impl.kernels.trace.rows import Fold, Passes, Row, State, adding, identity_of
 from spec_impl.kernels.trace.value import AnyElement, Element, Value
 
-_RESULT = 0  # the number of that tensor. The operands follow.
+RESULT = 0  # the number of that tensor. The operands follow.
 
 
 class _Place(NamedTuple):
@@ -27,13 +28,14 @@ class _Place(NamedTuple):
     run: Value
     position: Value
     members: Value  # how many have an element there, or more if they all have
+    is_whole: bool  # whether they are known to all have one, and those to be one vector in each tensor's memory
 
 
 class _Accumulator:
-    """The state of a fold, with the lanes of a model value."""
+    """The state of a fold, as it grows."""
 
-    def __init__(self, fold: Fold, rows: Sequence[Row], model: Value) -> None:
-        self._fold, self._parts = fold, [Variable(part) for part in _identity(fold, rows, model)]
+    def __init__(self, fold: Fold, initial: State) -> None:
+        self._fold, self._parts = fold, list(map(Variable, initial))
 
     @property
     def state(self) -> State:
@@ -45,24 +47,25 @@ class _Accumulator:
             part.value = value
 
     def add(self, later: State) -> None:
-        self.state = self._fold.combine(self.state, later)
+        self.state = self._fold.tidy(self._fold.combine(self.state, later))
 
 
-def trace_task(program: RowProgram, team: Team, job: Job, number: Value) -> None:
-    with leaving_block(number.trace) as leave:
-        _Task(program, team, job, number, leave).run()
-
-
-class _Task(Passes):
+class TaskPasses(Passes):
     def __init__(self, program: RowProgram, team: Team, job: Job, number: Value, leave: Callable[[], None]) -> None:
         self._program, self._team, self._job, self._number, self._leave = program, team, job, number, leave
         self._is_along, self._is_split = program.is_along, job.tasks.segments > 1
         self._phase = self._saved_parts = 0  # how many reductions have been traced, and how many parts they have
         self._backwards = False
+        kernel, outcome = program.kernel, row_outcome_of(program.kernel)
+        self._gives_row = outcome.is_row
+        # How each tensor is stored, and whether it is a row.
+        self._tensors = [(Stored(outcome.dtype), outcome.is_row)]
+        self._tensors += zip(kernel.operands, operands_of(kernel.function).values(), strict=True)
+        self._uniform = (False, *program.uniform)
 
-        rest, tile = split_index(number, job.tasks.tiles)
-        rest, self._segment = split_index(rest, job.tasks.segments)
-        outer, middle = split_index(rest, job.sizes.middle)
+        rest, tile = _split(number, job.tasks.tiles)
+        rest, self._segment = _split(rest, job.tasks.segments)
+        outer, middle = _split(rest, job.sizes.middle)
         self._tile_rows = 1 if self._is_along else team.size
         first_row = tile * self._tile_rows
         self._rows = smaller(job.sizes.row - first_row, self._tile_rows)
@@ -71,26 +74,60 @@ class _Task(Passes):
             for address, strides in zip(job.addresses, job.strides, strict=True)
         ]
 
-    def run(self) -> None:
-        kernel, job = self._program.kernel, self._job
-        outcome = row_outcome_of(kernel)
-        if not outcome.is_row:
-            with when((job.phase == len(outcome.states)) & (self._segment > 0)):
+    def attempt(self, last_phase: int) -> Row | Element:
+        """Traces the kernel, and gives its result."""
+        self._backwards = False
+        if not self._gives_row:
+            with when((self._job.phase == last_phase) & (self._segment > 0)):
                 self._leave()  # the first segment writes the result
-        operands = [self._operand(*each) for each in enumerate(operands_of(kernel.function).values(), 1)]
-        result = kernel.apply(operands, self._for_each_row(job.number))
-        if isinstance(result, Row):
-            with self._pieces() as piece, self._places(*piece) as place:
-                self._team.store(result.at(place), *self._locate(_RESULT, place), place.members)
-        else:
-            self._store_per_row(result, self._starts[_RESULT], job.strides[_RESULT].row)
+        operands = [self.operand(tensor) for tensor in range(1, len(self._tensors))]
+        return self._program.kernel.apply(operands, self.for_each_row(self._job.number))
+
+    def store(self, result: Row | Element, watch: Callable[[_Place], None] = lambda place: None) -> None:
+        if not isinstance(result, Row):
+            self._store_per_row(result, self._starts[RESULT], self._job.strides[RESULT].row)
+            return
+
+        def visit(place: _Place) -> None:
+            address, stride = self._locate(RESULT, place)
+            if place.is_whole:
+                store(result.at(place), address)
+            else:
+                self._team.store(result.at(place), address, stride, place.members)
+            watch(place)
+
+        with self._pieces() as piece:
+            self._walk(visit, *piece)
+
+    def store_and_search(self, result: Row | Element, test: Callable[[Element], Value]) -> Value:
+        """store(), which also gives for each row whether the test held for some element of this segment."""
+        if not isinstance(result, Row):
+            self.store(result)
+            return test(result) if self._is_along else self._team.padded(test(result), self._rows, False)
+        found = Variable(self._team.member.constant(False, torch.bool))
+
+        def watch(place: _Place) -> None:
+            holds = test(result.at(place))
+            found.value |= holds if place.is_whole else self._team.padded(holds, place.members, False)
+
+        self.store(result, watch)
+        return self._team.any(found.value) if self._is_along else found.value
+
+    def in_any_segment(self, condition: Value) -> Value:
+        """Whether it holds in any segment that has stored a result. This takes a phase, as a reduction does."""
+        count = _Accumulator(adding(1), [convert(condition, torch.int64)])
+        with when(self._is_split & (self._job.phase == self._phase)):
+            self._save_and_leave(count.state)
+        segments = self._job.tasks.segments
+        self._add_segments(count, where(self._is_split, segments if self._gives_row else segments.constant(1), 0))
+        return count.state[0] > 0
 
     def length(self) -> Value:
-        return self._for_each_row(convert(self._job.sizes.element * self._job.sizes.run, torch.float64))
+        return self.for_each_row(convert(self._job.sizes.element * self._job.sizes.run, torch.float64))
 
     def positions(self) -> Row:
         def compute(place: _Place) -> Value:
-            first = self.spread(self._for_each_row(place.position))
+            first = self.spread(self.for_each_row(place.position))
             return first + convert(self._team.member, torch.int64) if self._is_along else first
 
         return Row(self, torch.int64, compute)
@@ -99,13 +136,13 @@ class _Task(Passes):
         return repeated(value, self._team.member.lanes or 1) if self._is_along else value
 
     def reduce(self, fold: Fold, rows: Sequence[Row]) -> State:
-        result = _Accumulator(fold, rows, self._for_each_row(self._number))
+        result = _Accumulator(fold, identity_of(fold, rows, self.for_each_row(self._number)))
+        identity = identity_of(fold, rows, self._team.member)
         with when(~self._is_split | (self._job.phase == self._phase)):
-            segment = _Accumulator(fold, rows, self._team.member)
+            segment = _Accumulator(fold, identity)
             with self._pieces() as bounds:
-                piece = _Accumulator(fold, rows, self._team.member)
-                with self._places(*bounds) as place:
-                    piece.add(self._terms(fold, rows, place))
+                piece = _Accumulator(fold, identity)
+                self._walk(lambda place: piece.add(self._terms(fold, rows, place)), *bounds)
                 segment.add(piece.state)
             state = segment.state
             for distance in reversed(self._distances()):
@@ -117,26 +154,27 @@ class _Task(Passes):
         return result.state
 
     def scan(self, fold: Fold, rows: Sequence[Row], backwards: bool) -> Sequence[Row]:
-        self._backwards, carry = backwards, _Accumulator(fold, rows, self._team.member)
+        identity = identity_of(fold, rows, self._team.member)
+        self._backwards, carry = backwards, _Accumulator(fold, identity)
 
         def advance(place: _Place) -> State:
             """What comes before each member's element. The carry moves on, past them all."""
             before, terms = carry.state, self._terms(fold, rows, place)
             if self._is_along:
-                within, terms = self._scan_members(fold, terms, _identity(fold, rows, self._team.member))
+                within, terms = self._scan_members(fold, terms, identity[: len(rows)])
                 before = fold.combine(before, within)
             carry.add(terms)
             return before
 
         with when(self._is_split & (self._job.phase == self._phase)):
-            with self._pieces() as piece, self._places(*piece) as place:
-                advance(place)
+            with self._pieces() as piece:
+                self._walk(advance, *piece)
             self._save_and_leave(self._gathered(carry.state))
-        earlier = _Accumulator(fold, rows, self._for_each_row(self._number))
+        earlier = _Accumulator(fold, identity_of(fold, rows, self.for_each_row(self._number)))
         self._add_segments(earlier, self._segment)
         carry.state = [self.spread(part) for part in earlier.state]
         states = Row(self, rows[0].dtype, advance)
-        return [states.map(itemgetter(part), dtype=row.dtype) for part, row in enumerate(rows)]
+        return [states.map(itemgetter(part), dtype=value.dtype) for part, value in enumerate(earlier.state)]
 
     def _scan_members(self, fold: Fold, terms: State, identity: State) -> tuple[State, State]:
         """The fold of the terms before each member's, and of them all. Groups of members merge in pairs."""
@@ -146,7 +184,9 @@ class _Task(Passes):
             is_later = self._team.member & distance == (0 if self._backwards else distance)
             choose = partial(where, is_later)
             before = list(map(choose, fold.combine(other, before), before))
-            group = fold.combine(list(map(choose, other, group)), list(map(choose, group, other)))
+            if not fold.is_commutative:
+                group, other = list(map(choose, other, group)), list(map(choose, group, other))
+            group = fold.combine(group, other)
         return before, group
 
     def _distances(self) -> list[int]:
@@ -155,9 +195,9 @@ class _Task(Passes):
 
     def _terms(self, fold: Fold, rows: Sequence[Row], place: _Place) -> State:
         terms = [row.at(place) for row in rows]
-        if not self._is_along:  # a spare member's result is never stored
+        if place.is_whole or not self._is_along:  # a spare member's result is never stored
             return terms
-        return [self._team.padded(x, place.members, filler) for x, filler in zip(terms, fold.identity, strict=True)]
+        return [self._team.padded(x, place.members, filler) for x, filler in zip(terms, fold.identity, strict=False)]
 
     @contextmanager
     def _pieces(self) -> Iterator[tuple[Value, Value, Value]]:
@@ -165,16 +205,28 @@ class _Task(Passes):
         tasks, sizes = self._job.tasks, self._job.sizes
         pieces, first = tasks.pieces_in_run * sizes.run, self._segment * tasks.pieces_in_segment
         with for_range(first, smaller(first + tasks.pieces_in_segment, pieces)) as number:
-            run, piece = split_index(pieces - 1 - number if self._backwards else number, tasks.pieces_in_run)
+            run, piece = _split(pieces - 1 - number if self._backwards else number, tasks.pieces_in_run)
             yield run, piece * tasks.piece, smaller((piece + 1) * tasks.piece, sizes.element)
 
-    @contextmanager
-    def _places(self, run: Value, start: Value, stop: Value) -> Iterator[_Place]:
+    def _walk(self, visit: Callable[[_Place], object], run: Value, start: Value, stop: Value) -> None:
+        """Trace a loop over a piece. Whole vectors get one of their own, which has no branch for other layouts."""
         step = self._team.size if self._is_along else 1
-        last = (stop - 1) & -step
-        with for_range(start, stop, step) as ahead:
-            position = start + last - ahead if self._backwards else ahead
-            yield _Place(run, position, stop - position if self._is_along else self._rows)
+        stretches = [(start, stop, False)]
+        if self._team.is_vector:
+            middle = where(self._has_whole_vectors(), stop & -step, start)
+            stretches = [(start, middle, True), (middle, stop, False)]
+        for first, end, is_whole in reversed(stretches) if self._backwards else stretches:
+            last = (end - 1) & -step
+            with for_range(first, end, step) as ahead:
+                position = first + last - ahead if self._backwards else ahead
+                visit(_Place(run, position, stop - position if self._is_along else self._rows, is_whole))
+
+    def _has_whole_vectors(self) -> Value:
+        holds = self._rows == self._tile_rows
+        for (stored, is_row), is_uniform, strides in zip(self._tensors, self._uniform, self._job.strides, strict=True):
+            if is_row and not is_uniform:
+                holds &= (strides.element if self._is_along else strides.row) == stored.dtype.itemsize
+        return holds
 
     def _locate(self, tensor: int, place: _Place) -> tuple[Value, Value]:
         """The address of the first member's element, and the stride to the next member's."""
@@ -182,23 +234,25 @@ class _Task(Passes):
         address = self._starts[tensor] + place.run * strides.run + place.position * strides.element
         return address, strides.element if self._is_along else strides.row
 
-    def _operand(self, tensor: int, is_row: bool) -> Row | Value:
-        stored, team = self._program.kernel.operands[tensor - 1], self._team
-        strides = self._job.strides[tensor]
+    def operand(self, tensor: int) -> Any:
+        """A `Row`, or else an element for each row."""
+        (stored, is_row), team, strides = self._tensors[tensor], self._team, self._job.strides[tensor]
         spans = ((size - 1) * stride for size, stride in zip(self._job.sizes, strides, strict=True))
         last = sum(spans, self._job.addresses[tensor])
         if not is_row:
             return stored.resolved(self._load_per_row(self._starts[tensor], strides.row, stored.dtype))
 
-        def load(place: _Place) -> Element:
+        def elements(place: _Place) -> Element:
             address, stride = self._locate(tensor, place)
-            if self._program.uniform[tensor - 1]:
+            if self._uniform[tensor]:
                 return stored.resolved(repeated(team.load_one(address, stored.dtype), team.member.lanes or 1))
+            if place.is_whole:
+                return stored.resolved(load(address, stored.dtype, team.size))
             return stored.resolved(team.load(address, stride, place.members, stored.dtype, last))
 
-        return Row(self, stored.dtype, load)
+        return Row(self, stored.dtype, elements)
 
-    def _for_each_row(self, scalar: Value) -> Value:
+    def for_each_row(self, scalar: Value) -> Value:
         """A number as a value of each row. That has one lane if the team shares a row."""
         return repeated(scalar.in_one_lane(), 1 if self._is_along else self._team.member.lanes or 1)
 
@@ -206,13 +260,10 @@ class _Task(Passes):
         """A state on which the members of a row agree, as a value of each row."""
         return [shuffle(part, part, [0]) for part in state] if self._is_along else state
 
-    def _load_per_row(self, address: Value, stride: Value, dtype: torch.dtype) -> Value:
+    def _load_per_row(self, address: Value, stride: Value, dtype: torch.dtype) -> Any:
         if self._is_along:
-            value = self._team.load_one(address, dtype)
-        else:
-            value = self._team.load(address, stride, self._rows, dtype, last=address + (self._rows - 1) * stride)
-        assert isinstance(value, Value)
-        return value
+            return self._team.load_one(address, dtype)
+        return self._team.load(address, stride, self._rows, dtype, last=address + (self._rows - 1) * stride)
 
     def _store_per_row(self, element: Element, address: Value, stride: Value) -> None:
         self._team.store(self.spread(element), address, stride, self._rows)
@@ -239,5 +290,6 @@ class _Task(Passes):
         self._saved_parts += len(dtypes)
 
 
-def _identity(fold: Fold, rows: Sequence[Row], model: Value) -> State:
-    return [model.constant(number, row.dtype) for number, row in zip(fold.identity, rows, strict=True)]
+def _split(index: Value, size: Value) -> list[Value]:
+    """split_index(). The quotient is usually 0, and a division takes as long as a short row does."""
+    return usually_several(index < size, lambda: [index.constant(0), index], lambda: split_index(index, size))

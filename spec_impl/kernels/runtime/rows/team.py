@@ -12,6 +12,7 @@ class Team(ABC):
 
     size: int  # a power of two
     member: Value  # the number of each, as an int32
+    is_vector = False  # whether the members are lanes, so that one plain load or store serves them all
 
     @abstractmethod
     def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype, last: Value) -> Element:
@@ -31,6 +32,14 @@ class Team(ABC):
     @abstractmethod
     def padded(self, value: Value, count: Value, filler: float) -> Value:
         """The value in the first `count` members, and the filler in the others."""
+
+    @abstractmethod
+    def any(self, condition: Value) -> Value:
+        """Whether it holds for some member, in one lane."""
+
+    @abstractmethod
+    def tell_of_retry(self) -> None:
+        """Let the host know that a row needs a second attempt, if it can learn that without waiting."""
 
     @abstractmethod
     def exchange(self, value: Value, distance: int) -> Value:
