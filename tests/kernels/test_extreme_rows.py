@@ -185,6 +185,23 @@ def test_extreme_rows_in_segments_and_down_columns(name, device, short_segments)
     assert_exact_enough(name, extreme_rows(35, 9, F64, rng).to(device), rng, axis=0)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", [F16, F32, F64], ids=name_of)
+@pytest.mark.parametrize("name", ["prod", "cumulative_prod"])
+def test_products_that_leave_the_range_and_come_back(name, dtype, axis, short_segments):
+    rng, greatest = random.Random(SEED), int(-math.log2(torch.finfo(dtype).smallest_normal))
+
+    def row():
+        top = min(rng.choice([12, 26, 100, greatest]), greatest)
+        powers = [rng.randint(top // 2, top) for _ in range(70)]
+        powers = sorted(powers + [-power for power in powers])
+        start = rng.randrange(len(powers))
+        orders = [powers, powers[::-1], powers[start:] + powers[:start], rng.sample(powers, len(powers))]
+        return [rng.choice([-1, 1]) * 2.0**power for power in rng.choice(orders)]
+
+    assert_exact_enough(name, torch.tensor([row() for _ in range(8)], dtype=dtype), rng, axis)
+
+
 @pytest.mark.parametrize("dtype", [BF16, F32, F64, torch.complex64, torch.complex128], ids=name_of)
 @pytest.mark.parametrize("device", DEVICES, indirect=True)
 def test_extreme_matrix_products(dtype, device):
