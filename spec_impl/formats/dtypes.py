@@ -20,7 +20,7 @@ GROUPS: dict[str, tuple[Format, ...]] = {
     "complex": (ComplexFormat("complex64", FLOAT32), ComplexFormat("complex128", FLOAT64)),
 }
 DTYPES: dict[str, Format] = {fmt.name: fmt for group in GROUPS.values() for fmt in group}
-# What release 1 wrote, such as a baseline or an RFC, knows nothing of these.
+# What opspec 0.1 wrote, such as a baseline or an RFC, knows nothing of these.
 ADDED_SINCE_RELEASE_1: frozenset[Format] = frozenset(_UNSIGNED[1:])
 
 NICKNAMES = {

@@ -73,7 +73,7 @@ def truncation_of_float32_quotient(x: Real, y: Real) -> Real:
     return _signed(floored.floor_of_float32_quotient(abs(x), abs(y)), x, y)
 
 
-# Copies of the RFC from release 1 name this, where one variant stood for both of the above.
+# Copies of the RFC from opspec 0.1 name this, where one variant stood for both of the above.
 def truncation_of_rounded_quotient(x: Real, y: Real, fmt: FloatFormat) -> list[Real]:
     """The integer part of x / y after the division has rounded to the dtype or, for a 16-bit dtype, to float32."""
     return [_signed(k, x, y) for k in floored.floor_of_rounded_quotient(abs(x), abs(y), fmt)]

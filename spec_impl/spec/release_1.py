@@ -1,4 +1,4 @@
-"""What an RFC that was written for release 1 means. It names no reference, and declares no kinds."""
+"""What an RFC that was written for release 1, opspec 0.1, means. It names no reference, and declares no kinds."""
 
 from collections.abc import Mapping
 from dataclasses import replace
