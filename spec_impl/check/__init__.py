@@ -2,6 +2,7 @@
 
 from spec_impl.check.blame import InputBlame, blame_layout
 from spec_impl.check.checker import Checker
+from spec_impl.check.distances import grade_values
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
@@ -12,6 +13,7 @@ from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import must_raise
 from spec_impl.check.rules.kinds import Agreement, Blame, OwnCalls, RuleCall
 from spec_impl.check.run import Checked, check_task, check_tasks, report_any_crash
+from spec_impl.check.writer import in_words
 
 __all__ = [
     "Agreement",
@@ -33,7 +35,9 @@ __all__ = [
     "collect_garbage_rarely",
     "default_jobs",
     "formats_named",
+    "grade_values",
     "gradients_required",
+    "in_words",
     "measure",
     "must_raise",
     "output_name",

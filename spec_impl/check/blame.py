@@ -1,7 +1,7 @@
 """Which clause is broken when a call crashes, hangs or raises: the one that covers its input, or the one on layouts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,39 +10,40 @@ from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.rules.kinds import Blame, FormBlame
 from spec_impl.oracle import Expectation, Judge
+from spec_impl.results.tries import UNSTEADY
 from spec_impl.spec.model import Kind
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import LEFT_OUT
 
 
-def blame_layout(checker: Checker, call: Call, trouble: Trouble, position: int | None = None) -> None:
+def blame_layout(
+    checker: Checker, call: Call, trouble: Trouble, position: int | None = None, sent: Call | None = None
+) -> None:
+    """`call` is the one to show. It was made simpler from `sent`, if that is given."""
     for clause, _ in checker.checks_of(Blame):
-        result = checker.results[clause]
-        result.count(1, 1)
-        result.worsen(trouble.kind, checker.writer(call, clause, position).trouble(trouble))
+        checker.report_trouble(clause, sent or call, trouble, checker.writer(call, clause, position))
 
 
-def blame_form(checker: Checker, call: Call, trouble: Trouble) -> None:
+def blame_form(checker: Checker, call: Call, trouble: Trouble, sent: Call | None = None) -> None:
     """For a kind of call that the target refuses, or for which a user's function raises, on the plainest input."""
     layouts = ", ".join(dict.fromkeys(trait for item in call.operands.values() for trait in item.view.traits))
     feature = " with ".join(call.extras) or f"an array that is {layouts or 'of some shapes'}"
     if trouble.is_refusal:
-        checker.refuse(
-            (clause for clause, _ in checker.checks_of(FormBlame if call.extras else Blame)), trouble, feature
-        )
+        clauses = (clause for clause, _ in checker.checks_of(FormBlame if call.extras else Blame))
+        checker.refuse(clauses, trouble, feature, sent or call)
         return
     for clause, _ in checker.checks_of(FormBlame):
-        result = checker.results[clause]
-        result.count(1, 1)
-        result.worsen(trouble.kind, checker.writer(call, clause).trouble(trouble))
+        checker.report_trouble(clause, sent or call, trouble, checker.writer(call, clause))
 
 
 def count_layouts(checker: Checker, call: Call) -> None:
     """For calls that were answered."""
-    for clause, _ in checker.checks_of(Blame):
+    clauses = [clause for clause, _ in checker.checks_of(Blame)]
+    if call.extras:
+        clauses += [clause for clause, _ in checker.checks_of(FormBlame)]
+    for clause in clauses:
         checker.results[clause].count(len(call))
-    for clause, _ in checker.checks_of(FormBlame) if call.extras else ():
-        checker.results[clause].count(len(call))
+        checker.ledgers[clause].note_call(call)
 
 
 def note_unsent(checker: Checker) -> None:
@@ -73,8 +74,9 @@ def is_news(checker: Checker, trouble: Trouble) -> bool:
 class InputBlame:
     """Blames inputs, and keeps track of those that are still worth sending."""
 
-    def __init__(self, checker: Checker, judges: Sequence[Judge]) -> None:
-        self._checker = checker
+    def __init__(self, checker: Checker, judges: Sequence[Judge], basic: Collection[int] = ()) -> None:
+        """`basic` are the inputs that every seed and version of opspec has."""
+        self._checker, self._basic = checker, basic
         self.rows = [item for judge in judges for item in judge.expectations if item.clause.level != "variant"]
         self.allowed = np.ones(len(judges[0].inputs), bool)
         self._troubles: Counter[Expectation] = Counter()
@@ -96,6 +98,8 @@ class InputBlame:
         writer = self._checker.writer(call, item.clause, None if is_row else 0, item.row.text)
         accepted = item.accepted(np.array([number]))
         expected = None if is_row and accepted.has_values else accepted
-        result = self._checker.results[item.clause]
-        result.count(1, 1)
-        result.worsen(trouble.kind, writer.trouble(trouble, expected, item.row.may_raise))
+        example = writer.trouble(trouble, expected, item.row.may_raise)
+        grade = self._checker.report_trouble(item.clause, call, trouble, writer, example)
+        self._checker.troubled.setdefault((item.clause, item.row.output), {})[number] = grade
+        if grade != UNSTEADY and number in self._basic and call.size == 1:
+            self._checker.ledgers[item.clause].basic.add(trouble.kind)

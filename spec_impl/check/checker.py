@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -11,17 +11,22 @@ import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Call
+from spec_impl.check import repeats
+from spec_impl.check.ledger import Ledger
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import Answered, Breach, Check, DeviceMonitor, Monitor
 from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
+from spec_impl.formats import Accepted, Mask
 from spec_impl.oracle import Inputs, Judge
-from spec_impl.results import BROKEN, Accuracy, Result
+from spec_impl.results import BROKEN, Accuracy, Counterexample, Result, fingerprint
+from spec_impl.results.tries import BY_VERDICT, REFUSED, UNSTEADY, WRONG
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
+from spec_impl.targets import source
 from spec_impl.targets.replies import Outcome, Trouble
-from spec_impl.targets.target import Target
+from spec_impl.targets.target import LEFT_OUT, Target
 
 SomeCheck = TypeVar("SomeCheck", bound=Check[Any])
 
@@ -40,9 +45,19 @@ class Checker:
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {
-            clause: Result(clause.id, signature.operator.name, signature.fmt.name, level=clause.level)
+            clause: Result(
+                clause.id,
+                signature.operator.name,
+                signature.fmt.name,
+                level=clause.level,
+                fingerprint=fingerprint(clause),
+            )
             for clause in self.clauses
         }
+        self.ledgers = {clause: Ledger(self.signature, seed) for clause in self.clauses}
+        self.troubled: dict[tuple[Clause, str], dict[int, int]] = {}  # for an output, each such input's grade
+        self.answers_nothing = False  # whether two plain calls in a row have failed, which no chance explains
+        self.is_unsteady = False  # whether some failure has not come again
         self.suspect: tuple[Clause, Call] | None = None  # a rule's call that may have damaged the target's memory
         self.variants: set[str] = set()  # those that the result takes. Each gradient chooses its own.
         self.accuracy: list[Accuracy] = []
@@ -72,11 +87,83 @@ class Checker:
             self.watch(clause, monitor.function, outcome)
         return outcome
 
-    def report_breach(self, clause: Clause, call: Call, breach: Breach, why: str = "") -> None:
+    def run_risky(self, call: Call) -> Outcome:
+        """For an input on which an exception is accepted. One that came by chance would look like a variant."""
+        outcome = self.run(call)
+        return self.run(call) if outcome.trouble and outcome.trouble.kind == "error" else outcome
+
+    def rerun(self, call: Call) -> Outcome:
+        """For a call that is like a failing one, and may be shown in its place."""
+        return repeats.usual_outcome(self.target, call) if self.is_unsteady else self.target.run(call)
+
+    def unsteady_values(self, failing: Sequence[tuple[Outcome, Mask]], output: str) -> list[Mask]:
+        found = repeats.unsteady_values(self.target, failing, output)
+        self.is_unsteady |= any(item.any() for item in found)
+        return found
+
+    def confirmed(
+        self, example: Counterexample, call: Call, fails: Callable[[], bool], values: str = ""
+    ) -> Counterexample:
+        """The example as it is if its failure comes every time, and otherwise one that says how often it does."""
+        if not (how_often := repeats.how_often(fails, repeats.confirmations(call))):
+            return example
+        return repeats.without_cause(self.target.adapter, example, how_often, values)
+
+    def confirmed_value(
+        self, example: Counterexample, call: Call, output: str, element: int, expected: Accepted
+    ) -> Counterexample:
+        def fails() -> bool:
+            got = self.target.run(call).ranks(output)
+            return got is not None and not expected.holds(got.reshape(-1, got.shape[-1])[[element]])[0]
+
+        return self.confirmed(
+            example, call, fails, source.values_of(self.target.adapter, output, call.outputs[output][0])
+        )
+
+    def report_trouble(
+        self,
+        clause: Clause,
+        sent: Call,
+        trouble: Trouble,
+        writer: Writer,
+        example: Counterexample | None = None,
+        how_often: str = "",
+    ) -> int:
+        """Counts an exception, a crash or a hang in `sent` against the clause, and returns its grade.
+
+        `writer` has the single call that is shown. That is made again, unless `how_often` already says how it went.
+        """
+        result, ledger = self.results[clause], self.ledgers[clause]
+        how_often = how_often or self._how_often(writer.call, trouble, is_first=result.is_milder_than(trouble.kind))
+        self.is_unsteady |= bool(how_often)
+        is_steady = not (how_often or (trouble.is_fatal and self.is_unsteady))
+        grade = BY_VERDICT[trouble.kind] if is_steady else UNSTEADY
+        ledger.note_call(sent, grade, trouble.headline, {trouble.kind: is_steady})
+        result.count(1, 1)
+        example = example or writer.trouble(trouble)
+        if how_often:
+            example = repeats.without_cause(self.target.adapter, example, how_often)
+        elif is_steady and result.verdict == trouble.kind and result.counterexample and result.counterexample.repeats:
+            result.counterexample = example
+        result.worsen(trouble.kind, example)
+        return grade
+
+    def _how_often(self, call: Call, trouble: Trouble, is_first: bool) -> str:
+        def fails() -> bool:
+            again = self.target.run(call).trouble
+            return again is not None and again.is_fatal == trouble.is_fatal
+
+        if trouble.is_fatal:  # each costs a restart, so only a clause's first is tried again
+            return repeats.how_often(fails, 1) if is_first and not self.answers_nothing else ""
+        return repeats.how_often(fails, repeats.confirmations(call) if is_first or self.is_unsteady else 2)
+
+    def report_breach(
+        self, clause: Clause, call: Call, breach: Breach, why: str = "", fails: Callable[[], bool] | None = None
+    ) -> None:
         if (result := self.results[clause]).is_milder_than(result.broken):
             writer = self.writer(call, clause, why=why)
             example = writer.wrong_property(breach.output, breach.got, breach.expected, breach.assertion, breach.before)
-            result.worsen(result.broken, example)
+            result.worsen(result.broken, self.confirmed(example, call, fails) if fails else example)
 
     def watch(self, clause: Clause, monitor: Callable[[Answered], Iterator[Breach]], outcome: Outcome) -> None:
         """Counts each breach against the clause, and shows the first in the plainest call that has one."""
@@ -87,17 +174,24 @@ class Checker:
             answered = Answered(self.signature, outcome.call, number, outcome.replies[number], self.target.adapter)
             return next(monitor(answered), None)
 
-        result = self.results[clause]
-        for number in range(len(outcome.replies)):
-            if not (breach := breach_in(outcome, number)):
-                continue
-            result.count(0, 1)
-            if result.is_milder_than(result.broken):
-                call = outcome.call.pick(number)
-                # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
-                if (smaller := self._smaller_for(outcome)) and not self.target.adapter.is_compiled:
-                    call, breach = shrunk(call, breach, lambda other: breach_in(self.target.run(other)), smaller)
-                self.report_breach(clause, call, breach)
+        def breach_of(call: Call) -> Breach | None:
+            return breach_in(self.target.run(call))
+
+        result, ledger = self.results[clause], self.ledgers[clause]
+        breaches = {number: found for number in range(len(outcome.replies)) if (found := breach_in(outcome, number))}
+        if not breaches:
+            if outcome.replies:
+                ledger.note_call(outcome.call)
+            return
+        number, breach = next(iter(breaches.items()))
+        result.count(0, len(breaches))
+        ledger.note_call(outcome.call, WRONG, breach.got, {"fail": len(breaches) / len(outcome.replies)})
+        if result.is_milder_than(result.broken):
+            call = outcome.call.pick(number)
+            # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
+            if (smaller := self._smaller_for(outcome)) and not self.target.adapter.is_compiled:
+                call, breach = shrunk(call, breach, breach_of, smaller)
+            self.report_breach(clause, call, breach, fails=(lambda: bool(breach_of(call))) if smaller else None)
 
     def _smaller_for(self, outcome: Outcome) -> Callable[[Call], Iterable[Call]] | None:
         """A product of the wrong shape may have been written past its result, so no more such calls are made."""
@@ -113,7 +207,10 @@ class Checker:
 
     def probe(self, call: Call) -> Trouble | None:
         """Tries the plainest input. An exception then only says that the target lacks the dtype, form or gradient."""
-        return self.as_refusal(call, self.target.run(call).trouble)
+        trouble = self.target.run(call).trouble
+        if trouble and trouble.kind == "error" and not self.target.run(call).trouble:  # no refusal comes by chance
+            return trouble
+        return self.as_refusal(call, trouble)
 
     def as_refusal(self, call: Call, trouble: Trouble | None) -> Trouble | None:
         """The trouble in a call on the plainest input, as a refusal if it is one."""
@@ -154,18 +251,27 @@ class Checker:
         answer = self.target.evaluate("import inspect", _PARAMETERS)
         return {} if isinstance(answer, Trouble) else dict(answer)
 
-    def refuse(self, clauses: Iterable[Clause], trouble: Trouble, feature: str = "") -> None:
+    def refuse(self, clauses: Iterable[Clause], trouble: Trouble, feature: str = "", call: Call | None = None) -> None:
+        """Without a `call`, it is the plainest input that was refused."""
+        name = trouble.feature or feature
         for clause in clauses:
-            self.results[clause].refuse(trouble.headline, trouble.feature or feature)
+            self.results[clause].refuse(trouble.headline, name)
+            ledger = self.ledgers[clause]
+            if call and trouble.message != LEFT_OUT:
+                ledger.note_call(call, REFUSED, shares={name: 1})
+            elif not call:
+                ledger.basic.add(name)
 
     def finished(self, clauses: Iterable[Clause]) -> list[Result]:
         """These clauses' results. Merging them with another signature's would hide which one each verdict is for."""
-        results, variation = [self.results[clause] for clause in clauses], self.signature.variation
+        results, variation = {clause: self.results[clause] for clause in clauses}, self.signature.variation
         was_judged = any(result.checked for result in self.results.values())
-        for result in results if variation else ():
-            if result.verdict in BROKEN:
+        for clause, result in results.items():
+            if variation and result.verdict in BROKEN:
                 result.variations = {variation: result.verdict}
             # A shared clause that cannot be checked, as in compiled mode, does not mean the variation was left out.
-            elif result.verdict == "unsupported" and not (was_judged and result.clause.startswith(f"{SHARED}.")):
-                result.refused = result.refused or {variation: result.reason}
-        return results
+            is_left_out = result.verdict == "unsupported" and not (was_judged and clause.operator == SHARED)
+            if variation and is_left_out and not result.refused:
+                result.refused = {variation: result.reason}
+                self.ledgers[clause].basic.add(variation)
+        return [self.ledgers[clause].close(result) for clause, result in results.items()]

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from spec_impl.check.checker import Checker
 from spec_impl.check.rules.symbolic import SIZES, Expressions
-from spec_impl.results import Counterexample, Result
+from spec_impl.results import Counterexample
+from spec_impl.results.tries import BY_VERDICT, RIGHT, WRONG
 from spec_impl.spec.model import Clause
 from spec_impl.symbolic.parser import parse_expression
 from spec_impl.symbolic.terms import Term, assignment, evaluate, smallest_first, variables
@@ -27,12 +28,13 @@ def check_compiler(checker: Checker, wanted: list[Clause]) -> None:
     for clause, check in checker.checks_of(Expressions):
         if clause in wanted and compiler:
             terms = [parse_expression(text) for text in check.function()]
-            _judge(checker.target, compiler, terms, clause, checker.results[clause])
+            _judge(checker, compiler, terms, clause)
         elif clause in wanted:
             checker.results[clause].refuse("the target has no symbolic floor_divide that can be called")
 
 
-def _judge(target: Target, compiler: Compiler, terms: list[Term], clause: Clause, result: Result) -> None:
+def _judge(checker: Checker, compiler: Compiler, terms: list[Term], clause: Clause) -> None:
+    target, result, ledger = checker.target, checker.results[clause], checker.ledgers[clause]
     if variables(terms) and not compiler.has_symbols:
         result.refuse(f"the target's {compiler.name} does not show its symbolic results")
         return
@@ -43,6 +45,7 @@ def _judge(target: Target, compiler: Compiler, terms: list[Term], clause: Clause
     for question in (_Question(compiler, term) for term in terms):
         if isinstance(answer := question.ask(target), Trouble):
             result.count(1, 1)
+            ledger.note_text(question.term.text, BY_VERDICT.get(answer.kind, WRONG), answer.headline)
             result.worsen(answer.kind, question.counterexample(clause, *question.cases[0], answer.message))
             if answer.is_fatal:  # each costs a restart
                 break
@@ -50,6 +53,7 @@ def _judge(target: Target, compiler: Compiler, terms: list[Term], clause: Clause
             inferred, values = answer
             wrong = [(*case, got) for case, got in zip(question.cases, values, strict=True) if got != str(case[1])]
             result.count(len(values), len(wrong))
+            ledger.note_text(question.term.text, WRONG if wrong else RIGHT, f"got {inferred}")
             if wrong:
                 result.worsen(result.broken, question.counterexample(clause, *wrong[0], inferred))
     if not result.checked:

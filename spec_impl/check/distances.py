@@ -1,25 +1,52 @@
 """How wrong a wrong value is."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spec_impl.formats import BOOL, Accepted, FloatFormat, Ranks, in_range
+from spec_impl.formats import BOOL, Accepted, FloatFormat, Mask, Ranks, in_range
+from spec_impl.oracle import Judge, Marks, Returned
 from spec_impl.results import Distance
+from spec_impl.results.tries import RIGHT, WRONG, Grades, grades_of
+from spec_impl.spec.model import Clause
 
 
 def farthest(accepted: Accepted, got: Ranks) -> Distance | None:
     """The greatest distance of any of the values from what its input accepts. A bool is just wrong."""
     if not (len(got) and accepted.has_values) or accepted.fmt is BOOL:
         return None
+    steps, is_wrong_kind = _distances(accepted, got)
+    if is_wrong_kind.any():
+        return Distance(is_categorical=True)
+    return Distance(is_discrete=not isinstance(accepted.fmt.part, FloatFormat), steps=int(steps.max()))
+
+
+def grade_wrong(accepted: Accepted, got: Ranks) -> Grades:
+    """For values that are known to be wrong."""
+    if not accepted.has_values:
+        return np.full(len(got), WRONG, np.uint8)
+    steps, is_wrong_kind = _distances(accepted, got)
+    return grades_of(np.where(is_wrong_kind, np.inf, steps))
+
+
+def grade_values(judge: Judge, clause: Clause, returned: Returned, marks: Marks) -> Grades:
+    grades: Grades = np.where(marks.wrong, WRONG, marks.judged * RIGHT).astype(np.uint8)
+    for item in judge.requirements:
+        own = np.flatnonzero(marks.wrong & ~returned.raised & item.covered[returned.index])
+        if item.clause is clause and len(own):
+            grades[own] = np.maximum(grades[own], grade_wrong(item.accepted(returned.index[own]), returned.got[own]))
+    return grades
+
+
+def _distances(accepted: Accepted, got: Ranks) -> tuple[NDArray[np.uint64], Mask]:
+    """For each value, the steps to the nearest that is accepted, and whether all those are of another kind."""
     part, values = accepted.fmt.part, np.broadcast_to(got[:, None, :], accepted.low.shape)
     nearest = np.where(values < accepted.low, accepted.low, accepted.high)
     nearest = np.where(in_range(values, accepted.low, accepted.high), values, nearest)
     steps = (np.maximum(values, nearest) - np.minimum(values, nearest)).view(np.uint64)
     if not isinstance(part, FloatFormat):
-        return Distance(is_discrete=True, steps=int(steps.max(axis=2).min(axis=1).max()))
+        return steps.max(axis=2).min(axis=1), np.zeros(len(got), bool)
     sizes = np.maximum([values, nearest], ~np.array([values, nearest]))
     is_categorical = (steps > 0) & (sizes.max(axis=0) > part.max_rank)
-    if is_categorical.any(axis=2).all(axis=1).any():
-        return Distance(is_categorical=True)
     steps = np.where((values < 0) == (nearest < 0), steps, steps - np.uint64(1))  # the two zeros are one step
     steps[is_categorical] = np.iinfo(np.uint64).max
-    return Distance(steps=int(steps.max(axis=2).min(axis=1).max()))
+    return steps.max(axis=2).min(axis=1), is_categorical.any(axis=2).all(axis=1)

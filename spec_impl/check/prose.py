@@ -11,7 +11,8 @@ from spec_impl.check.rules.conventions import result_dtype, result_shape
 from spec_impl.check.rules.kinds import Answered, FormBlame, InPlace, Monitor, OwnCalls, RuleCall, Writing
 from spec_impl.check.simpler_calls import shrunk
 from spec_impl.check.writes import stray_writes
-from spec_impl.results import FAULTS
+from spec_impl.results import FAULTS, SOME_SHAPES
+from spec_impl.results.tries import WRONG
 from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
 from spec_impl.targets.target import LEFT_OUT
@@ -32,6 +33,7 @@ def probe_by_rules(checker: Checker) -> Trouble | None:
             return trouble if trouble and trouble.is_refusal and not fatal else None
         fatal.append((clause, call, trouble))
         if len(fatal) == 2:
+            checker.answers_nothing = True
             for blamed, call, cause in fatal:
                 _blame(checker, blamed, call, cause)
             return trouble
@@ -74,21 +76,21 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
             checker.suspect = checker.suspect or (clause, asked.call.pick(0))
         trouble, may_raise = outcome.trouble, asked.may_raise or not asked.expected
         if trouble and trouble.is_refusal:
-            checker.refuse([clause], trouble, asked.feature)
+            checker.refuse([clause], trouble, asked.feature or SOME_SHAPES, asked.call)
         elif trouble and (trouble.is_fatal or not may_raise):
-            _blame(checker, clause, *_plainest_trouble(checker, clause, asked, outcome), may_raise)
+            _blame(checker, clause, *_plainest_trouble(checker, clause, asked, outcome), may_raise, asked.call)
             if trouble.is_fatal and (troubles := troubles + 1) == _MOST_TROUBLES:
                 break
         elif trouble:
             result.count(1)
+            _note_right(checker, clause, asked.call)
         elif asked.expected:
             if asked.judges_dtype:
                 _judge_dtype(checker, clause, outcome)
+            _note_right(checker, clause, asked.call)
             answered.append((asked, outcome))
         else:
-            result.count(1, 1)
-            shape = outcome.replies[0].outputs[RESULT].shape
-            result.worsen(result.broken, rule_writer(checker, asked.call, clause).missing_exception(shape))
+            _blame_answer(checker, clause, outcome)
     judge_answers(checker, clause, answered)
     if answered and result.verdict == "not-run":
         result.reason = "no result had the operator's dtype and shape"
@@ -134,7 +136,8 @@ def _is_declined(checker: Checker, clause: Clause, asked: RuleCall, trouble: Tro
     assert asked.probe
     if asked.is_extension or (checker.as_refusal(asked.probe, trouble) or trouble).is_refusal:
         watching = [shared for shared, _ in checker.checks_of(Monitor) if asked.judges_dtype]
-        checker.refuse([clause], trouble, asked.feature or " with ".join(asked.probe.extras) or _subject(clause))
+        feature = asked.feature or " with ".join(asked.probe.extras) or _subject(clause)
+        checker.refuse([clause], trouble, feature, asked.call)
         checker.refuse(watching, trouble)
         return True
     # The clause on call forms has reported an exception for a scalar, and one cause makes one finding.
@@ -166,7 +169,8 @@ def _confirmed(checker: Checker, outcome: Outcome) -> Outcome:
     again = checker.target.run(outcome.call)
     if not (again.trouble and again.trouble.is_fatal):
         message = f"{outcome.trouble.message}, in a later call that does not fail alone"
-        _blame(checker, clause, call, replace(outcome.trouble, message=message))
+        trouble, how_often = replace(outcome.trouble, message=message), "the later call was answered the next time"
+        checker.report_trouble(clause, call, trouble, rule_writer(checker, call, clause), how_often=how_often)
     return again
 
 
@@ -201,10 +205,28 @@ def _plainest_trouble(checker: Checker, clause: Clause, asked: RuleCall, outcome
     return shrunk(call, trouble, raises, asked.smaller)
 
 
-def _blame(checker: Checker, clause: Clause, call: Call, trouble: Trouble, may_raise: bool = False) -> None:
-    result = checker.results[clause]
+def _blame(
+    checker: Checker, clause: Clause, call: Call, trouble: Trouble, may_raise: bool = False, sent: Call | None = None
+) -> None:
+    writer = rule_writer(checker, call, clause)
+    grade = checker.report_trouble(clause, sent or call, trouble, writer, writer.trouble(trouble, may_raise=may_raise))
+    checker.ledgers[clause].note_values(sent or call, grade, trouble.headline)
+
+
+def _note_right(checker: Checker, clause: Clause, call: Call) -> None:
+    """For a call that ended as it may. Its values are judged later."""
+    checker.ledgers[clause].note_call(call)
+    checker.ledgers[clause].note_values(call)
+
+
+def _blame_answer(checker: Checker, clause: Clause, outcome: Outcome) -> None:
+    """For a call that should have raised."""
+    result, call = checker.results[clause], outcome.call
     result.count(1, 1)
-    result.worsen(trouble.kind, rule_writer(checker, call, clause).trouble(trouble, may_raise=may_raise))
+    checker.ledgers[clause].note_call(call, WRONG, "no exception", {"fail": 1})
+    if result.is_milder_than(result.broken):  # it is not made again, since it may have read or written anywhere
+        shape = outcome.replies[0].outputs[RESULT].shape
+        result.worsen(result.broken, rule_writer(checker, call, clause).missing_exception(shape))
 
 
 def _judge_dtype(checker: Checker, clause: Clause, outcome: Outcome) -> None:
@@ -214,6 +236,7 @@ def _judge_dtype(checker: Checker, clause: Clause, outcome: Outcome) -> None:
             None,
         ):
             checker.results[clause].count(1, 1)
+            checker.ledgers[clause].note_call(outcome.call, WRONG, breach.got, {"fail": 1})
             checker.report_breach(clause, call := outcome.call.pick(number), breach, why(checker, call, clause))
             return
     checker.run(outcome.call.pick(0))  # the shared clauses may now watch it

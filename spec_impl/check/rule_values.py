@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from spec_impl.calls import Call, Operand
 from spec_impl.check.checker import Checker
-from spec_impl.check.distances import farthest
+from spec_impl.check.distances import farthest, grade_wrong
+from spec_impl.check.ledger import Label, races
 from spec_impl.check.rules.kinds import RuleCall
 from spec_impl.check.simpler_calls import needs, shrunk
 from spec_impl.check.smaller_shapes import needs_of_arrays
-from spec_impl.check.writer import Writer
+from spec_impl.check.writer import Writer, in_words, wrong_end
 from spec_impl.formats import ONE, Accepted, Mask, Ranks, RealFormat
 from spec_impl.generate import ROUNDS, simpler_lines, simplest_first
 from spec_impl.oracle import any_of, flushing, is_worth_naming
-from spec_impl.results import Counterexample
+from spec_impl.results import Counterexample, grouped
+from spec_impl.results.tries import RIGHT, UNSTEADY, Grades
 from spec_impl.spec.model import BY_ELEMENT, FLUSH, Clause, Kind
 from spec_impl.targets.replies import Outcome
 from spec_impl.targets.source import python_scalars
@@ -33,6 +36,7 @@ class _Marked:
     got: Ranks
     accepted: Accepted
     wrong: Mask
+    outcome: Outcome
 
 
 def rule_writer(checker: Checker, call: Call, clause: Clause) -> Writer:
@@ -86,8 +90,42 @@ def judge_answers(checker: Checker, clause: Clause, answered: list[tuple[RuleCal
         result.count(len(item.wrong), item.wrong.sum())
         if item.wrong.any():
             result.measure(farthest(item.accepted.take(np.flatnonzero(item.wrong)), item.got[item.wrong]))
-        if item.wrong.any() and result.is_milder_than(result.broken):
-            result.worsen(result.broken, _counterexample(checker, clause, _simplest_failure(item), flushes))
+    if result.failed and clause.level == "MUST":
+        marked = _entered(checker, clause, marked)
+    first = next((item for item in marked if item.wrong.any()), None)
+    if first and result.is_milder_than(result.broken):
+        result.worsen(result.broken, _counterexample(checker, clause, _simplest_failure(first), flushes))
+
+
+def _entered(checker: Checker, clause: Clause, marked: list[_Marked]) -> list[_Marked]:
+    """Enters the values in the clause's ledger. Returns those that are steadily wrong, if there are any."""
+    ledger = checker.ledgers[clause]
+    unsteady: dict[_Marked, Mask] = {}
+    failing = [item for item in marked if item.wrong.any() and not races(item.asked.call)]
+    for output, items in grouped(failing, lambda item: item.output).items():
+        found = checker.unsteady_values([(item.outcome, item.wrong) for item in items], output)
+        unsteady |= dict(zip(items, found, strict=True))
+    for item in (item for item in marked if len(item.wrong)):
+        call, grades, wrong = item.asked.call, np.full(len(item.wrong), RIGHT, np.uint8), np.flatnonzero(item.wrong)
+        grades[wrong] = grade_wrong(item.accepted.take(wrong), item.got[wrong])
+        if item in unsteady:
+            grades[unsteady[item]] = UNSTEADY
+        ledger.weigh(call, {"fail": float(np.mean((grades > RIGHT) & (grades != UNSTEADY)))})
+        # Each element of a short elementwise call is an input, and otherwise the whole call is.
+        is_by_element = call.is_elementwise and len(grades) <= _MOST_COMPARED
+        by_input = grades.reshape(len(grades) if is_by_element else len(call), -1)
+        label = partial(_label, item, by_input)
+        ledger.note_grades(ledger.key_of(call, item.output), call, by_input.max(axis=1), label)
+    steady = [replace(item, wrong=item.wrong & ~unsteady[item]) for item in failing]
+    return steady if any(item.wrong.any() for item in steady) else marked
+
+
+def _label(marked: _Marked, by_input: Grades, number: int) -> Label:
+    call, place = marked.asked.call, number * by_input.shape[1] + int(by_input[number].argmax())
+    single, element = divmod(place, len(marked.wrong) // len(call))
+    is_by_element = call.is_elementwise and not call.gradients
+    words = in_words(call.pick(single), marked.output, element if is_by_element else None)
+    return words, wrong_end(marked.accepted.fmt, marked.got[place])
 
 
 def _without_known_faults(checker: Checker, marked: _Marked, flushes: bool) -> _Marked:
@@ -117,7 +155,7 @@ def _counterexample(checker: Checker, clause: Clause, found: _Marked, flushes: b
     first = found.got[found.wrong.argmax()]
 
     def fails(call: Call) -> _Marked | None:
-        others = _mark(replace(found.asked, call=call, control=None), checker.target.run(call), flushes)
+        others = _mark(replace(found.asked, call=call, control=None), checker.rerun(call), flushes)
         others = [_under_variants(item, item.asked.variants, flushes) for item in others]
         if found.asked.has_paired_control:  # some other value may be wrong for a known fault
             others = [replace(item, wrong=item.wrong & (item.got == first).all(axis=1)) for item in others]
@@ -133,8 +171,10 @@ def _counterexample(checker: Checker, clause: Clause, found: _Marked, flushes: b
         writer = checker.writer(call, clause, at)
     example = writer.wrong_value(found.output, at, found.got[at], found.accepted.take([at]), found.asked.may_raise)
     if is_shrunk and checker.signature.operator.kind in (Kind.ROW, Kind.CONTRACTION) and found.asked.smaller:
-        return replace(example, needs=needs_of_arrays(checker.signature, call))
-    return replace(example, needs=needs(call, is_elementwise=False) if is_shrunk else [])
+        example = replace(example, needs=needs_of_arrays(checker.signature, call))
+    elif is_shrunk:
+        example = replace(example, needs=needs(call, is_elementwise=False))
+    return checker.confirmed_value(example, call, found.output, at, found.accepted.take([at]))
 
 
 def _mark(asked: RuleCall, outcome: Outcome, flushes: bool) -> list[_Marked]:
@@ -143,7 +183,7 @@ def _mark(asked: RuleCall, outcome: Outcome, flushes: bool) -> list[_Marked]:
     for output, accepted in asked.expected(asked.call, flushes).items():
         if (ranks := outcome.ranks(output)) is not None:
             got = ranks.reshape(-1, accepted.fmt.parts)
-            marked.append(_Marked(asked, output, got, accepted, ~holds(accepted, got)))
+            marked.append(_Marked(asked, output, got, accepted, ~holds(accepted, got), outcome))
     return marked
 
 
@@ -157,7 +197,8 @@ def _simplest_failure(marked: _Marked) -> _Marked:
     number = int(failing[0 if is_long else simplest_first(_formats(call), _table(call)[failing])[0]])
     span = slice(number * by_call.shape[1], (number + 1) * by_call.shape[1])
     asked = replace(marked.asked, call=call.pick(number))
-    return _Marked(asked, marked.output, marked.got[span], marked.accepted.take(span), marked.wrong[span])
+    own = marked.got[span], marked.accepted.take(span), marked.wrong[span]
+    return _Marked(asked, marked.output, *own, marked.outcome.pick(number))
 
 
 def _shrunk(checker: Checker, marked: _Marked, flushes: bool) -> _Marked:
@@ -175,7 +216,7 @@ def _shrunk(checker: Checker, marked: _Marked, flushes: bool) -> _Marked:
         if not len(lines := lines[(is_finite == was_finite).all(axis=1)]):
             break
         asked = replace(marked.asked, call=_with_table(marked.asked.call, lines))
-        others = _mark(asked, checker.target.run(asked.call), flushes)
+        others = _mark(asked, checker.rerun(asked.call), flushes)
         if not (found := next((item for item in others if item.wrong.any()), None)):
             break
         marked = _simplest_failure(found)

@@ -97,8 +97,7 @@ def report_any_crash(checker: Checker, wanted: Sequence[Clause]) -> None:
         return
     call, trouble = crash
     clause = next((clause for clause, _ in checker.checks_of(Blame) if clause in wanted), wanted[0])
-    checker.results[clause].count(1, 1)
-    checker.results[clause].worsen("crash", checker.writer(call, clause).trouble(trouble))
+    checker.report_trouble(clause, call, trouble, checker.writer(call, clause))
 
 
 def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:

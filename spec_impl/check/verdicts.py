@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from spec_impl.calls import Call
+from spec_impl.check.accounts import Accounts
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest
 from spec_impl.check.measuring import measure
@@ -18,6 +19,7 @@ def give_verdicts(
     returned: Returned,
     counts: Index,
     variants: Variants,
+    accounts: Callable[[], Accounts],
     show: Callable[[Clause, Mask], Counterexample],
     call_of: Callable[[int], Call],
 ) -> None:
@@ -42,5 +44,6 @@ def give_verdicts(
             own = returned.take(marks.wrong & ~returned.raised & item.covered[returned.index])
             if item.clause is clause and len(own):
                 result.measure(farthest(item.accepted(own.index), own.got))
+        telling = accounts().enter(clause, {clause: marks}) if result.failed and clause.level == "MUST" else marks.wrong
         if marks.wrong.any() and result.is_milder_than(result.broken):
-            result.worsen(result.broken, show(clause, marks.wrong))
+            result.worsen(result.broken, show(clause, telling))

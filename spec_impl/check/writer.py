@@ -1,5 +1,6 @@
 """Counterexamples: one call, what it gave, what it should have, and a script that shows it."""
 
+import re
 from dataclasses import replace
 from math import prod
 from textwrap import indent
@@ -29,6 +30,7 @@ from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.replies import Trouble
 from spec_impl.views import CONTIGUOUS, View
 
+AMONG_OTHERS = "among other values"
 _SHOWN_ELEMENTS = 12
 
 
@@ -74,7 +76,7 @@ class Writer:
         wanted = _expected(expected, may_raise) if expected else {"text": "a result"}
         # Reading the outputs makes a framework that works in the background finish.
         reads = [self.adapter.store(source.variable(name), fmt) for name, (fmt, _) in self.call.outputs.items()]
-        lines = [*self._guarded(may_raise), *reads]
+        lines = [*self._guarded(may_raise, trouble), *reads]
         # A build that no longer raises or crashes may still be wrong, so the script goes on to judge what it gives.
         output, (_, shape) = next(iter(self.call.outputs.items()))
         if expected and not expected.has_values:
@@ -97,14 +99,19 @@ class Writer:
         lines += [*other._operands, *other._invocation, other._read(output, other.position)]
         lines.append('assert repr(got) == repr(first), f"{first} and {got} differ"')
         expected = _value(fmt, first)
-        expected["text"] += f", as {other._where() or 'alone'}"
+        expected["text"] += f", as {_where(other.call, other.position) or 'alone'}"
         return self._write(_value(fmt, got), expected, lines, output)
 
-    def _guarded(self, may_raise: bool) -> list[str]:
+    def _guarded(self, may_raise: bool, trouble: Trouble | None = None) -> list[str]:
         if not may_raise:
             return self._invocation
         body = indent("\n".join(self._invocation), "    ")
-        return ["try:", body, "except Exception:", "    raise SystemExit(0)  # an exception is accepted"]
+        handler = ["except Exception:"]
+        if trouble and trouble.kind == "crash" and trouble.exception:  # it broke the device, or memory ran out
+            words = re.split(r"\d", trouble.headline.partition(": ")[2])[0].strip()
+            test = f"{words!r} in str(error)" if words else f"type(error).__name__ == {trouble.exception!r}"
+            handler = ["except Exception as error:", f"    if {test}:", "        raise"]
+        return ["try:", body, *handler, "    raise SystemExit(0)  # an exception is accepted"]
 
     def _read(self, output: str, element: int) -> str:
         return f"got = {source.values_of(self.adapter, output, self.call.outputs[output][0])}.item({element})"
@@ -121,36 +128,49 @@ class Writer:
             for name, operand in self.call.operands.items()
             if self.position is not None and _has_payload(operand.fmt.part, _shown(self.call, operand, self.position))
         ]
-        where = ", ".join(filter(None, [at, self._where(), *payloads]))
+        where = ", ".join(filter(None, [at, _where(self.call, self.position), *payloads]))
         return Counterexample(inputs, got, expected, script, call, where, self.why, features=self.call.features)
 
-    def _where(self) -> str:
-        """The call's arrays in words, or nothing for the plainest."""
-        call, notes = self.call, []
-        if len(call.gradients) > 1:
-            notes.append("with the gradients asked for together")
-        notes += [f"{name} in {call.operands[name].fmt.name}" for name in call.own_dtypes]
-        described = {name: _layout(item) for name, item in call.operands.items()}
-        if self.position is None:
-            notes += [f"{name} is {described[name]}" for name, item in call.operands.items() if _is_special(item)]
-        elif len(set(described.values())) > 1:
-            notes.append("when " + " and ".join(f"{name} is {layout}" for name, layout in described.items()))
-        elif (layout := described.popitem()[1]) != "an array of 1":
-            notes.append(f"{f'at element {self.position} of' if self.position else 'in'} {layout}")
-        if self.position is not None and not all(_is_constant(item) for item in call.operands.values()):
-            notes.append("among other values")
-        if call.tracked:
-            notes.append(f"with a gradient required for {' and '.join(call.tracked)}")
-        if call.is_repeated:
-            notes.append(
-                "after other calls on the same arrays"
-                + (", and another forward and backward pass" if call.gradients else "")
-            )
-        if call.symbol:
-            notes.append(f"written as {call.in_symbols()}")
-        elif call.destination:
-            notes.append(_destination(call.destination, call.shape))
-        return ", ".join(notes)
+
+def in_words(call: Call, output: str = "", position: int | None = None, with_layout: bool = True) -> str:
+    """A single call in one line, as a counterexample has it."""
+    texts = {name: shown["text"] for name, shown in shown_inputs(call, position).items()}
+    spelled = call.spelled_for(output or next(iter(call.outputs)), texts)
+    where = _where(call, position).replace(f", {AMONG_OTHERS}", "") if with_layout else ""
+    return f"{spelled}  [{where}]" if where else spelled
+
+
+def wrong_end(fmt: Format, got: Ranks) -> str:
+    return f"got {value_text(fmt, got.tolist())}"
+
+
+def _where(call: Call, position: int | None) -> str:
+    """The call's arrays in words, or nothing for the plainest."""
+    notes = []
+    if len(call.gradients) > 1:
+        notes.append("with the gradients asked for together")
+    notes += [f"{name} in {call.operands[name].fmt.name}" for name in call.own_dtypes]
+    described = {name: _layout(item) for name, item in call.operands.items()}
+    if position is None:
+        notes += [f"{name} is {described[name]}" for name, item in call.operands.items() if _is_special(item)]
+    elif len(set(described.values())) > 1:
+        notes.append("when " + " and ".join(f"{name} is {layout}" for name, layout in described.items()))
+    elif (layout := described.popitem()[1]) != "an array of 1":
+        notes.append(f"{f'at element {position} of' if position else 'in'} {layout}")
+    if position is not None and not all(_is_constant(item) for item in call.operands.values()):
+        notes.append(AMONG_OTHERS)
+    if call.tracked:
+        notes.append(f"with a gradient required for {' and '.join(call.tracked)}")
+    if call.is_repeated:
+        notes.append(
+            "after other calls on the same arrays"
+            + (", and another forward and backward pass" if call.gradients else "")
+        )
+    if call.symbol:
+        notes.append(f"written as {call.in_symbols()}")
+    elif call.destination:
+        notes.append(_destination(call.destination, call.shape))
+    return ", ".join(notes)
 
 
 def shown_inputs(call: Call, position: int | None) -> dict[str, dict[str, Any]]:

@@ -32,6 +32,8 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
             f"### opspec: {code(comparison.old.title)} → {code(report.title)}",
             f"**{comparison.tally.capitalize()}.** " + " ".join(f"Note: {code(note)}." for note in comparison.notes),
         ]
+        if comparison.warning:
+            opening.append(f"> [!WARNING]\n> {comparison.warning}")
         opening += _folded("Accuracy", comparison.accuracy)
         entries = [
             (f"**{change.kind.value}** ({code(change.transition)})", change.evidence) for change in comparison.changes
@@ -85,7 +87,7 @@ def _table(report: Report) -> Iterator[str]:
 def _section(label: str, finding: Finding, catalog: Catalog) -> list[str]:
     result = finding.shown
     owner = "" if finding.subject == result.clause else f" of {code(result.op)}"
-    share = f": {finding.extent}" if result.failed else ""
+    share = f": {finding.extent}" if result.failed and not finding.remarks else ""
     heading = f"{label} {clause_link(catalog, result.clause)}{owner} in {code(finding.dtypes)}{share}"
     fields = "\n".join(f"- {name}: {code(text)}" for name, text in finding.fields.items())
     return [heading, fields] if fields else [heading]

@@ -68,10 +68,13 @@ def print_changes(console: Console, comparison: Comparison, catalog: Catalog) ->
     for line in comparison.accuracy:
         console.print(Text(printable(line), "yellow" if line.startswith("less") else "green"))
     for change in comparison.changes:
-        colour = "bold red" if change.kind.is_regression else "yellow" if change.kind is ChangeKind.NOTED else "green"
+        is_gain = change.kind in (ChangeKind.FIXED, ChangeKind.BETTER)
+        colour = "bold red" if change.kind.is_regression else "green" if is_gain else "yellow"
         details = f" in {Finding(change.new).dtypes}: {change.transition}"
         _print_finding(console, Text(change.kind.value, colour), change.evidence, details, catalog)
     console.print(Text(f"\n{comparison.tally.capitalize()}.", "bold"))
+    if comparison.warning:
+        console.print(Text(comparison.warning, "bold yellow"))
 
 
 def _print_finding(console: Console, label: Text, finding: Finding, details: str, catalog: Catalog) -> None:

@@ -1,13 +1,16 @@
 """What a check finds: the report's model, its files, and the comparison of two."""
 
-from spec_impl.results import accuracy, summary
+from spec_impl.results import accuracy, summary, tries
 from spec_impl.results.accuracy import Accuracy
-from spec_impl.results.changes import Change, ChangeKind, Comparison, compare
+from spec_impl.results.changes import Change, Comparison, compare
+from spec_impl.results.differences import ChangeKind
 from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
     BROKEN,
     FAULTS,
+    REVISION,
     SHAPE,
+    SOME_SHAPES,
     VERDICTS,
     Counterexample,
     Distance,
@@ -35,7 +38,9 @@ from spec_impl.results.updates import unconfirmed, updated
 __all__ = [
     "BROKEN",
     "FAULTS",
+    "REVISION",
     "SHAPE",
+    "SOME_SHAPES",
     "VERDICTS",
     "Accuracy",
     "Build",
@@ -64,6 +69,7 @@ __all__ = [
     "read_report",
     "summary",
     "to_json",
+    "tries",
     "unconfirmed",
     "updated",
     "values_judged",

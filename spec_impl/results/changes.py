@@ -1,49 +1,38 @@
 """What differs between two reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from enum import Enum
+from typing import NamedTuple
 
 from spec_impl.results.accuracy import changes as accuracy_changes
+from spec_impl.results.differences import ChangeKind, Difference, Pair, Setting, is_amended
 from spec_impl.results.model import FAULTS, VERDICTS, Key, Report, Result
 from spec_impl.results.summary import Finding, grouped
 from spec_impl.results.updates import Origin, later_origins
 from spec_impl.spec.model import SHARED
 
-_UNJUDGED = ("unsupported", "not-run")
+_NEW_BASELINE = "Write a new baseline with --json, from a build that you trust."
 
 
-class ChangeKind(Enum):
-    """From the most to the least pressing."""
-
-    BROKEN = "broken"
-    WORSE = "worse"
-    DROPPED = "no longer supported"
-    UNDECIDED = "undecided"
-    FIXED = "fixed"
-    BETTER = "better"
-    NOTED = "changed"
-
-    @property
-    def is_regression(self) -> bool:
-        return self in (ChangeKind.BROKEN, ChangeKind.WORSE, ChangeKind.DROPPED, ChangeKind.UNDECIDED)
-
-    @property
-    def fails_baseline(self) -> bool:
-        """A fixed fault fails too, or the baseline would go on excusing its return."""
-        return self.is_regression or self is ChangeKind.FIXED
+class _Entry(NamedTuple):
+    old: Result | None
+    new: Result
+    difference: Difference
 
 
 @dataclass(frozen=True)
 class Change:
-    """One clause, changed in the same way in one or more dtypes."""
+    """One clause, changed in the same way in one or more dtypes. A refusal may be in several clauses."""
 
     kind: ChangeKind
     old: list[Result]  # empty if the old report lacks the clause
     new: list[Result]
+    differences: list[Difference]  # one for each of `new`
 
     @property
     def transition(self) -> str:
+        if summary := self.differences[0].summary:
+            return summary
         before, after = self.old[0].verdict if self.old else "absent", self.new[0].verdict
         if before != after:
             return f"{before} → {after}"
@@ -60,7 +49,18 @@ class Change:
     @property
     def evidence(self) -> Finding:
         """For a fix, that is the old report's."""
-        return Finding(self.new if any(result.counterexample for result in self.new) or not self.old else self.old)
+        pairs = list(zip(self.new, self.differences, strict=True))
+        results = [result if item.has_example else replace(result, counterexample=None) for result, item in pairs]
+        if self.old and self.differences[0].has_example and not any(result.counterexample for result in results):
+            results = self.old
+        shown = Finding(results).shown
+        return Finding(results, remarks=next(item.fields for result, item in pairs if result.key == shown.key))
+
+    def of(self, key: Key) -> "Change":
+        """The part that is about one result."""
+        place = [result.key for result in self.new].index(key)
+        old = [result for result in self.old if result.key == key]
+        return Change(self.kind, old, [self.new[place]], [self.differences[place]])
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class Comparison:
     changes: list[Change]
     notes: list[str]
     left_out: int  # results of `old` that `new` did not select
+    warning: str = ""  # why the two cannot be compared in full
 
     @property
     def accuracy(self) -> list[str]:
@@ -97,51 +98,106 @@ def compare(old: Report, new: Report) -> Comparison:
     old_origin, new_origin = _origins(old), _origins(new)
     known, unknown, of_newer_operators = _split_by_age(old, new)
     after = [_without_newer_destinations(old_origin(result.key), result) for result in known] + _cured(old, new)
-    same_inputs = {result.key: old_origin(result.key).has_inputs_of(new_origin(result.key)) for result in after}
-    kinds = {result.key: _kind(before.get(result.key), result, same_inputs[result.key]) for result in after}
+    amended = {result.op for result in after if result.key in before and is_amended(before[result.key], result)}
+    amended |= {item.op for item in unknown if item.clause.startswith(f"{item.op}.") and item.dtype in old.dtypes}
+    was_unsteady, is_unsteady = ({item.op for item in side.results if item.is_unsteady} for side in (old, new))
 
-    def likeness(result: Result) -> tuple[object, ...]:
-        earlier = before.get(result.key)
-        return result.op, result.clause, kinds[result.key], earlier and earlier.verdict, result.verdict
+    entries: list[_Entry] = []
+    doubts: dict[str, None] = {}
+    for (op, dtype), results in grouped(after, lambda result: (result.op, result.dtype)).items():
+        siblings = [(before[result.key], result) for result in results if result.key in before]
+        longer = _longer_checks(old, new, op, dtype)
+        for result in results:
+            was, now = old_origin(result.key), new_origin(result.key)
+            other_inputs = _other_inputs(was, now) or ("some clauses have changed" if op in amended else "")
+            setting = Setting(
+                other_inputs,
+                was.revision,
+                was.revision == now.revision,
+                was.dtypes,
+                siblings,
+                op in was_unsteady,
+                op in is_unsteady,
+                **longer,
+            )
+            earlier = before.get(result.key)
+            entries += [_Entry(earlier, result, item) for item in Pair(earlier, result, setting).differences()]
+            if earlier and other_inputs:
+                doubts[other_inputs] = None
+            elif earlier and _is_recounted(earlier, result):
+                doubts["the old report does not say which inputs were wrong"] = None
 
-    changes = [
-        Change(kind, [before[result.key] for result in group if result.key in before], group)
-        for group in grouped(after, likeness).values()
-        if (kind := kinds[group[0].key])
-    ]
-    notes = [
-        f"the {field} was {old.target.get(field)}, and is now {new.target.get(field)}"
-        for field in ("name", "device", "mode")
-        if old.target.get(field) != new.target.get(field)
-    ]
-    if old.target.get("setup") != new.target.get("setup"):
-        notes.append(
-            f"--setup was {old.target.get('setup', 'not given')}, and is now {new.target.get('setup', 'not given')}"
-        )
-    if old.terms != new.terms:
-        notes.append(
-            f"the options were {str(old.terms) or 'the default'}, and are now {str(new.terms) or 'the default'}"
-        )
-    if not old.has_destinations(new.to):
-        notes.append(f"the casts were to {', '.join(old.to) or 'all'}, and are now to {', '.join(new.to) or 'all'}")
+    warning = f"Not everything could be compared, since {' and '.join(doubts)}. {_NEW_BASELINE}" if doubts else ""
+    notes = list(_notes_on_settings(old, new))
     if newer := {result.op for result in of_newer_operators}:
         faulty = len({result.op for result in of_newer_operators if result.verdict in FAULTS})
         notes.append(
             f"operators that are newer than the old report are not compared: {len(newer)}, {faulty} with faults"
         )
-    cut_short = [result for result, kept in zip(known, after, strict=False) if kept is not result]
+    cut_short = [result for result, kept in zip(known, after, strict=False) if kept.verdict != result.verdict]
     if unknown or cut_short:
         faulty = len({(result.op, result.clause) for result in [*unknown, *cut_short] if result.verdict in FAULTS})
         notes.append(f"clauses and dtypes that are newer than the old report are not compared: {faulty} broken there")
-    seeds = [(old_origin(key).seed, new_origin(key).seed) for key in same_inputs if key in before]
-    if differing := next((f"{was} and {now}" for was, now in seeds if was != now), ""):
-        notes.append(f"the seeds differ ({differing}), so numbers of failures are not compared")
-    elif not all(same for key, same in same_inputs.items() if key in before):
-        notes.append("the old report was made with other inputs, so numbers of failures are not compared")
-    elif any(result.key in before and _is_recounted(before[result.key], result) for result in after):
-        notes.append("where the numbers of values judged differ, numbers of failures are not compared")
-    changes.sort(key=lambda change: list(ChangeKind).index(change.kind))
-    return Comparison(old, new, changes, notes, len(before.keys() - kinds.keys()))
+    if newer or unknown or cut_short:
+        warning = warning or f"Not everything could be compared, since opspec now checks more. {_NEW_BASELINE}"
+    left_out = len(before.keys() - {result.key for result in after})
+    return Comparison(old, new, _changes(entries), notes, left_out, warning)
+
+
+def _changes(entries: list[_Entry]) -> list[Change]:
+    def likeness(entry: _Entry) -> tuple[object, ...]:
+        old, new, difference = entry
+        clause = "" if difference.is_about_calls else new.clause
+        return new.op, clause, difference.kind, difference.summary or (old and old.verdict, new.verdict)
+
+    changes = []
+    for group in grouped(entries, likeness).values():
+        old, new, differences = zip(*group, strict=True)
+        changes.append(Change(differences[0].kind, list(filter(None, old)), list(new), list(differences)))
+    return sorted(changes, key=lambda change: list(ChangeKind).index(change.kind))
+
+
+def _is_recounted(old: Result, new: Result) -> bool:
+    """Without tries there are only counts, which say little unless as many values were judged."""
+    return old.verdict == new.verdict == "fail" and old.checked != new.checked and not old.fingerprint
+
+
+def _other_inputs(old: Origin, new: Origin) -> str:
+    if (old.revision, old.dtypes) != (new.revision, new.dtypes):
+        return "another version of opspec chose the old inputs"
+    return f"the seeds differ ({old.seed} and {new.seed})" if old.seed != new.seed else ""
+
+
+def _longer_checks(old: Report, new: Report, op: str, dtype: str) -> dict[str, bool]:
+    """The fields of a setting that are about sweeps and large calls."""
+
+    def wrong(report: Report) -> dict[tuple[str, str], int]:
+        """How many results each found wrong. The seed chooses those that a sweep audits, so they do not count."""
+        sweeps = [item for item in report.sweeps if (item.op, item.dtype, item.reason) == (op, dtype, "")]
+        large = [item for item in report.large if (item.op, item.dtype, item.reason) == (op, dtype, "")]
+        counts = {("sweep", item.variation or item.to): item.failed - item.audit_failed for item in sweeps}
+        return counts | {("large", item.output): int(item.verdict in FAULTS) for item in large}
+
+    before, now = wrong(old), wrong(new)
+    is_whole = not any(item.undecided for item in old.sweeps if (item.op, item.dtype) == (op, dtype))
+    return {
+        "has_extra": bool(now.keys() - before.keys()),
+        "lacks_extra": bool(before.keys() - now.keys()),
+        "has_both_sweeps": is_whole and any(kind == "sweep" for kind, _ in before.keys() & now.keys()),
+        "has_longer_loss": is_whole and any(now[key] > before[key] for key in before.keys() & now.keys()),
+    }
+
+
+def _notes_on_settings(old: Report, new: Report) -> Iterator[str]:
+    for field in ("name", "device", "mode"):
+        if old.target.get(field) != new.target.get(field):
+            yield f"the {field} was {old.target.get(field)}, and is now {new.target.get(field)}"
+    if old.target.get("setup") != new.target.get("setup"):
+        yield f"--setup was {old.target.get('setup', 'not given')}, and is now {new.target.get('setup', 'not given')}"
+    if old.terms != new.terms:
+        yield f"the options were {str(old.terms) or 'the default'}, and are now {str(new.terms) or 'the default'}"
+    if not old.has_destinations(new.to):
+        yield f"the casts were to {', '.join(old.to) or 'all'}, and are now to {', '.join(new.to) or 'all'}"
 
 
 def _origins(report: Report) -> Callable[[Key], Origin]:
@@ -201,31 +257,4 @@ def _cured(old: Report, new: Report) -> list[Result]:
     whole = {(result.op, result.dtype) for result in new.results if result.checked}
     whole -= {(result.op, result.dtype) for result in absent if result.level != "open"}
     cured = [result for result in absent if (result.op, result.dtype) in whole]
-    return [replace(result, verdict="pass", failed=0, counterexample=None) for result in cured]
-
-
-def _is_recounted(old: Result, new: Result) -> bool:
-    """A seed gives the same inputs only to the same version of the checker, which shows in how many were judged.
-
-    That number says nothing after a crash, a hang or an exception, since each takes inputs out of the pool.
-    """
-    return old.verdict == new.verdict in ("fail", "warn") and old.checked != new.checked
-
-
-def _kind(old: Result | None, new: Result, same_inputs: bool) -> ChangeKind | None:
-    was, now = old.verdict if old else "not-run", new.verdict
-    if now in FAULTS and was not in FAULTS:
-        return ChangeKind.BROKEN
-    if now in _UNJUDGED:
-        return None if was in _UNJUDGED else ChangeKind.UNDECIDED if new.undecided else ChangeKind.DROPPED
-    if was in FAULTS and now not in FAULTS:
-        return ChangeKind.FIXED
-    if old is None:
-        return None if now == "pass" else ChangeKind.NOTED
-    if was != now:
-        if was in _UNJUDGED or VERDICTS.index(now) > VERDICTS.index(was):
-            return ChangeKind.NOTED if was in _UNJUDGED and now != "pass" else ChangeKind.BETTER
-        return ChangeKind.WORSE if now in FAULTS else ChangeKind.NOTED
-    if same_inputs and old.failed != new.failed and not _is_recounted(old, new):
-        return ChangeKind.BETTER if new.failed < old.failed else ChangeKind.WORSE if now in FAULTS else ChangeKind.NOTED
-    return ChangeKind.NOTED if old.variants != new.variants and now == "variant" else None
+    return [replace(result, verdict="pass", failed=0, counterexample=None, tries="", swept="") for result in cured]

@@ -10,6 +10,7 @@ import msgspec
 from spec_impl.errors import UsageError
 from spec_impl.files import read_text
 from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES
+from spec_impl.results import tries
 from spec_impl.results.model import VERDICTS, Report
 from spec_impl.results.updates import UpdatedReport
 
@@ -22,6 +23,8 @@ _BEFORE = {
     "dtypes": [name for name, fmt in DTYPES.items() if fmt not in ADDED_SINCE_RELEASE_1],
     "revision": 1,
 }
+
+_ONLY_IF_SET = ("is_unsteady", "tries", "swept", "basic")  # few results have them
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -60,6 +63,10 @@ class _Stored:
 def to_json(report: Report) -> str:
     fields = asdict(report)
     lists = {name: fields.pop(name) for name in ("results", "accuracy", "sweeps", "large")}
+    for entry in lists["results"]:
+        for name in _ONLY_IF_SET:
+            if not entry[name]:
+                del entry[name]
     for entry in lists["accuracy"]:
         del entry["curve"]  # which would be most of the file
     return json.dumps({"format": FORMAT, **fields, **lists}, indent=1) + "\n"
@@ -92,6 +99,10 @@ def _report(document: dict[str, Any]) -> Report:
         if result.key in keys:
             raise ValueError(f"results[{number}] repeats {result.clause} in {result.dtype}")
         keys.add(result.key)
+        try:
+            tries.unpack(result.tries), tries.unpack(result.swept)
+        except ValueError as error:
+            raise ValueError(f"results[{number}]: {error}") from None
         if example := result.counterexample:
             for value in (example.got, example.expected):
                 value.setdefault("text", "")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spec_impl.formats import DTYPES
+from spec_impl.results import tries
 from spec_impl.results.accuracy import Accuracy, joined
 from spec_impl.terms import Terms
 
@@ -12,10 +13,11 @@ from spec_impl.terms import Terms
 VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
 FAULTS = VERDICTS[:4]
 BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
-# Of the inputs that a seed gives. Raise it when they change, since numbers of failures are compared only within one.
-REVISION = 4
+# Of the inputs that a seed gives. Raise it when they change, or a new input would fail an unchanged kernel's baseline.
+REVISION = 5
 
 SHAPE = "this shape"  # among the things that a counterexample needs
+SOME_SHAPES = "some shapes"  # among the kinds of call that are refused
 
 Key = tuple[str, str, str]  # an operator, a clause and a dtype
 
@@ -48,6 +50,7 @@ class Counterexample:
     off_by: str = ""  # how far the value is from those accepted
     needs: list[str] = field(default_factory=list)  # what the failure needs, other than its values
     features: list[str] = field(default_factory=list)  # of the call, as `--without` names them
+    repeats: str = ""  # how often the same call failed again, unless it did every time
 
 
 @dataclass
@@ -68,6 +71,13 @@ class Result:
     # The reason for each that is unsupported, and for each kind of call that was refused or not made.
     refused: dict[str, str] = field(default_factory=dict)
     farthest: Distance | None = None  # among the wrong values
+    # The rest is for comparing two reports.
+    fingerprint: str = ""  # of what the clause asks
+    is_unsteady: bool = False  # whether some failure did not come again in the same way
+    tries: str = ""  # which were wrong, packed
+    swept: str = ""  # the same for a sweep
+    # Each verdict, or name in `refused`, that any seed or version of opspec would find, after its variation.
+    basic: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def key(self) -> Key:
@@ -100,6 +110,9 @@ class Result:
         shared = self.variations.keys() & other.variations.keys()
         worst = {name: min(self.variations[name], other.variations[name], key=VERDICTS.index) for name in shared}
         self.variations, self.refused = self.variations | other.variations | worst, self.refused | other.refused
+        self.is_unsteady |= other.is_unsteady
+        self.tries, self.swept = tries.joined(self.tries, other.tries), tries.joined(self.swept, other.swept)
+        self.basic = sorted({*self.basic, *other.basic})
 
     def refuse(self, reason: str, feature: str = "") -> None:
         """Without a `feature`, it is the dtype or the whole clause that the target lacks."""
@@ -195,10 +208,9 @@ class Report:
     def title(self) -> str:
         name, version, device, mode = (self.target.get(key, "?") for key in ("name", "version", "device", "mode"))
         impl = " ".join(filter(None, map(self.target.get, ("impl", "impl_version"))))
-        if name == "cpp":
-            return f"{impl}, compiled by {version}"
         setup = ", after --setup" if "setup" in self.target else ""
-        return f"{f'{impl} on ' if impl else ''}{name} {version} ({device}, {mode}{setup})"
+        title = f"{f'{impl} on ' if impl else ''}{name} {version} ({device}, {mode}{setup})"
+        return (f"{impl}, compiled by {version}" if name == "cpp" else title).replace("\n", "\\n")
 
 
 @dataclass(frozen=True)
@@ -216,11 +228,17 @@ def merge(target: dict[str, str], seed: int, stages: Sequence[Stage], wanted: Co
     by_key: dict[Key, Result] = {}
     for stage in stages:
         for result in stage.results:
+            if stage is not stages[0]:
+                result = replace(result, tries="", swept=result.tries if result.failed else "", basic=[])
             if result.key in by_key:
                 by_key[result.key].add(result)
             elif stage is stages[0] and result.key in wanted:
                 by_key[result.key] = replace(result)
     for result in by_key.values():
+        if result.verdict not in FAULTS:
+            result.swept = ""
+        if max(tries.grades_in(tries.unpack(result.tries)), default=0) <= tries.RIGHT:
+            result.tries = ""
         if result.undecided and result.verdict in ("pass", "variant"):
             result.verdict, result.reason = "not-run", f"the sweep left {result.undecided:,} values undecided"
     sweeps, large = ([item for stage in stages for item in getattr(stage, name)] for name in ("sweeps", "large"))

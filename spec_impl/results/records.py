@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,6 @@ class Run:
 @dataclass(kw_only=True)
 class Record(Result):
     run: Run
-    fingerprint: str = ""
     seed: int = 0
     revision: int = 0  # of the checker's inputs. Format 1 does not say.
 
@@ -66,6 +66,7 @@ class Measurement(Accuracy):
     run: Run
 
 
+@lru_cache(maxsize=4096)
 def fingerprint(clause: Clause) -> str:
     """Changes with what the clause asks, and not with its place, its basis, its links or its plain words.
 
@@ -183,7 +184,7 @@ def _outcome(result: Result) -> Line:
         fields |= {"failed": result.failed, "checked": result.checked}
         fields["counterexample"] = {
             **{name: getattr(example, name) for name in ("call", "where", "why", "expected", "repro")},
-            **{name: value for name in ("off_by", "needs") if (value := getattr(example, name))},
+            **{name: value for name in ("off_by", "needs", "repeats") if (value := getattr(example, name))},
             "got": example.got | {"text": _tidy(example.got["text"])},
         }
     return {name: value for name, value in fields.items() if value}

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 
 _MOST_PASSED_OVER = 20  # the JSON report has them all
+_NO_CAUSE = "The cause is unknown, and need not be this input or layout"
 _NAMES = re.compile(r"""'[^']*'|\[[^]]*\]|\b(?:u?int|b?float|complex|bool)\w*|\d""")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -25,15 +26,16 @@ class Finding:
 
     results: list[Result]
     also: tuple[str, ...] = ()  # other clauses that are broken for the same cause
+    remarks: dict[str, str] = field(default_factory=dict)  # fields that a comparison adds
 
     @property
     def shown(self) -> Result:
         """The result whose counterexample is the easiest to read, in float32 if that is as easy."""
 
-        def effort(result: Result) -> tuple[int, bool]:
+        def effort(result: Result) -> tuple[bool, int, bool]:
             example = result.counterexample
             length = len(example.call + example.where) // 8 if example else 10**6
-            return length, result.dtype not in ("float32", "int32", "complex64")
+            return not example or bool(example.repeats), length, result.dtype not in ("float32", "int32", "complex64")
 
         return min(self.results, key=effort)
 
@@ -50,9 +52,10 @@ class Finding:
     @property
     def fields(self) -> dict[str, str]:
         if not (example := self.example):
-            return {"reason": self.shown.reason} if self.shown.reason else {}
+            return ({"reason": self.shown.reason} if self.shown.reason else {}) | self.remarks
         place = ", ".join(filter(None, [self.shown.dtype, example.where]))
-        fields = {"input": example.call and f"{example.call}  [{place}]", "got": example.got["text"]}
+        fields = self.remarks | {"repeats": example.repeats and f"no: {example.repeats}. {_NO_CAUSE}"}
+        fields |= {"input": example.call and f"{example.call}  [{place}]", "got": example.got["text"]}
         fields |= {"expected": example.expected["text"], "off by": self._off_by(example), "why": example.why}
         fields |= {"needs": _listed(example.needs), "also": f"breaks {_listed(list(self.also))}" if self.also else ""}
         return {label: text for label, text in fields.items() if text}
@@ -79,7 +82,7 @@ class Finding:
 
     @property
     def dtypes(self) -> str:
-        return ", ".join(result.dtype for result in self.results)
+        return ", ".join(dict.fromkeys(result.dtype for result in self.results))
 
     @property
     def share(self) -> str:
@@ -159,6 +162,8 @@ def preface(report: Report) -> Iterator[str]:
 def _cause(finding: Finding) -> Hashable:
     """Failures of one output that need the same things of a call are one fault, whatever their values' classes."""
     result = finding.shown
+    if finding.example and finding.example.repeats:  # chance decides which clause it breaks
+        return result.op, result.verdict, "does not repeat"
     needs = {tuple(item.counterexample.needs if item.counterexample else ()) for item in finding.results}
     if () in needs or not finding.example:
         return None

@@ -26,9 +26,6 @@ class Origin:
     def of(report: Report) -> "Origin":
         return Origin(report.target, report.seed, report.revision, report.dtypes)
 
-    def has_inputs_of(self, other: "Origin") -> bool:
-        return (self.seed, self.revision, self.dtypes) == (other.seed, other.revision, other.dtypes)
-
 
 @dataclass(frozen=True)
 class Update:

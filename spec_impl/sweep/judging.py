@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from spec_impl.check import Checker, Collected, InputBlame, Run, measure, wrong_value
+from spec_impl.check import Checker, Collected, InputBlame, Run, grade_values, in_words, measure, wrong_value
 from spec_impl.formats import Index, Mask, Ranks
 from spec_impl.generate import Case
 from spec_impl.oracle import ElementInputs, Judge, Returned, Variants
+from spec_impl.results.tries import RIGHT, Grades
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Trouble
 
 _AT_ONCE = 2**16  # exact numbers are large
+_PLACES = 2**16
 _EXAMPLES = 64  # wrong results from which to choose the one to show
 
 
@@ -59,6 +62,28 @@ def blame(checker: Checker, table: Ranks, trouble: Trouble) -> None:
     InputBlame(checker, [Judge(checker.clauses, case.inputs, RESULT)]).blame(0, case.call, trouble)
 
 
+def enter_wrong(checker: Checker, clause: Clause, table: Ranks, grades: Grades) -> None:
+    """Enters wrong inputs in the clause's ledger.
+
+    There may be billions, so inputs share a place: once with their neighbours, and once with others far from them. A
+    new fault is missed only if it shares both places with known ones, and other inputs are fixed meanwhile.
+    """
+    first, last = checker.signature.fmt.part.ends
+    numbers = np.ravel_multi_index(tuple((table - first).T), (last + 1 - first,) * table.shape[1])
+    run = -(-((last + 1 - first) ** table.shape[1]) // _PLACES)  # how many neighbours share a place
+    ledger = checker.ledgers[clause]
+
+    def label(inputs: Index, place: int) -> tuple[str, str]:
+        return in_words(case_of(checker.signature, table[inputs[[place]]]).call, position=0, with_layout=False), ""
+
+    layouts = {"near": numbers // run} | ({"far": numbers % (_PLACES - 15)} if run > 1 else {})  # that is a prime
+    for name, places in layouts.items():
+        worst, inputs = np.full(_PLACES, RIGHT, np.uint8), np.zeros(_PLACES, np.intp)
+        np.maximum.at(worst, places, grades)
+        inputs[places] = np.arange(len(places))
+        ledger.note_inputs(ledger.key(f"sweep {name}"), worst, partial(label, inputs))
+
+
 def _joined(samples: Sequence[Sample]) -> Sample:
     return Sample(*(np.concatenate([getattr(item, name) for item in samples]) for name in ("table", "got", "raised")))
 
@@ -82,6 +107,9 @@ def _judge(checker: Checker, variants: Variants, sample: Sample) -> int:
         result.count(marks.judged.sum(), marks.wrong.sum())
         if marks.wrong.any() and result.is_milder_than(result.broken):
             _show(checker, variants, clause, sample.take(marks.wrong))
+        if marks.wrong.any():
+            grades = grade_values(judge, clause, returned, marks)
+            enter_wrong(checker, clause, sample.table[marks.wrong], grades[marks.wrong])
         wrong |= marks.wrong
     return int(wrong.sum())
 

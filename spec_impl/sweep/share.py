@@ -9,12 +9,12 @@ import numpy as np
 from spec_impl.check import Checker, blame_layout
 from spec_impl.formats import FloatFormat, Index, IntFormat
 from spec_impl.oracle import Variants, floats_of
-from spec_impl.results import Accuracy, Result, Sweep, accuracy
+from spec_impl.results import Accuracy, Result, Sweep, accuracy, tries
 from spec_impl.spec.model import Clause
 from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Array, Block
 from spec_impl.sweep.estimates import Estimated, Estimator, has_estimates
-from spec_impl.sweep.judging import Sample, blame, case_of, judge, measure_only
+from spec_impl.sweep.judging import Sample, blame, case_of, enter_wrong, judge, measure_only
 from spec_impl.sweep.regions import Region, regions
 from spec_impl.sweep.screens import choose_screen, disagreements
 from spec_impl.sweep.settling import Settler
@@ -227,6 +227,9 @@ class _Sweeper:
                 failed = np.count_nonzero(wrong & is_settled)
                 judged = np.count_nonzero(is_settled) if clause in region.certain_clauses else failed
                 self.checker.results[clause].count(int(judged), int(failed))
+                if wrong.any():
+                    errors = estimated.errors[some] if estimated else np.abs(got.ravel()[some] - values)
+                    enter_wrong(self.checker, clause, block.table(some[wrong]), tries.grades_of(errors[wrong]))
             self.counts.screened += int(np.count_nonzero(is_settled))
             self.counts.failed += int(np.count_nonzero(np.any(list(broken.values()), axis=0) & is_settled))
             left.append(some[~is_settled])

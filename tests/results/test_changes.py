@@ -64,7 +64,7 @@ def test_baseline_rules(old, new, kind, fails):
 def test_failures_from_other_inputs_are_not_compared_and_a_note_says_so(new):
     comparison = compare(report(result("fail", 5)), new)
     assert not comparison.changes
-    assert "not compared" in comparison.notes[0]
+    assert "Write a new baseline" in comparison.warning
 
 
 def test_only_what_was_selected_is_compared():

@@ -54,6 +54,7 @@ def test_as_windows_saves_it(encoding, tmp_path):
         ('{"format": true}', "Expected `int`, got `bool`"),
         ('{"format": 1}', "missing required field"),
         (MINIMAL.replace('"fail"', '"bad"'), r"'bad' - at `\$.results\[0\].verdict`"),
+        (MINIMAL.replace('"checked"', '"tries": "eJw=", "checked"'), r"results\[0\]: a record of tries is damaged"),
         (MINIMAL.replace("254", "-1"), r"results\[0\].checked"),
         (MINIMAL.replace('"got": {}', '"got": {"text": 1}'), "Expected `str`, got `int`.*got.text"),
         (json.dumps(json.loads(MINIMAL) | {"results": json.loads(MINIMAL)["results"] * 2}), "repeats isinf.nan"),
@@ -65,6 +66,11 @@ def test_damage(text, message, tmp_path):
     with pytest.raises(UsageError, match=message) as caught:
         read_report(path)
     assert caught.value.help
+
+
+def test_a_stored_version_cannot_add_a_line_to_the_title(tmp_path):
+    (path := tmp_path / "r.json").write_text(MINIMAL.replace("3.2.0", r"3\nNo change."))
+    assert read_report(path).title == r"paddle 3\nNo change. (cpu, eager)"
 
 
 def test_the_size_limit(tmp_path):

@@ -18,12 +18,14 @@ class Run:
     case: Case
     got: Mapping[str, Ranks]  # (elements of all the calls, parts) for each output
     raised: bool = False
+    outcome: Outcome | None = None  # a sweep keeps none
 
     @staticmethod
     def of(case: Case, outcome: Outcome) -> "Run":
         """Without the outputs that have the wrong dtype or shape."""
         found = {output: outcome.ranks(output) for output in outcome.call.outputs}
-        return Run(case, {name: got.reshape(-1, got.shape[-1]) for name, got in found.items() if got is not None})
+        flat = {name: got.reshape(-1, got.shape[-1]) for name, got in found.items() if got is not None}
+        return Run(case, flat, outcome=outcome)
 
     def returned(self, output: str) -> Returned:
         return Returned(self.case.index.ravel(), self.got[output], np.full(self.case.index.size, self.raised))
@@ -74,6 +76,10 @@ class Collected:
     def span(self, run: Run) -> Index:
         number = self.runs.index(run)
         return np.arange(self._starts[number], self._starts[number + 1])
+
+    def places_among_distinct(self) -> list[Index]:
+        """For each run, where in `distinct` each of its results is."""
+        return np.split(np.searchsorted(self.distinct, self._stand_in), self._starts[1:-1])
 
     def origin(self, position: int) -> tuple[Case, int]:
         """The single call that gave a result, and the result's place in it."""

@@ -73,11 +73,13 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
         why += "; the target takes a variant on other inputs, and must then take it on all"
     writer = checker.writer(failure.case.call, clause, failure.element, why)
     if raised:
-        return writer.trouble(Trouble("error", "an exception"), expected)
+        example = writer.trouble(Trouble("error", "an exception"), expected)
+        return checker.confirmed(example, writer.call, lambda: bool(checker.target.run(writer.call).trouble))
     destination = failure.case.destination
     may_raise = any(item.row.may_raise for item in rows) or bool(destination and destination.overlaps)
     example = writer.wrong_value(judge.output, failure.element, failure.got, expected, may_raise, permitted)
-    return replace(example, needs=needs(writer.call, is_elementwise=True))
+    example = replace(example, needs=needs(writer.call, is_elementwise=True))
+    return checker.confirmed_value(example, writer.call, judge.output, failure.element, expected)
 
 
 def disagreement(checker: Checker, collected: Collected, clause: Clause, these: Index, those: Index) -> Counterexample:
@@ -97,7 +99,14 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
 
     this = _simplest(collected, these)
     that = int(those[np.argmax(these == this)])
-    return writer(this).disagreement(writer(that), output, returned.got[this], returned.got[that])
+    first, second = writer(this), writer(that)
+
+    def value(shown: Writer) -> list[int] | None:
+        got = checker.target.run(shown.call).ranks(output)
+        return None if got is None else got.reshape(-1, got.shape[-1])[shown.position].tolist()
+
+    example = first.disagreement(second, output, returned.got[this], returned.got[that])
+    return checker.confirmed(example, first.call, lambda: value(first) != value(second))
 
 
 def _if_unwritten(failure: Failure, search: Search, output: str) -> Failure | None:
@@ -128,7 +137,7 @@ def _may_be_sent(judge: Judge, clause: Clause) -> Mask:
 
 
 def _search(checker: Checker, output: str, is_wrong: Callable[[Case, Returned], Mask], case: Case) -> Failure | None:
-    if output not in case.call.outputs or (ranks := checker.target.run(case.call).ranks(output)) is None:
+    if output not in case.call.outputs or (ranks := checker.rerun(case.call).ranks(output)) is None:
         return None
     returned = Returned.values(case.index, ranks)
     distinct = np.flatnonzero(stand_ins(returned, len(case.inputs)) == np.arange(len(returned)))

@@ -1,5 +1,7 @@
 """Holding an elementwise operator or a cast to its table clauses."""
 
+from functools import cache
+
 import numpy as np
 
 from spec_impl.check.checker import Checker
@@ -13,6 +15,7 @@ from spec_impl.check.verdicts import give_verdicts
 from spec_impl.formats import FloatFormat, Index, Ranks
 from spec_impl.generate import Case, make_pool
 from spec_impl.oracle import Judge
+from spec_impl.results.tries import RIGHT, WRONG
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
 
@@ -30,7 +33,7 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     repeats = send_every_length(sender)
     for judge in judges:
         if any(judge.output in run.got for run in sender.runs):
-            _judge(checker, collected := Collected(sender.runs, judge))
+            _judge(checker, sender, collected := Collected(sender.runs, judge))
             _count_repeats(checker, collected, repeats)
             if judge.output == RESULT:
                 check_other_forms(checker, sender, collected)
@@ -47,13 +50,14 @@ def _count_repeats(checker: Checker, collected: Collected, repeats: Index) -> No
             checker.results[clause].count(repeats[is_judged].sum())
 
 
-def _judge(checker: Checker, collected: Collected) -> None:
+def _judge(checker: Checker, sender: Sender, collected: Collected) -> None:
     give_verdicts(
         checker,
         collected.judge,
         collected.returned.take(collected.distinct),
         collected.counts,
         collected.variants,
+        cache(lambda: sender.accounts(collected)),
         lambda clause, wrong: wrong_value(checker, collected, clause, collected.distinct[wrong]),
         lambda number: Case.plain(collected.inputs, np.array([[number]])).call,
     )
@@ -73,9 +77,17 @@ def _compare(checker: Checker, collected: Collected, clause: Clause, agreement: 
     differ[suspects] = (_canonical(judge, this[suspects]) != _canonical(judge, that[suspects])).any(axis=1)
     result = checker.results[clause]
     result.count(len(these), differ.sum())
-    if not (differ.any() and result.is_milder_than(result.broken)):
+    if not differ.any():
         return
-    result.worsen(result.broken, disagreement(checker, collected, clause, these[differ], those[differ]))
+    grades = np.zeros(len(collected.inputs), np.uint8)
+    grades[returned.index[these]] = RIGHT
+    grades[returned.index[these[differ]]] = WRONG
+    ledger = checker.ledgers[clause]
+    ledger.note_inputs(ledger.key(judge.output, collected.inputs.table()), grades)
+    if differ.mean() > 0.5:
+        ledger.basic.add(result.broken)
+    if result.is_milder_than(result.broken):
+        result.worsen(result.broken, disagreement(checker, collected, clause, these[differ], those[differ]))
 
 
 def _canonical(judge: Judge, got: Ranks) -> Ranks:

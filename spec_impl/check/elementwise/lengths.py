@@ -39,7 +39,7 @@ def send_every_length(sender: Sender) -> Index:
     period = whole.case.index.ravel()[places]
     short = Case.plain(whole.case.inputs, period[None], whole.case.gradients)
     differing, made = unlike(checker.target, short.call, {name: got[places] for name, got in whole.got.items()}, tries)
-    for number in differing[:_MOST_SENT_AGAIN]:
+    for number in dict.fromkeys([*differing[:_MOST_SENT_AGAIN], *differing[-1:]]):  # short ones must not hide the rest
         sender.send(partial(_in_full, short, tries[number]))
     same = sum(int(np.prod(item.shape)) for number, item in enumerate(tries[:made]) if number not in differing)
     np.add.at(counts, period, same // _PERIOD)

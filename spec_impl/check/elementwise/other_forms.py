@@ -13,6 +13,7 @@ from spec_impl.check.elementwise.shrink import filled
 from spec_impl.check.rules.kinds import BySymbol, InPlace, Writing
 from spec_impl.check.writes import stray_writes
 from spec_impl.generate import Arrangement, Case, chosen_for
+from spec_impl.oracle import Marks
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
 from spec_impl.terms import LAYOUT_FEATURES
@@ -44,7 +45,7 @@ def _check(
         elif not _may_go_on(checker, clause, case.pick(len(outcome.replies)), outcome.trouble, is_first=not runs):
             break
     if runs := [run for run in runs if RESULT in run.got]:
-        _judge(checker, clause, plain, runs)
+        _judge(checker, clause, sender, plain, runs)
 
 
 def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
@@ -56,28 +57,35 @@ def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, i
         return True
     if (trouble := checker.as_refusal(call, trouble) or trouble).is_refusal:
         feature = call.extras[-1] if is_first else f"{call.extras[-1]} with some operands or strides"
-        checker.refuse([clause], trouble, feature)
+        checker.refuse([clause], trouble, feature, call)
         return not is_first or trouble.feature in LAYOUT_FEATURES
     if not trouble.is_fatal:
         small = filled(case, case.index.ravel()[:1], (2,) * len(case.shape)).call
         if found := checker.target.run(small).trouble:
             call, trouble = small, found
-    result.count(1, 1)
-    result.worsen(trouble.kind, checker.writer(call, clause).trouble(trouble, may_raise=overlaps))
+    writer = checker.writer(call, clause)
+    checker.report_trouble(clause, case.call, trouble, writer, writer.trouble(trouble, may_raise=overlaps))
     return False
 
 
-def _judge(checker: Checker, clause: Clause, plain: Collected, runs: list[Run]) -> None:
+def _judge(checker: Checker, clause: Clause, sender: Sender, plain: Collected, runs: list[Run]) -> None:
     written, result = Collected(runs, plain.judge), checker.results[clause]
     written.variants = plain.variants
     was_wrong = np.zeros(len(plain.inputs), bool)
     for marks in plain.marks.values():
         was_wrong[plain.returned.index[plain.distinct[marks.wrong]]] = True
     is_new = ~was_wrong[written.returned.index[written.distinct]]
-    for broken, marks in written.marks.items():
-        if broken.level == "MUST":
-            wrong = marks.wrong & is_new
-            result.count(written.counts[marks.judged & is_new].sum(), written.counts[wrong].sum())
-            if wrong.any() and result.is_milder_than(result.broken):
-                example = wrong_value(checker, written, broken, written.distinct[wrong])
-                result.worsen(result.broken, replace(example, why=f"{clause.statements[0]} Here {example.why}"))
+    musts = {
+        broken: Marks(marks.judged & is_new, marks.wrong & is_new)
+        for broken, marks in written.marks.items()
+        if broken.level == "MUST"
+    }
+    for marks in musts.values():
+        result.count(written.counts[marks.judged].sum(), written.counts[marks.wrong].sum())
+    if not result.failed:
+        return
+    evidence = sender.accounts(written).enter(clause, musts)
+    for broken, marks in musts.items():
+        if (wrong := marks.wrong & evidence).any() and result.is_milder_than(result.broken):
+            example = wrong_value(checker, written, broken, written.distinct[wrong])
+            result.worsen(result.broken, replace(example, why=f"{clause.statements[0]} Here {example.why}"))

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from spec_impl.calls import Call
+from spec_impl.check.accounts import Accounts, InputGroup, Sent
 from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts, is_news
 from spec_impl.check.checker import Checker
-from spec_impl.check.elementwise.collected import Run
+from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.shrink import Failure, filled, halves, short_calls, simplest_layout
 from spec_impl.formats import Index, Mask
 from spec_impl.generate import Arrangement, Case, Form, Layouts, Pool
@@ -26,7 +28,7 @@ class Sender:
         self.runs: list[Run] = []
         self._gradients = tuple(judge.output for judge in judges if judge.output != RESULT)
         self._adapter = checker.target.adapter
-        self._blame = InputBlame(checker, judges)
+        self._blame = InputBlame(checker, judges, np.concatenate([[0], *self.basic_inputs]))
         self._refused: set[tuple[str, ...]] = set()  # the extras of calls that are not worth making again
         self._risky = any_of((judge.may_raise for judge in judges), len(pool.inputs))
         # An input that the target must take, and that fills the spare places: the plainest, or else an everyday one.
@@ -38,6 +40,31 @@ class Sender:
     def allowed(self) -> Mask:
         """The inputs that can share a call, since none should stop it."""
         return self._blame.allowed
+
+    @property
+    def basic_inputs(self) -> list[Index]:
+        """The special values and the everyday ones. Of a complex dtype, the seed chooses all but the plainest."""
+        is_real = self.pool.inputs.signature.fmt.parts == 1
+        return [self.pool.grids[0].ravel(), self.pool.grids[-1].ravel()] if is_real else [np.array([0])]
+
+    def accounts(self, collected: Collected) -> Accounts:
+        inputs, returned = self.pool.inputs, collected.returned.take(collected.distinct)
+        _, firsts, kinds = np.unique(inputs.table(), axis=0, return_index=True, return_inverse=True)
+        first = firsts[kinds.ravel()]  # for each input, the first that equals it
+        groups, left = [], np.sort(firsts)
+        for numbers, is_basic in [*((grid, True) for grid in self.basic_inputs[::-1]), (left, False)]:
+            own = np.intersect1d(first[numbers], left)
+            groups.append(InputGroup([inputs.table(own)], own[:, None], is_basic))
+            left = np.setdiff1d(left, own)
+        runs = zip(collected.runs, collected.places_among_distinct(), strict=True)
+        return Accounts(
+            self.checker,
+            collected.judge,
+            replace(returned, index=first[returned.index]),
+            [Sent(run.outcome, places) for run, places in runs if run.outcome],
+            groups,
+            lambda number: self._alone([number], self._gradients).call,
+        )
 
     @cached_property
     def layouts(self) -> Layouts:
@@ -61,9 +88,10 @@ class Sender:
             self.checker.refuse(shared if wanted else [], trouble)
             return trouble
         if trouble:  # another input tells whether the target fails on this one or on all
-            self._blame_input(case, trouble)
-            case = self._alone([self._unlike_plain()], wanted)
-            if self.checker.target.run(case.call).trouble:
+            failed, case = case, self._alone([self._unlike_plain()], wanted)
+            self.checker.answers_nothing = bool(self.checker.target.run(case.call).trouble)
+            self._blame_input(failed, trouble)
+            if self.checker.answers_nothing:
                 return trouble
             self._plain = int(case.index.flat[0])
         self.checker.run(case.call)
@@ -102,12 +130,12 @@ class Sender:
         if not self._blame.allowed[number]:
             return
         case = self._alone([number], self._gradients)
-        outcome = self.checker.run(case.call)
+        outcome = self.checker.run_risky(case.call)
         if not outcome.trouble:
             self._record(case, outcome)
         elif outcome.trouble.kind == "error":
             zeros = {output: np.zeros((1, fmt.parts), np.int64) for output, (fmt, _) in case.call.outputs.items()}
-            self.runs.append(Run(case, zeros, raised=True))
+            self.runs.append(Run(case, zeros, raised=True, outcome=outcome))
         elif not outcome.trouble.is_refusal:
             self._blame_input(case, outcome.trouble)
 
@@ -177,11 +205,12 @@ class Sender:
             if (outcome := run(each.call)).trouble:
                 self._blame_input(each.pick(len(outcome.replies)), outcome.trouble)
                 return True
+        sent = case.call
         while is_news(self.checker, trouble) and (
             half := next((item for item in halves(case) if run(item.call).trouble), None)
         ):
             case = half
-        self._blame_layout(case, trouble)
+        self._blame_layout(case, trouble, sent)
         return False
 
     def _blame_call(self, plain: Case, trouble: Trouble) -> None:
@@ -191,11 +220,12 @@ class Sender:
             found = self.checker.target.run(case.call).trouble
             return Failure(case, 0, np.empty(0, np.int64)) if found and found.kind == trouble.kind else None
 
+        sent = plain.call
         if (extras := tuple(plain.call.extras)) and trouble.kind == "error":
             self._refused.add(extras)
             shorter = (filled(plain, [self._plain], tuple(np.minimum(plain.shape, size).tolist())) for size in (1, 64))
             call = next(filter(search, shorter), plain).call
-            blame_form(self.checker, call, self.checker.as_refusal(call, trouble) or trouble)
+            blame_form(self.checker, call, self.checker.as_refusal(call, trouble) or trouble, sent)
             return
         if is_news(self.checker, trouble) and trouble.is_fatal:  # each call that fails costs a restart
             plain = next(filter(search, short_calls(plain, self._plain, self._adapter)), plain)
@@ -203,15 +233,16 @@ class Sender:
             plain = simplest_layout(Failure(plain, 0, np.empty(0, np.int64)), search, self._adapter).case
         # The message may name a size or a stride, so it must be that of the call that is shown.
         own = None if trouble.is_fatal else self.checker.target.run(plain.call).trouble
-        self._blame_layout(plain, own or trouble)
+        self._blame_layout(plain, own or trouble, sent)
 
-    def _blame_layout(self, case: Case, trouble: Trouble) -> None:
+    def _blame_layout(self, case: Case, trouble: Trouble, sent: Call | None = None) -> None:
         if trouble.is_fatal:
             self._fatal_layouts += 1
-        blame_layout(self.checker, case.call, trouble, 0 if case.index.size and case.is_constant else None)
+        blame_layout(self.checker, case.call, trouble, 0 if case.index.size and case.is_constant else None, sent)
 
     def _blame_input(self, case: Case, trouble: Trouble) -> None:
         """`case` is one call, filled with one input. Its copies in the pool go with it."""
         number, everything = int(case.index.flat[0]), self.pool.inputs.table()
         self._blame.allowed &= (everything != everything[number]).any(axis=1)
-        self._blame.blame(number, case.call, trouble)
+        first = int((everything == everything[number]).all(axis=1).argmax())
+        self._blame.blame(first, case.call, trouble)

@@ -48,9 +48,10 @@ class RowSearch:
             if not (simpler := self._try(others, layout)):
                 break
             row, failure = _take(others, [simpler.call]), simpler
-        return replace(
-            self._write(failure.outcome), needs=needs_of_arrays(self.checker.signature, failure.outcome.call)
-        )
+        example = self._write(failure.outcome)
+        if example.repeats:
+            return example
+        return replace(example, needs=needs_of_arrays(self.checker.signature, failure.outcome.call))
 
     def _plainer(self, row: Operands) -> Iterator[Operands]:
         """Each half of the row, each end if it is long or else the row less each element, and a row of ones."""
@@ -85,7 +86,7 @@ class RowSearch:
         call = call_with_rows(
             self.checker.signature, rows if layout == "alone" else _take(rows, [0, 0]), layout, gradients
         )
-        outcome = self.checker.target.run(replace(call, tracked=self.tracked))
+        outcome = self.checker.rerun(replace(call, tracked=self.tracked))
         if outcome.ranks(self.output) is None:
             return None
         wrong = self._marked(outcome)[1].reshape(len(call), -1).any(axis=1)
@@ -118,8 +119,12 @@ class RowSearch:
         )
         if got is None:
             assert outcome.trouble
-            return writer.trouble(outcome.trouble, expected)
-        return writer.wrong_value(self.output, element, got, expected, any(item.row.may_raise for item in deciding))
+            example = writer.trouble(outcome.trouble, expected)
+            return self.checker.confirmed(
+                example, writer.call, lambda: bool(self.checker.target.run(writer.call).trouble)
+            )
+        example = writer.wrong_value(self.output, element, got, expected, any(item.row.may_raise for item in deciding))
+        return self.checker.confirmed_value(example, writer.call, self.output, element, expected)
 
     def _formats(self, rows: Operands) -> list[RealFormat]:
         format_of = self.checker.signature.format_of

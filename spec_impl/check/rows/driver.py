@@ -1,11 +1,13 @@
 """Holding a row operator to its table clauses."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from math import prod
 
 import numpy as np
 
 from spec_impl.calls import Call
+from spec_impl.check.accounts import Accounts, InputGroup, Sent
 from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts
 from spec_impl.check.checker import Checker
 from spec_impl.check.rows.counterexamples import RowSearch
@@ -47,7 +49,14 @@ class _Run:
 def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     """`outputs` are the result alone, or the gradients. Gives the target's refusal, if it makes one for them all."""
     refusals = [_RowSender(checker, output).check() for output in outputs]
-    return refusals[0] if all(refusals) else None
+    if all(refusals):
+        return refusals[0]
+    for output, refusal in zip(outputs, refusals, strict=True):  # a clause may be about several gradients
+        own = [clause for clause in checker.clauses if any(row.output == output for row in clause.rows)]
+        for clause in own:
+            if refusal and checker.results[clause].checked:
+                checker.results[clause].refuse(refusal.headline, f"the gradient for {output}")
+    return None
 
 
 def _more_lengths(checker: Checker, output: str) -> Lengths:
@@ -93,8 +102,26 @@ class _RowSender:
             counts = np.ones(len(returned), np.intp)
             variants = self.judge.choose_variants(returned, counts)
             show = partial(self._show, runs, variants)
-            give_verdicts(self.checker, self.judge, returned, counts, variants, show, self._call_of)
+            accounts = cache(partial(self._accounts, runs, returned))
+            give_verdicts(self.checker, self.judge, returned, counts, variants, accounts, show, self._call_of)
         return None
+
+    def _accounts(self, runs: list[_Run], returned: Returned) -> Accounts:
+        """Each row is one input."""
+        sent, start = [], 0
+        for run in runs:
+            places = np.arange(len(run.returned))
+            if (got := run.outcome.ranks(self.output)) is not None:  # from the order by row to that of the output
+                judged = (*got.shape[:-1], len(places) // prod(got.shape[:-1]))
+                places = output_by_row(self.signature, self.output, run.layout, places.reshape(judged)).argsort(None)
+            sent.append(Sent(run.outcome, start + places))
+            start += len(places)
+        groups = [
+            InputGroup(list(block.values()), numbers.reshape(len(numbers), -1))
+            for number, block in enumerate(self.inputs.blocks)
+            if (numbers := self.inputs.numbers(number)).size
+        ]
+        return Accounts(self.checker, self.judge, returned, sent, groups, self._call_of)
 
     def _plainest(self) -> Call:
         """The first row of two elements for which the tables require a value."""
@@ -144,7 +171,8 @@ class _RowSender:
             if trouble.is_fatal:
                 self._fatal_layouts += 1
             smaller = self._call(block, rows[:2], layout).pick(0)
-            blame_layout(self.checker, smaller if self.checker.target.run(smaller).trouble else failed, trouble)
+            shown = smaller if self.checker.target.run(smaller).trouble else failed
+            blame_layout(self.checker, shown, trouble, sent=failed)
         return True
 
     def _send_in_training(self) -> None:
@@ -175,7 +203,7 @@ class _RowSender:
         numbers = self.inputs.numbers(block)[rows]
         if not self._blame.allowed[numbers].all():
             return
-        outcome = self.checker.run(self._call(block, rows, "alone"))
+        outcome = self.checker.run_risky(self._call(block, rows, "alone"))
         if not (trouble := outcome.trouble):
             self._record(block, rows, "alone", outcome)
         elif trouble.kind == "error":

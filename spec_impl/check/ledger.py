@@ -1,0 +1,149 @@
+"""Keeping account of one clause's tries, so that a later run can be compared with this one."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from spec_impl.calls import Call
+from spec_impl.check.writer import in_words
+from spec_impl.formats import Index, Ranks
+from spec_impl.results import REVISION, Result, tries
+from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, Batch, Grades
+from spec_impl.spec.signature import Signature
+
+Label = tuple[str, str]  # a call in words, and how it ended
+
+_MOST_FOR_ONE_THREAD = 16  # elements
+_MOST_LABELLED_CALLS = 48
+_MOST_LABELLED_INPUTS = 24  # of a batch's first, and as many of the others
+# Every run makes many calls of each kind, so no run misses what goes wrong in this many and in this share of them.
+_COMMON_CALLS, _COMMON_SHARE = 3, 1 / 3
+
+
+class Ledger:
+    def __init__(self, signature: Signature, seed: int) -> None:
+        self._signature, self._seed = signature, seed
+        self._tries: tries.Tries = {}
+        self._labels_left = _MOST_LABELLED_CALLS
+        self._kinds: dict[str, list[str]] = {}  # for each form of call
+        self._shares: defaultdict[str, dict[str, float]] = defaultdict(dict)  # by verdict or refusal, and by form
+        self.basic: set[str] = set()  # the verdicts and refusals that any seed or version of opspec would find
+
+    def key(self, name: str, *arrays: Ranks) -> int:
+        """Without the values that were sent, a key holds only for one seed and revision."""
+        key = zlib.crc32(f"{self._signature} {name} {'' if arrays else (self._seed, REVISION)}".encode())
+        for array in arrays:
+            key = zlib.crc32(array.tobytes(), key)
+        return key
+
+    def key_of(self, call: Call, output: str = "") -> int:
+        return self.key(f"{_form(call)} {output}", *(item.ranks for item in call.operands.values()))
+
+    def note_call(
+        self, call: Call, grade: int = RIGHT, end: str = "", shares: Mapping[str, float] | None = None
+    ) -> None:
+        """For what befalls a call as a whole. Calls that differ only in their values are one try."""
+        grades = np.array([grade], np.uint8)
+        self.note_grades(self.key(_form(call)), call, grades, lambda _: (in_words(call.pick(0)), end))
+        self.weigh(call, shares or {})
+
+    def note_values(self, call: Call, grade: int = RIGHT, end: str = "") -> None:
+        """The same, where the values may decide whether a call raises."""
+        self.note_grades(self.key_of(call), call, np.array([grade], np.uint8), lambda _: (in_words(call.pick(0)), end))
+
+    def note_grades(self, key: int, call: Call, grades: Grades, label: Callable[[int], Label]) -> None:
+        """For the parts of one call."""
+        worst = int(grades.max(initial=RIGHT))
+        if call.destination and call.destination.overlaps and call.destination.view and worst != tries.REFUSED:
+            shared = WRONG if worst >= WRONG else RIGHT
+            labels = {0: label(int(grades.argmax()))} if worst >= WRONG and not tries.races(self._tries) else {}
+            tries.add(self._tries, tries.OVERLAPS, Batch("call", bytes([shared]), labels))
+            if races(call):
+                return
+        labels = {}
+        if worst > RIGHT and self._labels_left:
+            self._labels_left -= 1
+            labels = {int(place): label(int(place)) for place in np.flatnonzero(grades > RIGHT)[:2]}
+        tries.add(self._tries, key, Batch("call" if len(grades) == 1 else "input", grades.tobytes(), labels))
+
+    def note_inputs(self, key: int, grades: Grades, label: Callable[[int], Label] | None = None) -> None:
+        wrong = np.flatnonzero(grades >= WRONG) if label else np.empty(0, np.intp)
+        spread = wrong[:: len(wrong) // _MOST_LABELLED_INPUTS + 1]
+        chosen: Index = np.union1d(wrong[:_MOST_LABELLED_INPUTS], spread)
+        labels = [(place, label(place)) for place in chosen.tolist() if label]
+        labels.sort(key=lambda item: len(item[1][0]))  # the simplest is shown
+        tries.add(self._tries, key, Batch("input", grades.tobytes(), dict(labels)))
+
+    def note_text(self, text: str, grade: int, end: str) -> None:
+        """For an input that is no array, such as an expression."""
+        self.note_inputs(self.key(text), np.array([grade], np.uint8), lambda _: (text, end))
+
+    def weigh(self, call: Call, shares: Mapping[str, float]) -> None:
+        """`shares` says how much of the call had each verdict or refusal. Each form of call counts once."""
+        form = _form(call)
+        self._kinds[form] = _kinds(call)
+        for name, share in shares.items():
+            if share:
+                self._shares[name][form] = max(share, self._shares[name].get(form, 0))
+
+    def close(self, result: Result) -> Result:
+        """The result, with all that a comparison needs."""
+        kept = self._tries
+        if result.counterexample and result.counterexample.repeats and UNSTEADY not in tries.grades_in(kept):
+            # Only the last test found that the fault does not repeat, so no try can be trusted to.
+            kept = {key: _as_unsteady(batch) for key, batch in kept.items()}
+        is_unsteady = UNSTEADY in tries.grades_in(kept) or bool(result.counterexample and result.counterexample.repeats)
+        names = self.basic | {name for name in self._shares if self._is_common(name)}
+        names = {name for name in names if name in result.refused or tries.has_steady(kept)}
+        first = next(Signature.all_of(self._signature.operator, self._signature.fmt))
+        is_first = first.variation == self._signature.variation and not first.to
+        is_kept = result.level != "SHOULD" or tries.REFUSED in tries.grades_in(kept)
+        return replace(
+            result,
+            tries=tries.pack(kept) if is_kept else "",
+            is_unsteady=is_unsteady and result.level != "SHOULD",
+            basic=sorted(("" if is_first else self._signature.variation, name) for name in names - {"warn"}),
+        )
+
+    def _is_common(self, name: str) -> bool:
+        """A form of call that a target may refuse is given up at its first failure."""
+        for kind, calls in Counter(kind for kinds in self._kinds.values() for kind in kinds).items():
+            shares = [share for form, share in self._shares[name].items() if kind in self._kinds[form]]
+            if len(shares) >= _COMMON_CALLS and sum(shares) >= _COMMON_SHARE * calls:
+                return True
+            if len(shares) == calls and (calls > 1 or kind.startswith("with ")):
+                return True
+        return False
+
+
+def races(call: Call) -> bool:
+    """Whether threads may write an operand while others read it. What comes out then depends on the machine's load."""
+    destination = call.destination
+    return bool(destination and destination.overlaps and destination.view) and call.size > _MOST_FOR_ONE_THREAD
+
+
+def _as_unsteady(batch: Batch) -> Batch:
+    return replace(batch, grades=np.where(batch.array >= WRONG, np.uint8(UNSTEADY), batch.array).tobytes())
+
+
+@lru_cache(maxsize=1)  # each clause that watches a call asks
+def _form(call: Call) -> str:
+    """All but the values."""
+    operands = [(name, item.fmt.name, item.shape, item.view, item.passed) for name, item in call.operands.items()]
+    manner = call.gradients, call.tracked, call.is_repeated, call.destination, call.symbol
+    return repr((call.operator, operands, dict(call.keywords), manner))
+
+
+@lru_cache(maxsize=1)
+def _kinds(call: Call) -> list[str]:
+    """Those that every version of opspec sends."""
+    first = next(iter(call.operands.values()))
+    kinds = ["any", *call.features, f"size {min(call.size.bit_length() // 4, 4)}", f"rank {min(len(first.shape), 3)}"]
+    kinds += {trait for item in call.operands.values() for trait in item.view.traits}
+    if call.keywords.get("axis") not in (None, -1, len(first.shape) - 1):
+        kinds.append("another axis than the last")
+    return [*kinds, *(f"with {extra}" for extra in call.extras)]
