@@ -129,7 +129,7 @@ def reference_of(operator: Operator) -> Reference:
 def load_reference(name: ReferenceName) -> Reference:
     """This runs the reference's code."""
     if name.source is None:
-        return Reference(own_references.functions(), None)
+        return Reference(own_references.functions(name.is_for_rows), None)
     path = name.source if isinstance(name.source, Path) else None
     try:
         source = read_text(path, SIZE_LIMIT) if path else ""

@@ -13,12 +13,15 @@ from typing import Any
 
 
 @cache
-def functions() -> dict[str, Callable[..., Any]]:
-    """Every public function of this package's modules, by name. An RFC that names no reference borrows from these."""
+def functions(is_for_rows: bool = False) -> dict[str, Callable[..., Any]]:
+    """Every public function of this package's modules, by name. An RFC that names no reference borrows from these.
+
+    A name that two modules define is about rows in the later of them. `Phrases` takes the words from the same one.
+    """
     modules = [importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
     return {
         name: function
-        for module in modules
+        for module in (modules if is_for_rows else reversed(modules))
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if function.__module__ == module.__name__ and not name.startswith("_")
     }

@@ -64,6 +64,7 @@ def read_front_matter(page: Page) -> Rfc:
         if key in fields
         for entry in fields[key].entries().values()
     ]
+    reference = replace(reference, is_for_rows=any(operator.kind is Kind.ROW for operator in declared))
     operators = tuple(replace(operator, reference=reference) for operator in declared)
     return Rfc(page, number, title, status, operators, (), reference)
 

@@ -50,6 +50,7 @@ class ReferenceName:
 
     place: Place
     source: Path | str | None
+    is_for_rows: bool = False  # whether an RFC that borrows has a row operator
 
     @property
     def is_borrowed(self) -> bool:

@@ -45,7 +45,8 @@ class Phrases:
         self._statements: dict[Path, list[ast.stmt]] = {}
 
     def described(self, name: str) -> Phrase | None:
-        docstring = next(filter(None, (self._docstring(path, name, _MOST_IMPORTS) for path in self._files)), None)
+        imports = 0 if self._reference.is_borrowed else _MOST_IMPORTS  # a module lends only what it defines
+        docstring = next(filter(None, (self._docstring(path, name, imports) for path in self._files)), None)
         return Phrase.of(docstring) if docstring else None
 
     def __getitem__(self, name: str) -> Phrase:
@@ -55,7 +56,7 @@ class Phrases:
     def _files(self) -> list[Path]:
         source = self._reference.source
         if source is None:
-            return sorted((_PACKAGE / "reference").glob("[a-z]*.py"))
+            return sorted((_PACKAGE / "reference").glob("[a-z]*.py"), reverse=self._reference.is_for_rows)
         path = source if isinstance(source, Path) else _module_file(source, self._reference.place.path.parent)
         return [path] if path else []
 

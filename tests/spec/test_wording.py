@@ -1,12 +1,17 @@
 """Every rule that a user meets is in plain words, and rewording one leaves stored results valid."""
 
+import inspect
 import re
+from pathlib import Path
 
 import pytest
 
+from spec_impl.oracle.reference import load_reference
 from spec_impl.results import fingerprint
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.phrases import Phrases
+from spec_impl.spec.markdown import Place
+from spec_impl.spec.model import ReferenceName
+from spec_impl.spec.phrases import Phrase, Phrases
 from spec_impl.spec.tables import read_rfc
 
 CATALOG = Catalog.load()
@@ -95,6 +100,15 @@ def test_exact_says_what_the_dtype_does_to_a_value(clause_of, dtype, change):
 
 def test_a_borrowed_function_brings_its_words(clause_of):
     assert clause_of("any | any | `divides` | 0", reference="").statements[0].startswith("x is a whole multiple of y")
+
+
+@pytest.mark.parametrize(("is_for_rows", "module"), [(False, "arithmetic"), (True, "softmax")])
+def test_the_words_of_a_borrowed_function_are_those_of_the_one_that_runs(is_for_rows, module):
+    name = ReferenceName(Place(Path("0001-mine.md"), 1), None, is_for_rows)
+    functions, phrases = load_reference(name).functions, Phrases(name)
+    assert functions["moderate_dout"].__module__.endswith(module)
+    for word, function in functions.items():
+        assert phrases.described(word) == (Phrase.of(inspect.getdoc(function)) if function.__doc__ else None), word
 
 
 @pytest.mark.parametrize("source", ["def big(", "\0", "from f import big"])
