@@ -89,10 +89,12 @@ def _float_matmul(left: Tensor, right: Tensor) -> Tensor:
     # threads. They do not apply to float64.
     backend: Any = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
     is_full_precision = backend.matmul.fp32_precision in ("none", "ieee")
-    dtype = left.dtype if is_full_precision else torch.promote_types(left.dtype, torch.float64)
     device = left.device.type
     with torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext():
-        return (left.to(dtype) @ right.to(dtype)).to(left.dtype)
+        if is_full_precision:
+            return left @ right
+        wide = torch.promote_types(left.dtype, torch.float64)
+        return (left.to(wide) @ right.to(wide)).to(left.dtype)
 
 
 matmul = _Matmul("matmul", ["left", "right"])

@@ -11,7 +11,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import FLOATS, INTEGERS, bits_of
+from spec_impl.kernels.dtypes import FLOATS, INTEGERS
 from spec_impl.kernels.frontend.axes import Axes, running_axis, several_axes, terms_and_dtype
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import export
@@ -20,7 +20,7 @@ from spec_impl.kernels.frontend.rows import row_kernel
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.arithmetic import Arithmetic, packed, parts_of_numbers, unpacked
 from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.floats import absolute, is_finite, is_normal, is_tiny, is_zero, with_sign
+from spec_impl.kernels.trace.floats import absolute, is_exponent_within, is_finite, is_tiny, is_zero, with_sign
 from spec_impl.kernels.trace.primitives import fma, usually, usually_several, where
 from spec_impl.kernels.trace.rows import Fold, Row, State, adding, computable, in_float64, part_by_part
 from spec_impl.kernels.trace.unbounded import Unbounded
@@ -40,14 +40,15 @@ def _times(earlier: State, later: State) -> State:
 
 def _times_in_range(earlier: State, later: State) -> State:
     plain = _times(earlier, later)
+    is_in_range = is_exponent_within(plain[0], 512)
 
     def rescaled() -> State:
         return (Unbounded.split(*earlier) * Unbounded.split(*later)).parts
 
     def unless_zero() -> State:
-        return usually_several(is_normal(plain[0]) | is_zero(earlier[0]), lambda: plain, rescaled)
+        return usually_several(is_in_range | is_zero(earlier[0]), lambda: plain, rescaled)
 
-    return usually_several(is_normal(plain[0]), lambda: plain, unless_zero)
+    return usually_several(is_in_range, lambda: plain, unless_zero)
 
 
 def _product(x: Row) -> Unbounded:
@@ -82,8 +83,7 @@ def _prod(x: Row) -> Value | Unbounded:
 
 
 def _recentred(state: State) -> State:
-    is_near_one = ((state[0].bits - bits_of(2.0**-128, torch.float64)) & (0x700 << 52)) == 0  # up to 2^128
-    return usually_several(is_near_one, lambda: state, lambda: Unbounded.split(*state).parts)
+    return usually_several(is_exponent_within(state[0], 128), lambda: state, lambda: Unbounded.split(*state).parts)
 
 
 def _factors(x: Row) -> list[Row]:

@@ -92,15 +92,16 @@ def matmul(x: Operand, y: Operand) -> Tensor:
     (left, right), dtype = prepare("matmul", (x, y), NUMBERS)
     check_memory("matmul", left, right)
     shape, wider = _product_shape(left.shape, right.shape), arithmetic_dtype(dtype)
-    # Widening first makes autograd sum a broadcast operand's gradient in the wide dtype too.
-    left, right = left.to(wider), right.to(wider)
+    if left.dtype != wider or right.dtype != wider:
+        left, right = left.to(wider), right.to(wider)
     if right.dim() == 1:
         right = right.unsqueeze(1)
     if left.dim() == 1:
         left = left.unsqueeze(0)
     elif right.dim() == 2:  # a stack times one matrix is one taller product, and so is that matrix's gradient
         left = left.flatten(0, -2)
-    return matrix_product(wider, left, right).reshape(shape).to(dtype)
+    product = matrix_product(wider, left, right).reshape(shape)
+    return product if dtype == wider else product.to(dtype)
 
 
 def _product_shape(x: torch.Size, y: torch.Size) -> tuple[int, ...]:

@@ -66,10 +66,11 @@ def is_tiny(x: Value, limit: float) -> Value:
     return ((x.bits << 1) - 1).view(unsigned) < 2 * bits_of(limit, x.dtype) - 1
 
 
-def is_normal(x: Value) -> Value:
+def is_exponent_within(x: Value, limit: int) -> Value:
+    """Whether 2^−limit ≤ |x| < 2^limit. The limit is a power of two, so that one test of bits does for both ends."""
     layout = format_of(x.dtype)
-    one = 1 << layout.fraction_bits  # in the exponent's field. With it, the field of zeros is 1 and that of ∞ is 0.
-    return ((x.bits + one) & (2 * layout.bias * one)) != 0
+    high_bits = 2 * (layout.bias + 1 - limit) << layout.fraction_bits
+    return ((x.bits - bits_of(2.0**-limit, x.dtype)) & high_bits) == 0
 
 
 def next_down(x: Value) -> Value:
