@@ -9,6 +9,7 @@ from spec_impl.reference.complex_arithmetic import complex_quotient
 from spec_impl.reference.complex_arithmetic import moderate_sizes as moderate_sizes
 from spec_impl.reference.complex_arithmetic import modulus_bound as modulus_bound
 from spec_impl.reference.complex_arithmetic import ordinary_sizes as ordinary_sizes
+from spec_impl.reference.floor_divide import as_held
 
 _Number = TypeVar("_Number", Real, Complex)
 
@@ -42,7 +43,7 @@ def fmod_grad_x(dout: Real) -> Real:
 
 
 def fmod_grad_y(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> Real:
-    return -dout * fmt.nearest(trunc_divide(x, y))
+    return -dout * as_held(trunc_divide(x, y), fmt)
 
 
 def tiny_quotient(x: Real, y: Real, fmt: FloatFormat) -> bool:

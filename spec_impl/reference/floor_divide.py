@@ -23,7 +23,12 @@ def remainder_grad_x(dout: Real) -> Real:
 
 
 def remainder_grad_y(x: Real, y: Real, dout: Real, fmt: FloatFormat) -> Real:
-    return -dout * fmt.nearest(floor_divide(x, y))
+    return -dout * as_held(floor_divide(x, y), fmt)
+
+
+def as_held(quotient: Real, fmt: FloatFormat) -> Real:
+    """A whole quotient, rounded to the dtype unless that overflows: a small `dout` may bring it back into range."""
+    return rounded if (rounded := fmt.nearest(quotient)).is_finite else quotient
 
 
 def small_quotient(x: Real, y: Real, fmt: FloatFormat) -> bool:

@@ -71,14 +71,28 @@ def test_remainder_gradients(dtype, device):
     x, y = (operand.to(device).requires_grad_() for operand in hard_pairs(dtype))
     dout = oracles.random_bits(len(x), dtype, 6).to(device)
     for_x, for_y = torch.autograd.grad(spec_impl.remainder(x, y), (x, y), dout)
-    products = [
-        oracles.rounded(-Fraction(g) * Fraction(k), dtype)
-        if math.isfinite(g) and math.isfinite(k) and g * k
-        else -g * k
-        for g, k in zip(dout.tolist(), expected("floor_divide", dtype), strict=True)
-    ]
+
+    def product(a, b, g, k):
+        if not (math.isfinite(a) and math.isfinite(g) and b and g and k) or math.isnan(k):
+            return -g * (math.copysign(1, k) if math.isinf(k) and math.isfinite(a) and b else k)
+        whole = Fraction(k) if math.isfinite(k) else Fraction(a) // Fraction(b)  # which overflows only the dtype
+        return oracles.rounded(-Fraction(g) * whole, dtype)
+
+    products = list(map(product, x.tolist(), y.tolist(), dout.tolist(), expected("floor_divide", dtype)))
     assert_same(for_x, dout)
     assert_same(for_y, products, x, y, dout)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize(("name", "whole"), [("remainder", math.floor), ("fmod", math.trunc)])
+def test_the_fraction_of_a_quotient_that_overflows_breaks_a_tie_in_the_gradient(name, whole, dtype):
+    info = torch.finfo(dtype)
+    x = [sign * info.max / (2 - info.eps) * (1 + steps * info.eps) for sign in (1, -1) for steps in range(1, 9)]
+    y = torch.full((len(x),), 5 * info.smallest_normal, dtype=dtype, requires_grad=True)
+    dout = 15 * info.smallest_normal / 16
+    getattr(spec_impl, name)(torch.tensor(x, dtype=dtype), y).backward(torch.full_like(y, dout))
+    quotients = [whole(Fraction(each) / Fraction(y[0].item())) for each in x]
+    assert_same(y.grad, [oracles.rounded(-Fraction(dout) * k, dtype) for k in quotients])
 
 
 def test_floor_divide_gradients_are_zero_whatever_comes_down():

@@ -15,6 +15,7 @@ from spec_impl.kernels.dtypes import ALL, FLOATS, NUMBERS
 from spec_impl.kernels.frontend.decorator import RULES, unrounded_functions
 from spec_impl.kernels.frontend.elementwise import STAND_INS, round_to
 from spec_impl.kernels.frontend.rows import ROW_OPS
+from spec_impl.kernels.frontend.summed_gradient import SummedGradient
 from spec_impl.kernels.operators.activations import GELU_TANH
 from spec_impl.kernels.operators.decimals import rounding_to
 from spec_impl.kernels.runtime import cpu, cuda
@@ -72,7 +73,7 @@ KERNELS |= {
     for decimals in (-2, 3)
 }
 KERNELS["gelu by tanh"] = partial(kernels_of, GELU_TANH)
-WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS]
+WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS, "broadcast gradient"]
 INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
 SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")
 PACKED = ("before", "inverse", "mean")  # the operands that one kernel leaves for another
@@ -92,6 +93,10 @@ def gpu_code(name):
     """The IR and the PTX of each of an operator's GPU kernels."""
     if name == "matmul":
         modules = [cuda.matmul.matmul_module(dtype) for dtype in INTEGERS]
+    elif name == "broadcast gradient":
+        function = SummedGradient("in_ptx", "xy", 1, RULES["divide"].gradients[1]).op.function
+        kernels = [RowKernel(function, dtype, (Stored(dtype),) * 4) for dtype in (torch.bfloat16, torch.complex128)]
+        modules = [cuda.rows.rows_module(RowProgram(kernel, True, (False,) * 4)) for kernel in kernels]
     elif name in ROW_OPS:
         modules = list(map(cuda.rows.rows_module, row_programs(name)))
     else:

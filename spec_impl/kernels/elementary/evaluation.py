@@ -63,8 +63,12 @@ def odd_function(formula: Formula, x: Value) -> Value:
 def within_one_ulp(formula: Formula, *operands: Value) -> Value:
     if operands[0].dtype != torch.float64:
         return convert(quick_value(formula, *operands), operands[0].dtype)
-    result = formula(*map(Pair.of, operands))
-    return times_power_of_two(nearest(result.number), result.power) if isinstance(result, Scaled) else nearest(result)
+    return rounded(formula(*map(Pair.of, operands)), torch.float64)
+
+
+def rounded(x: Pair | Scaled[Pair], dtype: torch.dtype) -> Value:
+    to_float64 = nearest if dtype == torch.float64 else _rounded_to_odd
+    return convert(times_power_of_two(to_float64(x.number), x.power) if isinstance(x, Scaled) else to_float64(x), dtype)
 
 
 def times_slope(formula: Formula, *operands_and_dout: Value) -> Value:
@@ -83,10 +87,10 @@ def in_float64(function: Callable[..., Value]) -> Callable[..., Value]:
     """Compute in plain float64, and round to the operands' dtype. This suits a gradient of at most four roundings."""
 
     @wraps(function)
-    def rounded(*operands: Value) -> Value:
+    def in_own_dtype(*operands: Value) -> Value:
         return convert(function(*(convert(operand, torch.float64) for operand in operands)), operands[0].dtype)
 
-    return rounded
+    return in_own_dtype
 
 
 def quick_value(formula: Formula, *operands: Value) -> Value:
@@ -103,10 +107,7 @@ def _rounded_to_float32(formula: Formula, x: Value) -> Value:
 
 
 def _precisely_rounded(formula: Formula, x: Value) -> Value:
-    result = formula(Pair(convert(x, torch.float64)))
-    if isinstance(result, Scaled):
-        return convert(times_power_of_two(_rounded_to_odd(result.number), result.power), x.dtype)
-    return convert(_rounded_to_odd(result), x.dtype)
+    return rounded(formula(Pair.of(x)), x.dtype)
 
 
 def _rounded_to_odd(x: Pair) -> Value:

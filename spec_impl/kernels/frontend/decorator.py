@@ -29,6 +29,7 @@ class Rule(NamedTuple):
     gradients: tuple[ScalarFunction, ...]
     may_raise: bool = False
     unrounded: Unrounded | None = None
+    selects: bool = False
 
 
 RULES: dict[str, Rule] = {}
@@ -40,6 +41,7 @@ def elementwise(
     wrapper: Callable[[Operator], Operator] = lambda operator: operator,
     may_raise: bool = False,
     unrounded: Unrounded | None = None,
+    selects: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Export a scalar function as the operator of the same name, parameters and docstring.
 
@@ -47,11 +49,12 @@ def elementwise(
     `wrapper` makes the exported function of the operator, where its parameters are not the kernel's operands.
     `may_raise` is for a function that calls `raise_if`.
     `unrounded` is for an operator that does not round every operand to the promoted dtype.
+    `selects` is for one whose gradients only pass `dout` on or hold it back, and so need no wider dtype.
     The decorated function is left as it is, for other kernels to call.
     """
 
     def register(function: _Function) -> _Function:
-        rule = Rule(function.__name__, function, tuple(dtypes), tuple(gradients), may_raise, unrounded)
+        rule = Rule(function.__name__, function, tuple(dtypes), tuple(gradients), may_raise, unrounded, selects)
         RULES[rule.name] = rule
         export(wrapper(on_tensors(rule)))
         return function
@@ -91,10 +94,10 @@ def on_tensors(rule: Rule, suffix: str = "") -> Operator:
 
 def _resolver(rule: Rule, parameters: Sequence[str], suffix: str) -> Resolver:
     name, dtypes, unrounded = rule.name, rule.dtypes, rule.unrounded
-    plain = ElementwiseOp(name, parameters, rule.function, rule.gradients, suffix, rule.may_raise)
+    plain = ElementwiseOp(name, parameters, rule.function, rule.gradients, suffix, rule.may_raise, rule.selects)
     if unrounded:
         function, *gradients = unrounded_functions(rule)
-        other = ElementwiseOp(name, parameters, function, gradients, f"{suffix}_unrounded")
+        other = ElementwiseOp(name, parameters, function, gradients, f"{suffix}_unrounded", selects=rule.selects)
 
     def resolve(operands: Sequence[Operand]) -> tuple[ElementwiseOp, Sequence[torch.Tensor], torch.dtype]:
         values, dtype = checked(name, operands, dtypes)

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from spec_impl.kernels.frontend.dispatch import DispatchedOp, shape_alone
 from spec_impl.kernels.frontend.rows import summed_to
-from spec_impl.kernels.frontend.watchers import is_plain
+from spec_impl.kernels.frontend.summed_gradient import SummedGradient
+from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime import launch
 from spec_impl.kernels.runtime.kernel import KernelFunction
 from spec_impl.kernels.trace.value import Element
@@ -44,6 +45,7 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
         gradients: Sequence[KernelFunction] = (),
         suffix: str = "",
         may_raise: bool = False,
+        selects: bool = False,
     ) -> None:
         """`suffix` tells apart, in the dispatcher, the kernels of an operator that has several."""
         self.name, self.function, self.gradients = name, function, tuple(gradients)
@@ -52,6 +54,11 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
             position: _Gradient(name + suffix, parameters, position, gradient)
             for position, gradient in enumerate(gradients)
             if gradient not in STAND_INS
+        }
+        self.summed_gradients = {
+            position: SummedGradient(name + suffix, parameters, position, kernel.function)
+            for position, kernel in self._gradient_kernels.items()
+            if len(parameters) > 1 and not selects
         }
 
     def compute(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
@@ -70,11 +77,12 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
         operand = operands[position]
         if self.gradients[position] is zero_gradient:
             return torch.zeros_like(operand)
+        if operand.shape != dout.shape and position in self.summed_gradients:
+            return self.summed_gradients[position](operands, dout)
         if kernel := self._gradient_kernels.get(position):
             gradient = kernel(dtype, *operands, dout)
         else:
-            if is_plain([dout]):
-                dout = launch.in_memory(self.name, dout)
+            check_memory(self.name, dout)
             gradient = -dout if self.gradients[position] is negated_gradient else dout
         if gradient.shape != operand.shape:
             gradient = summed_to(operand.shape, gradient, torch.promote_types(gradient.dtype, operand.dtype))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from spec_impl.kernels.dtypes import HALVES
+from spec_impl.kernels.dtypes import HALVES, arithmetic_dtype
 from spec_impl.kernels.trace.convert import convert, narrowed
 from spec_impl.kernels.trace.value import Element, Value
 
@@ -39,7 +39,7 @@ def has_scalar_beside_halves(operands: Sequence[object], dtype: torch.dtype) -> 
 
 def _in_float32(function: Callable[..., Value], dtype: torch.dtype, *operands: Value) -> Value:
     """The float32 kernel's result, rounded to `dtype`. One that is computed in float64 is still rounded only once."""
-    wide = [convert(x, torch.float32) for x in operands]
+    wide = [convert(x, arithmetic_dtype(dtype)) for x in operands]
     return narrowed(lambda: function(*wide), wide[0].trace, dtype)
 
 

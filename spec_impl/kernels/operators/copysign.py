@@ -27,6 +27,7 @@ def _in_own_result_dtype(function: Callable[..., Value], dtype: torch.dtype, *op
     FLOATS,
     gradients=(copysign_grad_x, zero_gradient),
     unrounded=Unrounded(has_scalar_beside_halves, _in_own_result_dtype),
+    selects=True,
 )
 def copysign(x: Value, y: Value) -> Value:
     """The magnitude of x with the sign bit of y, also where y is −0 or a NaN.

@@ -10,7 +10,7 @@ from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
 from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.operators.complex_arithmetic import complex_divisor_gradient, complex_quotient, conj
-from spec_impl.kernels.operators.floor_divide import floor_divide, integer_quotient, remainder
+from spec_impl.kernels.operators.floor_divide import floor_divide, integer_quotient, remainder, times_quotient
 from spec_impl.kernels.trace.convert import convert, widened
 from spec_impl.kernels.trace.floats import absolute, negate, split_exponent, times_power_of_two, times_sign, with_sign
 from spec_impl.kernels.trace.primitives import trunc
@@ -54,7 +54,7 @@ def trunc_divide(x: Value, y: Value) -> Value:
 
 
 def fmod_grad_y(x: Value, y: Value, dout: Value) -> Value:
-    return widened(Value.__mul__)(negate(dout), trunc_divide(x, y))
+    return times_quotient(negate(dout), trunc_divide, fmod, x, y)
 
 
 @elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, fmod_grad_y), may_raise=True)

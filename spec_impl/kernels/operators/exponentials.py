@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, arithmetic_dtype
 from spec_impl.kernels.elementary import exponential, logarithm
 from spec_impl.kernels.elementary.coefficients import LN2, LOG2_E, LOG10_E
@@ -13,7 +15,9 @@ from spec_impl.kernels.elementary.evaluation import (
     times_slope,
     within_one_ulp,
 )
+from spec_impl.kernels.elementary.fixed_point import excess_over_one
 from spec_impl.kernels.elementary.pairs import Number, high, select
+from spec_impl.kernels.elementary.polynomials import horner
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.operators.complex_arithmetic import (
@@ -25,7 +29,8 @@ from spec_impl.kernels.operators.complex_arithmetic import (
 )
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_nan, is_zero, sign_bit, with_sign
-from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.primitives import fma, rarely, where
+from spec_impl.kernels.trace.unbounded import evaluate
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
@@ -90,9 +95,13 @@ def log(x: SameKind) -> SameKind:
     return complex_log(x) if isinstance(x, Complex) else _logarithm(logarithm.log, x)
 
 
-@in_float64
+def _scaled_over_argument(factor: float, dout: Value, argument: Value) -> Value:
+    (gradient,) = evaluate(lambda dout, size: [dout.times(factor) / size], dout, absolute(argument))
+    return where(convert(argument, arithmetic_dtype(dout.dtype)) < 0, math.nan, gradient)
+
+
 def log2_grad(x: Value, dout: Value) -> Value:
-    return _over_argument(dout * LOG2_E, x)
+    return _scaled_over_argument(LOG2_E, dout, x)
 
 
 @elementwise(FLOATS, gradients=(log2_grad,))
@@ -104,9 +113,8 @@ def log2(x: Value) -> Value:
     return _logarithm(logarithm.log2, x)
 
 
-@in_float64
 def log10_grad(x: Value, dout: Value) -> Value:
-    return _over_argument(dout * LOG10_E, x)
+    return _scaled_over_argument(LOG10_E, dout, x)
 
 
 @elementwise(FLOATS, gradients=(log10_grad,))
@@ -138,6 +146,11 @@ def _logaddexp(top: Number, bottom: Number) -> Number:
     return top + logarithm.log1p(exponential.decay(top - bottom).unscaled())
 
 
+def _cancelled_logaddexp(top: Value, bottom: Value) -> Value:
+    s = excess_over_one(convert(top, torch.float64), convert(bottom, torch.float64))
+    return convert(fma(s * s, horner(s, [-1 / 2, 1 / 3, -1 / 4, 1 / 5]), s), top.dtype)  # log1p, of less than 2^−11
+
+
 def _share(x: Number, y: Number) -> Scaled[Number]:
     return exponential.logistic(select(high(x) != high(y), x - y, 0))  # equal infinities get a half each
 
@@ -154,9 +167,13 @@ def logaddexp_grad_y(x: Value, y: Value, dout: Value) -> Value:
 def logaddexp(x: Value, y: Value) -> Value:
     """log(e^x + e^y), with no overflow on the way. The gradients are `dout·sigmoid(x − y)` and `dout·sigmoid(y − x)`.
 
-    The result is within 4 ULP, unless e^x + e^y is so near 1 that it cancels. Its error is then far below epsilon.
+    The result is within 4 ULP, also where e^x + e^y is so near 1 that it cancels.
     """
-    x_is_top = convert(x, arithmetic_dtype(x.dtype)) > convert(y, arithmetic_dtype(x.dtype))
+    wide = arithmetic_dtype(x.dtype)
+    x_is_top = convert(x, wide) > convert(y, wide)
     top, bottom = where(x_is_top, x, y), where(x_is_top, y, x)
     result = where(is_finite(x) & is_finite(y), within_one_ulp(_logaddexp, top, bottom), top)
+    if x.dtype == wide:  # no two 16-bit floats cancel by enough to matter. The tests try the nearest.
+        spare_bits = 11 if x.dtype == torch.float64 else 16  # which the formula can lose, and be within 2 ULP
+        result = rarely(absolute(result) * -(2.0**spare_bits) > top, _cancelled_logaddexp, (top, bottom), result)
     return where(is_nan(x), x, result)

@@ -61,7 +61,7 @@ def maximum_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return maximum_grad_x(y, x, dout)
 
 
-@elementwise(_REALS, gradients=(maximum_grad_x, maximum_grad_y))
+@elementwise(_REALS, gradients=(maximum_grad_x, maximum_grad_y), selects=True)
 def maximum(x: Value, y: Value) -> Value:
     """The greater of x and y, or NaN if either is. +0 counts as greater than −0.
 
@@ -80,7 +80,7 @@ def minimum_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return minimum_grad_x(y, x, dout)
 
 
-@elementwise(_REALS, gradients=(minimum_grad_x, minimum_grad_y))
+@elementwise(_REALS, gradients=(minimum_grad_x, minimum_grad_y), selects=True)
 def minimum(x: Value, y: Value) -> Value:
     """The lesser of x and y, or NaN if either is. −0 counts as less than +0.
 
@@ -99,7 +99,7 @@ def fmax_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return fmax_grad_x(y, x, dout)
 
 
-@elementwise(_REALS, gradients=(fmax_grad_x, fmax_grad_y))
+@elementwise(_REALS, gradients=(fmax_grad_x, fmax_grad_y), selects=True)
 def fmax(x: Value, y: Value) -> Value:
     """`maximum`, except that a NaN, quiet or signalling, gives way to a number, which then gets the gradient."""
     return where(_above(x, y, nans_on_top=False), x, y)
@@ -113,7 +113,7 @@ def fmin_grad_y(x: Value, y: Value, dout: Value) -> Value:
     return fmin_grad_x(y, x, dout)
 
 
-@elementwise(_REALS, gradients=(fmin_grad_x, fmin_grad_y))
+@elementwise(_REALS, gradients=(fmin_grad_x, fmin_grad_y), selects=True)
 def fmin(x: Value, y: Value) -> Value:
     """`minimum`, except that a NaN, quiet or signalling, gives way to a number, which then gets the gradient."""
     return where(_above(y, x, nans_on_top=True), x, y)
@@ -175,6 +175,8 @@ def _ends(x: Operand, *bounds: Operand | None) -> tuple[float, float]:
     return -math.inf, math.inf
 
 
-@elementwise(_REALS, gradients=(clip_grad_x, clip_grad_low, clip_grad_high), wrapper=_with_optional_bounds)
+@elementwise(
+    _REALS, gradients=(clip_grad_x, clip_grad_low, clip_grad_high), wrapper=_with_optional_bounds, selects=True
+)
 def clip(x: Value, low: Value, high: Value) -> Value:
     return minimum(maximum(x, low), high)

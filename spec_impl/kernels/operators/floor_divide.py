@@ -9,16 +9,30 @@ from collections.abc import Callable
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS, format_of
+from spec_impl.kernels.elementary.evaluation import Scaled, rounded
+from spec_impl.kernels.elementary.pairs import Pair
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.frontend.elementwise import upstream_gradient, zero_gradient
 from spec_impl.kernels.frontend.unrounded import WIDE
 from spec_impl.kernels.trace.convert import convert, widened
-from spec_impl.kernels.trace.floats import absolute, is_finite, negate, next_down, times_sign, with_sign
+from spec_impl.kernels.trace.floats import (
+    absolute,
+    is_finite,
+    is_infinite,
+    is_zero,
+    negate,
+    next_down,
+    split_exponent,
+    times_power_of_two,
+    times_sign,
+    with_sign,
+)
 from spec_impl.kernels.trace.primitives import (
     floor,
     fma,
     larger,
     raise_if,
+    rarely,
     repeat_while,
     truncated_divmod,
     usually,
@@ -27,6 +41,7 @@ from spec_impl.kernels.trace.primitives import (
 from spec_impl.kernels.trace.value import Value
 
 Rounding = Callable[[Value], Value]
+Division = Callable[[Value, Value], Value]
 
 
 @elementwise(INTEGERS + FLOATS, gradients=(zero_gradient, zero_gradient), may_raise=True, unrounded=WIDE)
@@ -40,7 +55,33 @@ def floor_divide(x: Value, y: Value) -> Value:
 
 
 def remainder_grad_y(x: Value, y: Value, dout: Value) -> Value:
-    return widened(Value.__mul__)(negate(dout), floor_divide(x, y))
+    return times_quotient(negate(dout), floor_divide, remainder, x, y)
+
+
+def times_quotient(factor: Value, quotient: Division, rest: Division, x: Value, y: Value) -> Value:
+    """A product with the whole quotient of x and y, which may fit where the quotient does not."""
+    whole = quotient(x, y)
+    product = widened(Value.__mul__)(factor, whole)
+
+    def unbounded(factor: Value, x: Value, y: Value, product: Value) -> Value:
+        g, a, b = (convert(operand, torch.float64) for operand in (factor, x, y))
+        exact = rounded(_times_huge_quotient(g, a, b, rest(a, b) / b), x.dtype)
+        exact = with_sign(exact, times_sign(factor, times_sign(x, y)))  # also if it is 0
+        return where(is_finite(x) & is_finite(factor) & ~is_zero(y), exact, product)
+
+    return rarely(is_infinite(whole), unbounded, (factor, x, y, product), product)
+
+
+def _times_huge_quotient(factor: Value, x: Value, y: Value, fraction: Value) -> Scaled[Pair]:
+    """factor·(x / y − fraction). However little the fraction takes off, it still breaks a tie."""
+    (g, g_exponent), (a, a_exponent), (b, b_exponent) = map(split_exponent, (factor, x, y))
+    product, error = (Pair(g) * a).parts()
+    first = product / b
+    second = (fma(-first, b, product) + error) / b
+    may_be_a_tie = (second.bits << 16 == 0) & (fraction != 0)  # whose second part has few digits, or is 0
+    less = absolute(times_power_of_two(g * fraction, b_exponent - a_exponent))
+    less = larger(less, where(may_be_a_tie, absolute(first) * 2.0**-103, 0))
+    return Scaled(Pair(first, second - with_sign(less, g * fraction)), g_exponent + a_exponent - b_exponent)
 
 
 @elementwise(INTEGERS + FLOATS, gradients=(upstream_gradient, remainder_grad_y), may_raise=True)

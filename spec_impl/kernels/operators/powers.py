@@ -31,7 +31,8 @@ from spec_impl.kernels.operators.complex_arithmetic import (
 from spec_impl.kernels.trace.control import Variable, while_loop
 from spec_impl.kernels.trace.convert import convert, narrowed, widened
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_zero, negate, sign_bit, split_exponent, with_sign
-from spec_impl.kernels.trace.primitives import any_lane, sqrt, trunc, usually, where
+from spec_impl.kernels.trace.primitives import any_lane, trunc, usually, where
+from spec_impl.kernels.trace.unbounded import evaluate
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
@@ -168,9 +169,8 @@ def reciprocal_grad(x: SameKind, dout: SameKind) -> SameKind:
     return complex_reciprocal_gradient(x, dout) if isinstance(x, Complex) else _real_reciprocal_gradient(x, dout)
 
 
-@in_float64
 def _real_reciprocal_gradient(x: Value, dout: Value) -> Value:
-    return -dout / x / x  # x·x could overflow or underflow
+    return evaluate(lambda x, dout: [-dout / (x * x)], x, dout)[0]
 
 
 @elementwise(FLOATS + COMPLEXES, gradients=(reciprocal_grad,))
@@ -187,9 +187,8 @@ def _rsqrt(x: Number) -> Number | Scaled[Number]:
     return Scaled(1 / root, where(is_tiny, x.high.bits.constant(100), 0))
 
 
-@in_float64
 def rsqrt_grad(x: Value, dout: Value) -> Value:
-    return dout * -0.5 / absolute(sqrt(x)) / absolute(x)
+    return evaluate(lambda x, dout: [dout.times(-0.5) / abs(x.sqrt() * x)], x, dout)[0]
 
 
 @elementwise(FLOATS, gradients=(rsqrt_grad,))

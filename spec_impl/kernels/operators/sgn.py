@@ -1,10 +1,11 @@
 """sgn and its gradient."""
 
 import math
+from functools import partial
 
 import torch
 
-from spec_impl.kernels.dtypes import NUMBERS, format_of
+from spec_impl.kernels.dtypes import NUMBERS
 from spec_impl.kernels.frontend.decorator import elementwise
 from spec_impl.kernels.trace.floats import (
     absolute,
@@ -17,18 +18,29 @@ from spec_impl.kernels.trace.floats import (
     with_sign,
 )
 from spec_impl.kernels.trace.primitives import fma, larger, smaller, sqrt, where
+from spec_impl.kernels.trace.unbounded import Unbounded, evaluate
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
 def sgn_grad(x: SameKind, dout: SameKind) -> SameKind:
     if isinstance(x, Value):
         return x.constant(0)
-    # With s = sgn(z), (g − s²·conj(g)) / (2|z|) is i·s·Im(conj(s)·g) / |z|: only the part of g across s counts.
-    (z, z_exponent), (g, g_exponent) = _normalised(x), _normalised(dout)
-    s, modulus = _polar(z)
-    across = fma(s.real, g.imag, -(s.imag * g.real)) / modulus
-    parts = (_scaled(part, g_exponent - z_exponent) for part in (-(s.imag * across), s.real * across))
-    return Complex(*(where(modulus == 0, 0, part) for part in parts))
+    at_origin = is_zero(x.real) & is_zero(x.imag)
+    return Complex(*(where(at_origin, 0, part) for part in evaluate(partial(_across, x.dtype), *x, *dout)))
+
+
+def _across(dtype: torch.dtype, a: Unbounded, b: Unbounded, g: Unbounded, h: Unbounded) -> tuple[Unbounded, Unbounded]:
+    """Only the part of g + hj across z = a + bj counts: the gradient is j·z·Im(conj(z)·dout) / |z|³."""
+    norm, cross = a * a + b * b, a * h - b * g
+    if dtype == torch.complex128:  # whose products round, which is all that is left if dout is nearly along z
+        cross += _rounding_error(a, h) - _rounding_error(b, g)
+    factor = cross / (norm * norm.sqrt())
+    return -(b * factor), a * factor
+
+
+def _rounding_error(x: Unbounded, y: Unbounded) -> Unbounded:
+    product = x * y
+    return Unbounded(fma(x.significand, y.significand, -product.significand), product.exponent)
 
 
 @elementwise(NUMBERS, gradients=(sgn_grad,))
@@ -46,7 +58,7 @@ def sgn(x: SameKind) -> SameKind:
 
 
 def _complex_sgn(z: Complex) -> Complex:
-    s, modulus = _polar(_normalised(z)[0])
+    s, modulus = _polar(_normalised(z))
     # A modulus of 0 or ∞ gives no quotient. Each part is then 1 if infinite and 0 if not, with its own sign.
     on_axis = (modulus == 0) | (is_infinite(z.real) & is_finite(z.imag)) | (is_finite(z.real) & is_infinite(z.imag))
     limit = (with_sign(where(is_infinite(part), part.constant(1), 0), part) for part in z)
@@ -54,25 +66,14 @@ def _complex_sgn(z: Complex) -> Complex:
     return Complex(*(where(on_axis, *choices) for choices in zip(limit, regular, strict=True)))
 
 
-def _normalised(z: Complex) -> tuple[Complex, Value]:
-    """z·2^(1−e) and e, the exponent of the larger part. That part's square can neither overflow nor underflow."""
+def _normalised(z: Complex) -> Complex:
+    """z·2^(1−e), where e is the exponent of the larger part. That part's square neither overflows nor underflows."""
     e = exponent(larger(absolute(z.real), absolute(z.imag)))
     scale = power_of_two(1 - e, z.real.dtype)  # 2^−e would be subnormal for the largest e
-    return Complex(z.real * scale, z.imag * scale), e
+    return Complex(z.real * scale, z.imag * scale)
 
 
 def _polar(z: Complex) -> tuple[Complex, Value]:
     """z / |z| within 3 ULP, and |z|, for a normalised z."""
     modulus = sqrt(fma(z.real, z.real, z.imag * z.imag))
     return Complex(z.real / modulus, z.imag / modulus), modulus
-
-
-def _scaled(x: Value, power: Value) -> Value:
-    """x·2^power, in two steps, since the factor may be out of range while the product is not."""
-    layout = format_of(x.dtype)
-    power = larger(power, 2 * (1 - layout.bias))  # below this the product is 0 anyway
-    first, second = power_of_two(power >> 1, x.dtype), power_of_two(power - (power >> 1), x.dtype)
-    product = x * first * second
-    # The rounding errors in x must not carry a product that is just in range over to infinity.
-    may_fit = is_finite(x * (1 - 14 * 2.0**-layout.precision) * first * second)
-    return where(is_infinite(product) & may_fit, with_sign(x.constant(torch.finfo(x.dtype).max), x), product)

@@ -100,25 +100,25 @@ def usually_several(
     return merged
 
 
-def rarely(condition: Value, function: Callable[[Value], Value], x: Value, otherwise: Value) -> Value:
-    """where(condition, function(x), otherwise), for a long function that few elements need.
+def rarely(condition: Value, function: Callable[..., Value], x: Value | Sequence[Value], otherwise: Value) -> Value:
+    """where(condition, function(x), otherwise), for a long function that few elements need. x may be several operands.
 
     The function is compiled for one lane, which is quick, and runs only on the lanes where the condition holds.
     """
-    trace, lanes = x.trace, x.lanes or 1
+    trace, lanes = condition.trace, condition.lanes or 1
     result = Variable(otherwise)
     with when(any_lane(condition)):
         mask = trace.builder.bitcast(condition.llvm, ir.IntType(lanes))
         wanted = Value(trace, mask, torch.bool).cast("zext", torch.int64)
-        operand = Variable(x)
+        operands = list(map(Variable, [x] if isinstance(x, Value) else x))
         # Each lane comes to the front in turn. A GPU cannot index its registers with a variable.
         rotation = [*range(1, lanes), 0]
         with for_range(0, trace.index(lanes)) as lane:
             with when((wanted >> lane) & 1 != 0):
-                answer = function(shuffle(operand.value, operand.value, [0]))
+                answer = function(*(shuffle(operand.value, operand.value, [0]) for operand in operands))
                 spread = shuffle(answer, answer, [0] * lanes)
                 result.value = shuffle(result.value, spread, [lanes, *range(1, lanes)])
-            for variable in (operand, result):
+            for variable in (*operands, result):
                 variable.value = shuffle(variable.value, variable.value, rotation)
     return result.value
 
