@@ -1,7 +1,9 @@
 """Errors that are the user's to fix. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 
 class UsageError(Exception):
@@ -18,6 +20,26 @@ class UsageError(Exception):
 
 def _rebuilt(kind: type[UsageError], message: str) -> UsageError:
     return kind.__new__(kind, message)
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the work. `found` is as much of its result as there was by then."""
+
+    def __init__(self, found: Any) -> None:
+        super().__init__()
+        self.found = found
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Interrupted, (self.found,)
+
+
+@contextmanager
+def keeping(found: Callable[[], object]) -> Iterator[None]:
+    """Makes an interruption carry what has been found."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Interrupted(found()) from None
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:

@@ -77,6 +77,7 @@ def require_writable(path: Path) -> None:
         if path.is_dir():
             raise UsageError(f"cannot write {path}: it is a folder", "give the name of a file")
         if not _is_stream(path):
+            _require_not_read_only(path)
             tempfile.TemporaryFile(dir=real_path(path).parent).close()
     except OSError as error:
         hint = "choose a folder that you can write to"
@@ -113,6 +114,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             with path.open("ab") as stream:
                 stream.write(data)
         else:
+            _require_not_read_only(path)
             _replace(real_path(path), data)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
@@ -128,6 +130,12 @@ def write_all(contents: Iterable[tuple[Path, str | bytes]]) -> None:
             errors.append(error)
     if errors:
         raise errors[0]
+
+
+def _require_not_read_only(path: Path) -> None:
+    """Replacing a file needs only the right to write to its folder. Root has every right, so the mode counts too."""
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise UsageError(f"cannot write {path}: it is read-only", "make it writable, or choose another file")
 
 
 def _is_stream(path: Path) -> bool:

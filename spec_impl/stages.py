@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
-from spec_impl.check import Task, check_tasks
-from spec_impl.errors import UsageError
+from spec_impl.check import Checked, Task, check_tasks
+from spec_impl.errors import Interrupted, UsageError
 from spec_impl.results import Report, Stage, merge
 from spec_impl.sweep.exhaustive import require_sweeps, sweep
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
@@ -21,6 +21,12 @@ class Progress:
     inputs: Callable[[], AbstractContextManager[Callable[[str, int, int], None]]] = lambda: nullcontext(lambda *_: None)
 
 
+def sweep_limits(exhaustive: bool, decide: int | None) -> Limits | None:
+    if decide and not exhaustive:
+        raise UsageError("--decide needs --exhaustive", "add --exhaustive, or leave out --decide")
+    return Limits(decided=decide or Limits.decided) if exhaustive else None
+
+
 def run_check(
     target: Target,
     tasks: Sequence[Task],
@@ -31,23 +37,39 @@ def run_check(
     large: bool = False,
     progress: Progress = Progress(),
 ) -> Report:
-    """The ordinary check and, if asked for, the sweeps and the large calls. The report does not depend on `jobs`."""
+    """The ordinary check and, if asked for, the sweeps and the large calls. The report does not depend on `jobs`.
+
+    `Interrupted` carries a report of what was found by then.
+    """
     if sweeps:
         require_sweeps(tasks)
     if large:
         require_large(target, tasks)
     # The later stages go by the variants that all of an operator's clauses show, whichever of them were selected.
     widened = [replace(task, wanted=task.clauses) for task in tasks] if sweeps or large else tasks
-    with progress.steps(len(tasks)) as advance:
-        checked = check_tasks(target, widened, seed, jobs, advance)
+    checked: list[Checked] = []
+    later: list[Stage] = []
+    try:
+        with progress.steps(len(tasks)) as advance:
+            checked = check_tasks(target, widened, seed, jobs, advance)
+        if sweeps:
+            with progress.inputs() as update:
+                later.append(sweep(target, tasks, checked, seed, jobs, sweeps, update))
+        if large:
+            with progress.steps(len({task.signature.operator for task in tasks})) as advance:
+                later.append(check_large(target, tasks, checked, seed, advance))
+    except KeyboardInterrupt as stop:
+        if isinstance(stop, Interrupted) and checked:
+            later.append(stop.found)
+        elif isinstance(stop, Interrupted):
+            checked = stop.found
+        raise Interrupted(_report(target, tasks, seed, checked, later) if checked else Report({}, [])) from None
+    return _report(target, tasks, seed, checked, later)
+
+
+def _report(target: Target, tasks: Sequence[Task], seed: int, checked: list[Checked], later: list[Stage]) -> Report:
     accuracy = [record for found in checked for record in found.accuracy]
-    stages = [Stage([result for found in checked for result in found.results], accuracy=accuracy)]
-    if sweeps:
-        with progress.inputs() as update:
-            stages.append(sweep(target, tasks, checked, seed, jobs, sweeps, update))
-    if large:
-        with progress.steps(len({task.signature.operator for task in tasks})) as advance:
-            stages.append(check_large(target, tasks, checked, seed, advance))
+    stages = [Stage([result for found in checked for result in found.results], accuracy=accuracy), *later]
     about = {"name": "", "version": checked[0].version} | target.adapter.describe()
     if (function := target.adapter.impl) and not target.functions:
         version = checked[0].library_version

@@ -3,55 +3,112 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from spec_impl.authoring.validate import valid_catalog
 from spec_impl.check import Prepared, Request, prepare
-from spec_impl.errors import UsageError
+from spec_impl.errors import Interrupted, UsageError
+from spec_impl.report.outputs import Outputs
+from spec_impl.report_files import ReportFiles
 from spec_impl.results import FAULTS, Report, Result, summary
 from spec_impl.spec.catalog import Catalog
-from spec_impl.stages import run_check
-from spec_impl.sweep.share import Limits
+from spec_impl.stages import require_work_done, run_check, sweep_limits
 
 __all__ = ["check", "clause_tests"]
 
 _Names = str | Iterable[str]
+_File = str | Path | None
 _Impl = str | Path | Callable[..., Any]
 
 
-def check(*names: str, seed: int = 0, exhaustive: bool = False, large: bool = False, **options: Any) -> Report:
+@dataclass
+class _ComparedReport(Report):
+    matches_baseline: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.matches_baseline and bool(self.checked)
+
+
+def check(
+    *names: str,
+    seed: int = 0,
+    exhaustive: bool = False,
+    decide: int | None = None,
+    large: bool = False,
+    jobs: int = 1,
+    baseline: _File = None,
+    json: _File = None,
+    junit: _File = None,
+    markdown: _File = None,
+    plot: _File = None,
+    **options: Any,
+) -> Report:
     """Checks a target, and returns the report. It has `ok`, and `results` and `accuracy` as the JSON report does.
 
-    `names` are operators or clause IDs. The other keywords are `impl`, `target`, `python`, `setup`, `cpp`, `functor`,
-    `cxxflags`, `spec`, `dtypes`, `to`, `device`, `mode`, `without`, `require`, `variants`, `ulp` and `timeout`, as
-    in `opspec check`. One that is repeatable there takes one value or a list. `impl` may also be any callable, which
-    runs in a process of its own. Where the command would end with status 2 before it checks, this raises `UsageError`.
+    `names` are operators or clause IDs. The keywords are the options of `opspec check`. Those not shown here are
+    `impl`, `target`, `python`, `setup`, `cpp`, `functor`, `cxxflags`, `spec`, `dtype` (or `dtypes`), `to`, `device`,
+    `mode`, `without`, `require`, `variants`, `ulp` and `timeout`. One that is repeatable there takes one value or a
+    list. `impl` may also be any callable, which runs in a process of its own. With a `baseline`, `ok` says whether the
+    report matches it. Where the command would end with status 2, this raises `UsageError` or `ok` is false.
     """
     with _showing_help():
-        _, prepared = _prepared(names, **options)
-        sweeps = Limits() if exhaustive else None
-        return prepared.described(run_check(prepared.target, prepared.tasks, seed, sweeps=sweeps, large=large))
+        _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
+        sweeps = sweep_limits(exhaustive, decide)
+        files = ReportFiles(Outputs(*map(_path, (json, junit, markdown, plot))), _path(baseline))
+        catalog, prepared = _prepared(names, files.earlier, **options)
+        files.require_usable(catalog, prepared)
+        try:
+            report = run_check(prepared.target, prepared.tasks, seed, jobs or 1, sweeps=sweeps, large=large)
+        except Interrupted as stop:
+            found = map(_description, summary.findings(stop.found.results))
+            stop.add_note("\n".join(["The check was interrupted, so any faults below are only some of them.", *found]))
+            raise
+        report = prepared.described(report)
+        comparison = files.compare(report)
+        files.write(report, catalog, prepared, comparison, warnings.warn)
+        if comparison:
+            report = _ComparedReport(**vars(report), matches_baseline=not comparison.fails_baseline)
+        if report.ok:
+            require_work_done(report, accepts_undecided=comparison is not None)
+        return report
 
 
-def clause_tests(*names: str, seed: int = 0, known_faults: _Names = (), **options: Any) -> Callable[..., None]:
+def clause_tests(
+    *names: str,
+    seed: int = 0,
+    known_faults: _Names = (),
+    exhaustive: bool = False,
+    decide: int | None = None,
+    large: bool = False,
+    jobs: int = 1,
+    **options: Any,
+) -> Callable[..., None]:
     """A test function with a case for each clause. Assign it to a name that starts with `test_`.
 
-    The `options` are those of `check`. A broken MUST fails, a broken SHOULD warns, and a clause that the target
-    supports in no dtype is skipped. The clauses in `known_faults` are expected to fail, and must.
+    The keywords are those of `check`, without the files. A broken MUST fails, a broken SHOULD warns, and a clause that
+    the target supports in no dtype is skipped. The clauses in `known_faults` are expected to fail, and must.
     """
     import pytest
 
     with _showing_help():
-        catalog, prepared = _prepared(names, **options)
+        _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
+        sweeps = sweep_limits(exhaustive, decide)
+        catalog, prepared = _prepared(names, None, **options)
         known = {catalog.clause(name).id for name in _listed(known_faults)}
     build, tasks = prepared.target, prepared.tasks
 
     @cache
     def results_of(operator: str) -> list[Result] | UsageError:
         try:
-            return run_check(build, [task for task in tasks if task.signature.operator.name == operator], seed).results
+            own = [task for task in tasks if task.signature.operator.name == operator]
+            report = run_check(build, own, seed, jobs or 1, sweeps=sweeps, large=large)
+            if not report.has_faults:
+                require_work_done(report, accepts_undecided=False)
+            return report.results
         except UsageError as error:  # kept, so that each clause does not start the target again
             return error
 
@@ -89,6 +146,8 @@ def clause_tests(*names: str, seed: int = 0, known_faults: _Names = (), **option
 
 def _prepared(
     names: Sequence[str],
+    baseline: Report | None,
+    /,
     *,
     impl: _Impl | Iterable[_Impl] | None = None,
     target: str | None = None,
@@ -109,6 +168,7 @@ def _prepared(
     ulp: float | None = None,
     timeout: float | None = None,
 ) -> tuple[Catalog, Prepared]:
+    _require_at_least(timeout=(timeout, 0.1))
     catalog = valid_catalog([Path(path) for path in _listed(spec)])
     request = Request(
         names,
@@ -129,7 +189,18 @@ def _prepared(
         require=_listed(require),
         variants=None if variants is None else _listed(variants),
     )
-    return catalog, prepare(catalog, request)
+    return catalog, prepare(catalog, request, baseline)
+
+
+def _require_at_least(**limits: tuple[float | None, float]) -> None:
+    """Each is a keyword's value, and the least that the command would take."""
+    for name, (value, least) in limits.items():
+        if value is not None and not value >= least:
+            raise UsageError(f"`{name}` is {value}", f"it must be at least {least}")
+
+
+def _path(given: _File) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def _listed(given: Any) -> list[Any]:

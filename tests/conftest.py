@@ -2,7 +2,6 @@ import gc
 import math
 import os
 import shutil
-import signal
 from typing import NamedTuple
 
 import pytest
@@ -54,14 +53,11 @@ def opspec(capsys, monkeypatch):
 
     def run(*arguments):
         capsys.readouterr()
-        handlers, status = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}, 0
+        status = 0
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code or 0
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
         return Run(status, *capsys.readouterr())
 
     return run

@@ -85,3 +85,12 @@ def test_standard_output_that_leads_to_a_log_is_appended_to(path):
     with path.open("a") as log:
         subprocess.run([sys.executable, "-c", script], stdout=log, check=True)
     assert path.read_text() == "log text"
+
+
+@pytest.mark.parametrize("act", [require_writable, lambda path: write_atomically(path, "new")])
+def test_a_read_only_file_is_kept_even_by_root(path, act):
+    path.write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(UsageError, match="it is read-only"):
+        act(path)
+    assert path.read_text() == "old"

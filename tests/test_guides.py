@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from spec_impl.check import jobs
-from spec_impl.cli import app
+from spec_impl.cli.commands import app
 from spec_impl.spec.markdown import read_page
 from spec_impl.sweep import large
 

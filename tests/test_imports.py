@@ -12,7 +12,7 @@ import pytest
 import spec_impl
 
 PACKAGE = Path(spec_impl.__file__).parent
-BASE = {"errors", "files", "version"}
+BASE = {"errors", "files", "stopwatch", "version"}
 # Each part may import only parts above it, so no two can import each other.
 MAY_IMPORT = {
     **dict.fromkeys(sorted(BASE), ""),
@@ -35,11 +35,13 @@ MAY_IMPORT = {
     "explain": "exact formats spec calls oracle generate targets check",
     "authoring": "exact formats spec oracle generate targets check",
     "report": "formats spec results explain authoring",
+    "report_files": "spec results check report",
     "site": "formats spec calls oracle targets results check authoring report",
-    "testing": "spec results check sweep stages authoring report",
+    "testing": "spec results check sweep stages authoring report report_files",
     "kernels": "",
     "bench": "kernels targets",
-    "cli": "terms formats spec targets results symbolic check sweep stages vectors explain authoring report bench",
+    "cli": "terms formats spec targets results symbolic check sweep stages vectors explain authoring report "
+    "report_files bench",
     "__init__": "kernels",
     "__main__": "cli",
 }
@@ -107,14 +109,15 @@ def test_no_module_imports_itself_by_way_of_others():
 def test_reading_the_rfcs_and_the_reference_never_imports_torch():
     script = """
 import sys
-from spec_impl import cli, reference
+from spec_impl import reference
 from spec_impl.authoring.validate import validate
+from spec_impl.cli.commands import app
 from spec_impl.spec.catalog import Catalog
 
 reference.functions()
 assert not validate(Catalog.load().rfc_of("isinf"))
 for arguments in (["list"], ["show", "sgn"]):
-    cli.app(arguments, standalone_mode=False)
+    app(arguments, standalone_mode=False)
 assert not {"torch", "llvmlite", "spec_impl.kernels"} & set(sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

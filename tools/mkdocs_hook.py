@@ -11,7 +11,7 @@ from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
 import spec_impl
-from spec_impl.cli import app
+from spec_impl.cli.commands import app
 from spec_impl.errors import UsageError
 from spec_impl.results import read_measurements, read_records
 from spec_impl.site import downloads, formulas, links, listings, notebooks, rfcs, search

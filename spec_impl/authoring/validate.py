@@ -18,6 +18,7 @@ from spec_impl.oracle import (
     NoValueError,
     ReferenceCodeError,
     Returned,
+    StuckReferenceError,
     any_of,
 )
 from spec_impl.spec.catalog import Catalog
@@ -166,8 +167,8 @@ def _reference_results(item: Expectation) -> Returned:
     inputs, output, where = item.inputs, item.row.output, item.covered
     try:
         exact = inputs.exact(output, where)
-    except ReferenceCodeError:
-        if not (item.row.may_raise or item.row.covers_empty):
+    except ReferenceCodeError as error:
+        if isinstance(error, StuckReferenceError) or not (item.row.may_raise or item.row.covers_empty):
             raise
         # Few formulas have a value for an empty row, so they need not.
         where = (

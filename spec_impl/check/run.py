@@ -15,8 +15,9 @@ from spec_impl.check.planning import Task, gradients_required
 from spec_impl.check.prose import probe_by_rules, run_own_calls
 from spec_impl.check.rows import driver as rows
 from spec_impl.check.rules.kinds import Blame, OwnCalls
+from spec_impl.errors import keeping
 from spec_impl.oracle import Variants
-from spec_impl.results import FAULTS, Accuracy, Result
+from spec_impl.results import BROKEN, FAULTS, Accuracy, Result
 from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
@@ -56,17 +57,34 @@ def check_tasks(
 ) -> list[Checked]:
     """In the order of the tasks, whatever `jobs` is. `done` is told of each as it ends."""
     checked: dict[int, Checked] = {}
-    with closing(spread(partial(check_task, seed=seed), target, tasks, jobs)) as answers:
-        for number, checked[number] in answers:
+
+    def in_order() -> list[Checked]:
+        return [checked[number] for number in sorted(checked)]
+
+    with keeping(in_order), closing(spread(partial(check_task, seed=seed), target, tasks, jobs)) as answers:
+        for number, answer in answers:
+            checked[number] = answer
             if done:
                 done(str(tasks[number].signature))
-    return [checked[number] for number in range(len(tasks))]
+    return in_order()
 
 
 def check_task(target: Target, task: Task, seed: int) -> Checked:
     if not target.version:
         target.start()
     checker, target.first_crash = Checker(target, task.signature, task.clauses, seed), None
+
+    def broken_so_far() -> Checked:
+        """A clause that has passed so far may yet break, so it is left out."""
+        broken = [clause for clause in task.wanted if checker.results[clause].verdict in BROKEN]
+        return Checked(checker.finished(broken), frozenset(), target.version, target.library_version)
+
+    with keeping(broken_so_far):
+        return _check(checker, task)
+
+
+def _check(checker: Checker, task: Task) -> Checked:
+    target = checker.target
     # The shared clauses watch every call, so what they find must not depend on the clauses selected beside them.
     needed = task.clauses if any(clause.operator == SHARED for clause in task.wanted) else task.wanted
     obstacles = _check_tables(checker, with_gradients=any(clause.is_about_gradient for clause in needed))

@@ -8,13 +8,12 @@ from typer import Argument, Option
 
 from spec_impl.cli import options
 from spec_impl.cli.output import console, long_progress, print_note, progress
-from spec_impl.errors import UsageError
-from spec_impl.files import real_path
+from spec_impl.errors import Interrupted
 from spec_impl.terms import FEATURES
 
 if TYPE_CHECKING:
-    from spec_impl.check import Prepared, Task
     from spec_impl.results import Report
+    from spec_impl.spec.catalog import Catalog
 
 _TARGETS = (
     "spec_impl (the default), torch (the default with --impl or --setup), numpy, jax, paddle, tensorflow, mlx, "
@@ -73,14 +72,12 @@ def check(
     from spec_impl.check import Request, collect_garbage_rarely, default_jobs, prepare
     from spec_impl.report.outputs import Outputs
     from spec_impl.report.terminal import print_report
-    from spec_impl.results import compare, read_report
-    from spec_impl.stages import Progress, require_work_done, run_check
-    from spec_impl.sweep.share import Limits
+    from spec_impl.report_files import ReportFiles
+    from spec_impl.stages import Progress, require_work_done, run_check, sweep_limits
 
-    if decide and not exhaustive:
-        raise UsageError("--decide needs --exhaustive", "add --exhaustive, or leave out --decide")
+    sweeps = sweep_limits(exhaustive, decide)
     catalog = valid_catalog(spec or ())
-    earlier = read_report(baseline) if baseline else None
+    files = ReportFiles(Outputs(json, junit, markdown, plot), baseline)
     request = Request(
         names or (),
         dtype or (),
@@ -100,31 +97,27 @@ def check(
         variants=variants or None,
         ulp=ulp,
     )
-    prepared = prepare(catalog, request, earlier)
-    build, tasks = prepared.target, prepared.tasks
-    if baseline and earlier:
-        _require_same_settings(baseline, earlier, prepared)
-    outputs = Outputs(json, junit, markdown, plot)
-    rewritten = json if json and baseline and real_path(json) == real_path(baseline) else None
-    outputs.require_writable(inputs=[*catalog.added_files, *build.files(), None if rewritten else baseline])
+    prepared = prepare(catalog, request, files.earlier)
+    files.require_usable(catalog, prepared)
     collect_garbage_rarely()
-    sweeps = Limits(decided=decide or Limits.decided) if exhaustive else None
-    report = run_check(
-        build,
-        tasks,
-        seed,
-        jobs or default_jobs(),
-        sweeps=sweeps,
-        large=large,
-        progress=Progress(progress, long_progress),
-    )
+    try:
+        report = run_check(
+            prepared.target,
+            prepared.tasks,
+            seed,
+            jobs or default_jobs(),
+            sweeps=sweeps,
+            large=large,
+            progress=Progress(progress, long_progress),
+        )
+    except Interrupted as stop:
+        _print_partial(prepared.described(stop.found), catalog)
+        raise
     report = prepared.described(report)
 
-    comparison = compare(earlier, report) if earlier else None
+    comparison = files.compare(report)
     try:
-        if report.checked or report.has_faults:  # an empty report must not replace a good one
-            stored = _updated_baseline(rewritten, report, tasks) if rewritten else None
-            outputs.write(report, catalog, comparison, stored)
+        files.write(report, catalog, prepared, comparison, print_note)
     finally:
         print_report(console(), report, catalog, comparison)
     if comparison.fails_baseline if comparison else report.has_faults:
@@ -132,25 +125,13 @@ def check(
     require_work_done(report, accepts_undecided=comparison is not None)
 
 
-def _require_same_settings(path: Path, baseline: "Report", prepared: "Prepared") -> None:
-    if baseline.terms != (terms := prepared.target.terms):
-        was, now = (str(item) or "no --without, --require, --variants or --ulp" for item in (baseline.terms, terms))
-        raise UsageError(f"{path} was made with {was}, and this check has {now}", "give the same, or write it again")
-    # A cast's result covers all of its destinations together.
-    if not baseline.has_destinations(prepared.destinations) and any(task.signature.to for task in prepared.tasks):
-        again = f"give --to {','.join(baseline.to)}" if baseline.to else "leave out --to"
-        raise UsageError(f"{path} was made with other destinations for its casts", f"{again}, or write it again")
+def _print_partial(report: "Report", catalog: "Catalog") -> None:
+    """It is not compared with a baseline, in which all that was not reached would look lost."""
+    from spec_impl.report.terminal import print_report
 
-
-def _updated_baseline(path: Path, report: "Report", tasks: list["Task"]) -> "Report":
-    from spec_impl.results import read_report, unconfirmed, updated
-
-    old = read_report(path)  # again, since a check of other operators may have written it meanwhile
-    # Where a whole operator was checked, a stored clause that it no longer has goes too.
-    whole = {(op, dtype) for task in tasks if task.wanted == task.clauses for op, _, dtype in task.keys}
-    selected = {key for task in tasks for key in task.keys}
-    selected |= {result.key for result in old.results if (result.op, result.dtype) in whole}
-    if held := unconfirmed(old, report, selected):
-        clauses = ", ".join(dict.fromkeys(result.clause for result in held))
-        print_note(f"{path} keeps its results for {clauses}: only --exhaustive or --large tries those inputs again")
-    return updated(old, report, selected)
+    if not report.results:
+        console().print("The check was interrupted before it had any result. No file was written.", style="bold")
+        return
+    console().print("The check was interrupted. This is what it had found so far.\n", style="bold yellow")
+    ending = "Interrupted: these results are partial, and what is not shown may be broken too. No file was written."
+    print_report(console(), report, catalog, conclusion=ending)

@@ -1,6 +1,5 @@
 """`opspec test`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +22,6 @@ def test(
     from spec_impl.report.terminal import verdict_text
     from spec_impl.results import printable
 
-    # The SystemExit that SIGTERM otherwise raises would be taken for the fault of a reference that is running.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     out, results = console(), []
     for result in check_pages(pages_under(paths) if paths else project_pages(), update):
         if not (result.blocks or result.clauses or result.errors):

@@ -9,7 +9,7 @@ from spec_impl.calls import Call, Shape
 from spec_impl.errors import UsageError
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import Exact, Format, Index, IntFormat, Ranks, Real, array_text, encode, exact_text
-from spec_impl.oracle import Expectation, Judge, ReferenceCodeError, Returned
+from spec_impl.oracle import Expectation, Judge, ReferenceCodeError, Returned, StuckReferenceError
 from spec_impl.spec.model import Clause
 
 
@@ -79,8 +79,9 @@ def reference_values(judge: Judge) -> list[Exact | bool] | None:
         return None
     try:
         return inputs.exact(judge.output, np.ones(len(inputs), bool))
-    except ReferenceCodeError:
-        if not asks and any(row.may_raise or row.covers_empty for row in covering):
+    except ReferenceCodeError as error:
+        is_excused = not asks and any(row.may_raise or row.covers_empty for row in covering)
+        if is_excused and not isinstance(error, StuckReferenceError):
             return None
         raise
 

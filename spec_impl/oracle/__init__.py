@@ -11,7 +11,13 @@ from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.known_rows import KnownRows
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
 from spec_impl.oracle.permitted import permitted
-from spec_impl.oracle.reference import ReferenceCodeError, function_name, load_reference, reference_of
+from spec_impl.oracle.reference import (
+    ReferenceCodeError,
+    StuckReferenceError,
+    function_name,
+    load_reference,
+    reference_of,
+)
 from spec_impl.oracle.row_calls import CallRows, RowAxes, accepted_for_rows, row_axes, row_call
 from spec_impl.oracle.rows import RowInputs, keeps_shape, result_length
 from spec_impl.oracle.sums import accepted_sums, totals
@@ -34,6 +40,7 @@ __all__ = [
     "Returned",
     "RowAxes",
     "RowInputs",
+    "StuckReferenceError",
     "Variants",
     "accepted_for_contraction",
     "accepted_for_rows",

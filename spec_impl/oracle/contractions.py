@@ -12,6 +12,7 @@ from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import Accepted, Format, Ranks, decode_array
 from spec_impl.oracle.reference import ReferenceCodeError, reference_of
 from spec_impl.oracle.sums import Terms, accepted_sums
+from spec_impl.oracle.watchdog import watched
 from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
 
@@ -28,8 +29,8 @@ class Contraction:
         given, operator = {"x": x, "y": y, **keywords}, signature.operator
         function = reference_of(operator).function(operator.name, given)
         try:
-            subscripts = function.compute(*(given[name] for name in function.takes))
-        except Exception as error:
+            subscripts = watched(lambda: function.compute(*(given[name] for name in function.takes)))
+        except (Exception, SystemExit) as error:
             raise function.failed(error, f"the shapes {x} and {y}") from None
         if subscripts is None:
             return None

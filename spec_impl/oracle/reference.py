@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,17 +20,22 @@ from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.exact.numbers import PYTHON_REALS, Ball
 from spec_impl.files import read_text
 from spec_impl.formats import Complex, Real
-from spec_impl.oracle.watchdog import StuckError, running_reference
+from spec_impl.oracle.watchdog import StuckError, watched
 from spec_impl.spec.markdown import SIZE_LIMIT, Place, short_name
 from spec_impl.spec.model import RESULT, Kind, Operator, ReferenceName
 
 _READY = {Real, Ball, bool}
 _EXPECTED = "return a number of spec_impl.exact, a Python number or, for a condition, a bool"
 _UNSETTLED = "give that input a case of its own, or write the formula so that nothing cancels there"
+_STUCK = "look at that line for an endless loop, or for a sleep or a wait"
 
 
 class ReferenceCodeError(UsageError):
     """A fault in a reference's code. Nothing can be judged without it, so it is never a verdict."""
+
+
+class StuckReferenceError(ReferenceCodeError):
+    """No row excuses this, as one may excuse an exception."""
 
 
 class _WrongTypeError(Exception):
@@ -48,12 +53,15 @@ class Function:
         """The value for each set of arguments. `describe` gives the text of the set at a position."""
         values: list[Any] = []
         compute = self.compute
+
+        def compute_all() -> None:
+            for item in arguments:
+                value = compute(*item)
+                values.append(value if type(value) in _READY else _as_exact(value))
+
         try:
-            with running_reference(progress=values.__len__):
-                for item in arguments:
-                    value = compute(*item)
-                    values.append(value if type(value) in _READY else _as_exact(value))
-        except (Exception, SystemExit, StuckError) as error:
+            watched(compute_all, progress=values.__len__)
+        except (Exception, SystemExit) as error:
             raise self.failed(error, describe(len(values))) from None
         return values
 
@@ -62,8 +70,10 @@ class Function:
         match error:
             case _WrongTypeError():
                 return self.wrong_type(str(error), at)
-            case UnsettledError() | StuckError():
+            case UnsettledError():
                 return ReferenceCodeError(f"{place}: {self.title} never settles at {at}: {error}", _UNSETTLED)
+            case StuckError():
+                return StuckReferenceError(f"{place}: {self.title} never settles at {at}: {error}", _STUCK)
         return ReferenceCodeError(f"{place}: {self.title} raises at {at}: {_summary(error)}")
 
     def wrong_type(self, found: str, at: str, help: str = _EXPECTED) -> ReferenceCodeError:
@@ -137,11 +147,13 @@ def load_reference(name: ReferenceName) -> Reference:
         raise ReferenceCodeError(f"{name.place}: the reference: {error}", "give a file beside the RFC") from None
     sys.path.append(folder := str((path or name.place.path).parent))  # so that it can import the files beside it
     try:
-        module = _run_file(path, source) if path else importlib.import_module(str(name.source))
+        load = partial(_run_file, path, source) if path else partial(importlib.import_module, str(name.source))
+        module = watched(load, may_round=True)
     except (Exception, SystemExit) as error:
         place = _last_line_in(path, error) or name.place
         shown = short_name(path) if path else name.source
-        raise ReferenceCodeError(f"{place}: cannot load the reference {shown}: {_summary(error)}") from None
+        cause, hint = (str(error), _STUCK) if isinstance(error, StuckError) else (_summary(error), "")
+        raise ReferenceCodeError(f"{place}: cannot load the reference {shown}: {cause}", hint) from None
     finally:
         sys.path.remove(folder)
     return Reference(vars(module), Path(module.__file__ or module.__name__))

@@ -36,7 +36,7 @@ def is_quadratic(signature: Signature, output: str, row_of: Callable[[int], Oper
         return calls
 
     rows = [row_of(length) for length in _LENGTHS]
-    for row in rows:  # only this thread can stop a reference that never ends, and this fills any caches too
+    for row in rows:  # a reference that never ends is stopped only if it is not profiled. This fills any caches too
         _judged(signature, output, row)
     with ThreadPoolExecutor(1) as thread:  # of its own, so that a profiler on this one is left alone
         short, middle, long = thread.map(count_calls, rows)

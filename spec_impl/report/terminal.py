@@ -26,8 +26,10 @@ def verdict_text(verdict: str, width: int = 0) -> Text:
     return Text(verdict.ljust(width), _COLOURS.get(verdict, "bold red"))
 
 
-def print_report(console: Console, report: Report, catalog: Catalog, baseline: Comparison | None = None) -> None:
-    """Against a baseline, only what has changed is spelled out."""
+def print_report(
+    console: Console, report: Report, catalog: Catalog, baseline: Comparison | None = None, conclusion: str = ""
+) -> None:
+    """Against a baseline, only what has changed is spelled out. `conclusion` replaces the usual last line."""
     console.print(Text(printable(report.title), "bold"))
     for note in summary.preface(report):
         console.print(Text(printable(note), "dim"))
@@ -58,8 +60,8 @@ def print_report(console: Console, report: Report, catalog: Catalog, baseline: C
         _print_finding(console, verdict_text(finding.shown.verdict), finding, details, catalog)
     for note in summary.advice(report):
         console.print(Text(f"\n{printable(note)}", "cyan"))
-    if report.checked or report.has_faults:
-        console.print(Text(f"\n{summary.conclusion(report)}", "bold"))
+    if conclusion or report.checked or report.has_faults:
+        console.print(Text(f"\n{conclusion or summary.conclusion(report)}", "bold"))
 
 
 def print_changes(console: Console, comparison: Comparison, catalog: Catalog) -> None:

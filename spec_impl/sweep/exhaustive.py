@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spec_impl.check import Checked, Task, spread
-from spec_impl.errors import UsageError
+from spec_impl.errors import UsageError, keeping
 from spec_impl.results import Result, Stage, Sweep
 from spec_impl.spec.model import BY_ELEMENT, RESULT, Clause
 from spec_impl.spec.signature import Signature
@@ -73,6 +73,8 @@ def sweep(
     if advance:
         advance("sweeping", done, total)
     with (
+        # The counts and the errors of an unfinished sweep would be taken for those of all inputs.
+        keeping(lambda: Stage([result for number in sorted(answers) for result in answers[number].results])),
         TemporaryDirectory(prefix="opspec-") as folder,
         closing(spread(partial(sweep_share, Path(folder)), target, shares, jobs)) as coming,
     ):

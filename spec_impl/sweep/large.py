@@ -22,7 +22,7 @@ from spec_impl.check import (
     output_name,
     report_any_crash,
 )
-from spec_impl.errors import UsageError
+from spec_impl.errors import UsageError, keeping
 from spec_impl.formats import Accepted, Ranks
 from spec_impl.results import Counterexample, LargeCall, Result, Stage
 from spec_impl.spec.model import RESULT, WITH_TABLES, Clause
@@ -54,7 +54,7 @@ def check_large(
     """A call for each operator's result, and one for its first gradient. `checked` is from the ordinary check."""
     suitable = [(task, known) for task, known in zip(tasks, checked, strict=True) if _is_suitable(task)]
     results: list[Result] = []
-    records = []
+    records: list[LargeCall] = []
     for operator in dict.fromkeys(task.signature.operator for task, _ in suitable):
         own = sorted((pair for pair in suitable if pair[0].signature.operator is operator), key=_width)
         first = operator.operands[0]
@@ -62,13 +62,13 @@ def check_large(
         for output, pairs in [(RESULT, own), *([(first, with_gradients)] if with_gradients else [])]:
             reason = "no dtype gave right results that vary"
             record = LargeCall(operator.name, pairs[0][0].signature.fmt.name, reason=reason)
-            with target:  # its memory is returned after each
+            with keeping(lambda: Stage(results, large=records)), target:  # its memory is returned after each
                 for task, known in pairs:
                     checker, target.first_crash = Checker(target, task.signature, task.clauses, seed), None
                     if short := short_call(checker, known.variants, output):
                         record = _call(checker, short)
                     report_any_crash(checker, task.wanted)
-                    results += checker.finished(task.clauses)
+                    results.extend(checker.finished(task.clauses))
                     if short:
                         break
             records.append(replace(record, output=output_name(output)))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spec_impl.check import Checker, blame_layout
+from spec_impl.errors import keeping
 from spec_impl.formats import FloatFormat, Index, IntFormat
 from spec_impl.oracle import Variants, floats_of
 from spec_impl.results import Accuracy, Result, Sweep, accuracy, tries
@@ -65,7 +66,9 @@ class Swept:
 def sweep_share(folder: Path, target: Target, share: Share) -> Swept:
     path = folder / f"{share.signature} {share.number}"
     try:
-        return _Sweeper(target, share, path).run()
+        sweeper = _Sweeper(target, share, path)
+        with keeping(sweeper.broken_so_far):
+            return sweeper.run()
     finally:
         path.unlink(missing_ok=True)
 
@@ -117,6 +120,10 @@ class _Sweeper:
         if self._tally:
             records = list(map(self._tally.counted, records))
         return Swept(self.counts, self.checker.finished(self.checker.clauses), records)
+
+    def broken_so_far(self) -> Swept:
+        broken = [clause for clause, result in self.checker.results.items() if result.counterexample]
+        return Swept(self.counts, self.checker.finished(broken), [])
 
     def _send(self, region: Region, block: Block) -> Trouble | None:
         """A block that the target does not survive is halved, down to the input that is to blame."""

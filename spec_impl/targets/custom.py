@@ -15,6 +15,7 @@ from spec_impl.errors import UsageError
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, gradient_names, refusal
 from spec_impl.targets.public import Adapter
+from spec_impl.targets.replies import one_line
 
 _HELP = "see `help(spec_impl.targets.Adapter)`"
 
@@ -30,7 +31,7 @@ class Custom(FullAdapter):
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return str(getattr(_instance(self.path, self.class_name, self.device), "name", self.class_name))
+        return one_line(getattr(_instance(self.path, self.class_name, self.device), "name", self.class_name))
 
     def files(self) -> list[Path]:
         return [self.path]

@@ -14,10 +14,10 @@ from typing import IO, Any
 
 import psutil
 
+from spec_impl.stopwatch import Stopwatch
 from spec_impl.targets import worker
 from spec_impl.targets.guard import Guard, cause_of_death
 from spec_impl.targets.replies import Trouble
-from spec_impl.targets.stopwatch import Stopwatch
 
 _POLL_MILLISECONDS = 50
 _KEPT_OUTPUT = 2000  # bytes

@@ -10,6 +10,12 @@ from spec_impl.calls import Call, Shape
 from spec_impl.formats import Ranks
 
 
+def one_line(text: object) -> str:
+    """A name or a version from the target, with its line breaks and other control characters spelled out."""
+    line = str(text)
+    return line if line.isprintable() else "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in line)
+
+
 @dataclass(frozen=True)
 class Output:
     dtype: str
@@ -45,7 +51,7 @@ class Trouble:
         """The first line or, if that only introduces a trace, the last."""
         lines = self.message.strip().splitlines() or [""]
         is_trace = lines[0].endswith(":") and not lines[-1].lstrip().startswith("*")  # torch lists signatures so
-        return (lines[-1].strip() if is_trace else lines[0])[:200]
+        return one_line((lines[-1].strip() if is_trace else lines[0])[:200])
 
     @property
     def is_refusal(self) -> bool:

@@ -9,7 +9,7 @@ from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.frameworks.torch import SpecImpl
 from spec_impl.targets.libraries import Library, UserFunction, working_folder
 from spec_impl.targets.process import Process
-from spec_impl.targets.replies import Trouble
+from spec_impl.targets.replies import Trouble, one_line
 
 SECONDS = 600  # for one step
 _MOST_LINES = 12  # of an exception's message
@@ -29,7 +29,9 @@ class StartUp:
         self._import("numpy", ["import numpy as np"])
         if isinstance(adapter, SpecImpl):
             self._import("torch", ["import torch", f"sys.path.append({str(adapter.location())!r})"])
-        version: str = self._import(adapter.package or adapter.name, adapter.imports(), f"str({adapter.version()})")
+        version = one_line(
+            self._import(adapter.package or adapter.name, adapter.imports(), f"str({adapter.version()})")
+        )
         lines, fmt = adapter.placement(), DTYPES["float32"]
         round_trip = adapter.store(adapter.load('np.ones(1, "float32")', fmt), fmt)
         if not adapter.is_on_cpu:  # a framework may only look for its device when an array goes there
@@ -47,7 +49,7 @@ class StartUp:
         """Its listing and its version."""
         self._turn_to(library)
         listing, version = self._run([], f"cannot list {library}", "", f"{library.listing()}, {library.version()}")
-        return listing, version
+        return {one_line(name): one_line(home) for name, home in listing.items()}, one_line(version)
 
     def select(self, function: UserFunction) -> str:
         """Sets `impl`. Gives the library's version."""
@@ -65,7 +67,7 @@ class StartUp:
             raise UsageError(f"cannot load {function}: {library} has no such function", hint) from None
         if not answer[0]:
             raise UsageError(f"{function} is not a function", "name something that can be called")
-        return str(answer[1])
+        return one_line(answer[1])
 
     def _turn_to(self, library: Library) -> None:
         """Each is loaded once, since loading may register operators or take seconds."""

@@ -17,7 +17,7 @@ from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.libraries import Library, UserFunction
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
-from spec_impl.targets.replies import Outcome, Output, Reply, Trouble
+from spec_impl.targets.replies import Outcome, Output, Reply, Trouble, one_line
 from spec_impl.terms import DEFAULT_TERMS, LAYOUT_FEATURES, Terms
 
 _TIMEOUTS = {"eager": 20.0, "compiled": 300.0}  # seconds for one call
@@ -127,7 +127,7 @@ class Target:
                     self.first_crash = call.pick(len(replies)), answer
                 return Outcome(call, replies, self._about_layout(call, answer))
             patience.answered(size, time.monotonic() - started)
-            replies.append(Reply({name: Output(*output) for name, output in answer[0].items()}, *answer[1:]))
+            replies.append(_reply(*answer))
         return Outcome(call, replies)
 
     def evaluate(self, statements: str, expression: str) -> Any:
@@ -173,6 +173,11 @@ class Target:
         if self.terms.requires(call.features):
             return replace(trouble, kind="error")
         return replace(trouble, kind="refused", feature="" if call.extras else " with ".join(call.features))
+
+
+def _reply(outputs: dict[str, Any], changed: dict[str, bytes], shared: list[Any], devices: dict[str, str]) -> Reply:
+    named = {name: Output(one_line(dtype), shape, data) for name, (dtype, shape, data) in outputs.items()}
+    return Reply(named, changed, shared, {name: one_line(device) for name, device in devices.items()})
 
 
 def packed(operand: Operand) -> list[complex] | tuple[str, tuple[int, ...], bytes]:

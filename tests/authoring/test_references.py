@@ -112,13 +112,17 @@ FAULTS = {
     "rounds": ("import math\ndef f(x): return math.exp(x)", "mine.py:3", "use the functions of spec_impl.exact"),
     "never settles": ("def f(x): return x if x != 1 or sqrt(2) ** 2 < 2 else 0", "mine.py:2", "settles at x = 1.0"),
     "never ends": ("def f(x):\n    while x == 1: pass\n    return x", "mine.py:", "never settles at x = 1.0"),
+    "sleeps": ("import time\ndef f(x):\n    if x == 1: time.sleep(600)\n    return x", "mine.py:4", "waited for 0.2 s"),
+    "waits to load": ("import threading\nthreading.Event().wait()", "mine.py:3", "mine.py: it has run or waited"),
 }
+STUCK = ("never ends", "sleeps", "waits to load")
 
 
 @pytest.mark.parametrize("command", ["test", "check", "explain", "vectors"])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_gives_status_2_with_its_place_and_input(opspec, tmp_path, monkeypatch, fault, command):
-    monkeypatch.setattr(watchdog, "TIME_LIMIT", 0.2 if fault == "never ends" else 20)
+    monkeypatch.setattr(watchdog, "TIME_LIMIT", 0.2 if fault in STUCK else 20)
+    monkeypatch.setattr(watchdog, "_LOOK_SECONDS", 0.02)
     reference, place, cause = FAULTS[fault]
     rfc = write(tmp_path, UNARY, EXACT, reference)
     arguments = {"check": kernel(tmp_path, "lambda x: x"), "explain": ["f", "1"], "vectors": ["f"]}

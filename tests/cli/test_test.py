@@ -88,7 +88,7 @@ def test_what_cannot_be_tested_is_bad_usage(opspec, tmp_path, text, cause):
 def test_sigterm_is_not_taken_for_a_failed_example(tmp_path):
     saved("```pycon\n>>> import os, signal; os.kill(os.getppid(), signal.SIGTERM); signal.pause()\n```", tmp_path)
     run = subprocess.run([sys.executable, "-m", "spec_impl", "test", "rfc.md"], capture_output=True)
-    assert (run.returncode, run.stdout) == (-15, b"")
+    assert (run.returncode, run.stdout) == (143, b"")
 
 
 def page_of(*blocks):

@@ -4,7 +4,7 @@ import pytest
 import typer
 
 import spec_impl
-from spec_impl.cli import app
+from spec_impl.cli.commands import app
 from spec_impl.site import listings
 from spec_impl.site.formulas import with_mathml
 from spec_impl.spec.catalog import Catalog

@@ -45,6 +45,7 @@ def test_stopping(stop, jobs, status, tmp_path):
         [sys.executable, "-c", launch, *options, "--impl", f"{UNRULY}:always_hangs"],
         cwd=output,
         env=os.environ | {"STARTS": str(tmp_path / "starts")},
+        stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
     ) as command:
@@ -52,10 +53,11 @@ def test_stopping(stop, jobs, status, tmp_path):
             wait_until(lambda: len(list(tmp_path.glob("hanging-*"))) == 2 * jobs or command.poll() is not None)
             # A terminal signals the whole group, and `kill` only the command.
             (os.killpg if stop == "SIGINT" else os.kill)(command.pid, signal.Signals[stop])
-            errors = command.communicate(timeout=120)[1]  # the pipe stays open while a job lives
+            out, errors = command.communicate(timeout=120)  # the pipe stays open while a job lives
         finally:
             command.kill()
     assert (command.returncode, errors.strip()) == (status, b"")
+    assert (b"interrupted before it had any result" in out) == (stop != "SIGKILL")
     wait_until(lambda: not any(is_running(path.name.removeprefix("hanging-")) for path in tmp_path.glob("hanging-*")))
     assert {path.name: path.read_text() for path in output.iterdir()} == {"report.json": "earlier"}
 

@@ -1,13 +1,13 @@
 """Only a worker's own time counts towards a timeout."""
 
-import os
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from spec_impl.targets import stopwatch
+from spec_impl import stopwatch
 from spec_impl.targets.process import Process
 from spec_impl.targets.replies import Trouble
 
@@ -79,7 +79,10 @@ def test_being_stopped_is_no_hang(run, statements):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a thread's state")
 def test_a_thread_that_wants_a_processor_is_seen():
-    assert stopwatch.look_at(os.getpid())[1]
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinning:
+        is_held_up = stopwatch.look_at(spinning.pid)[1]
+        spinning.kill()
+    assert is_held_up
 
 
 def test_an_import_meets_only_the_full_limit(run, tmp_path):

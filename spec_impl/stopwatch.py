@@ -1,6 +1,7 @@
-"""Timing a worker so that a slow machine does not look like a hang."""
+"""Timing a worker or a reference so that a slow machine does not look like a hang."""
 
 import contextlib
+import threading
 import time
 
 import psutil
@@ -44,6 +45,7 @@ def look_at(pid: int) -> tuple[float, bool]:
     """The processor time of a process and its descendants, and whether any of their threads wants to run.
 
     A main thread that sleeps may be waiting for a starved thread pool, or for a compiler that it has started.
+    The thread that looks is left out.
     """
     family = []
     with contextlib.suppress(psutil.Error):  # it has just ended
@@ -60,4 +62,5 @@ def _wants_to_run(process: psutil.Process) -> bool:
     if not psutil.LINUX:  # macOS calls a sleeping process "running", so only the load tells of starvation there
         return process.status() == psutil.STATUS_STOPPED or psutil.getloadavg()[0] > (psutil.cpu_count() or 1)
     states = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP, psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
-    return any(psutil.Process(thread.id).status() in states for thread in process.threads())
+    others = (thread.id for thread in process.threads() if thread.id != threading.get_native_id())
+    return any(psutil.Process(thread).status() in states for thread in others)
