@@ -38,12 +38,13 @@ class StartUp:
             lines = [*lines, round_trip]
         hint = "use a build and a machine that have it, and import its plug-in with --setup if it needs one"
         self._run(lines, f"{adapter.name} {version} cannot use the device `{adapter.device}`", hint)
-        self._process.send("add_control", round_trip)
-        if isinstance(trouble := self._process.receive(SECONDS), Trouble) and trouble.is_fatal:  # it may lack float32
-            raise UsageError(f"{adapter.name} {version} cannot make an array: {trouble.headline}", "check the build")
+        self._offer(f"{adapter.name} {version} cannot make an array", "add_control", round_trip)
         if not adapter.impl:
             self._run(adapter.definitions(), f"cannot set {adapter.name} up", "")
         return version
+
+    def recall(self, call: Sequence[object]) -> None:
+        self._offer("cannot define a call that has worked before", "recall", *call)
 
     def look_into(self, library: Library) -> tuple[dict[str, str], str]:
         """Its listing and its version."""
@@ -78,6 +79,12 @@ class StartUp:
             self._run(lines, f"cannot load {library}", hint)
             self._loaded.append(library)
         self._run([f"library = LIBRARIES[{self._loaded.index(library)}]"], f"cannot load {library}", "")
+
+    def _offer(self, failure: str, *message: object) -> None:
+        """Gives the worker a control. It does without one that raises, as in a library that lacks float32."""
+        self._process.send(*message)
+        if isinstance(trouble := self._process.receive(SECONDS), Trouble) and trouble.is_fatal:
+            raise UsageError(f"{failure}: {trouble.headline}", "check the build")
 
     def _import(self, package: str, imports: Sequence[str], expression: str = "None") -> Any:
         hint = f"install {package} there, or give --python an environment that has it"

@@ -45,6 +45,7 @@ class Target:
         self._process: Process | None = None
         self._start_up: start_up.StartUp | None = None
         self._bytes_at_start = 0
+        self._first_answered: tuple[object, ...] = ()  # a call, as the worker takes it
         self._patience: dict[str, Patience] = {}
 
     def __enter__(self) -> Self:
@@ -83,7 +84,7 @@ class Target:
     def turn_to(self, operator: str) -> None:
         """Makes the user's function for this operator the one that is called."""
         if (function := self.functions.get(operator)) and function != self.adapter.impl:
-            self.adapter = replace(self.adapter, impl=function)
+            self.adapter, self._first_answered = replace(self.adapter, impl=function), ()
             if self._start_up and self._process and self._process.alive:
                 self._start_up.select(function)
 
@@ -99,6 +100,8 @@ class Target:
             version = self._start_up.load_framework(self.adapter)
             if self.adapter.impl:
                 self.library_version = self._start_up.select(self.adapter.impl)
+            if self._first_answered:
+                self._start_up.recall(self._first_answered)
         except UsageError:
             self._process.stop()
             raise
@@ -128,6 +131,7 @@ class Target:
                 return Outcome(call, replies, self._about_layout(call, answer))
             patience.answered(size, time.monotonic() - started)
             replies.append(_reply(*answer))
+            self._first_answered = self._first_answered or (key, program, operands)
         return Outcome(call, replies)
 
     def evaluate(self, statements: str, expression: str) -> Any:

@@ -28,6 +28,7 @@ from typing import Any
 GREETING = b"\nopspec worker\n"
 HEADER = 8  # bytes before each reply, which hold its length
 _MOST_PROGRAMS = 256  # each view has one of its own
+_FIRST_CALL = "the first call"  # among the controls
 # These are only the messages that are known. After any other, the device is asked whether it still works.
 _DEVICE_FAULT = re.compile(
     r"(?i:\b(CUDA|HIP)[ _]error)(?!.*NOT_SUPPORTED)|\b(cuda|hip)Error[A-Z]|Triton Error \[|illegal memory access"
@@ -65,12 +66,15 @@ class Host:
         self._controls[expression] = lambda: eval(code, self.globals)
         yield None
 
+    def recall(self, key: object, source: str, operands: dict[str, Any]) -> Iterator[object]:
+        """Takes a call that an earlier worker answered as a control, since this one's first may break the device."""
+        program, given = self._program(key, source), next(each_call(operands))
+        self._controls[_FIRST_CALL] = lambda: self._run(program, given)
+        yield None
+
     def call(self, key: object, source: str, count: int, operands: dict[str, Any]) -> Iterator[object]:
-        program, stacks = self._program(key, source), {name: unpacked(sent) for name, sent in operands.items()}
-        for number in range(count):
-            given = {
-                name: stack[number] if isinstance(stack, list) else stack[number, ...] for name, stack in stacks.items()
-            }
+        program = self._program(key, source)
+        for given in itertools.islice(each_call(operands), count):
             outputs, after, sharing, devices = self._run(program, given)
             yield (
                 {
@@ -111,9 +115,9 @@ class Host:
         except Exception as error:
             raise UnbuildableError(self.describe(error)) from error
         answer = program["run"](*built)
-        if "the first call" not in self._controls:
+        if _FIRST_CALL not in self._controls:
             kept = copy.deepcopy(given)
-            self._controls["the first call"] = lambda: self._run(program, kept)
+            self._controls[_FIRST_CALL] = lambda: self._run(program, kept)
         return answer
 
     def stream(
@@ -239,6 +243,13 @@ def has_cuda_fault() -> bool:
         ):
             return True
     return False
+
+
+def each_call(operands: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The operands of each call in a stack of them."""
+    stacks = {name: unpacked(sent) for name, sent in operands.items()}
+    for number in itertools.count():
+        yield {name: stack[number] if isinstance(stack, list) else stack[number, ...] for name, stack in stacks.items()}
 
 
 def unpacked(sent: Any) -> Any:
