@@ -39,6 +39,7 @@ class Checked:
     version: str  # of the target
     library_version: str = ""  # of the one that the user's function is in
     accuracy: Sequence[Accuracy] = ()
+    is_partial: bool = False  # whether the task was interrupted
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def check_tasks(
     with keeping(in_order), closing(spread(partial(check_task, seed=seed), target, tasks, jobs)) as answers:
         for number, answer in answers:
             checked[number] = answer
-            if done:
+            if done and not answer.is_partial:
                 done(str(tasks[number].signature))
     return in_order()
 
@@ -77,7 +78,7 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
     def broken_so_far() -> Checked:
         """A clause that has passed so far may yet break, so it is left out."""
         broken = [clause for clause in task.wanted if checker.results[clause].verdict in BROKEN]
-        return Checked(checker.finished(broken), frozenset(), target.version, target.library_version)
+        return Checked(checker.finished(broken), frozenset(), target.version, target.library_version, is_partial=True)
 
     with keeping(broken_so_far):
         return _check(checker, task)

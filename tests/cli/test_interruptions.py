@@ -8,8 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
+from checking import catalog
 
+from spec_impl.check import check_tasks, plan
 from spec_impl.cli.signals import StopSignals
+from spec_impl.errors import Interrupted
+from spec_impl.targets.options import make_target
 
 # A test run that was started in the background ignores Ctrl-C, and would pass that on.
 LAUNCH = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import spec_impl.cli as c; c.main()"
@@ -98,6 +102,17 @@ def test_a_file_that_is_loading_is_not_blamed(opspec, command):
 def test_ctrl_c_during_start_up(reaction):
     Path("typer.py").write_text(f"{KERNELS}\ntry: hang()\nexcept BaseException: {reaction}")
     assert stopped("list", signal.SIGINT) == ""
+
+
+def test_an_interrupted_task_is_not_said_to_be_done(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("spec_impl.check.run._check", interrupt)
+    done = []
+    with pytest.raises(Interrupted):
+        check_tasks(make_target("numpy"), plan(catalog(), ["sgn"], ["int8"]), done=done.append)
+    assert not done
 
 
 def test_a_signal_that_comes_in_a_finalizer_is_not_lost():
