@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.autograd.graph import increment_version
 
 
 def _found(path: str, otherwise: Any) -> Any:
@@ -35,6 +36,7 @@ is_tracing: Callable[[], bool] = _found("_C._is_tracing", _perhaps if _found("ji
 has_storage: Callable[[Tensor], bool] = _found("_C._has_storage", lambda tensor: False)
 # Inductor's way, which skips the dispatcher and takes half as long.
 empty_on_cpu: Callable[..., Tensor] = _found("_C._dynamo.guards._empty_strided_cpu", _empty_strided)
+increment_versions: Callable[[tuple[Tensor, ...]], None] = _found("_C._increment_version", increment_version)
 _BelowAutograd = _found("_C._AutoDispatchBelowAutograd", None)
 
 

@@ -6,6 +6,7 @@ The exact reference alone is the judge. No clause is read, so nothing that an RF
 import math
 import os
 from contextlib import suppress
+from fractions import Fraction
 
 import gmpy2
 import numpy as np
@@ -186,6 +187,20 @@ def test_a_representable_result_or_gradient_is_given(name, count):
                 columns = near_roots(signature, columns, output, rng)
             found += list(faults(signature, columns, output))[:3]
     assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "dout", "slope"),
+    [
+        ("reciprocal", 0.07, 1e-320, lambda x: -1 / x**2),
+        ("reciprocal", 3e-3, 5e-324, lambda x: -1 / x**2),
+        ("rsqrt", 2.0**-100, 5e-324, lambda x: -(2**49) / x),
+    ],
+)
+def test_a_subnormal_dout_is_not_rounded_on_the_way(name, x, dout, slope, device):
+    operand = torch.tensor(x, dtype=torch.float64, device=device, requires_grad=True)
+    getattr(spec_impl, name)(operand).backward(torch.full_like(operand, dout))
+    assert operand.grad.item() == float(Fraction(dout) * slope(Fraction(x)))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64], ids=str)

@@ -8,14 +8,14 @@ from itertools import takewhile
 
 import torch
 from torch import Tensor
-from torch.autograd.graph import increment_version
 from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.dtypes import ALL, name_of
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp, round_to
 from spec_impl.kernels.frontend.operands import Operand, Resolver, can_cast, check_dtype, check_storage
 from spec_impl.kernels.frontend.shortcut import shortcut_into
-from spec_impl.kernels.frontend.watchers import has_tangent, is_plain
+from spec_impl.kernels.frontend.watchers import check_memory, has_tangent, is_plain
+from spec_impl.kernels.private import increment_versions
 from spec_impl.kernels.runtime import launch
 from spec_impl.kernels.runtime.overlap import axes_nest, repeats_an_address
 
@@ -27,14 +27,14 @@ def writer_of(name: str, resolve: Resolver, differentiable: bool) -> Callable[[S
     def write(operands: Sequence[Operand], out: Tensor) -> Tensor:
         _check_writable(name, out)
         if not is_dynamo_compiling() and shortcut((*operands, out)):
-            increment_version(out)
+            increment_versions((out,))
             return out
         op, tensors, dtype = resolve(operands)
         _check_destination(name, out)
         _check_untracked(op, tensors, out)
         has_addresses = not is_dynamo_compiling() and is_plain([*tensors, out])
         if has_addresses and launch.run_into(name, op.function, dtype, tensors, out):
-            increment_version(out)
+            increment_versions((out,))
             return out
         # The whole result exists before `out` changes, so no overlap can spoil it, and an error leaves `out` alone.
         return _copy(name, op(dtype, *tensors), tensors, out)
@@ -79,8 +79,7 @@ def _copy(name: str, result: Tensor, operands: Sequence[Tensor], out: Tensor) ->
         )
     if out.shape != result.shape:
         _resize(name, result, operands, out)
-    if not is_dynamo_compiling() and is_plain([out]):
-        launch.in_memory(name, out)
+    check_memory(name, out)
     out.copy_(result if result.dtype == out.dtype else round_to(out.dtype, result))
     return out
 
