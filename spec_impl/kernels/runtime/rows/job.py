@@ -1,5 +1,6 @@
 """The words that a compiled row kernel is given, as a plan writes them and as the kernel reads them."""
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
@@ -33,7 +34,7 @@ class RowProgram(NamedTuple):
 
 
 def program_for(kernel: RowKernel, layout: RowLayout) -> RowProgram:
-    is_large = layout.sizes.element * layout.sizes.row >= _WORTH_A_PROGRAM
+    is_large = math.prod(layout.sizes) >= _WORTH_A_PROGRAM
     steps = (strides.element if layout.is_along else strides.row for strides in layout.strides[1:])
     return RowProgram(kernel, layout.is_along, tuple(is_large and step == 0 for step in steps))
 
