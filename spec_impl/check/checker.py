@@ -24,7 +24,6 @@ from spec_impl.results import BROKEN, Accuracy, Counterexample, Result, fingerpr
 from spec_impl.results.tries import BY_VERDICT, REFUSED, UNSTEADY, WRONG
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
-from spec_impl.targets import source
 from spec_impl.targets.replies import Outcome, Trouble
 from spec_impl.targets.target import LEFT_OUT, Target
 
@@ -102,12 +101,15 @@ class Checker:
         return found
 
     def confirmed(
-        self, example: Counterexample, call: Call, fails: Callable[[], bool], values: str = ""
+        self, example: Counterexample, call: Call, fails: Callable[[], bool], output: str = ""
     ) -> Counterexample:
         """The example as it is if its failure comes every time, and otherwise one that says how often it does."""
-        if not (how_often := repeats.how_often(fails, repeats.confirmations(call))):
-            return example
-        return repeats.without_cause(self.target.adapter, example, how_often, values)
+        if how_often := repeats.how_often(fails, repeats.confirmations(call)):
+            example = repeats.without_cause(example, how_often)
+        # Memory that was never written may be wrong every time here, and right in a new process.
+        if how_often or (self.is_unsteady and output and not call.dirty_heap):
+            return repeats.in_a_loop(self.target.adapter, example, call, output)
+        return example
 
     def confirmed_value(
         self, example: Counterexample, call: Call, output: str, element: int, expected: Accepted
@@ -116,9 +118,7 @@ class Checker:
             got = self.target.run(call).ranks(output)
             return got is not None and not expected.holds(got.reshape(-1, got.shape[-1])[[element]])[0]
 
-        return self.confirmed(
-            example, call, fails, source.values_of(self.target.adapter, output, call.outputs[output][0])
-        )
+        return self.confirmed(example, call, fails, output)
 
     def report_trouble(
         self,
@@ -142,7 +142,7 @@ class Checker:
         result.count(1, 1)
         example = example or writer.trouble(trouble)
         if how_often:
-            example = repeats.without_cause(self.target.adapter, example, how_often)
+            example = repeats.in_a_loop(self.target.adapter, repeats.without_cause(example, how_often), writer.call)
         elif is_steady and result.verdict == trouble.kind and result.counterexample and result.counterexample.repeats:
             result.counterexample = example
         result.worsen(trouble.kind, example)

@@ -12,12 +12,11 @@ from spec_impl.calls import Call
 from spec_impl.check.writer import in_words
 from spec_impl.formats import Index, Ranks
 from spec_impl.results import REVISION, Result, tries
-from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, Batch, Grades
+from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, WRONG_KIND, Batch, Grades
 from spec_impl.spec.signature import Signature
 
 Label = tuple[str, str]  # a call in words, and how it ended
 
-_MOST_FOR_ONE_THREAD = 16  # elements
 _MOST_LABELLED_CALLS = 48
 _MOST_LABELLED_INPUTS = 24  # of a batch's first, and as many of the others
 # Every run makes many calls of each kind, so no run misses what goes wrong in this many and in this share of them.
@@ -58,16 +57,13 @@ class Ledger:
     def note_grades(self, key: int, call: Call, grades: Grades, label: Callable[[int], Label]) -> None:
         """For the parts of one call."""
         worst = int(grades.max(initial=RIGHT))
-        if call.destination and call.destination.overlaps and call.destination.view and worst != tries.REFUSED:
-            shared = WRONG if worst >= WRONG else RIGHT
-            labels = {0: label(int(grades.argmax()))} if worst >= WRONG and not tries.races(self._tries) else {}
-            tries.add(self._tries, tries.OVERLAPS, Batch("call", bytes([shared]), labels))
-            if races(call):
-                return
         labels = {}
         if worst > RIGHT and self._labels_left:
             self._labels_left -= 1
             labels = {int(place): label(int(place)) for place in np.flatnonzero(grades > RIGHT)[:2]}
+        if races(call) and worst != tries.REFUSED:
+            key, grades = tries.OVERLAPS, np.array([worst if worst > WRONG_KIND else min(worst, WRONG)], np.uint8)
+            labels = dict(enumerate(list(labels.values())[:1]))
         tries.add(self._tries, key, Batch("call" if len(grades) == 1 else "input", grades.tobytes(), labels))
 
     def note_inputs(self, key: int, grades: Grades, label: Callable[[int], Label] | None = None) -> None:
@@ -121,9 +117,9 @@ class Ledger:
 
 
 def races(call: Call) -> bool:
-    """Whether threads may write an operand while others read it. What comes out then depends on the machine's load."""
+    """Whether a thread may write an operand while another reads it, so that the machine's load decides the result."""
     destination = call.destination
-    return bool(destination and destination.overlaps and destination.view) and call.size > _MOST_FOR_ONE_THREAD
+    return bool(destination and destination.overlaps and destination.view)
 
 
 def _as_unsteady(batch: Batch) -> Batch:

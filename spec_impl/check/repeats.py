@@ -80,14 +80,20 @@ def confirmations(call: Call) -> int:
     return _COUNTED if call.size <= _LONGEST_CHEAP else _COUNTED // 5
 
 
-def without_cause(adapter: FullAdapter, example: Counterexample, repeats: str, values: str = "") -> Counterexample:
-    """The example of a failure that does not repeat. `values` is source for an output, which must never change."""
+def without_cause(example: Counterexample, repeats: str) -> Counterexample:
+    where = example.where.replace(f", {AMONG_OTHERS}", "")
+    return replace(example, where=where, needs=[], features=[], repeats=repeats)
+
+
+def in_a_loop(adapter: FullAdapter, example: Counterexample, call: Call, output: str = "") -> Counterexample:
+    """With a script that does not pass by chance. Given an `output`, that must also be the same each time."""
     preamble = "\n".join([*source.preamble(adapter), "", ""])
     lines = [example.repro.removeprefix(preamble).rstrip()]
-    if values:  # next time, the wrong value may be in another place
+    if output:  # next time, the wrong value may be in another place
+        own, other = (source.invocation(adapter, each) for each in (call, _on_other_heap(adapter, call)))
+        lines = [*(line for line in other if line not in own), *lines]  # the one that dirties the heap
+        values = source.values_of(adapter, output, call.outputs[output][0])
         lines.append(f"usual = usual if attempt else {values}.copy()")
         lines.append(f'np.testing.assert_array_equal({values}, usual, "one call gave two results")')
-    loop = f"for attempt in range({_SCRIPT_REPEATS}):  # the failure does not come every time\n"
-    repro = preamble + loop + indent("\n".join(lines), "    ") + "\n"
-    where = example.where.replace(f", {AMONG_OTHERS}", "")
-    return replace(example, repro=repro, where=where, needs=[], features=[], repeats=repeats)
+    loop = f"for attempt in range({_SCRIPT_REPEATS}):  # the call does not do the same every time\n"
+    return replace(example, repro=preamble + loop + indent("\n".join(lines), "    ") + "\n")

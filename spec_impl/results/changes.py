@@ -176,15 +176,19 @@ def _longer_checks(old: Report, new: Report, op: str, dtype: str) -> dict[str, b
         sweeps = [item for item in report.sweeps if (item.op, item.dtype, item.reason) == (op, dtype, "")]
         large = [item for item in report.large if (item.op, item.dtype, item.reason) == (op, dtype, "")]
         counts = {("sweep", item.variation or item.to): item.failed - item.audit_failed for item in sweeps}
-        return counts | {("large", item.output): int(item.verdict in FAULTS) for item in large}
+        return counts | {
+            ("large", item.output): max(item.differing, 1) if item.verdict in FAULTS else 0 for item in large
+        }
 
     before, now = wrong(old), wrong(new)
+    grown = {kind for kind, name in before.keys() & now.keys() if now[kind, name] > before[kind, name]}
     is_whole = not any(item.undecided for item in old.sweeps if (item.op, item.dtype) == (op, dtype))
     return {
         "has_extra": bool(now.keys() - before.keys()),
         "lacks_extra": bool(before.keys() - now.keys()),
         "has_both_sweeps": is_whole and any(kind == "sweep" for kind, _ in before.keys() & now.keys()),
-        "has_longer_loss": is_whole and any(now[key] > before[key] for key in before.keys() & now.keys()),
+        "has_large_loss": "large" in grown and old.seed == new.seed and old.revision == new.revision,
+        "has_longer_loss": is_whole and bool(grown),
     }
 
 

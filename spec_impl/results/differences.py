@@ -9,7 +9,9 @@ from functools import cached_property
 
 from spec_impl.results import tries
 from spec_impl.results.model import FAULTS, SOME_SHAPES, Counterexample, Result
+from spec_impl.spec.model import SHARED
 
+_LAYOUTS = f"{SHARED}.layouts"  # which a large call is judged by
 _UNJUDGED = ("unsupported", "not-run")
 _FIRST_WITH_REFUSALS = 4  # the revision from which a report lists them
 _GROSS = 8  # times as large a share of wrong tries, which no change of inputs explains
@@ -65,6 +67,7 @@ class Setting:
     has_extra: bool  # a sweep or a large call that the old run lacks
     lacks_extra: bool
     has_both_sweeps: bool  # and the old one left nothing undecided
+    has_large_loss: bool  # whether more results of a large call differ
     has_longer_loss: bool  # whether a sweep or a large call that both ran found more wrong
 
 
@@ -117,8 +120,8 @@ class Pair:
     def _doubt_of_fault(self) -> str:
         """Why the new verdict, which is worse, may not be from a change in the kernel."""
         new, setting = self.new, self.setting
-        is_ordinary = tries.has_steady(self.new_tries, new.verdict)
-        if setting.was_unsteady and new.is_unsteady and not is_ordinary:
+        is_steady = tries.has_steady(tries.without_races(self.new_tries), new.verdict)
+        if setting.was_unsteady and (new.is_unsteady or self._races) and not is_steady:
             return self._chance(True)
         if self.is_amended:
             return setting.other_inputs
@@ -126,7 +129,7 @@ class Pair:
             return "the old run had no such sweep or large call"
         if not (self.is_listed or setting.is_same_revision) and setting.siblings:
             return "the clause may be newer than the old report"
-        is_basic = any(self.old.is_milder_than(name) for name in self._basic if name in FAULTS)
+        is_basic = any(self.old.is_milder_than(name) for name in self._basic if name in FAULTS) and not new.is_unsteady
         return "" if is_basic or setting.has_longer_loss else setting.other_inputs
 
     def _doubt_of_gain(self) -> str:
@@ -191,43 +194,61 @@ class Pair:
 
     def _of_fault(self) -> Difference | None:
         """For a clause that is broken in both runs."""
-        old, new, setting = self.old, self.new, self.setting
         if lost := [item for item in self._losses if item.way != "refused"]:
-            way = "wrong" if any(item.way == "wrong" for item in lost) else "farther"
-            lost = [item for item in lost if item.way == way]
-            is_shown = not tries.has_known_fault(self.old_tries, self.new_tries) and not old.swept
-            is_shown |= any(_is_of(new.counterexample, call) for item in lost for call, _ in item.labels)
-            summary = "a new fault beside the known one" if way == "wrong" else "the known fault has grown"
-            evidence = _evidence(lost)
-            if is_shown:
-                evidence.pop("such as", "")
-            return Difference(ChangeKind.WORSE, summary, evidence, is_shown)
-        if setting.was_unsteady or setting.is_unsteady or self._races:
+            return self._of_tries(lost)
+        if self._is_chance or self.is_amended:
             return None
-        is_new = _seen(old.counterexample) != _seen(new.counterexample)
-        broken = [name for name in new.variations if new.variations[name] in FAULTS]
-        names = [name for name in broken if old.variations.get(name) not in FAULTS]
-        if names and old.variations and not setting.has_extra:
-            is_basic = any(item in names and name in self._basic and name in FAULTS for item, name in new.basic)
-            found = Difference(ChangeKind.WORSE, f"now broken with {'; '.join(names)}", has_example=is_new)
-            return _unless("" if is_basic and not self.is_amended else setting.other_inputs, found)
-        is_farther = bool(old.farthest and new.farthest and new.farthest > old.farthest)
-        farther = Difference(ChangeKind.WORSE, f"off by up to {old.farthest} → {new.farthest}", has_example=is_new)
-        if self._has_same_tries:
-            if new.failed > old.failed:
-                return Difference(ChangeKind.WORSE, has_example=is_new)
-            return farther if is_farther else None
-        if self.is_amended or setting.has_extra or (self.old_tries and not setting.other_inputs):
+        if self.setting.has_large_loss and self.new.clause == _LAYOUTS:
+            return self._worse("more results of a large call are wrong")
+        return self._of_variations() or (self._of_totals() if self._has_same_tries else self._of_gross_change())
+
+    def _of_tries(self, lost: list[tries.Loss]) -> Difference:
+        way = "wrong" if any(item.way == "wrong" for item in lost) else "farther"
+        lost = [item for item in lost if item.way == way]
+        is_shown = not (tries.has_known_fault(self.old_tries, self.new_tries) or self.old.swept)
+        is_shown |= any(_is_of(self.new.counterexample, call) for item in lost for call, _ in item.labels)
+        evidence = _evidence(lost)
+        if is_shown:
+            evidence.pop("such as", "")
+        summary = "a new fault beside the known one" if way == "wrong" else "the known fault has grown"
+        return Difference(ChangeKind.WORSE, summary, evidence, is_shown)
+
+    def _of_variations(self) -> Difference | None:
+        old, new = self.old.variations, self.new.variations
+        names = [name for name in new if new[name] in FAULTS and old.get(name) not in FAULTS]
+        if not (names and old) or self.setting.has_extra:
             return None
-        # Only a gross change, or another result of the very same call, is beyond what other inputs can do.
-        if is_farther and is_new and _seen(old.counterexample)[:2] == _seen(new.counterexample)[:2]:
+        is_basic = any(item in names and name in self._basic and name in FAULTS for item, name in self.new.basic)
+        return _unless(
+            "" if is_basic else self.setting.other_inputs, self._worse(f"broken with {'; '.join(names)} too")
+        )
+
+    def _of_totals(self) -> Difference | None:
+        return self._worse() if self.new.failed > self.old.failed else self._of_distance()
+
+    def _of_distance(self) -> Difference | None:
+        was, now = self.old.farthest, self.new.farthest
+        return self._worse(f"off by up to {was} → {now}") if was and now and now > was else None
+
+    def _of_gross_change(self) -> Difference | None:
+        """Only that, or another result of the very same call, is beyond what other inputs can do."""
+        old, new, other_inputs = self.old, self.new, self.setting.other_inputs
+        if self.setting.has_extra or (self.old_tries and not other_inputs):
+            return None
+        was, now = _seen(old.counterexample), _seen(new.counterexample)
+        if was != now and was[:2] == now[:2] and (farther := self._of_distance()):
             return farther
         if 2 * new.failed > new.checked and new.failed * old.checked > _GROSS * old.failed * new.checked:
-            is_basic = bool(self._basic & set(FAULTS))
-            return _unless("" if is_basic else setting.other_inputs, Difference(ChangeKind.WORSE, has_example=is_new))
-        if is_new and setting.other_inputs:
-            return _unless(setting.other_inputs, Difference(ChangeKind.WORSE, "fails on another input"))
-        return None
+            return _unless("" if self._basic & set(FAULTS) else other_inputs, self._worse())
+        return _unless(other_inputs, self._worse("fails on another input")) if other_inputs and was != now else None
+
+    def _worse(self, summary: str = "") -> Difference:
+        is_new = _seen(self.old.counterexample) != _seen(self.new.counterexample)
+        return Difference(ChangeKind.WORSE, summary, has_example=is_new)
+
+    @property
+    def _is_chance(self) -> bool:
+        return self.setting.was_unsteady or self.setting.is_unsteady or self._races
 
     @cached_property
     def _races(self) -> bool:
@@ -248,11 +269,10 @@ class Pair:
     def _of_counts(self) -> Difference | None:
         """What is left is no loss."""
         old, new, setting = self.old, self.new, self.setting
-        is_chance = setting.was_unsteady or setting.is_unsteady or self._races
-        if self._has_same_tries and old.failed != new.failed and not is_chance:
+        if self._has_same_tries and old.failed != new.failed and not self._is_chance:
             return Difference(ChangeKind.BETTER if new.failed < old.failed else ChangeKind.NOTED)
         gained = [name for name in old.refused if name not in new.refused]
-        if gained and not (setting.other_inputs or is_chance or new.verdict in _UNJUDGED):
+        if gained and not (setting.other_inputs or self._is_chance or new.verdict in _UNJUDGED):
             return _of_calls(ChangeKind.BETTER, f"now takes {'; '.join(gained)}", {})
         if self.is_listed and new.verdict == "variant" and old.variants != new.variants:
             return Difference(ChangeKind.NOTED)

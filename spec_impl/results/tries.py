@@ -104,6 +104,10 @@ def races(tries: Tries) -> bool:
     return OVERLAPS in tries and max(tries[OVERLAPS].grades, default=UNTRIED) >= WRONG
 
 
+def without_races(tries: Tries) -> Tries:
+    return {key: batch for key, batch in tries.items() if key != OVERLAPS}
+
+
 def all_right(tries: Tries) -> Tries:
     """The same tries, as a run that found no fault would have them."""
     return {key: Batch(batch.unit, bytes([RIGHT]) * len(batch.grades)) for key, batch in tries.items()}

@@ -234,6 +234,12 @@ def sgn_unwritten(x):
     return result
 
 
+def sgn_unwritten_zeros_when_long(x):
+    result = np.empty(x.shape, x.dtype)
+    np.sign(x, out=result, where=(x != 0) | (x.size < 300))
+    return result
+
+
 def sgn_raises_by_chance(x):
     if chance.randrange(40) == 0:
         raise ValueError("a race")

@@ -182,6 +182,14 @@ def test_a_failure_that_does_not_repeat_says_so_and_names_no_cause(read, kernel)
     assert run.returncode and (run.returncode < 0 or "AssertionError" in run.stderr or "a race" in run.stderr)
 
 
+def test_the_script_of_an_unwritten_result_does_not_trust_a_new_heap(read):
+    (fault,) = [item for item in read(json_of("sgn_unwritten_zeros_when_long")).results if item.verdict == "fail"]
+    assert "freed memory" in (script := fault.counterexample.repro)
+    assert (
+        "AssertionError" in subprocess.run([sys.executable, "-"], input=script, capture_output=True, text=True).stderr
+    )
+
+
 def test_its_script_passes_once_the_race_is_gone(read):
     example = next(item.counterexample for item in read(json_of("sgn_racy")).results if item.verdict == "fail")
     script = example.repro.replace("sgn_racy", "sgn")

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from spec_impl.report.junit import to_junit
-from spec_impl.results import ChangeKind, Report, Result, compare, read_report
+from spec_impl.results import ChangeKind, LargeCall, Report, Result, compare, read_report
 
 
 def result(verdict, failed=0, checked=100, clause="sgn.nan", dtype="float32", **fields):
@@ -65,6 +65,24 @@ def test_failures_from_other_inputs_are_not_compared_and_a_note_says_so(new):
     comparison = compare(report(result("fail", 5)), new)
     assert not comparison.changes
     assert "Write a new baseline" in comparison.warning
+
+
+def test_more_wrong_results_in_a_large_call_are_a_loss():
+    def large(differing):
+        calls = [LargeCall("sgn", "float32", 2**31, "fail", differing)]
+        return replace(report(result("fail", 1, clause="conventions.layouts")), large=calls)
+
+    assert kinds(large(5), large(2**30)) == [ChangeKind.WORSE]
+    assert not kinds(large(5), large(5))
+
+
+def test_a_fault_under_an_amended_clause_is_uncertain():
+    old, new = (
+        report(result("pass", fingerprint="a")),
+        report(result("fail", 100, fingerprint="b", basic=[("", "fail")])),
+    )
+    assert kinds(old, new) == [ChangeKind.UNCERTAIN]
+    assert "clauses have changed" in compare(old, new).warning
 
 
 def test_only_what_was_selected_is_compared():
