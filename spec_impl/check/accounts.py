@@ -17,6 +17,8 @@ from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, Grades
 from spec_impl.spec.model import Clause
 from spec_impl.targets.replies import Outcome
 
+_MOSTLY = 4  # times as many wrong tries of an input as right ones, so that any seed's calls show it
+
 
 @dataclass(frozen=True, eq=False)
 class Sent:
@@ -59,12 +61,14 @@ class Accounts:
         # A value is steady if it is in some call. An input keeps the worst grade that it has in any.
         is_steady = np.zeros(len(grades), bool)
         by_input = np.zeros(len(self.judge.inputs), np.uint8)
+        best = np.full(len(by_input), UNSTEADY, np.uint8)
         right, wrong = np.zeros((2, len(by_input)), np.intp)
         for item in (item for item in sent if not races(item.outcome.call)):
             own, index = by_call[item], self.returned.index[item.places]
             is_wrong = (own >= WRONG) & (own != UNSTEADY)
             is_steady[item.places[is_wrong]] = True
             np.maximum.at(by_input, index, own)
+            np.minimum.at(best, index[own >= RIGHT], own[own >= RIGHT])
             np.add.at(right, index[own == RIGHT], 1)
             np.add.at(wrong, index[is_wrong], 1)
         for number, grade in self.checker.troubled.get((clause, output), {}).items():
@@ -75,15 +79,17 @@ class Accounts:
             is_basic[group.numbers] |= group.is_basic
             if (own := by_input[group.numbers]).any():
                 key = ledger.key(output, *group.values)
-                ledger.note_inputs(key, own.max(axis=1), partial(self._input_label, group.numbers, by_input, grades))
-        if (is_basic & (wrong > right)).any():
+                label = partial(self._input_label, group.numbers, by_input, grades)
+                least = np.minimum(best, by_input)[group.numbers].max(axis=1) if group.is_basic else None
+                ledger.note_inputs(key, own.max(axis=1), label, least)
+        if (is_basic & (wrong > _MOSTLY * right)).any():
             ledger.basic.add("fail")
         # Another run may lack a rare input. One that is right in some call shows a fault of the others' layouts.
         is_telling = is_basic | (right > 0) if is_basic.any() else np.ones(len(by_input), bool)
         for item, own in by_call.items():
             call, index = item.outcome.call, self.returned.index[item.places]
-            label = partial(self._call_label, item, int(own.argmax()))
-            ledger.note_grades(ledger.key_of(call, output), call, own.max(keepdims=True), label)
+            words = partial(self._call_label, item, int(own.argmax()))
+            ledger.note_grades(ledger.key_of(call, output), call, own.max(keepdims=True), words)
             is_wrong = (own >= WRONG) & (own != UNSTEADY) & is_telling[index]
             ledger.weigh(call, {"fail": np.count_nonzero(is_wrong) / np.count_nonzero(own)})
         return is_steady if is_steady.any() else marks.wrong

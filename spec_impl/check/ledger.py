@@ -66,13 +66,19 @@ class Ledger:
             labels = dict(enumerate(list(labels.values())[:1]))
         tries.add(self._tries, key, Batch("call" if len(grades) == 1 else "input", grades.tobytes(), labels))
 
-    def note_inputs(self, key: int, grades: Grades, label: Callable[[int], Label] | None = None) -> None:
+    def note_inputs(
+        self, key: int, grades: Grades, label: Callable[[int], Label] | None = None, best: Grades | None = None
+    ) -> None:
+        """Each input has its worst grade in `grades`. Given its `best` too, a run with other calls can compare it."""
+        if key in self._tries and len(self._tries[key].labels) >= _MOST_LABELLED_INPUTS:  # a sweep comes back often
+            label = None
         wrong = np.flatnonzero(grades >= WRONG) if label else np.empty(0, np.intp)
         spread = wrong[:: len(wrong) // _MOST_LABELLED_INPUTS + 1]
         chosen: Index = np.union1d(wrong[:_MOST_LABELLED_INPUTS], spread)
         labels = [(place, label(place)) for place in chosen.tolist() if label]
         labels.sort(key=lambda item: len(item[1][0]))  # the simplest is shown
-        tries.add(self._tries, key, Batch("input", grades.tobytes(), dict(labels)))
+        least = bytes(len(grades)) if best is None else best.tobytes()
+        tries.add(self._tries, key, Batch("input", grades.tobytes(), dict(labels), least))
 
     def note_text(self, text: str, grade: int, end: str) -> None:
         """For an input that is no array, such as an expression."""
@@ -119,7 +125,7 @@ class Ledger:
 def races(call: Call) -> bool:
     """Whether a thread may write an operand while another reads it, so that the machine's load decides the result."""
     destination = call.destination
-    return bool(destination and destination.overlaps and destination.view)
+    return bool(destination and destination.operand and (destination.view or call.shares_memory))
 
 
 def _as_unsteady(batch: Batch) -> Batch:

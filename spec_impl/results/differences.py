@@ -155,7 +155,8 @@ class Pair:
             return []
         # A report keeps no tries for a stage that found nothing wrong.
         before = self.old_tries or ({} if setting.other_inputs or old.refused else tries.all_right(self.new_tries))
-        found = list(tries.losses(before, self.new_tries, setting.was_unsteady))
+        after = tries.in_any_run(self.new_tries) if setting.other_inputs else self.new_tries
+        found = list(tries.losses(before, after, setting.was_unsteady))
         if setting.has_both_sweeps and not (setting.other_inputs or setting.was_unsteady):
             swept = tries.unpack(new.swept)
             found += tries.losses(tries.all_right(swept) | tries.unpack(old.swept), swept, only_steady=False)
@@ -240,7 +241,9 @@ class Pair:
             return farther
         if 2 * new.failed > new.checked and new.failed * old.checked > _GROSS * old.failed * new.checked:
             return _unless("" if self._basic & set(FAULTS) else other_inputs, self._worse())
-        return _unless(other_inputs, self._worse("fails on another input")) if other_inputs and was != now else None
+        # Two records of tries have been compared already, as far as they can be.
+        is_new = other_inputs and was != now and not self.old_tries and self._basic & set(FAULTS)
+        return _unless(other_inputs, self._worse("fails on another input")) if is_new else None
 
     def _worse(self, summary: str = "") -> Difference:
         is_new = _seen(self.old.counterexample) != _seen(self.new.counterexample)

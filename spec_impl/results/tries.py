@@ -7,7 +7,7 @@ those tries in common. Each try has a grade of one byte, and a greater grade is 
 import base64
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
@@ -33,6 +33,8 @@ class Batch:
     unit: str  # what a try is, as in "input" or "call"
     grades: bytes
     labels: dict[int, tuple[str, str]] = field(default_factory=dict)  # for some of the bad tries: the call, and its end
+    # An input is sent in many calls, and `grades` has its worst. This has its best, or nothing if a try is one call.
+    best: bytes = b""
 
     @property
     def array(self) -> Grades:
@@ -63,11 +65,11 @@ def add(tries: Tries, key: int, batch: Batch) -> None:
     known = tries.setdefault(key, batch)
     if known.grades != batch.grades and len(known.grades) == len(batch.grades):
         labels = known.labels if len(known.labels) >= _MOST_LABELS else known.labels | batch.labels
-        tries[key] = Batch(known.unit, np.maximum(known.array, batch.array).tobytes(), labels)
+        tries[key] = Batch(known.unit, np.maximum(known.array, batch.array).tobytes(), labels, known.best)
 
 
 def pack(tries: Tries) -> str:
-    plain = {key: (batch.unit, batch.grades, batch.labels) for key, batch in tries.items()}
+    plain = {key: (batch.unit, batch.grades, batch.labels, batch.best) for key, batch in tries.items()}
     return base64.b64encode(zlib.compress(msgspec.msgpack.encode(plain))).decode() if tries else ""
 
 
@@ -76,7 +78,7 @@ def unpack(text: str) -> Tries:
         return {}
     try:
         data = zlib.decompressobj().decompress(base64.b64decode(text), _SIZE_LIMIT)
-        plain = msgspec.msgpack.decode(data, type=dict[int, tuple[str, bytes, dict[int, tuple[str, str]]]])
+        plain = msgspec.msgpack.decode(data, type=dict[int, tuple[str, bytes, dict[int, tuple[str, str]], bytes]])
     except (ValueError, zlib.error, msgspec.DecodeError):
         raise ValueError("a record of tries is damaged") from None
     return {key: Batch(*fields) for key, fields in plain.items()}
@@ -106,6 +108,11 @@ def races(tries: Tries) -> bool:
 
 def without_races(tries: Tries) -> Tries:
     return {key: batch for key, batch in tries.items() if key != OVERLAPS}
+
+
+def in_any_run(tries: Tries) -> Tries:
+    """The grades that a run with other calls would give too: an input's is only as bad as its best."""
+    return {key: replace(batch, grades=batch.best or batch.grades) for key, batch in without_races(tries).items()}
 
 
 def all_right(tries: Tries) -> Tries:

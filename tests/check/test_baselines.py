@@ -147,6 +147,12 @@ class TestWithOtherInputs:
         assert not compare(read(written(kernel)), read(json_of(kernel))).fails_baseline
 
 
+def test_another_seed_finds_a_new_fault_beside_a_fix_and_no_fault_in_its_own_layouts(read):
+    assert compare(read(json_of("sgn_wrong_above_100", seed=1)), read(json_of("sgn_wrong_at_3"))).has_regression
+    for seeds in ((0, 1), (1, 0)):
+        assert not compare(*(read(json_of("sgn_wrong_in_rank_5", seed=seed)) for seed in seeds)).fails_baseline
+
+
 def test_a_sweep_is_compared_input_by_input(read):
     """The ordinary check sends few of the pairs."""
     known, moved, right = (f"bitwise_and{name}" for name in ("_wrong_once", "_wrong_elsewhere", ""))
