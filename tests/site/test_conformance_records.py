@@ -29,6 +29,7 @@ def test_results_come_back_and_like_ones_share_a_line(tmp_path):
     results[2:2] = [Result("negative.zero", "negative", dtype, "pass") for dtype in ("int8", "float16")]
     assert len(written(tmp_path, *results).read_text().splitlines()) == 3
     for read, result in zip(read_records(tmp_path), results, strict=True):
+        result.fingerprint = fingerprint(catalog_of(tmp_path).clauses[result.clause])
         assert vars(result).items() <= vars(read).items()
 
 

@@ -118,6 +118,11 @@ def test_values_of_the_wrong_dtype_are_not_judged():
     assert results["sgn.positive"].verdict == "not-run"
 
 
+def test_a_refusal_in_the_search_for_a_cause_does_not_cost_the_verdict():
+    fault = only_fault(check("declines_strides_unless_it_fails_first"))
+    assert fault.verdict == "error" and "negative" in fault.counterexample.got["text"]
+
+
 def test_a_function_may_decline_a_dtype():
     assert {(result.verdict, result.reason) for result in check("declines").values()} == {
         ("unsupported", "NotImplementedError: floats only")

@@ -104,6 +104,12 @@ def declines(x):
     raise NotImplementedError("floats only")
 
 
+def declines_strides_unless_it_fails_first(x):
+    if not x.flags.c_contiguous:
+        raise ValueError("negative") if (x < 0).any() else NotImplementedError("strides")
+    return np.sign(x)
+
+
 _DAMAGE = []
 
 

@@ -61,7 +61,7 @@ def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, i
         return not is_first or trouble.feature in LAYOUT_FEATURES
     if not trouble.is_fatal:
         small = filled(case, case.index.ravel()[:1], (2,) * len(case.shape)).call
-        if found := checker.target.run(small).trouble:
+        if (found := checker.target.run(small).trouble) and not found.is_refusal:
             call, trouble = small, found
     writer = checker.writer(call, clause)
     checker.report_trouble(clause, case.call, trouble, writer, writer.trouble(trouble, may_raise=overlaps))

@@ -187,7 +187,13 @@ class Sender:
 
     def _find_cause(self, case: Case, trouble: Trouble) -> bool:
         """Blames the layout or an input for the trouble in a single call. Returns whether it was an input."""
-        run, shape = self.checker.target.run, case.shape
+
+        def run(call: Call) -> Outcome:
+            """A refusal says nothing about the cause of a fault."""
+            outcome = self.checker.target.run(call)
+            return replace(outcome, trouble=None) if outcome.trouble and outcome.trouble.is_refusal else outcome
+
+        shape = case.shape
         if not case.index.size:
             self._blame_layout(case, trouble)
             return False
@@ -233,7 +239,7 @@ class Sender:
             plain = simplest_layout(Failure(plain, 0, np.empty(0, np.int64)), search, self._adapter).case
         # The message may name a size or a stride, so it must be that of the call that is shown.
         own = None if trouble.is_fatal else self.checker.target.run(plain.call).trouble
-        self._blame_layout(plain, own or trouble, sent)
+        self._blame_layout(plain, own if own and not own.is_refusal else trouble, sent)
 
     def _blame_layout(self, case: Case, trouble: Trouble, sent: Call | None = None) -> None:
         if trouble.is_fatal:
