@@ -119,7 +119,7 @@ def test_values_of_the_wrong_dtype_are_not_judged():
 
 
 def test_a_refusal_in_the_search_for_a_cause_does_not_cost_the_verdict():
-    fault = only_fault(check("declines_strides_unless_it_fails_first"))
+    fault = check("declines_strides_unless_it_fails_first")["sgn.negative"]
     assert fault.verdict == "error" and "negative" in fault.counterexample.got["text"]
 
 
