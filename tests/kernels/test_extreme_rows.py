@@ -251,6 +251,7 @@ def test_extreme_matrix_products(dtype, device):
         ("cumulative_sum", F64, [-1e308, 0, 1e308, 1e308], {}, [-1e308, -1e308, 0, 1e308]),
         ("vector_norm", F64, [3e200, 4e200], {}, 5e200),
         ("std", F64, [3e-200, 4e-200], {}, 5e-201),
+        ("std", F64, [1e-144, -1e-144], {"correction": -2e40}, 1e-164),
         ("mean", F64, [1e308, 1e308], {}, 1e308),
         ("var", F64, [1e308, 1e308], {}, 0),
         ("layer_norm", F64, [1e308, 1e308], {}, [0, 0]),
@@ -271,6 +272,8 @@ def test_rows_whose_steps_leave_the_range(name, dtype, row, keywords, expected, 
     ("name", "row", "expected"),
     [
         ("cumulative_prod", range(200), [INF] + [0] * 199),
+        ("cumulative_prod", [2, 3, INF], [INF, INF, 6]),
+        ("cumulative_prod", [1, 1, -INF, 1], [-INF, -INF, 2, -INF]),
         ("prod", [2, INF, -3], [-INF, -6, INF]),
         ("prod", [2, NAN, -3], [NAN, -6, NAN]),
         ("prod", [0, INF, 5], [INF, 0, NAN]),
@@ -280,6 +283,25 @@ def test_gradients_of_products_whose_steps_leave_the_range(name, row, expected):
     x = torch.tensor(row, dtype=F32, requires_grad=True)
     getattr(spec_impl, name)(x).sum().backward()
     assert_same(x.grad, torch.tensor(expected, dtype=F32))
+
+
+def test_an_infinite_factor_adds_nothing_through_a_product_that_is_not_used():
+    x = torch.tensor([1, 1, INF, 1, 5], requires_grad=True)
+    spec_impl.cumulative_prod(x)[3].backward()
+    assert x.grad.tolist() == [INF, INF, 1, INF, 0]
+
+
+def test_the_terms_of_a_weights_gradient_do_not_underflow():
+    weight, dout = torch.ones(2, dtype=F64, requires_grad=True), torch.full((1000, 2), 5e-324, dtype=F64)
+    spec_impl.rms_norm(torch.tensor([[1.0, 7.0]] * 1000, dtype=F64), weight, eps=0).backward(dout)
+    assert weight.grad.tolist() == [200 * 5e-324, 1400 * 5e-324]
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16], ids=name_of)
+def test_integers_are_not_rounded_to_the_dtype_of_their_weight(dtype):
+    weight = torch.ones(2, dtype=dtype, requires_grad=True)
+    (result := spec_impl.layer_norm(torch.tensor([100_000, 100_001]), weight)).sum().backward()
+    assert (result.dtype, result.tolist(), weight.grad.tolist()) == (dtype, [-1, 1], [-1, 1])
 
 
 def test_a_matrix_product_whose_terms_overflow():

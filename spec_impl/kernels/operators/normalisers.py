@@ -5,6 +5,7 @@ from torch import Tensor
 
 from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
 from spec_impl.kernels.frontend.axes import one_axis, real_number
+from spec_impl.kernels.frontend.elementwise import round_to
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.rows import RowOp, broadcast_axes, row_kernel, summed_to
@@ -79,13 +80,15 @@ def _rms_inverse(x: Row, *, eps: Value) -> Complex:
 @row_kernel()
 def _layer_weight_grad(dout: Row, x: Row, inverse: Row, mean: Row) -> Unbounded:
     sums = Arithmetic(dout)
-    return sums.total(sums.times(sums.numbers(x) - sums.unpacked(mean), sums.unpacked(inverse)) * sums.numbers(dout))
+    z = sums.times(sums.numbers(x) - sums.unpacked(mean), sums.unpacked(inverse))
+    return sums.total(sums.times(z, sums.numbers(dout)))
 
 
 @row_kernel()
 def _rms_weight_grad(dout: Row, x: Row, inverse: Row) -> Unbounded:
     sums = Arithmetic(dout)
-    return sums.total(sums.times(sums.numbers(x), sums.unpacked(inverse)) * sums.numbers(dout))
+    z = sums.times(sums.numbers(x), sums.unpacked(inverse))
+    return sums.total(sums.times(z, sums.numbers(dout)))
 
 
 def _over_the_rows(op: RowOp, weight: Tensor, dout: Tensor, *others: Tensor) -> Tensor:
@@ -135,8 +138,9 @@ def _absent(parameter: str, x: Tensor) -> Tensor:
 def _normalise(op: RowOp, x: Operand, eps: float, **parameters: Tensor | None) -> Tensor:
     given = {name: tensor for name, tensor in parameters.items() if tensor is not None}
     (rows, *tensors), dtype = prepare(op.name, (x, *given.values()), FLOATS)
-    dtype = rows.dtype if rows.dtype in FLOATS else dtype  # a wider weight does not widen the result
-    call = RowCall(dtype, one_axis(op.name, -1, rows.dim()), real_number(op.name, "eps", eps))
+    if rows.dtype not in FLOATS:  # integers take the dtype of the weight, which may be too narrow for them
+        return round_to(dtype, _normalise(op, round_to(torch.float64, rows), eps, **parameters))
+    call = RowCall(rows.dtype, one_axis(op.name, -1, rows.dim()), real_number(op.name, "eps", eps))
     for name, tensor in zip(given, tensors, strict=True):
         if tensor.shape != rows.shape[-1:]:
             raise RuntimeError(

@@ -20,7 +20,15 @@ from spec_impl.kernels.frontend.rows import row_kernel
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.arithmetic import Arithmetic, packed, parts_of_numbers, unpacked
 from spec_impl.kernels.trace.convert import convert
-from spec_impl.kernels.trace.floats import absolute, is_exponent_within, is_finite, is_tiny, is_zero, with_sign
+from spec_impl.kernels.trace.floats import (
+    absolute,
+    is_exponent_within,
+    is_finite,
+    is_infinite,
+    is_tiny,
+    is_zero,
+    with_sign,
+)
 from spec_impl.kernels.trace.primitives import fma, usually, usually_several, where
 from spec_impl.kernels.trace.rows import Fold, Row, State, adding, computable, in_float64, part_by_part
 from spec_impl.kernels.trace.unbounded import Unbounded
@@ -122,12 +130,19 @@ def _products_before(x: Row) -> Row:
     return _unless_small(significands, x).map(stored, exponents, dtype=torch.complex128)
 
 
+def _weighted(factor: Unbounded, upstream: Unbounded) -> Unbounded:
+    """Their product. In the second attempt, an upstream gradient of 0 stays 0 beside an infinite factor."""
+    if factor.exponent is None:
+        return factor * upstream
+    return upstream.chosen(is_infinite(factor.significand) & is_zero(upstream.significand), factor * upstream)
+
+
 def _compose(first: Sequence[Unbounded], second: Sequence[Unbounded]) -> list[Unbounded]:
     """Two maps t ↦ a·t + b as one. Each is given as a and b."""
     slope = second[0] * first[0]
     if slope.exponent is None:
         return [slope, Unbounded(fma(second[0].significand, first[1].significand, second[1].significand))]
-    return [slope.normalised(), second[0] * first[1] + second[1]]
+    return [slope.normalised(), _weighted(second[0], first[1]) + second[1]]
 
 
 @row_kernel()
@@ -143,14 +158,15 @@ def _cumulative_prod_grad(x: Row, before: Row, dout: Row) -> Row:
 
     def gradient(before: Complex, bracket: Unbounded) -> Unbounded | Value:
         if sums.is_retry:
-            return unpacked(before).normalised() * bracket
+            return _weighted(unpacked(before).normalised(), bracket)
         return _as_float(unpacked(before).times(moderate(bracket).significand))
 
     x.passes.may_retry = True
     factors, upstream = sums.numbers(x), sums.numbers(dout)
     if x.dtype == torch.float64:
         factors = factors.map(moderate)
-    _, later = sums.scan(Fold(_compose, (1, 0), is_commutative=False), [factors, factors * upstream], backwards=True)
+    maps = [factors, factors.map(_weighted, upstream)]
+    _, later = sums.scan(Fold(_compose, (1, 0), is_commutative=False), maps, backwards=True)
     return before.map(gradient, upstream + later, dtype=torch.float64)
 
 

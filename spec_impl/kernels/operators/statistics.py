@@ -41,7 +41,8 @@ def _divisor(x: Row, correction: Value) -> Unbounded:
 
 def _variance(x: Row, deviations: Row, divisor: Unbounded) -> Unbounded:
     sums = Arithmetic(x)
-    return sums.total(sums.times(deviations, deviations)) / divisor
+    squares = sums.total(sums.times(deviations, deviations))
+    return sums.checked(squares / divisor, squares)
 
 
 def _along(x: Row, direction: Row, dout: Value, length: Unbounded) -> Row:
