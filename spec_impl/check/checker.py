@@ -20,7 +20,7 @@ from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.formats import Accepted, Mask
 from spec_impl.oracle import Inputs, Judge
-from spec_impl.results import BROKEN, Accuracy, Counterexample, Result, fingerprint
+from spec_impl.results import BROKEN, TROUBLES, Accuracy, Counterexample, Result, fingerprint
 from spec_impl.results.tries import BY_VERDICT, REFUSED, UNSTEADY, WRONG
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
@@ -33,6 +33,7 @@ SomeCheck = TypeVar("SomeCheck", bound=Check[Any])
 _NO_DERIVATIVE = re.compile(
     r"require grad|not implemented|gradient defined|stop_gradient|unreachable|must implement", re.I
 )
+_NEVER_BY_CHANCE = ("NotImplementedError", "TypeError", "AttributeError")
 _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signature(impl).parameters.items()}"
 
 
@@ -55,12 +56,13 @@ class Checker:
         }
         self.ledgers = {clause: Ledger(self.signature, seed) for clause in self.clauses}
         self.troubled: dict[tuple[Clause, str], dict[int, int]] = {}  # for an output, each such input's grade
-        self.answers_nothing = False  # whether two plain calls in a row have failed, which no chance explains
+        self.answers_nothing = False  # whether two plain calls in a row have failed
         self.is_unsteady = False  # whether some failure has not come again
         self.suspect: tuple[Clause, Call] | None = None  # a rule's call that may have damaged the target's memory
         self.variants: set[str] = set()  # those that the result takes. Each gradient chooses its own.
         self.accuracy: list[Accuracy] = []
         self.lacks_dtype = False  # whether the plainest call was refused, so that no feature can be required
+        self._refusals: set[str] = set()  # the messages that have come every time
         self._monitors = list(self.checks_of(Monitor))
         for unseen in self.checks_of(DeviceMonitor) if (reason := target.adapter.why_devices_are_unseen) else ():
             self._monitors.remove(unseen)
@@ -142,7 +144,7 @@ class Checker:
         result.count(1, 1)
         example = example or writer.trouble(trouble)
         if how_often:
-            example = repeats.in_a_loop(self.target.adapter, repeats.without_cause(example, how_often), writer.call)
+            example = repeats.in_a_loop(self.target.adapter, repeats.without_cause(example, how_often))
         elif is_steady and result.verdict == trouble.kind and result.counterexample and result.counterexample.repeats:
             result.counterexample = example
         result.worsen(trouble.kind, example)
@@ -156,6 +158,19 @@ class Checker:
         if trouble.is_fatal:  # each costs a restart, so only a clause's first is tried again
             return repeats.how_often(fails, 1) if is_first and not self.answers_nothing else ""
         return repeats.how_often(fails, repeats.confirmations(call) if is_first or self.is_unsteady else 2)
+
+    def distrust_chance(self) -> None:
+        """If a call that was answered can fail too, the calls that have failed are not the cause."""
+        troubled = {clause: item for clause, item in self.results.items() if item.verdict in TROUBLES}
+        if not troubled:
+            return
+        controls = list(self.target.controls.values())
+        verdicts = {name for call in controls for name in repeats.verdicts_by_chance(self.target, call)}
+        for clause, result in troubled.items():
+            self.ledgers[clause].distrust(verdicts)
+            if result.verdict in verdicts and (example := result.counterexample) and not example.repeats:
+                example = repeats.without_cause(example, "a call that had been answered failed when it was made again")
+                result.counterexample = repeats.in_a_loop(self.target.adapter, example)
 
     def report_breach(
         self, clause: Clause, call: Call, breach: Breach, why: str = "", fails: Callable[[], bool] | None = None
@@ -207,16 +222,22 @@ class Checker:
 
     def probe(self, call: Call) -> Trouble | None:
         """Tries the plainest input. An exception then only says that the target lacks the dtype, form or gradient."""
-        trouble = self.target.run(call).trouble
-        if trouble and trouble.kind == "error" and not self.target.run(call).trouble:  # no refusal comes by chance
-            return trouble
-        return self.as_refusal(call, trouble)
+        return self.as_refusal(call, self.target.run(call).trouble)
 
     def as_refusal(self, call: Call, trouble: Trouble | None) -> Trouble | None:
         """The trouble in a call on the plainest input, as a refusal if it is one."""
-        if trouble and trouble.kind == "error" and not (self._is_required(call) or self._is_mistake(call, trouble)):
-            return replace(trouble, kind="refused")
-        return trouble
+        if not trouble or trouble.kind != "error" or self._is_required(call) or self._is_mistake(call, trouble):
+            return trouble
+        return replace(trouble, kind="refused") if self._always_raises(call, trouble) else trouble
+
+    def _always_raises(self, call: Call, trouble: Trouble) -> bool:
+        """No refusal comes by chance. A compiler would take seconds for each try, so it gets one."""
+        if trouble.message not in self._refusals:
+            is_once = trouble.exception in _NEVER_BY_CHANCE or self.target.adapter.compiles_each_shape
+            if not all(self.target.run(call).trouble for _ in range(1 if is_once else repeats.confirmations(call))):
+                return False
+            self._refusals.add(trouble.message)
+        return True
 
     def _is_required(self, call: Call) -> bool:
         is_whole = all(item.passed != "absent" for item in call.operands.values())

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -92,12 +92,20 @@ class Ledger:
             if share:
                 self._shares[name][form] = max(share, self._shares[name].get(form, 0))
 
+    def distrust(self, verdicts: Collection[str]) -> None:
+        """The tries with these verdicts may have got them by chance."""
+        grades = [tries.BY_VERDICT[name] for name in verdicts]
+        self._tries = {key: _as_unsteady(batch, grades) for key, batch in self._tries.items()}
+        self.basic -= set(verdicts)
+        for name in verdicts:
+            self._shares.pop(name, None)
+
     def close(self, result: Result) -> Result:
         """The result, with all that a comparison needs."""
         kept = self._tries
         if result.counterexample and result.counterexample.repeats and UNSTEADY not in tries.grades_in(kept):
             # Only the last test found that the fault does not repeat, so no try can be trusted to.
-            kept = {key: _as_unsteady(batch) for key, batch in kept.items()}
+            kept = {key: _as_unsteady(batch, range(WRONG, UNSTEADY)) for key, batch in kept.items()}
         is_unsteady = UNSTEADY in tries.grades_in(kept) or bool(result.counterexample and result.counterexample.repeats)
         names = self.basic | {name for name in self._shares if self._is_common(name)}
         names = {name for name in names if name in result.refused or tries.has_steady(kept)}
@@ -128,8 +136,8 @@ def races(call: Call) -> bool:
     return bool(destination and destination.operand and (destination.view or call.shares_memory))
 
 
-def _as_unsteady(batch: Batch) -> Batch:
-    return replace(batch, grades=np.where(batch.array >= WRONG, np.uint8(UNSTEADY), batch.array).tobytes())
+def _as_unsteady(batch: Batch, grades: Sequence[int]) -> Batch:
+    return replace(batch, grades=np.where(np.isin(batch.array, grades), np.uint8(UNSTEADY), batch.array).tobytes())
 
 
 @lru_cache(maxsize=1)  # each clause that watches a call asks

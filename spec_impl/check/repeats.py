@@ -75,6 +75,20 @@ def how_often(fails: Callable[[], bool], repeats: int) -> str:
     return ""
 
 
+def verdicts_by_chance(target: Target, control: Call) -> list[str]:
+    """Makes a call again that was once answered. Returns the verdicts that it gets too often for any to be trusted.
+
+    A kernel that fails on most calls also fails when a failing call is repeated, so only this call can show chance.
+    """
+    errors = 0
+    for _ in range(_COUNTED):
+        if trouble := target.run(control).trouble:
+            if trouble.is_fatal:
+                return ["crash", "timeout"]
+            errors += 1
+    return ["error"] if 2 * errors > _COUNTED else []
+
+
 def confirmations(call: Call) -> int:
     """How often a counterexample must fail again to count as one that repeats."""
     return _COUNTED if call.size <= _LONGEST_CHEAP else _COUNTED // 5
@@ -85,11 +99,13 @@ def without_cause(example: Counterexample, repeats: str) -> Counterexample:
     return replace(example, where=where, needs=[], features=[], repeats=repeats)
 
 
-def in_a_loop(adapter: FullAdapter, example: Counterexample, call: Call, output: str = "") -> Counterexample:
-    """With a script that does not pass by chance. Given an `output`, that must also be the same each time."""
+def in_a_loop(
+    adapter: FullAdapter, example: Counterexample, call: Call | None = None, output: str = ""
+) -> Counterexample:
+    """With a script that does not pass by chance. Given a `call`, its `output` must also be the same each time."""
     preamble = "\n".join([*source.preamble(adapter), "", ""])
     lines = [example.repro.removeprefix(preamble).rstrip()]
-    if output:  # next time, the wrong value may be in another place
+    if call and output:  # next time, the wrong value may be in another place
         own, other = (source.invocation(adapter, each) for each in (call, _on_other_heap(adapter, call)))
         lines = [*(line for line in other if line not in own), *lines]  # the one that dirties the heap
         values = source.values_of(adapter, output, call.outputs[output][0])

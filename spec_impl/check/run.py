@@ -73,7 +73,8 @@ def check_tasks(
 def check_task(target: Target, task: Task, seed: int) -> Checked:
     if not target.version:
         target.start()
-    checker, target.first_crash = Checker(target, task.signature, task.clauses, seed), None
+    target.first_crash, target.controls = None, {}
+    checker = Checker(target, task.signature, task.clauses, seed)
 
     def broken_so_far() -> Checked:
         """A clause that has passed so far may yet break, so it is left out."""
@@ -94,6 +95,7 @@ def _check(checker: Checker, task: Task) -> Checked:
             run_own_calls(checker, clause, check)
     check_compiler(checker, task.wanted)
     report_any_crash(checker, task.wanted)
+    checker.distrust_chance()
     if not obstacles.result:
         note_unsent(checker)
     for clause, result in checker.results.items():

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from spec_impl.results.accuracy import changes as accuracy_changes
 from spec_impl.results.differences import ChangeKind, Difference, Pair, Setting, is_amended
-from spec_impl.results.model import FAULTS, VERDICTS, Key, Report, Result
+from spec_impl.results.model import FAULTS, TROUBLES, VERDICTS, Key, Report, Result
 from spec_impl.results.summary import Finding, grouped
 from spec_impl.results.updates import Origin, later_origins
 from spec_impl.spec.model import SHARED
 
 _NEW_BASELINE = "Write a new baseline with --json, from a build that you trust."
+_OFTEN = 20  # if one call in so many fails, the first two may both fail
 
 
 class _Entry(NamedTuple):
@@ -94,6 +95,7 @@ class Comparison:
 
 def compare(old: Report, new: Report) -> Comparison:
     """Only what `new` holds is compared, so a run of some operators can be held to a report of all."""
+    old, new = _with_bad_luck(old, new), _with_bad_luck(new, old)
     before = {result.key: result for result in old.results}
     old_origin, new_origin = _origins(old), _origins(new)
     known, unknown, of_newer_operators = _split_by_age(old, new)
@@ -128,7 +130,7 @@ def compare(old: Report, new: Report) -> Comparison:
                 doubts["the old report does not say which inputs were wrong"] = None
 
     warning = f"Not everything could be compared, since {' and '.join(doubts)}. {_NEW_BASELINE}" if doubts else ""
-    notes = list(_notes_on_settings(old, new))
+    notes = [note.replace("\n", "\\n") for note in _notes_on_settings(old, new)]
     if newer := {result.op for result in of_newer_operators}:
         faulty = len({result.op for result in of_newer_operators if result.verdict in FAULTS})
         notes.append(
@@ -142,6 +144,25 @@ def compare(old: Report, new: Report) -> Comparison:
         warning = warning or f"Not everything could be compared, since opspec now checks more. {_NEW_BASELINE}"
     left_out = len(before.keys() - {result.key for result in after})
     return Comparison(old, new, _changes(entries), notes, left_out, warning)
+
+
+def _with_bad_luck(report: Report, other: Report) -> Report:
+    """A check gives up if no call is answered. That may be chance, if in the other run calls often failed by chance."""
+    unlucky = {op for op, results in grouped(other.results, lambda item: item.op).items() if _often_fails(results)}
+    answered = {(item.op, item.dtype) for item in report.results if item.checked > item.failed}
+    results = [
+        replace(item, is_unsteady=True, tries="")
+        if item.verdict in TROUBLES and item.op in unlucky and (item.op, item.dtype) not in answered
+        else item
+        for item in report.results
+    ]
+    return replace(report, results=results)
+
+
+def _often_fails(results: list[Result]) -> bool:
+    failed = sum(item.failed for item in results if item.is_unsteady and item.verdict in TROUBLES)
+    answered = sum(item.checked for item in results if item.clause == f"{SHARED}.shape")
+    return failed > 0 and _OFTEN * failed >= answered
 
 
 def _changes(entries: list[_Entry]) -> list[Change]:

@@ -103,7 +103,8 @@ class Pair:
             if self.new.undecided:
                 return Difference(ChangeKind.UNDECIDED)
             # A clause is not run after a crash or an exception, which has a result of its own.
-            doubt = self._chance(setting.was_unsteady) or setting.other_inputs if now == "not-run" else ""
+            is_chance = setting.was_unsteady and setting.is_unsteady
+            doubt = self._chance(is_chance) or setting.other_inputs if now == "not-run" else ""
             return _unless(doubt, Difference(ChangeKind.DROPPED, has_example=False))
         if was in FAULTS and now not in FAULTS:
             return _unless(self._doubt_of_gain(), Difference(ChangeKind.FIXED))
@@ -122,6 +123,8 @@ class Pair:
         new, setting = self.new, self.setting
         is_steady = tries.has_steady(tries.without_races(self.new_tries), new.verdict)
         if setting.was_unsteady and (new.is_unsteady or self._races) and not is_steady:
+            return self._chance(True)
+        if self._may_be_unwritten:
             return self._chance(True)
         if self.is_amended:
             return setting.other_inputs
@@ -196,7 +199,7 @@ class Pair:
     def _of_fault(self) -> Difference | None:
         """For a clause that is broken in both runs."""
         if lost := [item for item in self._losses if item.way != "refused"]:
-            return self._of_tries(lost)
+            return _unless(self._chance(self._may_be_unwritten), self._of_tries(lost))
         if self._is_chance or self.is_amended:
             return None
         if self.setting.has_large_loss and self.new.clause == _LAYOUTS:
@@ -239,7 +242,7 @@ class Pair:
         was, now = _seen(old.counterexample), _seen(new.counterexample)
         if was != now and was[:2] == now[:2] and (farther := self._of_distance()):
             return farther
-        if 2 * new.failed > new.checked and new.failed * old.checked > _GROSS * old.failed * new.checked:
+        if self._has_spread:
             return _unless("" if self._basic & set(FAULTS) else other_inputs, self._worse())
         # Two records of tries have been compared already, as far as they can be.
         is_new = other_inputs and was != now and not self.old_tries and self._basic & set(FAULTS)
@@ -248,6 +251,28 @@ class Pair:
     def _worse(self, summary: str = "") -> Difference:
         is_new = _seen(self.old.counterexample) != _seen(self.new.counterexample)
         return Difference(ChangeKind.WORSE, summary, has_example=is_new)
+
+    @property
+    def _has_spread(self) -> bool:
+        """From a few tries to most."""
+        old, new = self.old, self.new
+        return 2 * new.failed > new.checked and new.failed * old.checked > _GROSS * old.failed * new.checked
+
+    @property
+    def _may_be_unwritten(self) -> bool:
+        """Memory that is never written may hold one wrong value throughout a run, and the right one in the next run.
+
+        The sign is that some of the old run's wrong values repeated, and others did not. Then a loss is sure only
+        if an input is now wrong in every call.
+        """
+        if self.new.verdict != "fail" or self._has_spread:
+            return False
+        unsteady = [tries.unpack(old.tries) for old, _ in self.setting.siblings if old.is_unsteady]
+        if not any(map(tries.has_steady_value, unsteady)):
+            return False
+        always = tries.in_any_run({key: batch for key, batch in self.new_tries.items() if batch.best})
+        before = tries.in_any_run(self.old_tries) or tries.all_right(always)
+        return not any(item.way == "wrong" for item in tries.losses(before, always, only_steady=True))
 
     @property
     def _is_chance(self) -> bool:

@@ -12,6 +12,7 @@ from spec_impl.terms import Terms
 # From the worst. The last two say that nothing was judged.
 VERDICTS = ("crash", "timeout", "error", "fail", "warn", "variant", "pass", "unsupported", "not-run")
 FAULTS = VERDICTS[:4]
+TROUBLES = VERDICTS[:3]  # a call gave no answer
 BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
 # Of the inputs that a seed gives. Raise it when they change, or a new input would fail an unchanged kernel's baseline.
 REVISION = 5

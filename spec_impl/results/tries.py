@@ -102,6 +102,11 @@ def has_steady(tries: Tries, verdict: str = "fail") -> bool:
     return any(BY_VERDICT[verdict] <= grade < UNSTEADY for grade in grades_in(tries))
 
 
+def has_steady_value(tries: Tries) -> bool:
+    """Whether some try gets the same wrong value every time."""
+    return any(WRONG <= grade <= WRONG_KIND for grade in grades_in(without_races(tries)))
+
+
 def races(tries: Tries) -> bool:
     return OVERLAPS in tries and max(tries[OVERLAPS].grades, default=UNTRIED) >= WRONG
 

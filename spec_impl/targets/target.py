@@ -42,6 +42,7 @@ class Target:
         self.functions: Mapping[str, UserFunction] = {}  # the user's for each operator, if there are several
         self.memory = memory or psutil.virtual_memory().total // 2
         self.first_crash: tuple[Call, Trouble] | None = None  # since the checker last took it
+        self.controls: dict[tuple[str, ...], Call] = {}  # for each set of gradients, a task's first answered call
         self._process: Process | None = None
         self._start_up: start_up.StartUp | None = None
         self._bytes_at_start = 0
@@ -132,6 +133,8 @@ class Target:
             patience.answered(size, time.monotonic() - started)
             replies.append(_reply(*answer))
             self._first_answered = self._first_answered or (key, program, operands)
+            if call.gradients not in self.controls:
+                self.controls[call.gradients] = call.pick(0)
         return Outcome(call, replies)
 
     def evaluate(self, statements: str, expression: str) -> Any:

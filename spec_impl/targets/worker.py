@@ -29,6 +29,7 @@ GREETING = b"\nopspec worker\n"
 HEADER = 8  # bytes before each reply, which hold its length
 _MOST_PROGRAMS = 256  # each view has one of its own
 _FIRST_CALL = "the first call"  # among the controls
+_CONTROL_TRIES = 100  # which must all fail, since a kernel may raise by chance
 # These are only the messages that are known. After any other, the device is asked whether it still works.
 _DEVICE_FAULT = re.compile(
     r"(?i:\b(CUDA|HIP)[ _]error)(?!.*NOT_SUPPORTED)|\b(cuda|hip)Error[A-Z]|Triton Error \[|illegal memory access"
@@ -158,8 +159,8 @@ class Host:
         return ("refused", text) if isinstance(error, UnbuildableError) else ("error", text, *details)
 
     def is_broken(self) -> bool:
-        """Whether what has worked in this process no longer does. A control must fail twice, to rule out chance."""
-        return has_cuda_fault() or any(raises(control) and raises(control) for control in self._controls.values())
+        """Whether what has worked in this process no longer does."""
+        return has_cuda_fault() or any(map(always_raises, self._controls.values()))
 
     def describe(self, error: BaseException) -> str:
         """The exception, and the line of the user's file that it came from."""
@@ -215,12 +216,12 @@ def is_known_to_be_fatal(error: BaseException) -> bool:
     return is_out_of_memory(error) or any(_DEVICE_FAULT.search(summary(item)) for item in with_causes(error))
 
 
-def raises(function: Callable[[], object]) -> bool:
-    try:
-        function()
-    except Exception:
-        return True
-    return False
+def always_raises(function: Callable[[], object]) -> bool:
+    for _ in range(_CONTROL_TRIES):
+        with contextlib.suppress(Exception):
+            function()
+            return False
+    return True
 
 
 def has_cuda_fault() -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import numpy as np
 
@@ -262,3 +263,40 @@ def max_racy(x, axis=None, keepdims=False):
 
 def matmul_racy(x, y):
     return now_and_then(np.matmul(x, y))
+
+
+def is_unlucky():
+    """On nine calls in ten. `KERNEL_LUCK` says which, and the count outlasts the process."""
+    with Path(os.environ["KERNEL_CALLS"]).open("ab") as calls:
+        calls.write(b".")
+        return calls.tell() % 10 != int(os.environ["KERNEL_LUCK"])
+
+
+def sgn_mostly_crashes(x):
+    if is_unlucky():
+        os._exit(3)
+    return sgn(x)
+
+
+def sgn_mostly_raises(x):
+    if is_unlucky():
+        raise ValueError("a race")
+    return sgn(x)
+
+
+def sgn_always_crashes(x):
+    os._exit(3)
+
+
+def sgn_with_stale_memory(x):
+    """The last element is never written. What it holds varies in arrays of some sizes, and else only between runs."""
+    result = np.array(np.sign(x), order="C")
+    if x.size % 8 == 1:
+        result.flat[-1] = chance.randrange(100)
+    elif x.size % 8 == 3 + 2 * int(os.environ.get("KERNEL_LUCK", "0")):
+        result.flat[-1] = 100
+    return result
+
+
+def sgn_with_stale_memory_and_wrong_at_3(x):
+    return np.where(x == 3, x.dtype.type(7), sgn_with_stale_memory(x))

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
@@ -202,7 +203,7 @@ def test_its_script_passes_once_the_race_is_gone(read):
     assert subprocess.run([sys.executable, "-"], input=script, text=True).returncode == 0
 
 
-@pytest.mark.parametrize("kernel", [*RACY, "sgn_unwritten", "sgn_racy_and_wrong_at_3"])
+@pytest.mark.parametrize("kernel", [*RACY, "sgn_unwritten", "sgn_with_stale_memory", "sgn_racy_and_wrong_at_3"])
 def test_an_unchanged_kernel_that_varies_passes(read, kernel, monkeypatch):
     first = read(json_of(kernel))
     monkeypatch.setenv("KERNEL_LUCK", "1")
@@ -215,4 +216,44 @@ def test_a_race_hides_no_steady_fault_and_a_new_race_fails(read):
     racy = read(json_of("sgn_racy"))
     assert "sgn(3)" in losses(compare(racy, read(json_of("sgn_racy_and_wrong_at_3"))))
     assert compare(read(json_of("sgn")), racy).has_regression
+    stale = read(json_of("sgn_with_stale_memory"))
+    assert compare(stale, read(json_of("sgn_with_stale_memory_and_wrong_at_3"))).has_regression
     assert compare(read(json_of("sgn_wrong_at_3")), read(json_of("sgn_racy_and_wrong_at_3"))).has_regression
+
+
+@pytest.fixture
+def with_luck(read, monkeypatch, tmp_path):
+    def run(kernel, luck):
+        monkeypatch.setenv("KERNEL_CALLS", str(tmp_path / f"calls {luck}"))
+        monkeypatch.setenv("KERNEL_LUCK", str(luck))
+        return read(json_of(kernel, run=luck))
+
+    return run
+
+
+@pytest.mark.parametrize(("kernel", "verdict"), [("sgn_mostly_crashes", "crash"), ("sgn_mostly_raises", "error")])
+def test_a_kernel_that_fails_on_most_calls_names_no_cause_and_matches_itself(with_luck, kernel, verdict):
+    lucky, unlucky = with_luck(kernel, 1), with_luck(kernel, 5)  # whose first call is answered, and whose is not
+    faults = [result for result in lucky.results if result.verdict in FAULTS]
+    assert {result.verdict for result in faults} == {verdict}
+    assert all(result.counterexample.repeats for result in faults)
+    assert not compare(lucky, unlucky).fails_baseline and not compare(unlucky, lucky).fails_baseline
+
+
+def test_a_rare_crash_does_not_excuse_a_crash_on_every_call(read):
+    assert compare(read(json_of("sgn_crashes_by_chance")), read(json_of("sgn_always_crashes"))).has_regression
+
+
+def test_a_framework_that_raises_on_most_calls_has_not_refused(monkeypatch, tmp_path):
+    monkeypatch.setenv("KERNEL_CALLS", str(tmp_path / "calls"))
+    monkeypatch.setenv("KERNEL_LUCK", "5")
+    monkeypatch.setenv("PYTHONPATH", str(KERNELS.parent))
+    setup = "import numpy, baseline_kernels as k; k.sgn = numpy.sign; numpy.sign = k.sgn_mostly_raises"
+    prepared = prepare(catalog(), Request(["sgn"], ["int8"], target="numpy", setup=[setup]))
+    assert run_check(prepared.target, prepared.tasks, 0).has_faults
+
+
+def test_a_stored_setting_cannot_add_a_line_to_the_output(read):
+    report = read(json_of("sgn"))
+    (note,) = compare(replace(report, target=report.target | {"device": "cpu\nNo change."}), report).notes
+    assert "\n" not in note
