@@ -28,7 +28,7 @@ class StopSignals:
         """After a signal any exception is its doing, since an import may turn it into another."""
         sys.unraisablehook = self._hook
         for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_IGN if self.status else handler)  # a repeat must not cut the exit short
         return bool(self.status)
 
     def _stop(self, number: int, _: object) -> None:

@@ -115,7 +115,23 @@ def test_an_interrupted_task_is_not_said_to_be_done(monkeypatch):
     assert not done
 
 
-def test_a_signal_that_comes_in_a_finalizer_is_not_lost():
+@pytest.fixture
+def own_handlers():
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def test_a_second_signal_does_not_reach_a_command_that_is_leaving(own_handlers):
+    signal.signal(signal.SIGTERM, lambda *_: pytest.fail("the second signal was delivered"))
+    with StopSignals() as signals:
+        signal.raise_signal(signal.SIGTERM)
+    signal.raise_signal(signal.SIGTERM)
+    assert signals.status == 143
+
+
+def test_a_signal_that_comes_in_a_finalizer_is_not_lost(own_handlers):
     class Doomed:
         def __del__(self):
             signal.raise_signal(signal.SIGTERM)
