@@ -156,4 +156,6 @@ def _kinds(call: Call) -> list[str]:
     kinds += {trait for item in call.operands.values() for trait in item.view.traits}
     if call.keywords.get("axis") not in (None, -1, len(first.shape) - 1):
         kinds.append("another axis than the last")
+    if "axis" not in call.keywords and "keepdims" in call.keywords:
+        kinds.append("with keepdims and no axis")
     return [*kinds, *(f"with {extra}" for extra in call.extras)]

@@ -103,6 +103,7 @@ def compare(old: Report, new: Report) -> Comparison:
     amended = {result.op for result in after if result.key in before and is_amended(before[result.key], result)}
     amended |= {item.op for item in unknown if item.clause.startswith(f"{item.op}.") and item.dtype in old.dtypes}
     was_unsteady, is_unsteady = ({item.op for item in side.results if item.is_unsteady} for side in (old, new))
+    rounded = {record.op for record in [*old.accuracy, *new.accuracy]}
 
     entries: list[_Entry] = []
     doubts: dict[str, None] = {}
@@ -120,6 +121,8 @@ def compare(old: Report, new: Report) -> Comparison:
                 siblings,
                 op in was_unsteady,
                 op in is_unsteady,
+                is_cpp=new.target.get("name") == "cpp",
+                is_rounded=op in rounded,
                 **longer,
             )
             earlier = before.get(result.key)

@@ -14,6 +14,7 @@ from spec_impl.spec.model import SHARED
 _LAYOUTS = f"{SHARED}.layouts"  # which a large call is judged by
 _UNJUDGED = ("unsupported", "not-run")
 _FIRST_WITH_REFUSALS = 4  # the revision from which a report lists them
+_FIRST_WITH_CUDA = 5  # the revision from which C++ is read as CUDA code
 _GROSS = 8  # times as large a share of wrong tries, which no change of inputs explains
 _LOST = {
     "wrong": "that had no fault",
@@ -64,6 +65,8 @@ class Setting:
     siblings: list[tuple[Result, Result]]  # each clause's old and new result
     was_unsteady: bool  # whether the operator had a fault that does not repeat, in any dtype
     is_unsteady: bool
+    is_cpp: bool
+    is_rounded: bool  # whether either run measured an error
     has_extra: bool  # a sweep or a large call that the old run lacks
     lacks_extra: bool
     has_both_sweeps: bool  # and the old one left nothing undecided
@@ -90,7 +93,16 @@ class Pair:
         if self.old.verdict in FAULTS and self.new.verdict in FAULTS and not is_worse:
             others.append(self._of_fault())
         found = [item for item in others if item]
-        return [*filter(None, [by_verdict]), *found] or [*filter(None, [self._of_counts()])]
+        found = [*filter(None, [by_verdict]), *found] or [*filter(None, [self._of_counts()])]
+        doubt = self._doubt_of_build()
+        return [_unless(doubt, item) if item.kind.is_regression else item for item in found]
+
+    def _doubt_of_build(self) -> str:
+        """CUDA's overloads round differently, and let more files compile."""
+        setting = self.setting
+        is_affected = setting.is_rounded or self.old.verdict == "unsupported"
+        was_host_code = setting.is_cpp and setting.old_revision < _FIRST_WITH_CUDA and not setting.is_same_revision
+        return "opspec now reads C++ as CUDA code" if was_host_code and is_affected else ""
 
     def _of_verdict(self) -> Difference | None:
         was, now, setting = self.old.verdict, self.new.verdict, self.setting

@@ -101,6 +101,10 @@ def exp_with(value, x):
     return np.where(x == 3, x.dtype.type(value), np.exp(x.astype(np.float64)).astype(x.dtype))
 
 
+def exp_right(x):
+    return exp_with(np.exp(3), x)
+
+
 def exp_a_little_off(x):
     return exp_with(20.1, x)
 
@@ -142,6 +146,12 @@ def max_(x, axis=None, keepdims=False):
 def max_of_last_axis(x, axis=None, keepdims=False):
     if axis not in (None, -1, x.ndim - 1):
         raise NotImplementedError("only the last axis")
+    return max_(x, axis, keepdims)
+
+
+def max_of_some_axis(x, axis=None, keepdims=False):
+    if axis is None:
+        raise NotImplementedError("name an axis")
     return max_(x, axis, keepdims)
 
 

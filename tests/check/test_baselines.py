@@ -128,6 +128,7 @@ class TestWithOtherInputs:
             ("sgn", "sgn_widened_when_0d"),
             ("sgn_wrong_at_3", "sgn_all_wrong"),
             ("max_", "max_of_last_axis"),
+            ("max_", "max_of_some_axis"),
             ("max_", "max_wrong_when_long"),
             ("astype", "astype_to_fewer"),
             ("exp_a_little_off", "exp_far_off"),
@@ -143,9 +144,21 @@ class TestWithOtherInputs:
         for text in (to_markdown(report, catalog(), comparison), to_junit(report, comparison)):
             assert "Write a new baseline" in text and "uncertain" in text
 
-    @pytest.mark.parametrize("kernel", ["sgn_wrong_at_3", "sgn_that_ignores_strides", "max_of_last_axis"])
+    @pytest.mark.parametrize(
+        "kernel", ["sgn_wrong_at_3", "sgn_that_ignores_strides", "max_of_last_axis", "max_of_some_axis"]
+    )
     def test_an_unchanged_kernel_passes(self, read, written, kernel):
         assert not compare(read(written(kernel)), read(json_of(kernel))).fails_baseline
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fails"), [("exp_right", "exp_a_little_off", False), ("sgn", "sgn_wrong_at_3", True)]
+)
+def test_a_cpp_baseline_of_0_2_may_have_been_computed_in_double(read, old, new, fails):
+    reports = read(as_of_0_2(json_of(old))), read(json_of(new))
+    assert compare(*reports).fails_baseline
+    as_cpp = (replace(report, target=report.target | {"name": "cpp"}) for report in reports)
+    assert compare(*as_cpp).fails_baseline == fails
 
 
 def test_another_seed_finds_a_new_fault_beside_a_fix_and_no_fault_in_its_own_layouts(read):
