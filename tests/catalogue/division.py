@@ -63,13 +63,13 @@ def truncates_by_casting(x, y):
 
 
 @right("trunc_divide", "float32", "rounded-quotient")
-@right("trunc_divide", "float16", "rounded-quotient")
+@right("trunc_divide", "float16", "rounded-quotient rounded-scalars")
 @on_tensors
 def truncates_the_rounded_quotient(x, y):
     return (x / y).trunc()
 
 
-@right("trunc_divide", "float16", "rounded-quotient float32-quotient")
+@right("trunc_divide", "float16", "rounded-quotient float32-quotient rounded-scalars")
 @on_tensors
 def small_divisors_go_through_float32(x, y):
     return torch.where(y.abs() < 1, (x.float() / y).trunc().to(x.dtype), (x / y).trunc())

@@ -106,19 +106,19 @@ def dividend_for_a_zero_divisor(x, y):
 
 
 @right("floor_divide", "float32", "rounded-quotient")
-@right("floor_divide", "float16", "rounded-quotient")
+@right("floor_divide", "float16", "rounded-quotient rounded-scalars")
 @on_tensors
 def floor_of_quotient(x, y):
     return (x / y).floor()
 
 
-@right("floor_divide", "bfloat16", "float32-quotient")
+@right("floor_divide", "bfloat16", "float32-quotient rounded-scalars")
 @on_tensors
 def floor_of_float32_quotient(x, y):
     return (x.float() / y).floor().to(x.dtype)
 
 
-@right("floor_divide", "float16", "rounded-quotient float32-quotient")
+@right("floor_divide", "float16", "rounded-quotient float32-quotient rounded-scalars")
 @on_tensors
 def small_divisors_go_through_float32(x, y):
     return torch.where(y.abs() < 1, floor_of_float32_quotient(x, y), (x / y).floor())
