@@ -16,6 +16,7 @@ class Terms:
     require: tuple[str, ...] = ()
     variants: tuple[str, ...] | None = None  # None permits them all
     ulp: float | None = None  # a limit on the error, in place of the clauses' tolerances
+    is_quick: bool = False
 
     @staticmethod
     def parse(

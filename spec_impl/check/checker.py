@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.budget import Budget, Effort
 from spec_impl.calls import Call
 from spec_impl.check import repeats
 from spec_impl.check.ledger import Ledger
@@ -19,6 +20,7 @@ from spec_impl.check.simpler_calls import halves_by_element, shrunk
 from spec_impl.check.smaller_shapes import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.formats import Accepted, Mask
+from spec_impl.generate import effort_for
 from spec_impl.oracle import Inputs, Judge
 from spec_impl.results import BROKEN, TROUBLES, Accuracy, Counterexample, Result, fingerprint
 from spec_impl.results.tries import BY_VERDICT, REFUSED, UNSTEADY, WRONG
@@ -41,7 +43,9 @@ class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
         target.turn_to(signature.operator.name)
         # The user's own functions are few, which leaves time for everything.
-        self.signature = replace(signature, is_thorough=bool(target.adapter.impl), ulp_limit=target.terms.ulp)
+        signature = replace(signature, is_thorough=bool(target.adapter.impl), ulp_limit=target.terms.ulp)
+        effort = Effort.QUICK if target.terms.is_quick else effort_for(signature)
+        self.signature = replace(signature, budget=Budget(effort, target.adapter.compiles_each_shape))
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {

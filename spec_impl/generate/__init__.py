@@ -23,7 +23,7 @@ from spec_impl.generate.row_pool import (
     rows_for_calls,
 )
 from spec_impl.generate.row_shapes import RowLayouts
-from spec_impl.generate.shares import chosen_for, gets_every_layout
+from spec_impl.generate.shares import chosen_for, effort_for, gets_every_layout
 from spec_impl.generate.simpler import ROUNDS, simpler_lines, simplest_first
 
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "chosen_for",
     "draws",
     "edge_rows",
+    "effort_for",
     "gets_every_layout",
     "is_approximated",
     "longest_rows",

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from numpy.random import Generator
 
+from spec_impl.budget import Effort
 from spec_impl.formats import DTYPES, FLOAT32, FloatFormat, Format, IntFormat
 from spec_impl.oracle import keeps_shape
 from spec_impl.spec.model import Kind
@@ -35,6 +36,12 @@ def gets_every_layout(signature: Signature) -> bool:
         return signature.fmt.name == "int64"  # a target that cannot widen an int32 is not judged on one
     formats = [signature.fmt, *filter(None, [signature.to])]
     return all(_leader(fmt) == fmt or _leader(fmt) not in operator.dtypes for fmt in formats)
+
+
+def effort_for(signature: Signature) -> Effort:
+    if signature.is_thorough:
+        return Effort.THOROUGH
+    return Effort.FULL if gets_every_layout(signature) else Effort.LIGHT
 
 
 def chosen_for(signature: Signature, layouts: Iterable[Layout], rng: Generator) -> Iterator[Layout]:

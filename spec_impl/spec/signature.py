@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 
+from spec_impl.budget import Budget
 from spec_impl.formats import Format
 from spec_impl.spec.cells import Argument
 from spec_impl.spec.model import RESULT, ClauseRow, Kind, Operator
@@ -18,6 +19,7 @@ class Signature:
     own_formats: Mapping[str, Format] = field(default_factory=dict)
     arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
     is_thorough: bool = False  # whether it gets every layout, whatever its dtype
+    budget: Budget = field(default_factory=Budget)
     ulp_limit: float | None = None  # the user's, in place of the tables' tolerances
 
     @staticmethod
