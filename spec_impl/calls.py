@@ -119,7 +119,7 @@ class Call:
             own_dtypes=tuple(signature.own_formats),
             functions=operator.calls,
             is_elementwise=operator.kind in BY_ELEMENT,
-            parameters=signature.arguments,
+            parameters={**operator.driven_defaults, **signature.arguments},
         )
 
     def __len__(self) -> int:

@@ -1,10 +1,16 @@
 """The terms of a check: which kinds of call are left out or required, and which variants and errors are permitted."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
+from spec_impl.assumptions import Array, Assumption, Axis, Facts, Sizes, fitted
 from spec_impl.errors import UsageError, unknown
+
+if TYPE_CHECKING:  # the command line imports this file before it knows that it needs NumPy
+    from spec_impl.calls import Call, Shape
 
 FEATURES = ("strides", "broadcast", "scalars", "0-d", "empty", "gradients", "in-place", "out")
 LAYOUT_FEATURES = ("strides", "broadcast", "0-d", "empty")  # those that do not change how a call is written
@@ -17,6 +23,8 @@ class Terms:
     variants: tuple[str, ...] | None = None  # None permits them all
     ulp: float | None = None  # a limit on the error, in place of the clauses' tolerances
     is_quick: bool = False
+    assume: tuple[str, ...] = ()  # conditions that every call meets
+    allow: tuple[str, ...] = ()  # variants that are off by default
 
     @staticmethod
     def parse(
@@ -37,6 +45,37 @@ class Terms:
         permitted = _chosen("variant", variants, ["none", *sorted(known)])
         return Terms(left_out, required, tuple(name for name in permitted if name != "none"), ulp)
 
+    @cached_property
+    def assumptions(self) -> tuple[Assumption, ...]:
+        return tuple(part for text in self.assume for part in Assumption.parse(text).parts())
+
+    @property
+    def numbers(self) -> set[int]:
+        return {number for item in self.assumptions for number in item.numbers}
+
+    def holds(self, facts: Facts) -> bool:
+        """Whether the assumptions do. One that names what a call lacks, such as `axis`, is about other operators."""
+        return _hold(self.assumptions, facts)
+
+    def admits(self, call: "Call") -> bool:
+        """Whether the call meets the assumptions."""
+        return not self.assume or self.holds(facts_of_call(call))
+
+    def fitted(self, sizes: Sizes, facts_for: Callable[[Sizes], Facts]) -> dict[str, int] | None:
+        """The nearest sizes that meet the assumptions. These are added one by one, as each seldom needs much change."""
+
+        def hold(assumptions: Iterable[Assumption], sizes: Sizes) -> bool:
+            return _hold(assumptions, facts_for(sizes))
+
+        found = dict(sizes)
+        for count in range(len(self.assumptions)):
+            so_far = self.assumptions[: count + 1]
+            nearest = fitted(found, partial(hold, so_far), {number for item in so_far for number in item.numbers})
+            if nearest is None:
+                return None
+            found = nearest
+        return found
+
     def requires(self, features: Collection[str]) -> bool:
         """Whether a call with these may not be refused. With one that is not required, that may be the reason."""
         return bool(features) and all(name in self.require for name in features)
@@ -53,6 +92,31 @@ class Terms:
 
 
 DEFAULT_TERMS = Terms()
+
+
+def facts_of(shapes: Mapping[str, "Shape | None"], parameters: Mapping[str, object]) -> dict[str, object]:
+    """For contiguous operands. `parameters` include the defaults, and `axis` is one of the first operand's."""
+    facts: dict[str, object] = {name: None if shape is None else Array(shape) for name, shape in shapes.items()}
+    facts |= parameters
+    rank = len(next(iter(shapes.values())) or ())
+    if isinstance(axis := parameters.get("axis"), int):
+        facts["axis"] = Axis.of(axis, rank)
+    elif isinstance(axis, tuple):
+        facts["axis"] = tuple(Axis.of(item, rank) for item in axis)
+    return facts
+
+
+def facts_of_call(call: "Call") -> dict[str, object]:
+    shapes = {name: None if item.passed == "absent" else item.shape for name, item in call.operands.items()}
+    facts = facts_of(shapes, {**call.parameters, **call.keywords})
+    for name, item in call.operands.items():
+        if item.view.traits and item.passed != "absent":
+            facts[name] = Array(item.shape, item.view.place(item.shape).strides)
+    return facts
+
+
+def _hold(assumptions: Iterable[Assumption], facts: Facts) -> bool:
+    return all(item.holds(facts) for item in assumptions if item.names <= facts.keys())
 
 
 def _chosen(kind: str, texts: Iterable[str], choices: Collection[str]) -> tuple[str, ...]:

@@ -12,19 +12,19 @@ import pytest
 import spec_impl
 
 PACKAGE = Path(spec_impl.__file__).parent
-BASE = {"budget", "errors", "files", "stopwatch", "version"}
+BASE = {"assumptions", "budget", "errors", "files", "stopwatch", "version"}
 # Each part may import only parts above it, so no two can import each other.
 MAY_IMPORT = {
     **dict.fromkeys(sorted(BASE), ""),
-    "terms": "",
     "exact": "",
     "formats": "exact",
     "spec": "formats",
     "reference": "exact formats",
     "views": "formats",
     "calls": "formats spec views",
+    "terms": "calls",
     "oracle": "exact formats spec reference calls",
-    "generate": "formats spec views calls oracle",
+    "generate": "terms formats spec views calls oracle",
     "targets": "terms formats spec views calls",
     "results": "terms formats spec",
     "symbolic": "spec",

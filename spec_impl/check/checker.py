@@ -27,7 +27,7 @@ from spec_impl.results.tries import BY_VERDICT, REFUSED, UNSTEADY, WRONG
 from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Outcome, Trouble
-from spec_impl.targets.target import LEFT_OUT, Target
+from spec_impl.targets.target import Target
 
 SomeCheck = TypeVar("SomeCheck", bound=Check[Any])
 
@@ -282,7 +282,7 @@ class Checker:
         for clause in clauses:
             self.results[clause].refuse(trouble.headline, name)
             ledger = self.ledgers[clause]
-            if call and trouble.message != LEFT_OUT:
+            if call and not trouble.is_left_out:
                 ledger.note_call(call, REFUSED, shares={name: 1})
             elif not call:
                 ledger.basic.add(name)

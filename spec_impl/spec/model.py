@@ -113,6 +113,12 @@ class Operator:
         """Whether a call that names no axis makes one row of the whole array."""
         return self.driven.get("axis") in ("several", "one-or-all")
 
+    @property
+    def driven_defaults(self) -> dict[str, object]:
+        """What each of the `driven` parameters stands for in a call that leaves it out."""
+        defaults = {"axis": None if self.takes_all_axes else -1, "keepdims": False, "dtype": None, "axes": 2}
+        return {name: defaults[name] for name in self.driven}
+
     def names_for(self, output: str) -> list[str]:
         """What an output depends on: the operands and, for a gradient, `dout`."""
         return list(self.operands) if output == RESULT else [*self.operands, "dout"]

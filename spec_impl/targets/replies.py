@@ -1,7 +1,7 @@
 """What comes back from a target."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -45,6 +45,7 @@ class Trouble:
     is_from_user: bool = False  # whether the exception passed through the user's file
     is_out_of_memory: bool = False
     feature: str = ""  # of the call, which is the reason for a refusal
+    is_left_out: bool = False  # whether the terms kept the call from being sent
 
     @property
     def headline(self) -> str:
@@ -61,6 +62,11 @@ class Trouble:
     def is_fatal(self) -> bool:
         """Whether it costs a restart."""
         return self.kind in ("timeout", "crash")
+
+    def undeclared(self) -> "Trouble":
+        """The fault of refusing a call for its sizes or its values, where the same kind of call is answered."""
+        advice = "other sizes or values are answered; declare a limit on sizes with --assume"
+        return replace(self, kind="error", message=f"{self.headline[:120]} ({advice})", feature="")
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from spec_impl.terms import DEFAULT_TERMS, LAYOUT_FEATURES, Terms
 _TIMEOUTS = {"eager": 20.0, "compiled": 300.0}  # seconds for one call
 _MOST_GROWTH = 300 << 20  # bytes
 LEFT_OUT = "left out by --without"
+NOT_ASSUMED = "left out by --assume"
 
 
 class Target:
@@ -109,9 +110,17 @@ class Target:
         self.version, self._bytes_at_start = version, self._process.resident_bytes()
         return self._process
 
+    def left_out(self, call: Call) -> Trouble | None:
+        """Why the terms keep the call from being sent, if they do."""
+        if self.terms.without and (features := [name for name in call.features if name in self.terms.without]):
+            return Trouble("refused", LEFT_OUT, feature=features[0], is_left_out=True)
+        if not self.terms.admits(call):
+            return Trouble("refused", NOT_ASSUMED, feature="calls that do not meet the assumption", is_left_out=True)
+        return None
+
     def run(self, call: Call) -> Outcome:
-        if self.terms.without and (left_out := [name for name in call.features if name in self.terms.without]):
-            return Outcome(call, [], Trouble("refused", LEFT_OUT, feature=left_out[0]))
+        if left_out := self.left_out(call):
+            return Outcome(call, [], left_out)
         if isinstance(process := self._restart(), Trouble):
             return Outcome(call, [], process)
         program = source.program(self.adapter, call)
