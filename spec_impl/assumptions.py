@@ -43,24 +43,6 @@ class Array:
         return self.shape[0]
 
 
-class Axis(int):
-    """An axis as a call spells it, which also equals its other spelling."""
-
-    rank: int
-
-    @staticmethod
-    def of(axis: int, rank: int) -> "Axis":
-        spelled = Axis(axis)
-        spelled.rank = rank
-        return spelled
-
-    def __eq__(self, other: object) -> bool:
-        return other in (int(self), self + self.rank if self < 0 else self - self.rank)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-
 @dataclass(frozen=True)
 class Assumption:
     text: str
@@ -120,8 +102,12 @@ def _chain(comparisons: list[Callable[[Any, Any], Any]], *values: object) -> boo
     return all(compare(*pair) for compare, pair in zip(comparisons, pairwise(values), strict=True))
 
 
-def _all_or_one(items: tuple[int, ...], axis: int | None) -> tuple[int, ...] | int:
-    return items if axis is None else items[axis]
+def _size(array: Array, axis: int | None = None) -> tuple[int, ...] | int:
+    return array.shape if axis is None else array.shape[axis]
+
+
+def _stride(array: Array, axis: int | None = None) -> tuple[int, ...] | int:
+    return array.strides if axis is None else array.strides[axis]
 
 
 _UNARY: dict[type, Callable[[Any], Any]] = {ast.Not: operator.not_, ast.USub: operator.neg, ast.UAdd: operator.pos}
@@ -159,8 +145,8 @@ _ATTRIBUTES: dict[str, Callable[[Array], Any]] = {
 _METHODS: dict[str, Callable[..., Any]] = {
     "dim": _ATTRIBUTES["ndim"],
     "numel": _ATTRIBUTES["size"],
-    "size": lambda array, axis=None: _all_or_one(array.shape, axis),
-    "stride": lambda array, axis=None: _all_or_one(array.strides, axis),
+    "size": _size,
+    "stride": _stride,
     "is_contiguous": Array.is_contiguous,
 }
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from spec_impl.assumptions import Array, Assumption, Axis, Facts, Sizes, fitted
+from spec_impl.assumptions import Array, Assumption, Facts, Sizes, fitted
 from spec_impl.errors import UsageError, unknown
 
 if TYPE_CHECKING:  # the command line imports this file before it knows that it needs NumPy
@@ -95,15 +95,8 @@ DEFAULT_TERMS = Terms()
 
 
 def facts_of(shapes: Mapping[str, "Shape | None"], parameters: Mapping[str, object]) -> dict[str, object]:
-    """For contiguous operands. `parameters` include the defaults, and `axis` is one of the first operand's."""
-    facts: dict[str, object] = {name: None if shape is None else Array(shape) for name, shape in shapes.items()}
-    facts |= parameters
-    rank = len(next(iter(shapes.values())) or ())
-    if isinstance(axis := parameters.get("axis"), int):
-        facts["axis"] = Axis.of(axis, rank)
-    elif isinstance(axis, tuple):
-        facts["axis"] = tuple(Axis.of(item, rank) for item in axis)
-    return facts
+    """For contiguous operands. `parameters` include the defaults that a call leaves out."""
+    return {**{name: None if shape is None else Array(shape) for name, shape in shapes.items()}, **parameters}
 
 
 def facts_of_call(call: "Call") -> dict[str, object]:
