@@ -43,6 +43,11 @@ class Candidate(Generic[Item]):
 class Budget:
     effort: Effort = Effort.FULL
     compiles_each_shape: bool = False
+    compiles_each_call: bool = False  # whether another view, scalar or form of call is compiled anew too
+
+    def batch(self, most: int, of_scalars: bool = False) -> int:
+        """Returns how many calls of one shape to send, of some that differ only in their values."""
+        return 1 if self.effort is Effort.QUICK or (of_scalars and self.compiles_each_call) else most
 
     def select(self, candidates: Iterable[Candidate[Item]], rng: Generator) -> list[Item]:
         """Returns those that fit, in their own order. Among equals in priority, the seed chooses."""

@@ -26,7 +26,7 @@ def sharing_pools():
         return _POOLS[key]
 
     def by_element(signature, names, rows, rng):
-        key = (str(signature), signature.is_thorough, *names, *rows, str(rng.bit_generator.state))
+        key = (str(signature), signature.budget, *names, *rows, str(rng.bit_generator.state))
         return remembered(key, lambda: make_pool(signature, names, rows, rng))
 
     def by_row(signature, output, rows, rng, more):

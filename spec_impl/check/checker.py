@@ -45,7 +45,8 @@ class Checker:
         # The user's own functions are few, which leaves time for everything.
         signature = replace(signature, is_thorough=bool(target.adapter.impl), ulp_limit=target.terms.ulp)
         effort = Effort.QUICK if target.terms.is_quick else effort_for(signature)
-        self.signature = replace(signature, budget=Budget(effort, target.adapter.compiles_each_shape))
+        budget = Budget(effort, target.adapter.compiles_each_shape, target.adapter.is_compiled)
+        self.signature = replace(signature, budget=budget)
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {

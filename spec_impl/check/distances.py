@@ -45,8 +45,7 @@ def _distances(accepted: Accepted, got: Ranks) -> tuple[NDArray[np.uint64], Mask
     steps = (np.maximum(values, nearest) - np.minimum(values, nearest)).view(np.uint64)
     if not isinstance(part, FloatFormat):
         return steps.max(axis=2).min(axis=1), np.zeros(len(got), bool)
-    sizes = np.maximum([values, nearest], ~np.array([values, nearest]))
-    is_categorical = (steps > 0) & (sizes.max(axis=0) > part.max_rank)
+    is_categorical: Mask = (steps > 0) & (np.maximum(part.magnitude(values), part.magnitude(nearest)) > part.max_rank)
     steps = np.where((values < 0) == (nearest < 0), steps, steps - np.uint64(1))  # the two zeros are one step
     steps[is_categorical] = np.iinfo(np.uint64).max
-    return steps.max(axis=2).min(axis=1), is_categorical.any(axis=2).all(axis=1)
+    return steps.max(axis=2).min(axis=1), np.asarray(np.all(np.any(is_categorical, axis=2), axis=1))

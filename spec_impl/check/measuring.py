@@ -63,7 +63,7 @@ def _curve(judge: Judge, errors: Errors) -> list[tuple[float, float]]:
     kept = (
         errors.is_normal
         & ~np.isnan(errors.ulps)
-        & (np.maximum(ranks, ~ranks) <= fmt.max_rank)
+        & (fmt.magnitude(ranks) <= fmt.max_rank)
         & (ranks != 0)
         & (ranks != -1)
     )

@@ -40,8 +40,9 @@ def give_verdicts(
             result.variants = sorted({*result.variants, *(needed or variants)})
             if judge.output == RESULT:
                 checker.variants.update(result.variants)
-        for item in judge.requirements if marks.wrong.any() else ():
-            own = returned.take(marks.wrong & ~returned.raised & item.covered[returned.index])
+        wrong = returned.take(marks.wrong & ~returned.raised)
+        for item in judge.requirements:
+            own = wrong.take(item.covered[wrong.index])
             if item.clause is clause and len(own):
                 result.measure(farthest(item.accepted(own.index), own.got))
         telling = accounts().enter(clause, {clause: marks}) if result.failed and clause.level == "MUST" else marks.wrong

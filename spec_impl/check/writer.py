@@ -211,9 +211,7 @@ def _is_constant(operand: Operand) -> bool:
 
 
 def _has_payload(fmt: RealFormat, ranks: Ranks) -> bool:
-    return isinstance(fmt, FloatFormat) and bool(
-        (fmt.is_nan(ranks) & (np.maximum(ranks, ~ranks) != fmt.quiet_nan)).any()
-    )
+    return isinstance(fmt, FloatFormat) and bool((fmt.is_nan(ranks) & (fmt.magnitude(ranks) != fmt.quiet_nan)).any())
 
 
 def _layout(operand: Operand) -> str:

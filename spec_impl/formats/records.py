@@ -210,11 +210,15 @@ class FloatFormat:
     def negate(self, ranks: Ranks) -> Ranks:
         return ~ranks
 
+    def magnitude(self, ranks: Ranks) -> Ranks:
+        """The ranks of the absolute values."""
+        return np.maximum(ranks, ~ranks)
+
     def is_nan(self, ranks: Ranks) -> Mask:
-        return np.maximum(ranks, ~ranks) > self.last_number
+        return self.magnitude(ranks) > self.last_number
 
     def is_subnormal(self, ranks: Ranks) -> Mask:
-        magnitude = np.maximum(ranks, ~ranks)
+        magnitude = self.magnitude(ranks)
         return (magnitude > 0) & (magnitude < self.normal_rank)
 
     def to_array(self, ranks: Ranks) -> NDArray[Any]:

@@ -11,8 +11,6 @@ from spec_impl.formats import BOOL, Index, Mask
 from spec_impl.generate.cases import Case
 from spec_impl.generate.pool import Pool
 
-_CONSTANT_LENGTH = 71  # enough for a vector body and a tail
-
 
 class Filler:
     """Each method takes the inputs that are still allowed, and gives no case if too few are."""
@@ -37,7 +35,7 @@ class Filler:
             kept = np.flatnonzero(allowed & case.suits(case.inputs))
         return replace(case, index=self._rng.choice(kept, (1, *shape))) if len(kept) else None
 
-    def beside_constants(self, case: Case, calls: int, allowed: Mask, length: int = _CONSTANT_LENGTH) -> Case | None:
+    def beside_constants(self, case: Case, calls: int, length: int, allowed: Mask) -> Case | None:
         """Each line of the case's index is a call, in which only one operand varies."""
         usable = (allowed & case.suits(case.inputs))[case.index]
         lines = [line[keep] for line, keep in zip(case.index, usable, strict=True) if keep.any()]

@@ -91,7 +91,7 @@ def _kinds(signature: Signature, rows: Sequence[ClauseRow], table: Ranks) -> Ind
     assert isinstance(fmt, FloatFormat)
     covered = any_of(map(inputs.covered_by, rows), len(inputs))
     ranks = inputs.rounded(RESULT, covered)[:, 0]
-    size = np.maximum(ranks, ~ranks)
+    size = fmt.magnitude(ranks)
     classes = np.searchsorted([1, fmt.normal_rank, fmt.max_rank + 1, fmt.last_number + 1], size, side="right")
     flags = [ranks < 0, size == fmt.round(ONE), ranks == table[:, 0]]
     return np.where(covered, 8 * classes + sum(flag << bit for bit, flag in enumerate(flags)), -1)

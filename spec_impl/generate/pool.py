@@ -1,22 +1,23 @@
 """The inputs on which an elementwise operator is checked in one signature. Layouts only rearrange them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.budget import Effort
 from spec_impl.formats import FloatFormat, Format, Index, IntFormat, Ranks, RealFormat
 from spec_impl.generate import values
 from spec_impl.generate.landmarks import is_approximated, landmarks, whole_numbers
-from spec_impl.generate.shares import gets_every_layout
 from spec_impl.oracle import ElementInputs
 from spec_impl.spec.model import ClauseRow
 from spec_impl.spec.signature import Signature
 
 _PER_KIND = 256
 _GRID = 1024  # inputs, in each grid
+_QUICK = 128  # inputs of each kind but the grids, in a quick check
 _NEIGHBOURS = 8
 _LINES = (24, 32)  # values of a constant operand, and inputs for each
 
@@ -32,7 +33,7 @@ class Pool:
 
 def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseRow], rng: Generator) -> Pool:
     """`names` are the operands, and `dout` for a gradient. A table has a line for each input, with all their parts."""
-    formats = [signature.format_of(name) for name in names]
+    formats, effort = [signature.format_of(name) for name in names], signature.budget.effort
     slots = [fmt.part for fmt in formats for _ in range(fmt.parts)]
     special = {part: values.special(part, rows) for part in slots}
     tables = [np.concatenate([values.plain(fmt, position) for position, fmt in enumerate(formats)])[None]]
@@ -46,19 +47,23 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
 
     # Three real operands need a larger grid to meet in every combination of classes.
     grids = [add_grid(special.__getitem__, 4 * _GRID if len(slots) == 3 else _GRID), add_grid(values.everyday, _GRID)]
+    if is_approximated(signature) and len(names) == 2 and "dout" not in names:
+        choices = iter([special[slots[0]], values.everyday(slots[0])])
+        grids.insert(1, add_grid(lambda _: next(choices), _GRID))  # a fast path for a constant must keep special cases
+
+    def add(kinds: Iterable[Ranks]) -> None:
+        tables.extend(rng.permutation(table)[:_QUICK] if effort is Effort.QUICK else table for table in kinds)
+
     if is_approximated(signature):
-        tables.append(_for_approximations(signature, "dout" in names, rng))
-        if len(names) == 2 and "dout" not in names:  # a fast path for an everyday constant must keep the special cases
-            choices = iter([special[slots[0]], values.everyday(slots[0])])
-            grids.insert(1, add_grid(lambda _: next(choices), _GRID))
+        add(_for_approximations(signature, "dout" in names, rng))
     edges = [special[part] for part in slots]
     if np.prod([len(ranks) for ranks in edges], dtype=float) > grids[0].size:  # the grid left some edges out
-        tables.append(values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID))
+        add([values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID)])
     # A framework has many such functions, and their reference is slow. Their gradients have inputs of their own, above.
-    if not (is_approximated(signature) and "dout" in names) or signature.is_thorough:
-        tables += _varied(signature, slots, rng, is_gradient="dout" in names)
-    tables += _inside_intervals(signature, names, rows, tables, rng)
-    tables += _for_call_forms(signature, names, np.concatenate([table[: 2 * _GRID] for table in tables]), rng)
+    if not (is_approximated(signature) and "dout" in names) or effort is Effort.THOROUGH:
+        add([_varied(signature, slots, rng, is_gradient="dout" in names)])
+    add(_inside_intervals(signature, names, rows, tables, rng))
+    add(_for_call_forms(signature, names, np.concatenate([table[: 2 * _GRID] for table in tables]), rng))
     varied_grid = add_grid(lambda part: _easy_and_hard(part, rng), _GRID // 2)
     lines = np.empty((0, 0), np.intp)
     if len(slots) == len(names) == 2 and len(special) == 1 and "dout" not in names:
@@ -75,18 +80,18 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
     )
 
 
-def _for_approximations(signature: Signature, is_gradient: bool, rng: Generator) -> Ranks:
+def _for_approximations(signature: Signature, is_gradient: bool, rng: Generator) -> list[Ranks]:
     """A gradient's tails and overflows are in x, so it gets every size of x beside a `dout` that is not extreme."""
     fmt, count = signature.fmt, len(signature.operator.operands)
     assert isinstance(fmt, FloatFormat)
     if not is_gradient:
-        return np.concatenate([landmarks(signature, rng), whole_numbers(fmt, count, rng)])
+        return [landmarks(signature, rng), whole_numbers(fmt, count, rng)]
     every_size = [
         values.any_bits(fmt, rng, (_PER_KIND, count)),
         values.grid([values.dense(fmt, rng)] * count, rng, _GRID),
     ]
     operands = np.concatenate([rng.permutation(item)[:_GRID] for item in every_size])
-    return np.concatenate([operands, values.moderate(fmt, rng, (len(operands), 1))], axis=1)
+    return [np.concatenate([operands, values.moderate(fmt, rng, (len(operands), 1))], axis=1)]
 
 
 def _operand_values(fmt: Format, ranks: Ranks, rng: Generator, limit: int) -> Ranks:
@@ -118,17 +123,16 @@ def _neighbours(signature: Signature, names: Sequence[str], rng: Generator) -> R
     return runs
 
 
-def _varied(signature: Signature, slots: Sequence[RealFormat], rng: Generator, is_gradient: bool) -> Iterator[Ranks]:
+def _varied(signature: Signature, slots: Sequence[RealFormat], rng: Generator, is_gradient: bool) -> Ranks:
     """The operands of one dtype are drawn together, so that they can be related, and apart from those of another."""
     tables = {part: _varied_in(signature, part, slots.count(part), rng, is_gradient) for part in dict.fromkeys(slots)}
     if len(tables) == 1:
-        yield tables[slots[0]]
-        return
+        return tables[slots[0]]
     length = max(map(len, tables.values()))
     columns = {
         part: iter(np.resize(rng.permutation(table), (length, table.shape[1])).T) for part, table in tables.items()
     }
-    yield np.stack([next(columns[part]) for part in slots], axis=1)
+    return np.stack([next(columns[part]) for part in slots], axis=1)
 
 
 def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generator, is_gradient: bool) -> Ranks:
@@ -146,10 +150,11 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
         tables.append(np.stack([rng.permutation(edges) for _ in range(slots)], axis=1))
     # A cast has its edges, and many destinations, so it leaves the 16-bit patterns to a sweep. So does each
     # further value of a parameter, and a framework's function whose reference is slow.
-    is_slow = is_approximated(signature) and not signature.is_thorough
+    effort = signature.budget.effort
+    is_slow = is_approximated(signature) and effort < Effort.THOROUGH
     if part.bits <= (16 if signature.has_first_arguments and not (signature.to or is_slow) else 8) and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
-    elif part.bits > 8 and (gets_every_layout(signature) or not (is_gradient or signature.variation)):
+    elif part.bits > 8 and (effort >= Effort.FULL or not (is_gradient or signature.variation)):
         dense = values.dense(part, rng)
         tables.append(np.stack([rng.permutation(dense) for _ in range(slots)], axis=1))
     return np.concatenate(tables)

@@ -22,7 +22,7 @@ class Errors:
 
 
 def worst_share(marker: Marker, returned: Returned) -> tuple[float, int] | None:
-    """The greatest error as a share of a MUST's bound, and its input. The nearest float counts as no error."""
+    """The greatest error as a share of a MUST's bound, and its input. No bound is less than the rounding's error."""
     inputs, output, found = marker.inputs, marker.output, []
     may_be_flushed = any_of(inputs.subnormal_places().values(), len(inputs))
     # A row with other alternatives may accept what is far beyond its bound.
@@ -33,8 +33,8 @@ def worst_share(marker: Marker, returned: Returned) -> tuple[float, int] | None:
             distances = np.zeros(len(inputs))
             distances[item.covered] = estimates_of(inputs.distances(term, output, item.covered))
             with np.errstate(all="ignore"):
-                shares = np.nan_to_num(exact.distances(own.index, own.got) / distances[own.index], posinf=_HUGE)
-            shares[exact.is_nearest(own.index, own.got)] = 0
+                bounds = np.fmax(distances[own.index], exact.distances(own.index, exact.least[own.index]))
+                shares = np.nan_to_num(exact.distances(own.index, own.got) / bounds, posinf=_HUGE)
             if len(shares):
                 found.append((float(shares.max()), int(own.index[shares.argmax()])))
     return max(found, default=None)

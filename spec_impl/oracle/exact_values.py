@@ -20,7 +20,7 @@ _TINY = 2.0**-960  # below which the second float may underflow
 
 def floats_of(fmt: FloatFormat, ranks: Ranks) -> Numbers:
     """Each rank's value. An infinity counts as the power of two that follows the largest float, where that fits."""
-    size = np.maximum(ranks, ~ranks)
+    size = fmt.magnitude(ranks)
     if fmt.bits == 64:
         values = np.where(size > fmt.last_number, np.nan, np.minimum(size, fmt.max_rank).view(np.float64))
     else:
@@ -123,7 +123,7 @@ class ExactValues:
     @property
     def size(self) -> Numbers:
         """Each value's magnitude, or that of its larger part. It is NaN for one that the format cannot hold."""
-        fits = (np.maximum(self.least, ~self.least) <= self._part.max_rank).all(axis=1)
+        fits = (self._part.magnitude(self.least) <= self._part.max_rank).all(axis=1)
         return np.where(fits & self.is_known, np.abs(self.estimate).max(axis=1), np.nan)
 
     def is_nearest(self, index: Index, got: Ranks) -> Mask:
@@ -147,7 +147,7 @@ class ExactValues:
 def _rounded(fmt: FloatFormat, estimate: Numbers, rest: Numbers) -> tuple[Ranks, Mask]:
     """The nearest ranks, and which of them no error of the estimate could change."""
     ranks = ranks_near(fmt, np.copysign(estimate + rest, estimate))
-    nearest, size = floats_of(fmt, ranks), np.maximum(ranks, ~ranks)
+    nearest, size = floats_of(fmt, ranks), fmt.magnitude(ranks)
     spacing = ulp_of(fmt, np.nextafter(nearest, 0))  # the smaller of the two beside it
     is_near = np.abs(estimate - nearest + rest) < spacing * _NEARLY_HALF
     return ranks, is_near & (size < fmt.max_rank) & (np.abs(estimate) > _TINY)

@@ -42,10 +42,9 @@ class Accuracy:
 
     @property
     def summary(self) -> str:
-        """The figure that suits the operator, and its input."""
-        if not self.worst_share:
-            return f"{self.figure}, at {self.call}"
-        return f"{self.worst_share:.2g} of its bound, at {self.share_call}"
+        """The worst error and its input. Where a row cancels, many ULP may be well within the bound."""
+        share = f"; at most {self.worst_share:.2g} of its bound" if self.worst_share else ""
+        return f"{self.figure}, at {self.call}{share}"
 
     def joined(self, other: "Accuracy") -> "Accuracy":
         """Of two sets of inputs together."""

@@ -41,8 +41,8 @@ def test_no_seed_misses_a_rank_or_a_view_of_an_operand(seed):
     signature = next(Signature.all_of(catalog().operator("subtract"), DTYPES["complex64"]))
     pool = make_pool(signature, names, [], rng)
     everything = np.ones(len(pool.inputs), bool)
-    layouts = Layouts(pool, [everything], ("x", "y"), Torch(), rng)
-    calls = [case.call for arrangement in layouts.ordinary() if (case := arrangement(everything))]
+    layouts = Layouts(pool, [everything], ("x", "y"), Torch.view_traits, rng)
+    calls = [case.call for arrangement in layouts.others() if (case := arrangement(everything))]
     assert {len(call.shape) for call in calls} == set(range(7))
     for name in names:
         alone = [call for call in calls if all(call.operands[other].view == CONTIGUOUS for other in {*names} - {name})]

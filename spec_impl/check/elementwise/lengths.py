@@ -10,12 +10,12 @@ from math import prod
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.budget import Budget, Candidate, Effort, Priority
 from spec_impl.check.elementwise.collected import Run
 from spec_impl.check.elementwise.sender import Sender
 from spec_impl.formats import FloatFormat, Index, Mask, Ranks
-from spec_impl.generate import Case, Form, chosen_for, gets_every_layout, shapes, values
+from spec_impl.generate import Case, Form, shapes, values
 from spec_impl.oracle import ElementInputs
-from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.repeats import Repetition, unlike
 from spec_impl.views import View
@@ -30,7 +30,8 @@ def send_every_length(sender: Sender) -> Index:
     """Returns how often each input was seen to give its usual result."""
     checker, counts = sender.checker, np.zeros(len(sender.pool.inputs), np.intp)
     whole = max((run for run in sender.runs if not run.case.call.extras), key=_breadth, default=None)
-    tries = _repetitions(checker.target.adapter, checker.signature, rng := checker.rng("lengths"))
+    rng = checker.rng("lengths")
+    tries = _repetitions(checker.target.adapter, checker.signature.budget, rng)
     if not (tries and whole and whole.got.keys() == whole.case.call.outputs.keys()):
         return counts
     if not len(places := _steady_places(sender, whole, rng)):
@@ -46,24 +47,24 @@ def send_every_length(sender: Sender) -> Index:
     return counts
 
 
-def _repetitions(adapter: FullAdapter, signature: Signature, rng: Generator) -> list[Repetition]:
+def _repetitions(adapter: FullAdapter, budget: Budget, rng: Generator) -> list[Repetition]:
     """From the shortest. Every dtype gets one that is long enough to be split between threads."""
-    if adapter.is_scalar or adapter.is_compiled:
+    if adapter.is_scalar or budget.compiles_each_call or budget.effort is Effort.QUICK:
         return []
     rows, columns = (1025 + 2 * rng.integers(1, 16, 2)).tolist()
-    if adapter.compiles_each_shape:
-        return [Repetition((rows, columns))]
-    tries = [_of_length(length) for length in shapes.around_powers_of_two(1, 16)]
+    threaded, matrix = _of_length(2**16 + rows), Repetition((rows, columns))
+    tries = [*map(_of_length, shapes.around_powers_of_two(1, 16)), threaded]
     tries.append(Repetition((2**16 + 1, 2)))  # a grid of blocks may take no more than 65,535 rows
     if adapter.sharing:
-        tries.append(Repetition((2**20 if signature.is_thorough else 2**16,), is_repeated=True))
+        tries.append(Repetition((2**20 if budget.effort is Effort.THOROUGH else 2**16,), is_repeated=True))
     if adapter.has_views:
         tries.append(Repetition((2**16 + rows,), View(steps=(2,))))
         tries.append(Repetition((rows // 4, columns // 2), View(order=(1, 0))))
-    tries += [_of_length(2**power + 1) for power in range(17, 21)]
-    if gets_every_layout(signature):
-        return [*tries, Repetition((rows, columns))]
-    return [*chosen_for(signature, (item for item in tries if prod(item.shape) < 2**16), rng), _of_length(2**16 + rows)]
+    tries += [*(_of_length(2**power + 1) for power in range(17, 21)), matrix]
+    priorities = {threaded: Priority.ESSENTIAL, matrix: Priority.USUAL}
+    return budget.select(
+        (Candidate(item, prod(item.shape), priorities.get(item, Priority.SPARE)) for item in tries), rng
+    )
 
 
 def _of_length(length: int) -> Repetition:
@@ -90,7 +91,7 @@ def _joined(run: Run) -> Index:
 def _steady_places(sender: Sender, whole: Run, rng: Generator) -> Index:
     """Places in the run whose results are as varied as can be, and are the same in a short array as in a long one."""
     case, results = whole.case, _joined(whole)
-    index, is_usable = case.index.ravel(), sender.allowed & _is_quick(case.inputs)
+    index, is_usable = case.index.ravel(), sender.allowed & _is_fast(case.inputs)
     has_nan = np.any([fmt.part.is_nan(whole.got[name]).any(axis=1) for name, (fmt, _) in case.call.outputs.items()], 0)
     if not len(places := np.flatnonzero(is_usable[index] & ~has_nan)):
         return places
@@ -103,15 +104,15 @@ def _steady_places(sender: Sender, whole: Run, rng: Generator) -> Index:
     )
 
 
-def _is_quick(inputs: ElementInputs) -> Mask:
+def _is_fast(inputs: ElementInputs) -> Mask:
     """Subnormals, and quotients of hundreds of bits, make some kernels a hundred times slower."""
-    is_quick = np.ones(len(inputs), bool)
+    is_fast = np.ones(len(inputs), bool)
     for part, ranks in zip(inputs.part_formats, inputs.table().T, strict=True):
         if isinstance(part, FloatFormat):
             least, greatest = values.ranks_of(part, [2**-6, 2**7])
-            size = np.maximum(ranks, ~ranks)
-            is_quick &= (size == 0) | ((least <= size) & (size <= greatest)) | (size > part.max_rank)
-    return is_quick
+            size = part.magnitude(ranks)
+            is_fast &= (size == 0) | ((least <= size) & (size <= greatest)) | (size > part.max_rank)
+    return is_fast
 
 
 def _in_full(short: Case, repetition: Repetition, allowed: Mask) -> Case | None:

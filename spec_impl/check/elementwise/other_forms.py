@@ -12,7 +12,7 @@ from spec_impl.check.elementwise.sender import Sender
 from spec_impl.check.elementwise.shrink import filled
 from spec_impl.check.rules.kinds import BySymbol, InPlace, Writing
 from spec_impl.check.writes import stray_writes
-from spec_impl.generate import Arrangement, Case, chosen_for
+from spec_impl.generate import Arrangement, Case
 from spec_impl.oracle import Marks
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
@@ -20,12 +20,11 @@ from spec_impl.terms import LAYOUT_FEATURES
 
 
 def check_other_forms(checker: Checker, sender: Sender, plain: Collected) -> None:
-    adapter, layouts, rng = checker.target.adapter, sender.layouts, checker.rng("destinations")
+    adapter, layouts = checker.target.adapter, sender.layouts
     for clause, check in checker.checks_of(Writing):
-        if not adapter.lacks_destination(is_in_place := isinstance(check, InPlace)):
-            _check(
-                checker, clause, sender, plain, chosen_for(checker.signature, layouts.destinations(is_in_place), rng)
-            )
+        is_in_place = isinstance(check, InPlace)
+        if not adapter.lacks_destination(is_in_place):
+            _check(checker, clause, sender, plain, layouts.destinations(is_in_place))
     for clause, _ in checker.checks_of(BySymbol):
         if reason := adapter.lacks_symbols():
             checker.results[clause].refuse(reason, "operators such as x + y")

@@ -69,7 +69,9 @@ class Sender:
     @cached_property
     def layouts(self) -> Layouts:
         rng = self.checker.rng(f"layouts {self._gradients}")
-        return Layouts(self.pool, [item.covered for item in self._blame.rows], self._gradients, self._adapter, rng)
+        return Layouts(
+            self.pool, [item.covered for item in self._blame.rows], self._gradients, self._adapter.traits, rng
+        )
 
     def probe(self) -> Trouble | None:
         """Tries the plainest input, for each gradient. Gives the trouble if there is nothing to check."""
@@ -110,17 +112,19 @@ class Sender:
             self._blame.allowed &= np.any(
                 [item.covered for judge in self.judges for item in judge.requirements], axis=0
             )
+        count = self.checker.signature.budget.batch(_RISKY_PER_ROW // 2)
         for item in self._blame.rows:
             if len(numbers := np.flatnonzero(item.covered & self._risky)):
-                for number in dict.fromkeys(
-                    [*numbers[: _RISKY_PER_ROW // 2], *rng.choice(numbers, _RISKY_PER_ROW // 2)]
-                ):
+                for number in dict.fromkeys([*numbers[:count], *rng.choice(numbers, count)]):
                     self._try_risky(number)
                 self._try_risky_in_arrays(int(numbers[0]))
                 self._try_risky_together(numbers)
         self._blame.allowed &= ~self._risky
-        for arrangement in self.layouts.ordinary():
+        for arrangement in self.layouts.contiguous():
             self.send(arrangement)
+        if not self._adapter.is_scalar:
+            for arrangement in self.layouts.others():
+                self.send(arrangement)
 
     def _alone(self, numbers: list[int] | Index, gradients: tuple[str, ...]) -> Case:
         return Case.plain(self.pool.inputs, np.reshape(numbers, (-1, 1)), gradients)

@@ -111,6 +111,8 @@ def _plainer_forms(form: Form) -> Iterator[Form]:
         yield Form(view=form.view)
     if form.broadcast or len(form.view.traits) > 1:
         yield from (replace(form, view=view) for view in plainer_views(form.view))
+    if form.view.offset > 1:
+        yield replace(form, view=replace(form.view, offset=1))
 
 
 def _shorter(failure: Failure) -> Iterator[Case]:

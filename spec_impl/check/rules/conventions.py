@@ -50,8 +50,8 @@ def result_shape(answered: Answered) -> Iterator[Breach]:
 @DeviceMonitor
 def result_device(answered: Answered) -> Iterator[Breach]:
     devices = answered.reply.devices
-    for output in answered.call.outputs if devices else ():
-        if devices[output] != devices[OPERANDS]:
+    for output in answered.call.outputs:
+        if devices and devices[output] != devices[OPERANDS]:
             names = device_names(answered.adapter, answered.call)
             test = f"{names[output]} == {names[OPERANDS]}, {names[output]}"
             yield Breach(output, f"an array on {devices[output]}", f"an array on {devices[OPERANDS]}", test)

@@ -10,23 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.budget import Candidate
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.elementwise.collected import Collected
-from spec_impl.check.rules.kinds import (
-    Agreement,
-    OwnCalls,
-    RuleCall,
-)
+from spec_impl.check.rules.kinds import Agreement, OwnCalls, RuleCall
 from spec_impl.check.simpler_calls import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
-from spec_impl.generate import draws, gets_every_layout, is_approximated, values
+from spec_impl.generate import draws, is_approximated, values
 from spec_impl.oracle import ElementInputs, Judge, accepted_sums, permitted
 from spec_impl.spec.cells import Computed
 from spec_impl.spec.model import BY_ELEMENT, Kind
 from spec_impl.spec.signature import Signature
 
 _LONG = 1024  # equal terms, of which a sum that is kept in bfloat16 loses most
+# A bias for the channels of an image, whose axes are not all summed, and are not all next to each other.
+_BIAS = (3, 1, 1), (2, 3, 4, 3)
 
 
 @Agreement.of(*BY_ELEMENT)
@@ -59,38 +58,41 @@ def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCal
             sent[name] = Operand(fmt, values.moderate(fmt.part, rng, ranks.shape) if is_varied else ranks)
         return Call.of(signature, sent, shape, gradients=(gradient,))
 
+    def beside(single: str, own: Shape, whole: Shape) -> dict[str, Shape]:
+        return {name: own if name == single else whole for name in operands}
+
     for single in operands:
         if not (choices := _plain_inputs(signature, single)):
             continue
         # Where every term has a factor that is exact in the dtype, only the sum can round.
         exact = [chosen for chosen in choices if _has_exact_slope(signature, chosen, single)]
         chosen, expected = (exact or choices)[0], partial(_sum_of_gradients, signature, bool(exact))
-        crossed: dict[str, Shape] = {name: (3, 1) if name == operands[0] else (3,) for name in operands}
-        long: dict[str, Shape] = {name: (1,) if name == single else (4096,) for name in operands}
         probe = call(dict.fromkeys(operands, (1,)), chosen, single)
-        # A bias for the channels of an image, whose axes are not all summed, and are not all next to each other.
-        bias: dict[str, Shape] = {name: (3, 1, 1) if name == single else (2, 3, 4, 3) for name in operands}
-        inner: dict[str, Shape] = {name: (3, 1, 3) if name == single else (3, 3, 3) for name in operands}
-        zero_d: dict[str, Shape] = {name: () if name == single else (2, 3) for name in operands}
-        problems = [crossed, long, bias, inner, zero_d]
-        if signature.fmt.part.bits == 16:  # each axis of an image in turn is the one along which the sum grows
-            images: list[Shape] = [(_LONG, 2, 1, 2), (2, 2, _LONG, 1), (1, 2, 2, _LONG)]
-            problems += [{name: (2, 1, 1) if name == single else image for name in operands} for image in images]
-        if gets_every_layout(signature):  # a bias for a tall matrix, and a scale for a wide one
-            pairs: list[tuple[Shape, Shape]] = [((2,), (4 * _LONG + 3, 2)), ((2, 1), (2, _LONG + 3))]
-            problems += [{name: own if name == single else whole for name in operands} for own, whole in pairs]
-        for shapes in problems:
-            yield RuleCall(call(shapes, chosen, single), expected, probe)
+        crossed: dict[str, Shape] = {name: (3, 1) if name == operands[0] else (3,) for name in operands}
+        yield RuleCall(call(crossed, chosen, single), expected, probe)
+        for own, whole in _sums(signature, rng):
+            yield RuleCall(call(beside(single, own, whole), chosen, single), expected, probe)
+        bias = beside(single, *_BIAS)
         # A kernel that makes both gradients at once may keep one where the other still needs `dout`.
         if all(Judge(signature.operator.clauses, _alone(signature, chosen), name).needs_value[0] for name in operands):
             together = draws.with_dout(call(bias, chosen, single), draws.small_positive, rng, operands)
             yield RuleCall(together, partial(_sum_of_gradients, signature, False), replace(probe, gradients=operands))
         if exact and signature.fmt.part.bits == 16:  # a sum along two sets of axes may be rounded between them
-            ends = call({name: (2, 1) if name == single else (2, 2, 2) for name in operands}, chosen, single)
+            ends = call(beside(single, (2, 1), (2, 2, 2)), chosen, single)
             ties = draws.tie_and_one_more(signature.result.part, rng, (1, 4, 1)).reshape(1, 2, 1, 2, 1)
             for dout in (ties, ties.swapaxes(1, 3)):
                 upstream = Operand(signature.result, dout.repeat(2, axis=2))
                 yield RuleCall(ends.with_gradients(upstream, [single]), expected, probe)
+
+
+def _sums(signature: Signature, rng: Generator) -> list[tuple[Shape, Shape]]:
+    """The shape of the operand whose gradient is a sum, and that of the others."""
+    essential: list[tuple[Shape, Shape]] = [((1,), (4 * _LONG,))]
+    others: list[tuple[Shape, Shape]] = [_BIAS, ((3, 1, 3), (3, 3, 3)), ((), (2, 3))]
+    if signature.fmt.part.bits == 16:  # each axis of an image in turn is the one along which the sum grows
+        others += [((2, 1, 1), image) for image in [(_LONG, 2, 1, 2), (2, 2, _LONG, 1), (1, 2, 2, _LONG)]]
+    others += [((2,), (4 * _LONG + 3, 2)), ((2, 1), (2, _LONG + 3))]  # a bias for a tall matrix, a scale for a wide one
+    return essential + signature.budget.select((Candidate(pair, prod(pair[1])) for pair in others), rng)
 
 
 @OwnCalls.of(Kind.ELEMENTWISE)
@@ -183,7 +185,9 @@ def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tu
     signature = inputs.signature
     terms = decode_array(signature.fmt, inputs.computed(Computed(), operand, np.ones(len(inputs), bool)).low[:, 0])
     errors = np.full(terms.shape, ZERO)
-    for item in () if is_exact else Judge(signature.operator.clauses, inputs, operand).requirements:
+    if is_exact:
+        return terms, errors
+    for item in Judge(signature.operator.clauses, inputs, operand).requirements:
         if item.row.judges and len(numbers := np.flatnonzero(item.covered)):
             accepted = item.accepted(numbers)
             ends = decode_array(signature.fmt, np.concatenate([accepted.low, accepted.high], axis=1))

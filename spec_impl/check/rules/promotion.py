@@ -13,7 +13,6 @@ from spec_impl.calls import Call, Operand
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.check.rules.scalars import ROUNDED, WIDE
 from spec_impl.formats import (
-    ADDED_SINCE_RELEASE_1,
     BOOL,
     DTYPES,
     FLOAT32,
@@ -123,16 +122,20 @@ def scalars_out_of_range(signature: Signature, rng: Generator) -> Iterator[RuleC
 
 
 def _standard_pairs(signature: Signature) -> list[tuple[Format, Format]]:
-    """The dtype beside each partner. A pair that has a newer dtype is listed under that one, in either order.
+    """The dtype beside each partner. A pair with a dtype that is often missing is listed under that, in either order.
 
-    So a baseline that is older than the dtype has no result that the pair could change.
+    So a framework that lacks it has no refusals among the results of the dtypes that it has.
     """
     fmt = signature.fmt
     partners = [other for other in signature.operator.dtypes if other != fmt and promotion_is_standard(fmt, other)]
-    older = [other for other in partners if other not in ADDED_SINCE_RELEASE_1]
-    if fmt not in ADDED_SINCE_RELEASE_1:
-        return [(fmt, other) for other in older]
-    return [*((fmt, other) for other in partners), *((other, fmt) for other in older)]
+    common = [other for other in partners if not _is_often_missing(other)]
+    if not _is_often_missing(fmt):
+        return [(fmt, other) for other in common]
+    return [*((fmt, other) for other in partners), *((other, fmt) for other in common)]
+
+
+def _is_often_missing(fmt: Format) -> bool:
+    return isinstance(fmt, IntFormat) and not fmt.is_signed and fmt.bits > 8
 
 
 def _samples(fmt: Format) -> Ranks:

@@ -100,7 +100,7 @@ def _beside_floats(signature: Signature, drawn: float, extremes: list[float], ex
                 fmt,
                 [float(fmt.decode(rank)) * k for rank in values.ranks_of(fmt, numbers).tolist() for k in (1, -1, 4)],
             )
-            array = np.r_[multiples[np.maximum(multiples, ~multiples) <= fmt.max_rank], values.everyday(fmt)]
+            array = np.r_[multiples[fmt.magnitude(multiples) <= fmt.max_rank], values.everyday(fmt)]
             call = _call(signature, name, carrier, numbers, array)
             rounded = Operand(fmt, _converted(call.operands[name], fmt), passed="scalar")
             yield RuleCall(

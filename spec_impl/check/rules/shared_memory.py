@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.budget import Effort
 from spec_impl.calls import Call, Destination, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
 from spec_impl.formats import Accepted
-from spec_impl.generate import gets_every_layout, values
+from spec_impl.generate import values
 from spec_impl.oracle import ElementInputs, Judge, permitted
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
@@ -28,7 +29,7 @@ def views_of_one_array(signature: Signature, rng: Generator) -> Iterator[RuleCal
     """The last operand is the first one's transpose, neighbours, first row or first column."""
     first, last = signature.operator.operands[0], signature.operator.operands[-1]
     expected = partial(_by_the_tables, signature)
-    for size in (3, 12) if gets_every_layout(signature) else (3,):
+    for size in (3, 12) if signature.budget.effort >= Effort.FULL else (3,):
         square = (size, size)
         pairs: list[tuple[Shape, Shape, View]] = [
             (square, square, replace(_START, order=(1, 0))),
