@@ -2,6 +2,7 @@
 
 from spec_impl.exact import sqrt
 from spec_impl.formats import FLOAT32, FloatFormat, Real
+from spec_impl.reference.formulas import Tensor, rounded_like, squared_shift, widened
 from spec_impl.reference.row_bounds import (
     accumulator,
     eta,
@@ -28,6 +29,23 @@ def layer_norm(x: Row, weight: Row, bias: Row, eps: Real) -> Row:
 def rms_norm(x: Row, weight: Row, eps: Real) -> Row:
     """x/√(mean(x²) + eps)·weight, along the last axis."""
     return _normalised(x, eps) * weight
+
+
+def layer_norm_formula(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
+    """The squares and eps are in float32 or wider. The mean and the other steps may be rounded to the dtype."""
+    wide = widened(x)
+    mean = wide.mean(-1, keepdim=True)
+    deviations = wide - mean
+    variance = (deviations * deviations).mean(-1, keepdim=True) + squared_shift(mean, x)
+    normalised = (wide - rounded_like(mean, x)) * rounded_like((variance + eps).sqrt(), x).reciprocal()
+    return normalised.to(x.dtype) * weight + bias
+
+
+def rms_norm_formula(x: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:
+    """The squares and eps are in float32 or wider. The other steps may be rounded to the dtype."""
+    wide = widened(x)
+    scale = ((wide * wide).mean(-1, keepdim=True) + eps).sqrt()
+    return (wide * rounded_like(scale, x).reciprocal()).to(x.dtype) * weight
 
 
 @on_rows

@@ -6,6 +6,7 @@ from itertools import accumulate
 from operator import mul
 
 from spec_impl.formats import ONE, ZERO, FloatFormat, Real
+from spec_impl.reference.formulas import Tensor, after_initial
 from spec_impl.reference.reductions import is_initial
 from spec_impl.reference.row_bounds import accumulator, eta, gamma, omega
 
@@ -25,6 +26,14 @@ def prod(x: Row) -> Real:
 def cumulative_prod(x: Row, include_initial: bool = False) -> Row:
     """The running products of each row."""
     return list(accumulate(x, mul, initial=ONE if include_initial else None))
+
+
+def prod_formula(x: Tensor) -> Tensor:
+    return x.prod(-1)
+
+
+def cumulative_prod_formula(x: Tensor, include_initial: bool = False) -> Tensor:
+    return after_initial(x.cumprod(-1), 1) if include_initial else x.cumprod(-1)
 
 
 def stays_in_range(x: Row, fmt: FloatFormat) -> bool:

@@ -6,6 +6,7 @@ from itertools import accumulate
 from string import ascii_lowercase
 
 from spec_impl.formats import ZERO, FloatFormat, Real
+from spec_impl.reference.formulas import Tensor, after_initial
 from spec_impl.reference.tensordot import summation_bound
 
 Row = list[Real]
@@ -19,6 +20,14 @@ def sum(x: Row) -> Real:
 def cumulative_sum(x: Row, include_initial: bool = False) -> Row:
     """The running sums of each row."""
     return list(accumulate(x, initial=ZERO if include_initial else None))
+
+
+def sum_formula(x: Tensor) -> Tensor:
+    return x.sum(-1)
+
+
+def cumulative_sum_formula(x: Tensor, include_initial: bool = False) -> Tensor:
+    return after_initial(x.cumsum(-1), 0) if include_initial else x.cumsum(-1)
 
 
 def matmul(x: Sequence[int], y: Sequence[int]) -> str | None:

@@ -3,6 +3,7 @@
 import builtins
 
 from spec_impl.formats import ZERO, FloatFormat, Real
+from spec_impl.reference.formulas import Tensor
 from spec_impl.reference.row_bounds import eta, omega
 
 Row = list[Real]
@@ -30,6 +31,22 @@ def max(x: Row) -> Real:
 def min(x: Row) -> Real:
     """The least element of each row, or NaN if it has one."""
     return x[argmin(x)]
+
+
+def argmax_formula(x: Tensor) -> Tensor:
+    return x.argmax(-1)
+
+
+def argmin_formula(x: Tensor) -> Tensor:
+    return x.argmin(-1)
+
+
+def max_formula(x: Tensor) -> Tensor:
+    return x.amax(-1)
+
+
+def min_formula(x: Tensor) -> Tensor:
+    return x.amin(-1)
 
 
 def max_grad_x(x: Row, dout: Real) -> Row:

@@ -2,6 +2,7 @@
 
 from spec_impl.exact import exp, inf, log1p, nan
 from spec_impl.formats import ONE, ZERO, FloatFormat, Real
+from spec_impl.reference.formulas import Tensor
 from spec_impl.reference.row_bounds import eta, gamma, is_long, is_moderate, long_gamma, omega
 from spec_impl.reference.rows import Row, on_rows
 
@@ -27,6 +28,18 @@ def logsumexp(x: Row) -> Real:
         return nan
     greatest = max(x.values, default=-inf)
     return greatest + log1p(_others(x)) if greatest.is_finite else greatest
+
+
+def softmax_formula(x: Tensor) -> Tensor:
+    return x.softmax(-1)
+
+
+def log_softmax_formula(x: Tensor) -> Tensor:
+    return x.log_softmax(-1)
+
+
+def logsumexp_formula(x: Tensor) -> Tensor:
+    return x.logsumexp(-1)
 
 
 @on_rows

@@ -2,6 +2,7 @@
 
 from spec_impl.exact import nan, sqrt
 from spec_impl.formats import ZERO, FloatFormat, Real, power_of_two
+from spec_impl.reference.formulas import Tensor, rounded_like, squared_shift, widened
 from spec_impl.reference.row_bounds import (
     accumulator,
     eta,
@@ -39,6 +40,28 @@ def std(x: Row, correction: Real) -> Real:
 def vector_norm(x: Row) -> Real:
     """The 2-norm of each row, √(Σx²)."""
     return sqrt((x * x).sum())
+
+
+def mean_formula(x: Tensor) -> Tensor:
+    """It rounds twice, since a kernel may round the sum before it divides."""
+    return rounded_like(widened(x).mean(-1), x).to(x.dtype)
+
+
+def var_formula(x: Tensor, correction: float = 0) -> Tensor:
+    """The mean, the deviations and their squares may each be rounded to the dtype."""
+    wide, count = widened(x), x.shape[-1]
+    centre = wide.mean(-1)
+    deviations = (wide - centre[:, None]).to(x.dtype)
+    total = widened(deviations * deviations).sum(-1) + count * squared_shift(centre, x)
+    return (total / (count - correction if count > correction else float("nan"))).to(x.dtype)
+
+
+def std_formula(x: Tensor, correction: float = 0) -> Tensor:
+    return var_formula(x, correction).sqrt()
+
+
+def vector_norm_formula(x: Tensor) -> Tensor:
+    return (x * x).sum(-1).sqrt()
 
 
 @on_rows

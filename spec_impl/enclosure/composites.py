@@ -1,0 +1,133 @@
+"""Steps that are written in terms of others, where torch has no decomposition, or one that demands too much."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def _wide(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _mean(x: Tensor, dim: Any = None, keepdim: bool = False, dtype: torch.dtype | None = None) -> Tensor:
+    total = _wide(x.to(dtype or x.dtype)).sum(dim, keepdim)
+    return (total / (x.numel() // max(total.numel(), 1))).to(dtype or x.dtype)
+
+
+def _var_mean(x: Tensor, dim: Any = None, correction: float | None = None, keepdim: bool = False) -> tuple[Tensor, ...]:
+    mean = _wide(x).mean(dim, keepdim=True)
+    deviations = x - mean
+    total = (deviations * deviations).sum(dim, keepdim)
+    degrees = max(x.numel() // max(total.numel(), 1) - (1 if correction is None else correction), 0)
+    return (total / degrees).to(x.dtype), mean.reshape(total.shape).to(x.dtype)
+
+
+def _softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    products = _wide(dout * result)
+    return (products - result * products.sum(dim, keepdim=True)).to(dtype)
+
+
+def _log_softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    return (dout - result.exp() * _wide(dout).sum(dim, keepdim=True)).to(dtype)
+
+
+COMPOSITES: dict[str, Callable[..., Any]] = {
+    "mean": _mean,
+    "var_mean": _var_mean,
+    "var": lambda *arguments, **keywords: _var_mean(*arguments, **keywords)[0],
+    "std": lambda x, *arguments, **keywords: _var_mean(_wide(x), *arguments, **keywords)[0].sqrt().to(x.dtype),
+    "_softmax_backward_data": _softmax_gradient,
+    "_log_softmax_backward_data": _log_softmax_gradient,
+    "floor_divide": lambda x, y: torch.div(x, y, rounding_mode="floor"),
+    "remainder": lambda x, y: x - y * torch.div(x, y, rounding_mode="floor"),
+    "fmod": lambda x, y: x - y * torch.div(x, y, rounding_mode="trunc"),
+}
+
+
+class _RunningProduct(torch.autograd.Function):
+    """While its steps are watched, torch takes quadratic time over this gradient."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, dim: int) -> Tensor:
+        result = x.cumprod(dim)
+        context.save_for_backward(x, result)
+        context.dim = dim
+        return result
+
+    @staticmethod
+    def backward(context: Any, dout: Tensor) -> tuple[Tensor, None]:
+        (x, result), dim = context.saved_tensors, context.dim
+
+        def later(products: Tensor) -> Tensor:
+            return (dout * products).flip(dim).cumsum(dim).flip(dim)
+
+        is_zero = x == 0
+        # Only a row's first zero has a gradient. It is found with a 1 in the place of that zero.
+        is_first = is_zero & (is_zero.cumsum(dim) == 1)
+        at_first = later(x.masked_fill(is_first, 1).cumprod(dim))
+        return at_first.where(is_first, later(result) / x.masked_fill(is_zero, 1)), None
+
+
+def _running_product(input: Tensor, dim: int, dtype: torch.dtype | None = None) -> Any:
+    if not input.requires_grad:
+        return input.cumprod(dim, dtype=dtype)
+    return _RunningProduct.apply(input.to(dtype or input.dtype), dim)
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """The scores and the probabilities may be rounded to the dtype, which torch's own formula would forbid."""
+    if enable_gqa:
+        key, value = (part.repeat_interleave(query.shape[-3] // part.shape[-3], -3) for part in (key, value))
+    scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if is_causal:
+        scores = scores.where(torch.ones(scores.shape[-2:], dtype=torch.bool).tril(), -inf)
+    if attn_mask is not None:
+        scores = scores.where(attn_mask, -inf) if attn_mask.dtype == torch.bool else scores + attn_mask
+    return torch.dropout(scores.softmax(-1).to(value.dtype), dropout_p, True) @ value
+
+
+def _max_pool(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    *,
+    rank: int,
+) -> Tensor:
+    """As the maximum of each window, so that a near tie leaves only that window's gradient unsure."""
+    options: list[Sequence[int]] = [
+        [option] * rank if isinstance(option, int) else list(option) * (rank // len(option))
+        for option in (kernel_size, stride or kernel_size, padding, dilation)
+    ]
+    windows, first = input, input.ndim - rank
+    for axis, (size, step, pad, gap) in enumerate(zip(*options, strict=True), start=first):
+        span, length = gap * (size - 1) + 1, input.shape[axis]
+        count = (length + 2 * pad - span + (step - 1 if ceil_mode else 0)) // step + 1
+        count = min(count, (length + pad - 1) // step + 1)  # no window starts in the padding at the end
+        widths = [0, 0] * (windows.ndim - 1 - axis) + [pad, (count - 1) * step + span - length - pad]
+        windows = torch.constant_pad_nd(windows, widths, -inf).unfold(axis, span, step)[..., ::gap]
+    return windows.flatten(-rank).max(-1).values
+
+
+# These replace a call before autograd sees it, so their gradients are derived from them too.
+REPLACEMENTS: dict[str, Callable[..., Any]] = {
+    "cumprod": _running_product,
+    "scaled_dot_product_attention": _attention,
+    **{f"max_pool{rank}d": partial(_max_pool, rank=rank) for rank in (1, 2, 3)},
+}

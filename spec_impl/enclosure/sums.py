@@ -1,0 +1,217 @@
+"""The rules for steps that combine many terms in any order: sums, products, bilinear steps and softmax."""
+
+from collections.abc import Callable, Sequence
+from math import inf, prod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from spec_impl.enclosure.choices import with_unsure_places
+from spec_impl.enclosure.elementwise import add, multiply
+from spec_impl.enclosure.intervals import Interval, Step, cast, limits, rounded, rule
+
+
+def summed(exact: Interval, sizes: Tensor, count: Tensor | float) -> Interval:
+    """Adds the error of summing `count` terms whose sizes add up to `sizes`, and one rounding."""
+    _, wide_ulp, underflow, largest = limits(exact.dtype)
+    error = sizes * (count * wide_ulp)  # a whole ULP for each term, since tensor cores truncate
+    if exact.dtype == torch.float64:
+        error += count * underflow
+    elif exact.dtype != torch.float16:
+        error += sizes.clamp(max=count * underflow)
+    error.masked_fill_(sizes + error > largest, inf)
+    radius = error if exact.radius is None else error.add_(exact.radius)
+    return rounded(Interval(exact.dtype, exact.value, radius, 0 if exact.floor >= 0 else -inf))
+
+
+def linear(function: Callable[..., Tensor], terms: Sequence[Interval], count: Tensor | float | None = None) -> Interval:
+    """Encloses a function that adds up its operands' elements, with no negative weight."""
+    value = function(*(term.value for term in terms))
+    floor = min(term.floor for term in terms)
+    sizes = value if floor >= 0 else function(*(term.value.abs() for term in terms))
+    radius = None
+    if any(term.radius is not None for term in terms):
+        radius = function(*(term.radii for term in terms))
+        sizes = sizes + radius
+    if count is None:
+        count = function(*(torch.ones_like(term.value) for term in terms))
+    return summed(Interval(terms[0].dtype, value, radius, floor), sizes, count)
+
+
+@rule("sum")
+def _sum(step: Step, x: Interval, dim: Any = None, keepdim: bool = False, dtype: object = None) -> Interval:
+    count = x.value.numel() // max(step.shape.numel(), 1)
+    return linear(lambda terms: terms.sum(dim, keepdim), [cast(x, step.dtype)], count)
+
+
+@rule("cumsum")
+def _running_sum(step: Step, x: Interval, dim: int, dtype: object = None) -> Interval:
+    return linear(lambda terms: terms.cumsum(dim), [cast(x, step.dtype)], _counts(x.value, dim))
+
+
+def _counts(terms: Tensor, dim: int) -> Tensor:
+    """Returns 1, 2, 3 and so on along `dim`, in a shape that broadcasts."""
+    shape = [size if axis == dim % terms.ndim else 1 for axis, size in enumerate(terms.shape)]
+    return terms.new_ones(shape).cumsum(dim)
+
+
+@rule("index_add scatter_add")
+def _add_at(step: Step, x: Interval, dim: int, index: Interval, source: Interval, alpha: float = 1) -> Interval:
+    source = source if alpha == 1 else multiply(source, cast(alpha, step.dtype))
+    result = linear(lambda start, terms: step.function(start, dim, index.value, terms), [x, source])
+    return with_unsure_places(result, [index], dim if step.name == "scatter_add" else None)
+
+
+@rule("index_put _index_put_impl")
+def _put(step: Step, x: Interval, indices: Any, source: Interval, accumulate: bool = False, *_: Any) -> Interval:
+    places: Any = [index and index.value for index in indices]
+
+    def put(start: Tensor, terms: Tensor) -> Any:
+        return torch.ops.aten.index_put(start, places, terms, accumulate)
+
+    if accumulate and step.dtype.is_floating_point:
+        return with_unsure_places(linear(put, [x, source]), indices)
+    return with_unsure_places(Interval(step.dtype, put(x.value, source.value), put(x.radii, source.radii)), indices)
+
+
+@rule(
+    "avg_pool2d avg_pool3d avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d _adaptive_avg_pool3d "
+    "_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward embedding_dense_backward unfold_backward col2im "
+    "reflection_pad1d_backward reflection_pad2d_backward replication_pad1d_backward replication_pad2d_backward "
+    "upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward trace"
+)
+def _add_windows(step: Step, x: Interval, *rest: Any) -> Interval:
+    count = None
+    if "adaptive" in step.name:
+        pairs = zip(x.value.shape, step.shape, strict=True)
+        count = 1 + prod(max(pair) // min(pair) + 2 for pair in pairs if pair[0] != pair[1])
+    elif "avg_pool" in step.name:
+        window = rest[1] if "backward" in step.name else rest[0]
+        count = 1 + (prod(window) if len(window) > 1 else window[0] ** (3 if "3d" in step.name else 2))
+    others = [item.value if isinstance(item, Interval) else item for item in rest]
+    result = linear(lambda terms: step.function(terms, *others), [x], count)
+    return with_unsure_places(result, rest[:1]) if "embedding" in step.name else result
+
+
+@rule("prod cumprod")
+def _product(step: Step, x: Interval, *axes: Any, dtype: object = None) -> Interval:
+    """Each multiplication may round to the dtype, and a partial product in any order may leave its range."""
+    x, (unit, _, underflow, largest) = cast(x, step.dtype), limits(step.dtype)
+    total: Any = torch.cumsum if step.name == "cumprod" else torch.sum
+    count = _counts(x.value, *axes) if step.name == "cumprod" else x.value.numel() // max(step.shape.numel(), 1)
+    sizes, growth = x.sizes(), torch.as_tensor(count * unit, dtype=torch.float64)
+    above = step.function(sizes.clamp(min=1), *axes) * growth.exp()
+    below = step.function(sizes.clamp(max=1).masked_fill_(sizes == 0, 1), *axes)
+    radius = step.function(sizes, *axes) * growth.exp()
+    if x.radius is not None:
+        growth = growth + total((x.radius / x.value.abs()).nan_to_num_(nan=0, posinf=inf).log1p_(), *axes)
+    radius *= -torch.expm1(-growth)
+    radius += (above * (count * underflow)).masked_fill_(below * torch.exp(-growth) >= underflow / unit, 0)
+    radius.masked_fill_(above > largest, inf)
+    return rounded(Interval(step.dtype, step.function(x.value, *axes), radius))
+
+
+def bilinear(function: Callable[..., Tensor], x: Interval, y: Interval, start: Interval | None = None) -> Interval:
+    """Encloses sums of products. They may be added to `start` one by one, or be rounded first."""
+    x_sizes, y_sizes = x.sizes(), y.sizes()
+    radius = None if x.radius is None else function(x.radius, y_sizes)
+    if y.radius is not None:
+        radius = function(x.value.abs(), y.radius).add_(0 if radius is None else radius)
+    count = function(_is_term(x), _is_term(y)).double()
+    sizes = function(x_sizes, y_sizes)
+    if start is not None:
+        sizes += start.sizes().nan_to_num_(posinf=0)
+    products = summed(Interval(x.dtype, function(x.value, y.value), radius), sizes, count)
+    return products if start is None else add(products, start)
+
+
+def _is_term(x: Interval) -> Tensor:
+    """Returns 0 for each zero, since adding it never rounds. One that is only an underflow from 0 counts as a zero."""
+    is_term = x.value != 0
+    return (is_term if x.radius is None else is_term | (x.radius > 2 * limits(x.dtype).underflow)).float()
+
+
+@rule("mm bmm mv dot")
+def _matrix_product(step: Step, x: Interval, y: Interval) -> Interval:
+    return bilinear(torch.matmul, x, y)
+
+
+@rule("addmm baddbmm addmv")
+def _affine(step: Step, start: Interval, x: Interval, y: Interval, beta: float = 1, alpha: float = 1) -> Interval:
+    x = x if alpha == 1 else multiply(x, cast(alpha, step.dtype))
+    start = start if beta == 1 else multiply(start, cast(beta, step.dtype))
+    return bilinear(torch.matmul, x, y, start if beta else None)
+
+
+@rule("convolution")
+def _convolution(step: Step, x: Interval, weight: Interval, bias: Interval | None, *options: Any) -> Interval:
+    if bias is not None:
+        shape = (-1, *[1] * (weight.value.ndim - 2))
+        bias = Interval(bias.dtype, bias.value.reshape(shape), bias.radii.reshape(shape))
+    return bilinear(lambda left, right: step.function(left, right, None, *options), x, weight, bias)
+
+
+@rule("convolution_backward")
+def _convolution_gradients(step: Step, dout: Interval, x: Interval, weight: Interval, *options: Any) -> list[Any]:
+    *options_, wanted = options
+
+    def for_x(upstream: Tensor, weights: Tensor) -> Any:
+        return step.function(upstream, x.value.to(upstream.dtype), weights, *options_, [True, False, False])[0]
+
+    def for_weight(upstream: Tensor, inputs: Tensor) -> Any:
+        return step.function(upstream, inputs, weight.value.to(upstream.dtype), *options_, [False, True, False])[1]
+
+    return [
+        bilinear(for_x, dout, weight) if wanted[0] else None,
+        bilinear(for_weight, dout, x) if wanted[1] else None,
+        linear(lambda terms: terms.sum([0, *range(2, terms.ndim)]), [dout]) if wanted[2] else None,
+    ]
+
+
+@rule("_softmax _log_softmax logsumexp")
+def _softmax(step: Step, x: Interval, dim: Any, *_: Any) -> Interval:
+    """These are single steps, since the sum is at least 1 however wide the terms' intervals are.
+
+    Every error is taken as a shift of a logarithm: `shifts` for each term, and `common` for their sum.
+    """
+    x, (unit, wide_ulp, underflow, _largest) = cast(x, step.dtype), limits(step.dtype)
+    if not x.value.numel():
+        return cast(-inf, step.dtype)
+    greatest = x.value.amax(dim, keepdim=True)
+    logs = x.value - greatest
+    terms = logs.exp()
+    total = terms.sum(dim, keepdim=True)
+    shifts = logs.nan_to_num(neginf=0).mul_(-unit - wide_ulp)  # x − m is rounded, and may be scaled for exp2
+    if x.radius is not None:
+        shifts.add_(x.radius, alpha=1 + unit).add_((logs + x.radius).amax(dim, keepdim=True), alpha=unit)
+    log_total = total.log()
+    logs -= log_total
+    common = (logs + shifts).exp_().sum(dim, keepdim=True).log_().abs_()
+    # A term and the sum may each be rounded. exp has an error, and an online sum may be rescaled at each term.
+    roundings = 2 * unit + (x.value.numel() // total.numel() + 6) * wide_ulp
+    if step.name == "logsumexp":
+        radius = common + roundings + (unit + 3 * wide_ulp) * log_total
+        return rounded(Interval(step.dtype, (greatest + log_total).reshape(step.shape), radius.reshape(step.shape)))
+    if x.radius is None:
+        shifts += common + roundings
+    else:
+        shifts = _beside_the_greatest(logs, shifts, common, dim).add_(roundings)
+    if step.name == "_log_softmax":
+        return rounded(Interval(step.dtype, logs, shifts.add_(log_total, alpha=unit + 3 * wide_ulp)), [x])
+    radius = logs.add_(shifts).clamp_(max=0).exp_().mul_(shifts.clamp_(max=1))
+    radius.add_(x.value != -inf, alpha=underflow)
+    if x.radius is not None:
+        radius.masked_fill_(x.radius.amax(dim, keepdim=True) == inf, inf)
+    result = rounded(Interval(step.dtype, terms.div_(total), radius, 0))
+    if step.dtype == torch.float64:  # `rounded` takes every float64 zero for an underflow
+        result.radii.masked_fill_((x.value == -inf) & (radius == 0), 0)
+    return result
+
+
+def _beside_the_greatest(logs: Tensor, shifts: Tensor, common: Tensor, dim: int) -> Tensor:
+    """Returns how far each log-probability may move. A logit that is far above the rest keeps its probability of 1."""
+    top = logs.argmax(dim, keepdim=True)
+    own = shifts.gather(dim, top)
+    relative = (shifts + own).scatter_(dim, top, 0).add_(logs).exp_().sum(dim, keepdim=True).log_().abs_()
+    return (shifts + common).scatter_(dim, top, torch.minimum(own + common, relative))

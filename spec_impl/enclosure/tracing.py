@@ -1,0 +1,259 @@
+"""Runs a formula, and keeps an interval beside each of its tensors.
+
+Each step runs as it was written, which gives its dtype, its layout and its exceptions. Its rule then gives its
+interval. An interval belongs to a storage, so a view needs no rule, and sees what is written through another.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import zip_longest
+from math import prod
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+from spec_impl.enclosure import choices, elementwise, sums
+from spec_impl.enclosure.choices import each, integer_radius
+from spec_impl.enclosure.composites import COMPOSITES, REPLACEMENTS
+from spec_impl.enclosure.intervals import RULES, Interval, Step, TooLargeError, UnknownStepError, given
+
+MOST_ELEMENTS = 2**23
+SLOW_IN_16_BITS = {"mm", "bmm", "mv", "addmm", "baddbmm", "addmv", "convolution", "convolution_backward"}
+# These give integers a radius of their own. Any other step on integers is arithmetic or logic.
+FOR_INTEGERS = {name for name, rule in RULES.items() if rule.__module__ == choices.__name__} - {
+    "eq",
+    "ne",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+}
+FOR_INTEGERS |= {"_to_copy", "clone", "copy", "fill", "index_put", "_index_put_impl"}
+LOGIC = {"logical_and", "logical_or", "logical_xor", "logical_not"}
+
+__all__ = ["Calls", "Steps", "elementwise", "sums"]  # importing those two registers their rules
+
+
+class Steps(TorchDispatchMode):
+    """Follows the ATen operators of a formula, and of its backward pass."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_backward = False
+        self.has_guessed = False  # whether Python took a branch on an unsure value
+        self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
+        self._decomposing: list[Any] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else torch imports its compiler, which takes seconds
+
+    def read(self, tensor: Tensor) -> Interval:
+        whole = self._whole(tensor)
+        value = _placed(whole.value, tensor) if tensor.is_floating_point() else tensor
+        return replace(whole, value=value, radius=None if whole.radius is None else _placed(whole.radius, tensor))
+
+    def read_as_stored(self, output: Tensor) -> None:
+        """Lets the backward pass read an output in the place of a wider tensor from which it was cast."""
+        stored = self._intervals.get(output.untyped_storage())
+        for storage, interval in list(self._intervals.items()):
+            if stored and interval.value.untyped_storage() is stored.value.untyped_storage():
+                self._intervals[storage] = replace(interval, radius=stored.radius)
+
+    def _whole(self, tensor: Tensor) -> Interval:
+        storage = tensor.untyped_storage()
+        if storage not in self._intervals:
+            if not tensor.is_floating_point():
+                return Interval(tensor.dtype, tensor)
+            self._intervals[storage] = given(tensor.detach().as_strided([_capacity(tensor)], [1], 0))
+        return self._intervals[storage]
+
+    def _write(self, tensor: Tensor, new: Interval) -> None:
+        """Integers are written into the tensor itself, so that the formula goes on with the exact choices."""
+        is_part = tensor.numel() != _capacity(tensor)
+        old = self._whole(tensor) if is_part else new
+
+        def merged(before: Tensor | None, after: Tensor) -> Tensor:
+            if not is_part and _layout(after) == _layout(tensor):
+                return after
+            size = [_capacity(tensor)]
+            is_kept = is_part and before is not None
+            whole = before.as_strided(size, [1], 0).clone() if is_kept else torch.zeros(size, dtype=torch.float64)
+            _placed(whole, tensor).copy_(after)
+            return whole
+
+        if tensor.is_floating_point():
+            value = merged(old.value, new.value)
+        else:
+            value = torch.empty(0)
+            tensor.data.copy_(new.value)
+        radius = None if old.radius is None and new.radius is None else merged(old.radius, new.radii)
+        floor = min(old.floor, new.floor)
+        self._intervals[tensor.untyped_storage()] = Interval(tensor.dtype, value, radius, floor, new.chosen_from)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name, function, is_view, destinations = _described(func)
+        if _is_alias(func):  # autograd takes these apart, but it does not see the steps of a decomposition
+            with self:
+                return func.decompose(*args, **kwargs)
+        if is_view:
+            return func(*args, **kwargs)
+        tensors: list[Tensor] = []
+        each([args, list(kwargs.values())], tensors.append, Tensor)
+        _refuse_what_cannot_be_followed(func, name, tensors)
+        if name == "_local_scalar_dense":
+            return self.as_python(args[0], func).item()
+        options = {key: value for key, value in kwargs.items() if key not in destinations}
+        is_integer = not any(tensor.is_floating_point() for tensor in tensors)
+        if name not in RULES and name not in LOGIC and not is_integer:
+            return self._decompose(func, args, kwargs)
+        intervals = {id(tensor): self.read(tensor) for tensor in tensors}  # x·x is known as a square by its identity
+        if func._schema.is_mutable:
+            intervals = {key: _unshared(interval) for key, interval in intervals.items()}
+        result = _run(func, name, args, kwargs)
+        outputs = result if isinstance(result, tuple | list) else [result]
+        first = next((output for output in outputs if isinstance(output, Tensor)), None)
+        if first is None:
+            return result
+        _refuse_what_cannot_be_followed(func, name, [first])
+        step = Step(name, function, first.dtype, first.shape, self.is_backward)
+        arguments = each(args, lambda tensor: intervals[id(tensor)], Tensor)
+        if (is_integer or name in LOGIC) and not first.is_floating_point() and name not in ("sort", "topk"):
+            if all(interval.radius is None for interval in intervals.values()) and not self._holds(first):
+                return result
+            if name not in FOR_INTEGERS:
+                radius = integer_radius(step, torch.Tag.pointwise in func.tags, arguments)
+                self._write(first, Interval(first.dtype, first, radius))
+                return result
+        if name not in RULES:
+            return self._decompose(func, args, kwargs)
+        found = RULES[name](step, *arguments, **options)
+        for output, interval in zip(outputs, found if isinstance(found, list) else [found], strict=True):
+            if output is not None and interval is not None:
+                self._write(output, interval)
+        return result
+
+    def _holds(self, tensor: Tensor) -> bool:
+        interval = self._intervals.get(tensor.untyped_storage())
+        return interval is not None and interval.radius is not None
+
+    def as_python(self, tensor: Tensor, step: object) -> Tensor:
+        """Returns the values of a tensor that leaves torch, where no radius can follow it."""
+        interval = self.read(tensor)
+        if interval.radius is not None and interval.radius.any():
+            if tensor.is_floating_point() and interval.radius.isfinite().all():
+                raise UnknownStepError(f"{step} takes a rounded value out of torch, where its error cannot be followed")
+            self.has_guessed = True
+        return interval.value
+
+    def _decompose(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        name, _, _, destinations = _described(func)
+        parts = COMPOSITES.get(name) or _decomposition(func)
+        if parts is None or func in self._decomposing:
+            raise UnknownStepError(f"{(self._decomposing or [func])[0]} has no rule for its error")
+        self._decomposing.append(func)
+        try:
+            if name in COMPOSITES and func._schema.is_mutable:
+                target = kwargs[destinations[0]] if destinations else args[0]
+                with self:
+                    found = parts(*args, **{key: kwargs[key] for key in kwargs if key not in destinations})
+                    return target.resize_(found.shape).copy_(found)
+            if not func._schema.is_mutable and name not in COMPOSITES:
+                func(*args, **kwargs)  # for its exceptions
+            with self:
+                return parts(*args, **kwargs)
+        finally:
+            self._decomposing.pop()
+
+
+class Calls(TorchFunctionMode):
+    """Follows a formula's calls of torch's Python functions, for what its ATen operators do not show."""
+
+    def __init__(self, steps: Steps) -> None:
+        super().__init__()
+        self._steps = steps
+
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if name in ("numpy", "__array__"):
+            raise UnknownStepError("the formula computes in NumPy, where its error cannot be followed")
+        if name == "tolist":
+            with _disable_current_modes():
+                return self._steps.as_python(args[0], "tolist").tolist()
+        return REPLACEMENTS.get(name, func)(*args, **(kwargs or {}))
+
+
+@cache
+def _described(func: Any) -> tuple[str, Callable[..., Any], bool, list[str]]:
+    """Returns an operator's name and function when it writes to no operand, whether it is a view, and its `out`s."""
+    name = func.overloadpacket.__name__
+    destinations = [argument.name for argument in func._schema.arguments if argument.is_out]
+    is_view = func.is_view or torch.Tag.inplace_view in func.tags or name in ("_unsafe_view", "unsafe_split")
+    if func.namespace != "aten":
+        return str(func), func, False, destinations
+    name = name if name.endswith("__") else name.removesuffix("_")
+    function = getattr(torch.ops.aten, name, func) if func._schema.is_mutable else func
+    return name, function, is_view and func is not torch.ops.aten.view.dtype, destinations
+
+
+@cache
+def _is_alias(func: Any) -> bool:
+    return func.namespace == "aten" and torch._C._dispatch_has_kernel_for_dispatch_key(
+        func.name(), "CompositeImplicitAutograd"
+    )
+
+
+def _decomposition(func: Any) -> Any:
+    from torch._decomp import decomposition_table
+
+    if func.namespace == "prims":
+        return func.impl_aten
+    return decomposition_table.get(func)
+
+
+def _refuse_what_cannot_be_followed(func: Any, name: str, tensors: Sequence[Tensor]) -> None:
+    if torch.Tag.nondeterministic_seeded in func.tags:
+        raise UnknownStepError(f"{func} is random")
+    if func is torch.ops.aten.view.dtype or any(tensor.is_complex() for tensor in tensors):
+        raise UnknownStepError(f"{func} has no rule for complex numbers or for bits")
+    count = max((tensor.numel() for tensor in tensors), default=0)
+    # These two kinds can be far larger than their operands, and must be refused before they run.
+    if torch.Tag.pointwise in func.tags:
+        count = prod(map(max, zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)))
+    elif name in ("mm", "bmm") and len(tensors) > 1:
+        count = max(count, prod(tensors[0].shape[:-1]) * prod(tensors[1].shape[-1:]))
+    if count > MOST_ELEMENTS:
+        raise TooLargeError(f"{func} has {count:,} elements, and the limit is {MOST_ELEMENTS:,}")
+
+
+def _run(func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    dtypes = {item.dtype for item in args if isinstance(item, Tensor)} if name in SLOW_IN_16_BITS else set()
+    if dtypes not in ({torch.float16}, {torch.bfloat16}) or func._schema.is_mutable:
+        return func(*args, **kwargs)
+    (narrow,) = dtypes
+    result = each(func(*each(args, Tensor.float, Tensor), **kwargs), lambda tensor: tensor.to(narrow), Tensor)
+    return tuple(result) if isinstance(result, list) else result
+
+
+def _unshared(interval: Interval) -> Interval:
+    """An integer's value is the tensor itself, which a step in place is about to change."""
+    return interval if interval.dtype.is_floating_point else replace(interval, value=interval.value.clone())
+
+
+def _capacity(tensor: Tensor) -> int:
+    return tensor.untyped_storage().nbytes() // tensor.element_size()
+
+
+def _layout(tensor: Tensor) -> tuple[object, ...]:
+    strides = [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
+    return tensor.shape, strides, tensor.storage_offset()
+
+
+def _placed(whole: Tensor, like: Tensor) -> Tensor:
+    return whole.as_strided(like.shape, like.stride(), like.storage_offset())
