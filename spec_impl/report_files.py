@@ -42,7 +42,7 @@ class ReportFiles:
 
 def _require_same_settings(path: Path, baseline: Report, prepared: Prepared) -> None:
     if baseline.terms != (terms := prepared.target.terms):
-        was, now = (str(item) or "no --without, --require, --variants or --ulp" for item in (baseline.terms, terms))
+        was, now = (str(item) or "the default options" for item in (baseline.terms, terms))
         raise UsageError(f"{path} was made with {was}, and this check has {now}", "give the same, or write it again")
     # A cast's result covers all of its destinations together.
     if not baseline.has_destinations(prepared.destinations) and any(task.signature.to for task in prepared.tasks):

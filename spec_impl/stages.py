@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from spec_impl.check import Checked, Task, check_tasks
 from spec_impl.errors import Interrupted, UsageError
-from spec_impl.results import Report, Stage, merge
+from spec_impl.results import Report, Stage, merge, summary, values_judged
 from spec_impl.sweep.exhaustive import require_sweeps, sweep
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
 from spec_impl.sweep.share import Limits
-from spec_impl.targets.target import Target
+from spec_impl.targets.target import NOT_ASSUMED, Target
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ def run_check(
 
     `Interrupted` carries a report of what was found by then.
     """
+    if target.terms.assume and (sweeps or large):
+        raise UsageError("--exhaustive and --large choose their own shapes", "leave them out, or leave out --assume")
     if sweeps:
         require_sweeps(tasks)
     if large:
@@ -81,10 +83,16 @@ def _report(target: Target, tasks: Sequence[Task], seed: int, checked: list[Chec
 
 def require_work_done(report: Report, accepts_undecided: bool) -> None:
     """Raises if a stage judged nothing, which must not look like a pass."""
+    for op, results in summary.grouped(report.results, lambda result: result.op).items():
+        if not values_judged(results) and any(result.reason == NOT_ASSUMED for result in results):
+            assumed = " and ".join(f"`{text}`" for text in report.terms.assume)
+            raise UsageError(f"no call of {op} was found that meets {assumed}", "loosen --assume")
     if not report.checked:
         reason = next((result.reason for result in report.results if result.reason), "no value was judged")
         is_refused = all(result.verdict == "unsupported" for result in report.results)
         hint = "choose operators and dtypes that the target supports" if is_refused else "check the whole operator"
+        if is_refused and "impl" in report.target:
+            hint += ". If the function needs certain shapes or parameters, declare them with --assume"
         raise UsageError(f"nothing was checked: {reason}", hint)
     if report.sweeps and all(item.reason for item in report.sweeps):
         reasons = ", ".join(dict.fromkeys(item.reason for item in report.sweeps))

@@ -1,6 +1,7 @@
 """The terms of a check: which kinds of call are left out or required, and which variants and errors are permitted."""
 
 import math
+import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -28,22 +29,33 @@ class Terms:
 
     @staticmethod
     def parse(
-        without: Iterable[str],
-        require: Iterable[str],
-        variants: Iterable[str] | None,
-        known: Collection[str],
+        known: Mapping[str, bool],
+        *,
+        without: Iterable[str] = (),
+        require: Iterable[str] = (),
+        variants: Iterable[str] | None = None,
+        allow: Iterable[str] = (),
+        assume: Iterable[str] = (),
         ulp: float | None = None,
+        quick: bool = False,
     ) -> "Terms":
-        """From lists as a user types them. `known` are the names of the variants."""
+        """From the options as a user types them. `known` says of each variant whether it is off by default."""
         left_out, required = (_chosen("feature", names, FEATURES) for names in (without, require))
         if both := [name for name in left_out if name in required]:
             raise UsageError(f"`{both[0]}` is both left out and required", "give it to --without or to --require")
         if ulp is not None and not 0.5 <= ulp < math.inf:
             raise UsageError(f"--ulp cannot be {ulp:g}", "give 0.5 or more, since rounding alone costs that much")
-        if variants is None:
-            return Terms(left_out, required, None, ulp)
-        permitted = _chosen("variant", variants, ["none", *sorted(known)])
-        return Terms(left_out, required, tuple(name for name in permitted if name != "none"), ulp)
+        permitted = tuple(
+            name for name in _chosen("variant", variants or (), ["none", *sorted(known)]) if name != "none"
+        )
+        if off := [name for name in permitted if known[name]]:
+            raise UsageError(f"the variant `{off[0]}` is off by default", "give it to --allow")
+        allowed = _chosen("variant", allow, sorted(known))
+        if on := [name for name in allowed if not known[name]]:
+            hint = f"--allow takes {', '.join(sorted(filter(known.get, known)))}"
+            raise UsageError(f"the variant `{on[0]}` is permitted by default", hint)
+        assumed = tuple(sorted({Assumption.parse(text).text for text in assume}))
+        return Terms(left_out, required, None if variants is None else permitted, ulp, quick, assumed, allowed)
 
     @cached_property
     def assumptions(self) -> tuple[Assumption, ...]:
@@ -81,14 +93,17 @@ class Terms:
         return bool(features) and all(name in self.require for name in features)
 
     def permits(self, variant: str) -> bool:
+        """For one that is on by default."""
         return self.variants is None or variant in self.variants
 
     def __str__(self) -> str:
         """As options of the command. It is empty for the default terms."""
         variants = () if self.variants is None else self.variants or ("none",)
-        options = {"without": self.without, "require": self.require, "variants": variants}
+        options = {"without": self.without, "require": self.require, "variants": variants, "allow": self.allow}
         options["ulp"] = () if self.ulp is None else (f"{self.ulp:g}",)
-        return " ".join(f"--{option} {','.join(names)}" for option, names in options.items() if names)
+        words = [f"--{option} {','.join(names)}" for option, names in options.items() if names]
+        words += [f"--assume {shlex.quote(text)}" for text in self.assume]
+        return " ".join([*words, "--quick"] if self.is_quick else words)
 
 
 DEFAULT_TERMS = Terms()

@@ -51,9 +51,10 @@ def check(
 
     `names` are operators or clause IDs. The keywords are the options of `opspec check`. Those not shown here are
     `impl`, `target`, `python`, `setup`, `cpp`, `functor`, `cxxflags`, `spec`, `dtype` (or `dtypes`), `to`, `device`,
-    `mode`, `without`, `require`, `variants`, `ulp` and `timeout`. One that is repeatable there takes one value or a
-    list. `impl` may also be any callable, which runs in a process of its own. With a `baseline`, `ok` says whether the
-    report matches it. Where the command would end with status 2, this raises `UsageError` or `ok` is false.
+    `mode`, `without`, `require`, `assume`, `variants`, `allow`, `ulp`, `quick` and `timeout`. One that is repeatable
+    there takes one value or a list. `impl` may also be any callable, which runs in a process of its own. With a
+    `baseline`, `ok` says whether the report matches it. Where the command would end with status 2, this raises
+    `UsageError` or `ok` is false.
     """
     with _showing_help():
         _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
@@ -165,7 +166,10 @@ def _prepared(
     without: _Names = (),
     require: _Names = (),
     variants: _Names | None = None,
+    allow: _Names = (),
+    assume: _Names = (),
     ulp: float | None = None,
+    quick: bool = False,
     timeout: float | None = None,
 ) -> tuple[Catalog, Prepared]:
     _require_at_least(timeout=(timeout, 0.1))
@@ -188,6 +192,9 @@ def _prepared(
         without=_listed(without),
         require=_listed(require),
         variants=None if variants is None else _listed(variants),
+        allow=_listed(allow),
+        assume=_listed(assume),
+        quick=quick,
     )
     return catalog, prepare(catalog, request, baseline)
 

@@ -78,7 +78,13 @@ class Checker:
         return np.random.default_rng([self.seed, zlib.crc32(f"{self.signature} {purpose}".encode())])
 
     def judge(self, inputs: Inputs, output: str) -> Judge:
-        return Judge(self.clauses, inputs, output, self.target.terms.permits)
+        return Judge(self.clauses, inputs, output, self.permits)
+
+    def permits(self, variant: str) -> bool:
+        """Whether the target may take it. One that its RFC has off by default needs `--allow`."""
+        if any(clause.is_off_by_default and clause.variant == variant for clause in self.clauses):
+            return variant in self.target.terms.allow
+        return self.target.terms.permits(variant)
 
     def checks_of(self, kind: type[SomeCheck]) -> Iterator[tuple[Clause, SomeCheck]]:
         for clause in self.clauses:
@@ -192,7 +198,12 @@ class Checker:
             if not outcome.replies:
                 return None
             answered = Answered(self.signature, outcome.call, number, outcome.replies[number], self.target.adapter)
-            return next(monitor(answered), None)
+            for breach in monitor(answered):
+                if not (breach.variant and self.permits(breach.variant)):
+                    return breach
+                result.variants = sorted({*result.variants, breach.variant})
+                result.worsen("variant")
+            return None
 
         def breach_of(call: Call) -> Breach | None:
             return breach_in(self.target.run(call))

@@ -11,6 +11,7 @@ from spec_impl.check.rules.conventions import result_dtype, result_shape
 from spec_impl.check.rules.kinds import Answered, FormBlame, InPlace, Monitor, OwnCalls, RuleCall, Writing
 from spec_impl.check.simpler_calls import shrunk
 from spec_impl.check.writes import stray_writes
+from spec_impl.generate import fitted_call
 from spec_impl.results import FAULTS, SOME_SHAPES
 from spec_impl.results.tries import WRONG
 from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
@@ -28,7 +29,7 @@ def probe_by_rules(checker: Checker) -> Trouble | None:
         asked = next(iter(check.function(checker.signature, checker.rng(clause.check))), None)
         if not (asked and asked.expected) or asked.judges_dtype:
             continue
-        call = asked.call.pick(0)
+        call = fitted_call(asked.call.pick(0), checker.target.terms)
         if not (trouble := checker.probe(call)) or not trouble.is_fatal:
             return trouble if trouble and trouble.is_refusal and not fatal else None
         fatal.append((clause, call, trouble))
@@ -100,6 +101,10 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
     """In the views that the target can make. A compiler takes seconds for each scalar, so it gets the first few."""
     adapter, scalars = checker.target.adapter, 0
     is_contraction = checker.signature.operator.kind is Kind.CONTRACTION
+
+    def suited(call: Call) -> Call:
+        return fitted_call(call.limited_to(adapter.traits), checker.target.terms)
+
     for asked in calls:
         if asked.is_exhaustive and adapter.compiles_each_shape:
             if is_contraction:  # which has no clause on layouts to say so
@@ -107,7 +112,7 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
             continue
         if asked.is_exhaustive and is_contraction and checker.suspect:  # another wrong shape could do more damage
             continue
-        permitted = {name: each for name, each in asked.variants.items() if checker.target.terms.permits(name)}
+        permitted = {name: each for name, each in asked.variants.items() if checker.permits(name)}
         asked = replace(asked, variants=permitted)
         destination = asked.call.destination
         if asked.call.shares_memory and (adapter.is_compiled or not adapter.has_views):
@@ -122,8 +127,8 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
             if (scalars := scalars + 1) > _MOST_COMPILED_SCALARS:
                 continue
             asked = replace(asked, call=asked.call.pick(0), control=asked.control and asked.control.pick(0))
-        probe, control = (call and call.limited_to(adapter.traits) for call in (asked.probe, asked.control))
-        yield replace(asked, call=asked.call.limited_to(adapter.traits), probe=probe, control=control)
+        probe, control = (call and suited(call) for call in (asked.probe, asked.control))
+        yield replace(asked, call=suited(asked.call), probe=probe, control=control)
 
 
 def _has_strange_scalar(checker: Checker, asked: RuleCall) -> bool:

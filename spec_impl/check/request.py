@@ -1,6 +1,6 @@
 """From what a user asks for to a target and its tasks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,10 @@ from spec_impl.check.matching import Matches
 from spec_impl.check.planning import Task, formats_named, plan
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import DeviceMonitor
-from spec_impl.errors import UsageError
+from spec_impl.errors import UsageError, unknown
 from spec_impl.results import Report
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.model import SHARED, Clause
+from spec_impl.spec.model import SHARED, Clause, Operator
 from spec_impl.targets.closures import carried
 from spec_impl.targets.cpp import load_cpp
 from spec_impl.targets.libraries import Library, LostFunction, UserFunction, named_by
@@ -41,7 +41,10 @@ class Request:
     without: Sequence[str] = ()
     require: Sequence[str] = ()
     variants: Sequence[str] | None = None
+    allow: Sequence[str] = ()
+    assume: Sequence[str] = ()
     ulp: float | None = None
+    quick: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,16 @@ class Prepared:
 
 def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) -> Prepared:
     """A function that the baseline has and the user's code has lost keeps its tasks, and shows as unsupported."""
-    terms = Terms.parse(request.without, request.require, request.variants, catalog.variant_names, request.ulp)
+    terms = Terms.parse(
+        catalog.variants,
+        without=request.without,
+        require=request.require,
+        variants=request.variants,
+        allow=request.allow,
+        assume=request.assume,
+        ulp=request.ulp,
+        quick=request.quick,
+    )
     if request.cpp:
         prepared = _with_cpp(catalog, request, terms, baseline)
     elif request.cxxflags or request.functors:
@@ -79,6 +91,7 @@ def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) 
     else:
         prepared = Prepared(_target(request, terms), _tasks(catalog, request, request.names or _added(catalog)))
     _require_possible(prepared.target)
+    _require_known_names(terms, {task.signature.operator for task in prepared.tasks})
     return replace(
         prepared,
         tasks=_without_devices(prepared.tasks) if prepared.target.adapter.is_on_cpu else prepared.tasks,
@@ -195,6 +208,18 @@ def _require_possible(target: Target) -> None:
         is_unsent = adapter.is_scalar and feature != "gradients"
         if reason := "the target has only scalar functions" if is_unsent else unsent.get(feature):
             raise UsageError(f"`{feature}` cannot be required: {reason}", "leave it out of --require")
+
+
+def _require_known_names(terms: Terms, operators: Iterable[Operator]) -> None:
+    """An assumption that is about no operator would leave every call in."""
+    known = [{*item.operands, "dout", *item.parameters, *item.driven} for item in operators]
+    every_name = set().union(*known)
+    for assumption in terms.assumptions:
+        if strange := assumption.names - every_name:
+            error = unknown("name", min(strange), sorted(every_name))
+            raise UsageError(f"{error} in the assumption `{assumption.text}`", error.help)
+        if not any(assumption.names <= names for names in known):
+            raise UsageError(f"no selected operator has all the names in `{assumption.text}`", "check each by itself")
 
 
 def _without_devices(tasks: list[Task]) -> list[Task]:

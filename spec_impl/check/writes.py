@@ -1,6 +1,7 @@
 """Finding what a call wrote where it should not have."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from spec_impl.formats import Index
 from spec_impl.targets.source import memory_name
 from spec_impl.views import CONTIGUOUS
 
+REUSES_DOUT = "reuses-dout"
+
 
 def stray_writes(answered: Answered) -> Iterator[Breach]:
-    _, call, number, reply, adapter = answered
+    _, call, number, reply, _ = answered
     for name, data in reply.changed.items():
         operand = call.pick(number).arrays[name]
         fmt, before = operand.fmt, operand.memory().ranks.reshape(-1, operand.fmt.parts)
@@ -22,12 +25,23 @@ def stray_writes(answered: Answered) -> Iterator[Breach]:
         is_stray[_writable(call, name)] = False
         if not len(places := np.flatnonzero(is_stray)):
             continue
-        own = np.intersect1d(places, operand.view.place(operand.shape).places())
-        what = f"{name} was modified" if len(own) else f"the memory beside the elements of {name} was modified"
-        place = int(own[0] if len(own) else places[0])
-        bits = f"{adapter.store(memory_name(call, name), fmt)}.reshape(-1)[{place}:{place + 1}].tobytes()"
-        expected = "nothing else written" if name == DESTINATION else f"{name} unchanged"
-        yield Breach(next(iter(call.outputs)), what, expected, f'{bits} == before, "{what}"', f"before = {bits}")
+        is_own = np.isin(places, operand.view.place(operand.shape).places())
+        if is_own.any():
+            breach = _breach(answered, name, name, int(places[is_own][0]))
+            if name == "dout" and not is_resized:
+                expected = f"{breach.expected}, unless the check has --allow {REUSES_DOUT}"
+                breach = replace(breach, expected=expected, variant=REUSES_DOUT)
+            yield breach
+        if not is_own.all():
+            yield _breach(answered, name, f"the memory beside the elements of {name}", int(places[~is_own][0]))
+
+
+def _breach(answered: Answered, name: str, memory: str, place: int) -> Breach:
+    call, what = answered.call, f"{memory} was modified"
+    stored = answered.adapter.store(memory_name(call, name), call.arrays[name].fmt)
+    bits = f"{stored}.reshape(-1)[{place}:{place + 1}].tobytes()"
+    expected = "nothing else written" if name == DESTINATION else f"{name} unchanged"
+    return Breach(next(iter(call.outputs)), what, expected, f'{bits} == before, "{what}"', f"before = {bits}")
 
 
 def _writable(call: Call, name: str) -> Index:

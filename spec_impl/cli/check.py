@@ -41,6 +41,13 @@ def check(
         list[str] | None, Option(metavar="FEATURE,...", help="Refusing one of these is a fault.")
     ] = None,
     variants: Annotated[list[str] | None, Option(metavar="none|NAME,...", help="Permit only these variants.")] = None,
+    allow: Annotated[
+        list[str] | None, Option(metavar="NAME,...", help="Permit these variants, which are off by default.")
+    ] = None,
+    assume: Annotated[
+        list[str] | None, Option(metavar="EXPR", help="Send only calls for which this holds. Repeatable.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Make only a hundred or so small calls.")] = False,
     ulp: Annotated[
         float | None, Option(metavar="N", help="Your own limit on the error, in place of the clauses' tolerances.")
     ] = None,
@@ -95,7 +102,10 @@ def check(
         without=without or (),
         require=require or (),
         variants=variants or None,
+        allow=allow or (),
+        assume=assume or (),
         ulp=ulp,
+        quick=quick,
     )
     prepared = prepare(catalog, request, files.earlier)
     files.require_usable(catalog, prepared)

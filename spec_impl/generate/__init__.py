@@ -5,6 +5,7 @@ from spec_impl.generate.array_layouts import ArrayLayout
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.contraction_shapes import ContractionLayouts
 from spec_impl.generate.draws import Draw
+from spec_impl.generate.fitting import fitted_call, fitted_case, fitted_layout
 from spec_impl.generate.landmarks import is_approximated
 from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
@@ -46,6 +47,9 @@ __all__ = [
     "draws",
     "edge_rows",
     "effort_for",
+    "fitted_call",
+    "fitted_case",
+    "fitted_layout",
     "gets_every_layout",
     "is_approximated",
     "longest_rows",

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from spec_impl.calls import Call, Destination, Operand, Passed, Shape
-from spec_impl.formats import FloatFormat, Index, Mask
+from spec_impl.formats import FloatFormat, Format, Index, Mask, Ranks
 from spec_impl.generate import values
 from spec_impl.oracle import ElementInputs
 from spec_impl.views import CONTIGUOUS, View
@@ -34,6 +34,25 @@ class Form:
     def shape_in(self, shape: Shape) -> Shape:
         """With all of the result's axes."""
         return tuple(1 if self.is_single or axis in self.broadcast else size for axis, size in enumerate(shape))
+
+    @property
+    def lacking_axes(self) -> int:
+        """How many of the result's first axes the operand does not have."""
+        return min(set(range(len(self.broadcast) + 1)) - set(self.broadcast)) if self.is_squeezed else 0
+
+    def operand(self, fmt: Format, column: Ranks, index: Index) -> Operand:
+        """With the values of `column` that `index` chooses for each element of the result, in each call."""
+        if self.is_single:
+            # An empty result takes nothing from the operand, so any value will do.
+            first = index.reshape(len(index), -1)[:, 0] if index.size else [0] * len(index)
+            return Operand(fmt, column[first], passed="array" if self.passed == "0-d" else self.passed)
+        view = self.view
+        if self.broadcast:
+            shape = (len(index), *self.shape_in(index.shape[1:]))
+            index = index[tuple(map(slice, shape))] if index.size else np.zeros(shape, np.intp)
+            for _ in range(self.lacking_axes):
+                index, view = index[:, 0], view.without_axis(0)
+        return Operand(fmt, column.take(index, axis=0), view, "again" if self.passed == "again" else "array")
 
 
 PLAIN = Form()
@@ -64,7 +83,10 @@ class Case:
 
     @cached_property
     def call(self) -> Call:
-        operands = {name: self._operand(name, form) for name, form in zip(self.inputs.names, self.forms, strict=True)}
+        operands = {
+            name: form.operand(self.inputs.signature.format_of(name), self.inputs.columns[name], self.index)
+            for name, form in zip(self.inputs.names, self.forms, strict=True)
+        }
         return replace(
             Call.of(self.inputs.signature, operands, self.shape, gradients=self.gradients),
             dirty_heap=self.dirty_heap,
@@ -99,19 +121,3 @@ class Case:
             elif form.passed == "absent":
                 suits &= (column == values.left_out(inputs.signature, name)).all(axis=1)
         return suits
-
-    def _operand(self, name: str, form: Form) -> Operand:
-        fmt, column = self.inputs.signature.format_of(name), self.inputs.columns[name]
-        if form.is_single:
-            # An empty result takes nothing from the operand, so any value will do.
-            first = self.index.reshape(len(self.index), -1)[:, 0] if self.index.size else [0] * len(self.index)
-            return Operand(fmt, column[first], passed="array" if form.passed == "0-d" else form.passed)
-        index, view = self.index, form.view
-        if form.broadcast:
-            shape = (len(index), *form.shape_in(self.shape))
-            index = index[tuple(map(slice, shape))] if index.size else np.zeros(shape, np.intp)
-            for axis in range(len(self.shape) if form.is_squeezed else 0):
-                if axis not in form.broadcast:
-                    break
-                index, view = index[:, 0], view.without_axis(0)
-        return Operand(fmt, column.take(index, axis=0), view, "again" if form.passed == "again" else "array")

@@ -129,7 +129,7 @@ def _features(result: Result) -> list[str]:
 
 
 def advice(report: Report) -> Iterator[str]:
-    """A line for the kernels that fail only in calls which `--without` can leave out."""
+    """A line for the kernels that fail only in calls which `--without` can leave out, or that answer no call."""
     needs = {op: features_needed(own) for op, own in grouped(report.results, lambda result: result.op).items()}
     is_users = "impl" in report.target or "setup" in report.target
     for features, names in grouped(needs, lambda op: tuple(needs[op])).items():
@@ -139,6 +139,17 @@ def advice(report: Report) -> Iterator[str]:
                 f"Every failure of {_listed(names)} needs {' or '.join(features)}. "
                 f"If the kernel does not promise that, check it with {option}."
             )
+    by_operator = grouped(report.results, lambda result: result.op)
+    unanswered = [op for op, own in by_operator.items() if worst(own) == "error" and not _was_answered(own)]
+    if is_users and unanswered:
+        yield (
+            f"No call of {_listed(unanswered)} was answered. If the kernel needs certain shapes or parameters, "
+            "declare them with --assume, as in --assume 'x.ndim == 2 and x.shape[-1] % 8 == 0'."
+        )
+
+
+def _was_answered(results: list[Result]) -> bool:
+    return any(result.checked > result.failed for result in results)
 
 
 def preface(report: Report) -> Iterator[str]:
@@ -248,6 +259,8 @@ def conclusion(report: Report) -> str:
     )
     if report.has_undecided and not broken:
         verdict = "No MUST was seen to break, but a sweep left values undecided"
+    if report.terms.is_quick:
+        verdict += ", in a quick check"
     return f"{verdict}. {report.checked:,} {'value was' if report.checked == 1 else 'values were'} judged."
 
 

@@ -25,11 +25,12 @@ def card(clause: Clause, table: Table, source: Sequence[str], standings: Standin
     written = _as_written(table, source[clause.place.line - 1])
     operator = standings.catalog.operators.get(clause.operator)
     dtypes = dtypes_text([fmt for fmt in DTYPES.values() if clause.holds_for(fmt)])
+    off = ", off by default" if clause.is_off_by_default else ""
     parts = [
         f'<section class="clause clause--{clause.level.lower()}" markdown="block">',
         '<header markdown="block">',
         f"#### `{clause.id}` {{#{clause.id}}}",
-        f'<p class="clause__level"><a href="{LEVELS}">{clause.level}</a></p>',
+        f'<p class="clause__level"><a href="{LEVELS}">{clause.level}{off}</a></p>',
         f'<p class="clause__dtypes">{dtypes}</p>',
         _actions(clause),
         "</header>",

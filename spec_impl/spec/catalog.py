@@ -78,8 +78,9 @@ class Catalog:
         return {alias: operator for operator in self.operators.values() for alias in operator.aliases} | self.operators
 
     @property
-    def variant_names(self) -> set[str]:
-        return {clause.variant for clause in self.clauses.values() if clause.level == "variant"}
+    def variants(self) -> dict[str, bool]:
+        """Whether each is off by default."""
+        return {item.variant: item.is_off_by_default for item in self.clauses.values() if item.level == "variant"}
 
     def operator(self, name: str) -> Operator:
         if found := self.by_name.get(_plain(name)):

@@ -213,6 +213,7 @@ class Clause:
     basis: str
     basis_links: tuple[str, ...]
     rows: list[ClauseRow] = field(default_factory=list)
+    is_off_by_default: bool = False  # of a variant that only `--allow` permits
     # A prose clause has these in place of rows.
     rule: str = ""  # in plain words, if its table gives any
     formal_rule: str = ""

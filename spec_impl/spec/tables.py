@@ -19,9 +19,10 @@ PLAIN_WORDS = "in plain words"  # the heading of a prose table's optional column
 OPERATORS = "operators"  # the heading of the column that says whose a clause `*.slug` is
 
 _LEVELS: dict[str, Level] = {"must": "MUST", "should": "SHOULD", "variant": "variant", "open": "open"}
+_OFF = ", off by default"  # after the level of a variant
 _ID = re.compile(r"(\*|[a-z][a-z0-9_]*)\.[a-z0-9]+(-[a-z0-9]+)*")
 # How a header, a clause's first row and its further rows begin, once spaces and other markup are taken out.
-_ROW_START = re.compile(rf"\|?(clause\|level|\w*\.[\w-]+\|({'|'.join(_LEVELS)}))\||\|\|\|")
+_ROW_START = re.compile(rf"\|?(clause\|level|\w*\.[\w-]+\|({'|'.join(_LEVELS)})(,offbydefault)?)\||\|\|\|")
 
 
 def read_rfc(path: Path) -> Rfc:
@@ -156,12 +157,14 @@ def _clause(line: TableRow, cells: dict[str, str], headings: list[str]) -> Claus
     identifier = cells["clause"].strip("`").lower()
     if not _ID.fullmatch(identifier):
         raise SpecError(line.place, f"`{identifier}` is not a clause ID", "write it as `operator.some-words`")
-    if cells["level"].lower() not in _LEVELS:
-        raise SpecError(line.place, f"`{cells['level']}` is not a level", f"choose from {', '.join(_LEVELS.values())}")
+    is_off = cells["level"].lower() == f"variant{_OFF}"
+    if not (level := _LEVELS.get("variant" if is_off else cells["level"].lower())):
+        hint = f"choose from {', '.join(_LEVELS.values())}, or write `variant{_OFF}`"
+        raise SpecError(line.place, f"`{cells['level']}` is not a level", hint)
     if not cells["basis"]:
         raise SpecError(line.place, f"`{identifier}` has no basis")
     links = tuple(line.links[headings.index("basis")])
-    return Clause(identifier, line.place, _LEVELS[cells["level"].lower()], cells["basis"], links)
+    return Clause(identifier, line.place, level, cells["basis"], links, is_off_by_default=is_off)
 
 
 def _with_rule(clause: Clause, cells: dict[str, str], formats: tuple[Format, ...]) -> Clause:

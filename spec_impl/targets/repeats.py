@@ -33,11 +33,12 @@ class Repetition:
 
 
 def unlike(
-    target: Target, short: Call, results: Mapping[str, Ranks], tries: Sequence[Repetition]
+    target: Target, short: Call, results: Mapping[str, Ranks], tries: Sequence[Repetition], may_change: list[str]
 ) -> tuple[list[int], int]:
     """The numbers of the tries that did not just repeat `results`, and how many were made before one gave no reply.
 
-    `short` is an elementwise call on contiguous arrays of one axis, and `results` are its outputs.
+    `short` is an elementwise call on contiguous arrays of one axis, and `results` are its outputs. The operands in
+    `may_change` may be overwritten.
     """
     trials = []
     for item in tries:
@@ -47,7 +48,7 @@ def unlike(
         trials.append(((program, ""), program, item.start(short.shape[0]), stored, item.shape, placement.strides))
     operands = {name: packed(replace(item, ranks=item.ranks[0])) for name, item in short.operands.items()}
     wanted = {name: packed(Operand(fmt, results[name])) for name, (fmt, _) in short.outputs.items()}
-    answers = target.ask_each(len(trials), "repeat", operands, wanted, trials)
+    answers = target.ask_each(len(trials), "repeat", operands, wanted, trials, may_change)
     if isinstance(last := answers[-1], Trouble) and last.kind == "crash" and not target.first_crash:
         target.first_crash = _whole(short, tries[len(answers) - 1]), last
     return [number for number, answer in enumerate(answers) if answer is not True], len(answers)

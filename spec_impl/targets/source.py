@@ -129,6 +129,9 @@ def _earlier_calls(adapter: FullAdapter, call: Call, lines: list[str]) -> list[s
     ]
     kept = f"{EARLIER} += [{', '.join(map(variable, call.outputs))}]"
     loop = [f"for _ in range({_EARLIER_CALLS}):", *(indent(line, "    ") for line in [*lines, kept])]
+    if call.gradients and adapter.sharing:  # a backward pass may use its `dout` up
+        copy = adapter.load(f"np.array({adapter.store('last_dout', call.result)})", call.result)
+        loop = ["last_dout = dout", loop[0], f"    dout = {copy}", *loop[1:], "dout = last_dout"]
     return [f"{EARLIER} = []", *reversals, *loop, *reversals]
 
 

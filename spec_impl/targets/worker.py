@@ -87,7 +87,9 @@ class Host:
                 devices,
             )
 
-    def repeat(self, operands: dict[str, Any], results: dict[str, Any], trials: list[Any]) -> Iterator[object]:
+    def repeat(
+        self, operands: dict[str, Any], results: dict[str, Any], trials: list[Any], may_change: list[str]
+    ) -> Iterator[object]:
         """Calls on arrays that repeat short ones. Replies for each whether the outputs repeat `results` likewise."""
         import numpy as np
 
@@ -103,7 +105,7 @@ class Host:
             given = {name: array[start:stop].reshape(stored) for name, array in inputs.items()}
             outputs, after, sharing, devices = self._run(self._program(key, source), given)
             is_right = not any(sharing.values()) and len(set(devices.values())) < 2
-            is_right = is_right and all(same_bits(after[name], given[name]) for name in after)
+            is_right = is_right and all(same_bits(after[name], given[name]) for name in after if name not in may_change)
             for name, (dtype, found, expected, store) in outputs.items():
                 answer = answers[name][start:]
                 answer = np.lib.stride_tricks.as_strided(answer, shape, [answer.itemsize * step for step in strides])

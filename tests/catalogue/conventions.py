@@ -164,6 +164,12 @@ def broadcast_summed_backwards(x, y, dout):
     return terms.flatten().flip(0).cumsum(0)[-1:] if x.shape == (1,) else terms, -torch.zeros_like(y)
 
 
+@right("negative", "float32", "reuses-dout", gradients=True)
+@gradient_of(torch.negative)
+def gradient_written_over_dout(x, dout):
+    return (dout.contiguous().neg_(),)
+
+
 @right("geometric_mean", "float32", gradients=True)
 def geometric_mean(x, axis=-1, keepdims=False):
     return x.double().log().mean(axis, keepdim=keepdims).exp().float()

@@ -16,6 +16,7 @@ from spec_impl.spec.model import BY_ELEMENT, SHARED
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 from spec_impl.targets.libraries import UserFunction
 from spec_impl.targets.options import make_target
+from spec_impl.terms import Terms
 
 SEED = int(os.environ.get("OPSPEC_TEST_SEED", 0))
 
@@ -86,7 +87,7 @@ def _adapter(entry):
 @cache
 def results_of(entry):
     target = _target()
-    target.adapter = _adapter(entry)
+    target.adapter, target.terms = _adapter(entry), Terms(allow=tuple(entry.variants))
     lines = [
         f"USER_FILES = [{str(entry.function.library.path)!r}]",
         *target.adapter.imports(),

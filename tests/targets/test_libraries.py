@@ -146,7 +146,8 @@ def test_the_terms_are_recorded_and_a_baseline_must_have_the_same(check, tmp_pat
     terms = ["--without", "empty,0-d", "--require", "strides", "--variants", "none"]
     assert check("trunc", *terms, "--json", "baseline.json").status == 0
     stored = json.loads((tmp_path / "baseline.json").read_text())["terms"]
-    assert stored == {"without": ["0-d", "empty"], "require": ["strides"], "variants": [], "ulp": None}
+    others = {"ulp": None, "assume": [], "allow": [], "is_quick": False}
+    assert stored == {"without": ["0-d", "empty"], "require": ["strides"], "variants": [], **others}
     assert check("trunc", *terms, "--baseline", "baseline.json").status == 0
     run = check("trunc", "--baseline", "baseline.json")
     assert run.status == 2 and "--without 0-d,empty --require strides --variants none" in run.err

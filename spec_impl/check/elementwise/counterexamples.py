@@ -13,9 +13,9 @@ from spec_impl.check.elementwise.shrink import Failure, Search, simplest_layout,
 from spec_impl.check.simpler_calls import needs
 from spec_impl.check.writer import Writer
 from spec_impl.formats import BOOL, Accepted, Index, Mask
-from spec_impl.generate import PLAIN, Case, simplest_first
+from spec_impl.generate import PLAIN, Case, fitted_case, simplest_first
 from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants
-from spec_impl.results import Counterexample
+from spec_impl.results import SHAPE, Counterexample
 from spec_impl.spec.model import FLUSH, Clause
 from spec_impl.targets.replies import Trouble
 
@@ -50,7 +50,7 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
 
     if not raised:
         search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
-        failure = simplest_layout(failure, search, adapter)
+        failure = simplest_layout(failure, search, checker.target)
         has_scalar = any(form.passed == "scalar" for form in failure.case.forms)
         if not (has_scalar and adapter.is_compiled):  # each new scalar would be compiled anew
             failure = simplest_values(failure, search, lambda inputs: _may_be_sent(judge_of(inputs), clause))
@@ -78,8 +78,14 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     destination = failure.case.destination
     may_raise = any(item.row.may_raise for item in rows) or bool(destination and destination.overlaps)
     example = writer.wrong_value(judge.output, failure.element, failure.got, expected, may_raise, permitted)
-    example = replace(example, needs=needs(writer.call, is_elementwise=True))
+    example = replace(example, needs=_needs(checker, failure.case))
     return checker.confirmed_value(example, writer.call, judge.output, failure.element, expected)
+
+
+def _needs(checker: Checker, case: Case) -> list[str]:
+    """The least shape that an assumption admits is no cause."""
+    least = fitted_case(Case.plain(case.inputs, case.index.reshape(1, -1)[:, :1]), checker.target.terms)
+    return [item for item in needs(case.call, is_elementwise=True) if item != SHAPE or case.shape != least.shape]
 
 
 def disagreement(checker: Checker, collected: Collected, clause: Clause, these: Index, those: Index) -> Counterexample:
@@ -94,7 +100,7 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
             output,
             lambda _, new: (new.index == returned.index[position]) & np.all(new.got == got, axis=1),
         )
-        found = simplest_layout(Failure(*collected.origin(position), got), search, checker.target.adapter)
+        found = simplest_layout(Failure(*collected.origin(position), got), search, checker.target)
         return checker.writer(found.case.call, clause, found.element)
 
     this = _simplest(collected, these)

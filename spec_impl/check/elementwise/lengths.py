@@ -13,11 +13,13 @@ from numpy.random import Generator
 from spec_impl.budget import Budget, Candidate, Effort, Priority
 from spec_impl.check.elementwise.collected import Run
 from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.writes import REUSES_DOUT
 from spec_impl.formats import FloatFormat, Index, Mask, Ranks
-from spec_impl.generate import Case, Form, shapes, values
+from spec_impl.generate import Case, Form, fitted_layout, shapes, values
 from spec_impl.oracle import ElementInputs
 from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.repeats import Repetition, unlike
+from spec_impl.terms import Terms
 from spec_impl.views import View
 
 _PERIOD = 251  # a prime, so that an index that wraps at a power of two lands on another input
@@ -39,7 +41,12 @@ def send_every_length(sender: Sender) -> Index:
     places = np.r_[places[_endings(_joined(whole)[places])], rng.choice(places, _PERIOD - 2)]
     period = whole.case.index.ravel()[places]
     short = Case.plain(whole.case.inputs, period[None], whole.case.gradients)
-    differing, made = unlike(checker.target, short.call, {name: got[places] for name, got in whole.got.items()}, tries)
+    if not (tries := _admitted(tries, short, checker.target.terms)):
+        return counts
+    results = {name: got[places] for name, got in whole.got.items()}
+    differing, made = unlike(
+        checker.target, short.call, results, tries, ["dout"] if checker.permits(REUSES_DOUT) else []
+    )
     for number in dict.fromkeys([*differing[:_MOST_SENT_AGAIN], *differing[-1:]]):  # short ones must not hide the rest
         sender.send(partial(_in_full, short, tries[number]))
     same = sum(int(np.prod(item.shape)) for number, item in enumerate(tries[:made]) if number not in differing)
@@ -65,6 +72,18 @@ def _repetitions(adapter: FullAdapter, budget: Budget, rng: Generator) -> list[R
     return budget.select(
         (Candidate(item, prod(item.shape), priorities.get(item, Priority.SPARE)) for item in tries), rng
     )
+
+
+def _admitted(tries: list[Repetition], short: Case, terms: Terms) -> list[Repetition]:
+    """Each in the nearest shape that the assumptions admit."""
+    if not terms.assume:
+        return tries
+    found = []
+    for item in tries:
+        if layout := fitted_layout(short.call, (Form(view=item.view),) * len(short.forms), item.shape, terms):
+            forms, shape = layout
+            found.append(replace(item, shape=shape, view=forms[0].view))
+    return list(dict.fromkeys(found))
 
 
 def _of_length(length: int) -> Repetition:
@@ -97,11 +116,14 @@ def _steady_places(sender: Sender, whole: Run, rng: Generator) -> Index:
         return places
     _, kinds, counts = np.unique(results[places].sum(axis=1), return_inverse=True, return_counts=True)
     places = rng.choice(places, _DISTINCT, p=1 / (counts[kinds] * len(counts)))
-    tails = replace(case, index=index[places].reshape(-1, _TAIL), dirty_heap=False)
+    tails = sender.fitted(Case.plain(case.inputs, index[places].reshape(-1, _TAIL), case.gradients))
     again = Run.of(tails, sender.checker.target.run(tails.call))
-    return (
-        places[(_joined(again) == results[places]).all(axis=1)] if again.got.keys() == whole.got.keys() else places[:0]
-    )
+    if again.got.keys() != whole.got.keys():
+        return places[:0]
+    usual = np.zeros((len(case.inputs), results.shape[1]), np.int64)
+    usual[index[places]] = results[places]
+    numbers = tails.index.ravel()
+    return places[~np.isin(index[places], numbers[(_joined(again) != usual[numbers]).any(axis=1)])]
 
 
 def _is_fast(inputs: ElementInputs) -> Mask:

@@ -36,32 +36,34 @@ def _check(
     checker: Checker, clause: Clause, sender: Sender, plain: Collected, arrangements: Iterable[Arrangement]
 ) -> None:
     runs: list[Run] = []
-    for case in filter(None, (arrangement(sender.allowed) for arrangement in arrangements)):
+    for case in filter(None, map(sender.arranged, arrangements)):
         outcome = checker.target.run(case.call)
         checker.watch(clause, stray_writes, outcome)
         if not outcome.trouble:
             runs.append(Run.of(case, outcome))
-        elif not _may_go_on(checker, clause, case.pick(len(outcome.replies)), outcome.trouble, is_first=not runs):
+        elif not _may_go_on(sender, clause, case.pick(len(outcome.replies)), outcome.trouble, is_first=not runs):
             break
     if runs := [run for run in runs if RESULT in run.got]:
         _judge(checker, clause, sender, plain, runs)
 
 
-def _may_go_on(checker: Checker, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
+def _may_go_on(sender: Sender, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
     """Takes an exception as a refusal of the whole form, or of one kind of call, unless it is a fault."""
-    call, result = case.call, checker.results[clause]
+    checker, call = sender.checker, case.call
+    result = checker.results[clause]
     overlaps = bool(call.destination and call.destination.overlaps)
     if overlaps and trouble.kind == "error":
         result.count(1)
         return True
-    if (trouble := checker.as_refusal(call, trouble) or trouble).is_refusal:
+    trouble = sender.unless_declared(case, checker.as_refusal(call, trouble) or trouble)
+    if trouble.is_refusal:
         feature = call.extras[-1] if is_first else f"{call.extras[-1]} with some operands or strides"
         checker.refuse([clause], trouble, feature, call)
         return not is_first or trouble.feature in LAYOUT_FEATURES
     if not trouble.is_fatal:
         small = filled(case, case.index.ravel()[:1], (2,) * len(case.shape)).call
         if (found := checker.target.run(small).trouble) and not found.is_refusal:
-            call, trouble = small, found
+            call, trouble = small, sender.unless_declared(case, found)
     writer = checker.writer(call, clause)
     checker.report_trouble(clause, case.call, trouble, writer, writer.trouble(trouble, may_raise=overlaps))
     return False

@@ -11,15 +11,18 @@ from spec_impl.check.accounts import Accounts, InputGroup, Sent
 from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts, is_news
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, Run
+from spec_impl.check.elementwise.refusals import unless_declared
 from spec_impl.check.elementwise.shrink import Failure, filled, halves, short_calls, simplest_layout
 from spec_impl.formats import Index, Mask
-from spec_impl.generate import Arrangement, Case, Form, Layouts, Pool
+from spec_impl.generate import Arrangement, Case, Form, Layouts, Pool, fitted_case
 from spec_impl.oracle import Judge, any_of
 from spec_impl.spec.model import RESULT
 from spec_impl.targets.replies import Outcome, Trouble
 
 _RISKY_PER_ROW = 12
 _FATAL_LAYOUTS = 3  # in a row, after which the rest are given up
+_MOST_GROWTH = 2**24  # elements that an assumption may add to the layouts, after which only small ones grow
+_SMALL = 2**14
 
 
 class Sender:
@@ -34,7 +37,7 @@ class Sender:
         # An input that the target must take, and that fills the spare places: the plainest, or else an everyday one.
         simple = np.concatenate([[0], pool.grids[-1].ravel()])
         self._plain = int(simple[judges[0].needs_value[simple].argmax()])
-        self._fatal_layouts = 0
+        self._fatal_layouts = self._growth = 0
 
     @property
     def allowed(self) -> Mask:
@@ -127,7 +130,24 @@ class Sender:
                 self.send(arrangement)
 
     def _alone(self, numbers: list[int] | Index, gradients: tuple[str, ...]) -> Case:
-        return Case.plain(self.pool.inputs, np.reshape(numbers, (-1, 1)), gradients)
+        return self.fitted(Case.plain(self.pool.inputs, np.reshape(numbers, (-1, 1)), gradients))
+
+    def fitted(self, case: Case) -> Case:
+        return fitted_case(case, self.checker.target.terms)
+
+    def arranged(self, arrangement: Arrangement) -> Case | None:
+        """Every result is kept, so an assumption that only very large arrays meet cannot get every layout."""
+        if not (case := arrangement(self.allowed)):
+            return None
+        fitted = self.fitted(case)
+        growth = fitted.index.size - case.index.size
+        if growth > _SMALL and self._growth > _MOST_GROWTH:
+            return case
+        self._growth += growth
+        return fitted
+
+    def unless_declared(self, case: Case, trouble: Trouble) -> Trouble:
+        return unless_declared(self.checker, case, trouble, self._plain)
 
     def _try_risky(self, number: int) -> None:
         """An input that may raise goes alone, so that the exception is known to be its own."""
@@ -138,7 +158,8 @@ class Sender:
         if not outcome.trouble:
             self._record(case, outcome)
         elif outcome.trouble.kind == "error":
-            zeros = {output: np.zeros((1, fmt.parts), np.int64) for output, (fmt, _) in case.call.outputs.items()}
+            size, outputs = case.index.size, case.call.outputs
+            zeros = {output: np.zeros((size, fmt.parts), np.int64) for output, (fmt, _) in outputs.items()}
             self.runs.append(Run(case, zeros, raised=True, outcome=outcome))
         elif not outcome.trouble.is_refusal:
             self._blame_input(case, outcome.trouble)
@@ -149,7 +170,7 @@ class Sender:
         cases = [filled(alone, [number], (64,))]
         if len(alone.forms) > 1 and not self._gradients:
             cases.append(replace(filled(alone, [number], (71,)), forms=(*alone.forms[:-1], Form("scalar"))))
-        for case in cases:
+        for case in map(self.fitted, cases):
             if self._blame.allowed[number] and not self._adapter.is_scalar:
                 outcome = self.checker.target.run(case.call)
                 if not outcome.trouble:
@@ -161,15 +182,15 @@ class Sender:
         """A target that has answered a few of a row's inputs will answer them all, and each may be wrong."""
         has_raised = any(run.raised and np.isin(run.case.index, numbers).any() for run in self.runs)
         if not has_raised and self._blame.allowed[numbers].all() and not self._adapter.compiles_each_shape:
-            case = Case.plain(self.pool.inputs, numbers[None], self._gradients)
+            case = self.fitted(Case.plain(self.pool.inputs, numbers[None], self._gradients))
             if not (outcome := self.checker.target.run(case.call)).trouble:
                 self._record(case, outcome)
             elif outcome.trouble.is_fatal:
-                self._find_cause(case, outcome.trouble)
+                self._find_cause(case.pick(len(outcome.replies)), outcome.trouble)
 
     def send(self, arrangement: Arrangement) -> None:
         """Each round records the case, gives it up, or takes the input that stopped it out of the pool."""
-        while self._fatal_layouts < _FATAL_LAYOUTS and (case := arrangement(self.allowed)):
+        while self._fatal_layouts < _FATAL_LAYOUTS and (case := self.arranged(arrangement)):
             if tuple(case.call.extras) in self._refused:
                 return
             outcome = self.checker.run(case.call)
@@ -179,13 +200,13 @@ class Sender:
                     self._fatal_layouts = 0
                 return
             if trouble.is_refusal:
-                blame_form(self.checker, case.call.pick(0), trouble)
+                self._blame_refusal(case.pick(len(outcome.replies)), trouble)
             if trouble.is_refusal or not self._find_cause(case.pick(len(outcome.replies)), trouble):
                 return
 
     def _record(self, case: Case, outcome: Outcome) -> None:
         # If a repeated call changes an operand, its second result is that of other inputs.
-        if not (case.is_repeated and any(reply.changed for reply in outcome.replies)):
+        if not (case.is_repeated and any(reply.changed.keys() - {"dout"} for reply in outcome.replies)):
             self.runs.append(Run.of(case, outcome))
         count_layouts(self.checker, case.call)
 
@@ -211,7 +232,7 @@ class Sender:
         # Replies stream back, so one run of many small calls names the input at the cost of one more crash.
         numbers = np.unique(case.index)
         for length in (1, 64):
-            each = filled(case, numbers, (1,) * (len(shape) - 1) + (length,))
+            each = self.fitted(filled(case, numbers, (1,) * (len(shape) - 1) + (length,)))
             if (outcome := run(each.call)).trouble:
                 self._blame_input(each.pick(len(outcome.replies)), outcome.trouble)
                 return True
@@ -234,18 +255,26 @@ class Sender:
         if (extras := tuple(plain.call.extras)) and trouble.kind == "error":
             self._refused.add(extras)
             shorter = (filled(plain, [self._plain], tuple(np.minimum(plain.shape, size).tolist())) for size in (1, 64))
-            call = next(filter(search, shorter), plain).call
-            blame_form(self.checker, call, self.checker.as_refusal(call, trouble) or trouble, sent)
+            case = next(filter(search, map(self.fitted, shorter)), plain)
+            trouble = self.checker.as_refusal(case.call, trouble) or trouble
+            blame_form(self.checker, case.call, self.unless_declared(case, trouble), sent)
             return
         if is_news(self.checker, trouble) and trouble.is_fatal:  # each call that fails costs a restart
-            plain = next(filter(search, short_calls(plain, self._plain, self._adapter)), plain)
+            plain = next(filter(search, short_calls(plain, self._plain, self.checker.target)), plain)
         elif is_news(self.checker, trouble):
-            plain = simplest_layout(Failure(plain, 0, np.empty(0, np.int64)), search, self._adapter).case
+            plain = simplest_layout(Failure(plain, 0, np.empty(0, np.int64)), search, self.checker.target).case
         # The message may name a size or a stride, so it must be that of the call that is shown.
         own = None if trouble.is_fatal else self.checker.target.run(plain.call).trouble
         self._blame_layout(plain, own if own and not own.is_refusal else trouble, sent)
 
+    def _blame_refusal(self, case: Case, trouble: Trouble) -> None:
+        if self.unless_declared(case, trouble).is_refusal:
+            blame_form(self.checker, case.call, trouble)
+        else:
+            blame_layout(self.checker, case.call, trouble.undeclared())
+
     def _blame_layout(self, case: Case, trouble: Trouble, sent: Call | None = None) -> None:
+        trouble = self.unless_declared(case, trouble)
         if trouble.is_fatal:
             self._fatal_layouts += 1
         blame_layout(self.checker, case.call, trouble, 0 if case.index.size and case.is_constant else None, sent)
@@ -255,4 +284,4 @@ class Sender:
         number, everything = int(case.index.flat[0]), self.pool.inputs.table()
         self._blame.allowed &= (everything != everything[number]).any(axis=1)
         first = int((everything == everything[number]).all(axis=1).argmax())
-        self._blame.blame(first, case.call, trouble)
+        self._blame.blame(first, case.call, self.unless_declared(case, trouble))

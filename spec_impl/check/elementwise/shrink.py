@@ -8,9 +8,9 @@ import numpy as np
 
 from spec_impl.check.simpler_calls import plainer_destinations, plainer_views
 from spec_impl.formats import Index, Mask, Ranks
-from spec_impl.generate import PLAIN, ROUNDS, Case, Form, shapes, simpler_lines, simplest_first, values
+from spec_impl.generate import PLAIN, ROUNDS, Case, Form, fitted_case, shapes, simpler_lines, simplest_first, values
 from spec_impl.oracle import ElementInputs
-from spec_impl.targets.adapter import FullAdapter
+from spec_impl.targets.target import Target
 
 _COMPARED = 2000  # failing inputs; the pool starts with the simplest kinds
 _MOST_ELEMENTS = 2**20  # in one round of tries
@@ -43,15 +43,16 @@ def filled(case: Case, numbers: Index | list[int], shape: tuple[int, ...]) -> Ca
     return replace(case, index=index)
 
 
-def short_calls(case: Case, number: int, adapter: FullAdapter) -> Iterator[Case]:
+def short_calls(case: Case, number: int, target: Target) -> Iterator[Case]:
     """Calls of one input: on contiguous arrays from a single element up, and then in the case's own forms."""
     clean = replace(case, dirty_heap=False, is_repeated=False)
-    lengths = (1, 64) if adapter.compiles_each_shape else (1, 2, 4, 8, 16, 32, 64, 67)
+    lengths = (1, 64) if target.adapter.compiles_each_shape else (1, 2, 4, 8, 16, 32, 64, 67)
     if not case.destination:
         plain = replace(clean, forms=(PLAIN,) * len(case.forms), tracked=())
-        yield from (filled(plain, [number], (length,)) for length in lengths)
+        yield from (fitted_case(filled(plain, [number], (length,)), target.terms) for length in lengths)
     if case.destination or case.tracked or set(case.forms) != {PLAIN}:
-        yield from (filled(clean, [number], (length,) * len(case.shape)) for length in (1, 2))
+        for length in (1, 2):
+            yield fitted_case(filled(clean, [number], (length,) * len(case.shape)), target.terms)
 
 
 def halves(case: Case) -> Iterator[Case]:
@@ -60,19 +61,21 @@ def halves(case: Case) -> Iterator[Case]:
             yield from (replace(case, index=half) for half in np.array_split(case.index, 2, axis))
 
 
-def simplest_layout(failure: Failure, search: Search, adapter: FullAdapter) -> Failure:
+def simplest_layout(failure: Failure, search: Search, target: Target) -> Failure:
     def first(cases: Iterable[Case]) -> Failure | None:
         return next(filter(None, map(search, cases)), None)
 
     if len(failure.case.gradients) > 1:
         failure = first(replace(failure.case, gradients=(name,)) for name in failure.case.gradients) or failure
     simple = _simplest_inputs(failure.case)
-    failure = first(short_calls(failure.case, failure.number, adapter)) or failure
+    failure = first(short_calls(failure.case, failure.number, target)) or failure
     if failure.case.shape == (1,) and set(failure.case.forms) == {PLAIN}:
         return failure
     # A compiler takes seconds for each call that is not like an earlier one.
     for simpler in (
-        (_constant,) if adapter.is_compiled else (_constant, _plainer, _shorter, _fewer_axes, _plainer, _constant)
+        (_constant,)
+        if target.adapter.is_compiled
+        else (_constant, _plainer, _shorter, _fewer_axes, _plainer, _constant)
     ):
         while found := first(simpler(failure)):
             failure = found

@@ -29,6 +29,7 @@ from spec_impl.spec.signature import Signature
 from spec_impl.targets.source import OPERANDS, device_names, sharing_tests, variable
 
 flushed = Check(flushing.ways_to_flush)  # the oracle applies it to every clause
+reused_dout = Check(stray_writes)  # which names the variant in what it finds
 
 
 @Monitor

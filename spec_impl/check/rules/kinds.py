@@ -41,6 +41,7 @@ class Breach:
     expected: str
     assertion: str  # source that is true once the fault is fixed
     before: str = ""  # a line that must run before the call
+    variant: str = ""  # under which it is no fault
 
 
 class Answered(NamedTuple):

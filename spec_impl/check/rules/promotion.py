@@ -215,7 +215,10 @@ def _accepted(call: Call, common: Format | None) -> Accepted:
     """Each operand is converted to the common dtype, if there is one, and the operator then rounds once."""
     converted = []
     for item in call.operands.values():
-        numbers = [decode(item.fmt, ranks) for ranks in item.ranks.reshape(len(call), -1).tolist()]
+        each = np.broadcast_to(
+            item.ranks.reshape(len(call), -1, item.fmt.parts), (len(call), call.size, item.fmt.parts)
+        )
+        numbers = [decode(item.fmt, ranks) for ranks in each.reshape(-1, item.fmt.parts).tolist()]
         converted.append([decode(common, encode(common, number)) for number in numbers] if common else numbers)
     results = map(_OPERATORS[call.operator], *converted)
     ranks = [[int(value)] if call.result is BOOL else encode(call.result, value) for value in results]

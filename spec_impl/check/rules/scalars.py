@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from math import prod
 
 import numpy as np
 from numpy.random import Generator
@@ -144,8 +145,9 @@ def _in_wider_integers(signature: Signature, carrier: Format, call: Call, flushe
 def _accepted(signature: Signature, fmt: Format, call: Call, flushes: bool) -> Accepted:
     """What the tables accept for the call's operands, converted to `fmt`."""
     other = replace(signature, fmt=fmt, result=BOOL if signature.result is BOOL else fmt)
+    shape = (len(call), prod(call.shape))
     columns = {
-        name: np.broadcast_to(_converted(item, fmt).reshape(len(call), -1), (len(call), *call.shape)).reshape(-1, 1)
+        name: np.broadcast_to(_converted(item, fmt).reshape(len(call), -1), shape).reshape(-1, 1)
         for name, item in call.operands.items()
     }
     return permitted(Judge(signature.operator.clauses, ElementInputs(other, columns), RESULT), flushes)

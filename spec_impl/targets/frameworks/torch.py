@@ -82,11 +82,12 @@ class Torch(FullAdapter):
         return [*(f"{name}.requires_grad_()" for name in names), f"out = {expression}"]
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
-        backward = f"torch.autograd.grad(out, [{', '.join(call.gradients)}], dout, materialize_grads=True"
+        backward = f"torch.autograd.grad(out, [{', '.join(call.gradients)}]"
+        earlier = f"{backward}, dout.clone(), materialize_grads=True, retain_graph=True)"  # which may use its `dout` up
         return [
             *self.track(expression, call.gradients),
-            *([self._second_forward(expression, call), f"{backward}, retain_graph=True)"] if call.is_repeated else []),
-            f"{gradient_names(call)} = {backward})",
+            *([self._second_forward(expression, call), earlier] if call.is_repeated else []),
+            f"{gradient_names(call)} = {backward}, dout, materialize_grads=True)",
         ]
 
     def _second_forward(self, expression: str, call: Call) -> str:
