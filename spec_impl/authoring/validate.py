@@ -9,7 +9,7 @@ import numpy as np
 from spec_impl.authoring.names import require_names
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import Ranks, Real, encode, value_text
-from spec_impl.generate import edge_rows, values
+from spec_impl.generate import edge_rows, is_approximated, landmarks, values
 from spec_impl.oracle import (
     ElementInputs,
     Expectation,
@@ -66,16 +66,27 @@ def _operator_faults(operator: Operator, clauses: list[Clause]) -> list[SpecErro
     for signature in (signature for fmt in operator.dtypes for signature in Signature.all_of(operator, fmt)):
         held = [row for row in rows if signature.has(row)]
         for output in dict.fromkeys([RESULT, *(row.output for row in held)]):
-            inputs = _representatives(signature, output, [row for row in held if row.output == output])
-            judge = Judge(clauses, inputs, output)
-            for item in judge.expectations:
-                _evaluate(item)
-            used.update(item.row for item in judge.expectations if item.covered.any())
-            is_defined = operator.reference and not operator.reference.is_borrowed and inputs.has_reference(output)
-            for key, fault in chain(_gaps(judge), _against_reference(judge) if is_defined else _contradictions(judge)):
-                faults.setdefault(key, fault)
+            for judge in _judges(signature, clauses, output, [row for row in held if row.output == output]):
+                used.update(item.row for item in judge.expectations if item.covered.any())
+                is_defined = operator.reference and not operator.reference.is_borrowed
+                is_compared = is_defined and judge.inputs.has_reference(output)
+                for key, fault in chain(
+                    _gaps(judge), _against_reference(judge) if is_compared else _contradictions(judge)
+                ):
+                    faults.setdefault(key, fault)
     idle = {row.place: row for row in rows if row not in used and set(row.dtypes) & set(operator.dtypes)}
     return [*faults.values(), *(SpecError(place, _idle_message(row)) for place, row in idle.items())]
+
+
+def _judges(signature: Signature, clauses: list[Clause], output: str, rows: list[ClauseRow]) -> Iterator[Judge]:
+    """Of special and everyday inputs. If a row covers none of those, it may lie beside one of the function's edges."""
+    judge = Judge(clauses, _representatives(signature, output, rows), output)
+    for item in judge.expectations:
+        _evaluate(item)
+    yield judge
+    if is_approximated(signature) and not all(item.covered.any() for item in judge.expectations):
+        edges = landmarks(signature, output, np.random.default_rng(0))
+        yield Judge(clauses, ElementInputs.from_table(signature, judge.inputs.names, edges), output)
 
 
 def _idle_message(row: ClauseRow) -> str:
@@ -98,11 +109,13 @@ def _representatives(signature: Signature, output: str, rows: list[ClauseRow]) -
 
     choices = {name: choices_for(name) for name in signature.operator.names_for(output)}
     picks = [values.grid([np.arange(len(ranks)) for ranks in choices.values()], rng, _REPRESENTATIVES)]
-    for row in rows if len(picks[0]) == _REPRESENTATIVES else ():  # a sample, which could miss a narrow row
-        inside = (
-            ElementInputs(signature, {name: ranks}).in_cell(name, row.inputs[name]) for name, ranks in choices.items()
-        )
-        picks.append(values.grid(list(map(np.flatnonzero, inside)), rng, _FOR_EACH_ROW))
+    if len(picks[0]) == _REPRESENTATIVES:  # a sample, which could miss a narrow row
+        for row in rows:
+            inside = (
+                ElementInputs(signature, {name: ranks}).in_cell(name, row.inputs[name])
+                for name, ranks in choices.items()
+            )
+            picks.append(values.grid(list(map(np.flatnonzero, inside)), rng, _FOR_EACH_ROW))
     columns = np.concatenate(picks).T
     return ElementInputs(
         signature, {name: choices[name][column] for name, column in zip(choices, columns, strict=True)}

@@ -6,7 +6,7 @@ from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.contraction_shapes import ContractionLayouts
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.fitting import fitted_call, fitted_case, fitted_layout
-from spec_impl.generate.landmarks import is_approximated
+from spec_impl.generate.landmarks import is_approximated, landmarks
 from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
 from spec_impl.generate.row_filling import RowFiller, without_operands
@@ -52,6 +52,7 @@ __all__ = [
     "fitted_layout",
     "gets_every_layout",
     "is_approximated",
+    "landmarks",
     "longest_rows",
     "make_pool",
     "make_row_pool",

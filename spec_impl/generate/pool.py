@@ -10,9 +10,9 @@ from numpy.random import Generator
 from spec_impl.budget import Effort
 from spec_impl.formats import FloatFormat, Format, Index, IntFormat, Ranks, RealFormat
 from spec_impl.generate import values
-from spec_impl.generate.landmarks import is_approximated, landmarks, whole_numbers
+from spec_impl.generate.landmarks import is_approximated, landmarks, near_right_angles, oscillates, whole_numbers
 from spec_impl.oracle import ElementInputs
-from spec_impl.spec.model import ClauseRow
+from spec_impl.spec.model import RESULT, ClauseRow
 from spec_impl.spec.signature import Signature
 
 _PER_KIND = 256
@@ -55,7 +55,8 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
         tables.extend(rng.permutation(table)[:_QUICK] if effort is Effort.QUICK else table for table in kinds)
 
     if is_approximated(signature):
-        add(_for_approximations(signature, "dout" in names, rng))
+        gradients = [name for name in signature.operator.operands if any(row.output == name for row in rows)]
+        add(_for_approximations(signature, gradients if "dout" in names else [RESULT], rng))
     edges = [special[part] for part in slots]
     if np.prod([len(ranks) for ranks in edges], dtype=float) > grids[0].size:  # the grid left some edges out
         add([values.grid(edges, rng, 2 * _GRID if len(slots) <= 2 else _GRID)])
@@ -80,18 +81,17 @@ def make_pool(signature: Signature, names: Sequence[str], rows: Sequence[ClauseR
     )
 
 
-def _for_approximations(signature: Signature, is_gradient: bool, rng: Generator) -> list[Ranks]:
+def _for_approximations(signature: Signature, outputs: list[str], rng: Generator) -> list[Ranks]:
     """A gradient's tails and overflows are in x, so it gets every size of x beside a `dout` that is not extreme."""
     fmt, count = signature.fmt, len(signature.operator.operands)
     assert isinstance(fmt, FloatFormat)
-    if not is_gradient:
-        return [landmarks(signature, rng), whole_numbers(fmt, count, rng)]
-    every_size = [
-        values.any_bits(fmt, rng, (_PER_KIND, count)),
-        values.grid([values.dense(fmt, rng)] * count, rng, _GRID),
-    ]
-    operands = np.concatenate([rng.permutation(item)[:_GRID] for item in every_size])
-    return [np.concatenate([operands, values.moderate(fmt, rng, (len(operands), 1))], axis=1)]
+    hardest = [values.signed(fmt, rng, near_right_angles(fmt)[:, None])] if oscillates(signature, rng) else []
+    if outputs == [RESULT]:
+        return [landmarks(signature, RESULT, rng), whole_numbers(fmt, count, rng), *hardest]
+    edges = [landmarks(signature, output, rng) for output in outputs]
+    dense = rng.permutation(values.grid([values.dense(fmt, rng)] * count, rng, _GRID))
+    every_size = np.concatenate([values.any_bits(fmt, rng, (_PER_KIND, count)), dense[:_GRID], *hardest])
+    return [*edges, np.c_[every_size, values.moderate(fmt, rng, len(every_size))]]
 
 
 def _operand_values(fmt: Format, ranks: Ranks, rng: Generator, limit: int) -> Ranks:

@@ -40,7 +40,7 @@ def special(fmt: RealFormat, rows: Iterable[ClauseRow] = ()) -> Ranks:
         one, normal = fmt.round(Real(1)), fmt.normal_rank
         edges = [0, one, fmt.last_number, fmt.quiet_nan, fmt.max_rank, normal, 1, normal - 1, one + 1, one - 1]
         edges += [fmt.last_number + 1, fmt.ends[1]]  # a signalling NaN, and the last NaN
-        ranks = [signed for edge in edges for signed in (edge, ~edge)]
+        ranks = [rank for edge in edges for rank in (edge, ~edge)]
     else:
         half = 1 << fmt.bits // 2
         numbers = [0, 1, -1, 2, -2, fmt.greatest, fmt.least, fmt.greatest - 1, fmt.least + 1, half, -half]
@@ -75,7 +75,7 @@ def any_bits(fmt: RealFormat, rng: Generator, shape: int | tuple[int, ...]) -> R
 def moderate(fmt: RealFormat, rng: Generator, shape: int | tuple[int, ...]) -> Ranks:
     """Floats near 1 with every bit in use, or integers of every length."""
     if isinstance(fmt, FloatFormat):
-        return _signed(fmt, rng, fmt.round(Real(1)) + rng.integers(-4 * fmt.normal_rank, 4 * fmt.normal_rank, shape))
+        return signed(fmt, rng, fmt.round(Real(1)) + rng.integers(-4 * fmt.normal_rank, 4 * fmt.normal_rank, shape))
     ranks = any_bits(fmt, rng, shape)
     if fmt is BOOL:
         return ranks
@@ -165,7 +165,7 @@ def near_multiples(fmt: RealFormat, rng: Generator, divisors: Ranks) -> Ranks:
         [fmt.round(fmt.decode(rank) * k) for rank, k in zip(divisors.tolist(), multiples, strict=True)]
     )
     nudged = np.clip(dividends, fmt.ends[0] + 1, fmt.ends[1] - 1) + rng.integers(-1, 2, count)
-    return np.stack([_signed(fmt, rng, nudged), divisors], axis=1)
+    return np.stack([signed(fmt, rng, nudged), divisors], axis=1)
 
 
 def varied(fmt: RealFormat, slots: int, rng: Generator, count: int) -> Iterator[Ranks]:
@@ -184,14 +184,14 @@ def varied(fmt: RealFormat, slots: int, rng: Generator, count: int) -> Iterator[
             rows = scaled(fmt, numbers, rng, count if slots > 1 else 4 * count)
             yield rows
             # One slot at the ends of the range beside everyday values, and the reverse.
-            yield _signed(fmt, rng, np.where(rng.random(rows.shape) < 0.5, rows, rng.choice(typed, rows.shape)))
+            yield signed(fmt, rng, np.where(rng.random(rows.shape) < 0.5, rows, rng.choice(typed, rows.shape)))
         yield np.repeat(_powers_of_ten(fmt)[:, None], slots, axis=1)
     if slots > 1:
         pairs = near_multiples(fmt, rng, divisors(fmt, rng, 4 * count))
         yield np.concatenate([pairs, rng.choice(typed, (len(pairs), slots - 2))], axis=1)
         # Operands that are equal, opposite, or one step apart.
         first = np.clip(moderate(fmt, rng, (count, 1)), fmt.ends[0] + 1, fmt.ends[1] - 1)
-        yield _signed(fmt, rng, first + rng.integers(-1, 2, shape))
+        yield signed(fmt, rng, first + rng.integers(-1, 2, shape))
 
 
 def every_pattern(fmt: RealFormat, slots: int, rng: Generator) -> Ranks:
@@ -202,7 +202,8 @@ def every_pattern(fmt: RealFormat, slots: int, rng: Generator) -> Ranks:
     return np.resize(rng.permutation(patterns), (-(-len(patterns) // slots), slots))
 
 
-def _signed(fmt: RealFormat, rng: Generator, ranks: Ranks) -> Ranks:
+def signed(fmt: RealFormat, rng: Generator, ranks: Ranks) -> Ranks:
+    """Returns the values with random signs."""
     return np.where(rng.random(ranks.shape) < (0.5 if fmt.is_signed else 0), fmt.negate(ranks), ranks)
 
 

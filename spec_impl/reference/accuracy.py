@@ -75,6 +75,12 @@ def finite_slope(result: Real, dout: Real, fmt: FloatFormat) -> bool:
     return 4 * abs(result) < fmt.largest * min(abs(dout), Real(1))
 
 
+def steep_slope(result: Real, dout: Real, fmt: FloatFormat) -> bool:
+    """Whether the derivative and the gradient are finite, and one is at least a quarter of the largest number."""
+    limit = fmt.largest * min(abs(dout), Real(1))
+    return limit <= 4 * abs(result) < 4 * limit
+
+
 def eps(fmt: FloatFormat) -> Real:
     return 2 * fmt.unit_roundoff
 

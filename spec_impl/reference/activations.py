@@ -64,5 +64,20 @@ def cancelled_tail(x: Real, fmt: FloatFormat) -> Real:
     return 8 * eps(fmt) * abs(x)
 
 
+def cancelled_wide_tail(x: Real) -> Real:
+    """|x|·2⁻¹⁴."""
+    return abs(x) / 2**14
+
+
+def rounded_share(x: Real, result: Real, fmt: FloatFormat) -> list[Real]:
+    """x·s/2, where s is a multiple of eps/2 that is at most 4 such steps from the exact 1 + erf or 1 + tanh.
+
+    eps is the spacing of the dtype's floats above 1.
+    """
+    step = x * fmt.unit_roundoff / 2
+    nearest = round(result / step)
+    return [step * (nearest + away) for away in range(-4, 5)]
+
+
 def _times_share(x: Real, share: Real) -> Real:
     return -ZERO if x.is_infinite and x.negative else x * share

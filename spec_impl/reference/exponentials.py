@@ -10,6 +10,7 @@ from spec_impl.reference.accuracy import (
     is_exact_case,
     lost_slope,
     lost_tail,
+    steep_slope,
     underflow,
 )
 from spec_impl.reference.arithmetic import moderate_dout
@@ -38,6 +39,7 @@ __all__ = [
     "modulus_bound",
     "ordinary_exp",
     "ordinary_x",
+    "steep_slope",
     "underflow",
 ]
 

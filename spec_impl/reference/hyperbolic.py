@@ -2,10 +2,27 @@
 
 from spec_impl import exact
 from spec_impl.formats import Real
-from spec_impl.reference.accuracy import amplified, amplified_slope, finite_slope, lost_slope, lost_tail, near_an_end
+from spec_impl.reference.accuracy import (
+    amplified,
+    amplified_slope,
+    finite_slope,
+    lost_slope,
+    lost_tail,
+    near_an_end,
+    steep_slope,
+)
 from spec_impl.reference.arithmetic import moderate_dout
 
-__all__ = ["amplified", "amplified_slope", "finite_slope", "lost_slope", "lost_tail", "moderate_dout", "near_an_end"]
+__all__ = [
+    "amplified",
+    "amplified_slope",
+    "finite_slope",
+    "lost_slope",
+    "lost_tail",
+    "moderate_dout",
+    "near_an_end",
+    "steep_slope",
+]
 
 
 def sinh(x: Real) -> Real:

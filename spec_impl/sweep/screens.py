@@ -17,7 +17,12 @@ from spec_impl.targets.frameworks.numpy import NumPy
 from spec_impl.targets.frameworks.torch import SpecImpl
 
 # Where NumPy's own function is slow or missing. These are as good, since the operands are far narrower than float64.
-_FORMULAS = {"floor_divide": "lambda x, y: np.floor(x / y)", "trunc_divide": "lambda x, y: np.trunc(x / y)"}
+_FORMULAS = {
+    "floor_divide": "lambda x, y: np.floor(x / y)",
+    "trunc_divide": "lambda x, y: np.trunc(x / y)",
+    # NumPy raises for a negative integer exponent.
+    "pow": "lambda x, y: x ** (y & 1) * (abs(x) == 1) if y.dtype.kind == 'i' and y.max() < 0 else x**y",
+}
 _CACHED = 2**16  # wide values that stay in the processor's cache
 
 

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from spec_impl.formats import Accepted, FloatFormat, IntFormat, Mask, Ranks
-from spec_impl.oracle import Variants, floats_of, ranks_near, reference_of, ulp_of
+from spec_impl.oracle import Variants, floats_of, flushing, ranks_near, reference_of, ulp_of
+from spec_impl.reference import accuracy, casts
 from spec_impl.spec.cells import Computed, Condition, Raises, Term
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import FLUSH, Clause, ClauseRow
@@ -55,13 +56,17 @@ class Settler:
             for row in self._region.variants:  # which has a rule of its own where it holds
                 is_settled &= self._covers(row).no
             if self._flushes and isinstance(fmt := self._signature.result, FloatFormat):
-                is_flushed = (np.abs(self._values) < float(fmt.smallest_normal) * (1 - MARGIN)) & np.isin(
-                    self._got, (0, -1)
-                )
-                is_right = np.all([known.yes for known in meets.values()], axis=0) & is_settled
-                is_settled = is_flushed | (is_right if self._region.flushed else is_settled)
-                return is_settled, {clause: known.no & is_settled & ~is_flushed for clause, known in meets.items()}
+                if self._region.flushed:  # with zeros for the operands, a wrong result may be right
+                    is_settled &= np.all([known.yes for known in meets.values()], axis=0)
+                is_flushed = self._is_flushed(fmt)
+                broken = {clause: known.no & is_settled & ~is_flushed for clause, known in meets.items()}
+                return is_settled | is_flushed, broken
         return is_settled, {clause: known.no & is_settled for clause, known in meets.items()}
+
+    def _is_flushed(self, fmt: FloatFormat) -> Mask:
+        nearest = ranks_near(fmt, np.nan_to_num(self._values) * (1 + MARGIN))
+        is_held = flushing.holds_flushed(Accepted.exactly(fmt, nearest[:, None, None]), self._got[:, None])
+        return is_held & fmt.is_subnormal(nearest)
 
     def _covers(self, row: ClauseRow) -> Known:
         covers = self._always
@@ -72,10 +77,11 @@ class Settler:
     def _holds(self, condition: Condition) -> Known:
         """The two conditions that would otherwise leave millions of results to the reference."""
         fmt, values = self._signature.result, self._values
-        if condition.test == "fits" and isinstance(fmt, IntFormat):
+        function = reference_of(self._signature.operator).functions.get(str(condition.test))
+        if function is casts.fits and isinstance(fmt, IntFormat):
             fits = (np.trunc(values) >= float(fmt.least)) & (np.trunc(values) < float(fmt.greatest + 1))
             return Known(fits, ~fits)
-        if condition.test == "is_exact_case" and isinstance(fmt, FloatFormat):
+        if function is accuracy.is_exact_case and isinstance(fmt, FloatFormat):
             nearest = floats_of(fmt, ranks_near(fmt, np.nan_to_num(values)))
             return Known(self._unknown.yes, (np.abs(nearest - values) > MARGIN * np.abs(values)) | (values == 0))
         return self._unknown

@@ -228,8 +228,9 @@ class _Sweeper:
             values = estimated.values[some] if estimated else operands[0]
             ranks = self.signature.result.from_array(got.ravel()[some])[:, 0]
             is_settled, broken = Settler(region, self.share.variants, operands, values, ranks).settle()
-            for wrong in broken.values() if not left else ():
-                is_settled[np.flatnonzero(wrong)[:_SHOWN]] = False
+            if not left:
+                for wrong in broken.values():
+                    is_settled[np.flatnonzero(wrong)[:_SHOWN]] = False
             for clause, wrong in broken.items():
                 failed = np.count_nonzero(wrong & is_settled)
                 judged = np.count_nonzero(is_settled) if clause in region.certain_clauses else failed

@@ -89,8 +89,10 @@ def _parts(terms: Iterable[Term]) -> Iterator[Term]:
 def smallest_first(names: Sequence[str]) -> Iterator[dict[str, int]]:
     """Every assignment of integers, in order of its largest magnitude."""
     yield dict.fromkeys(names, 0)
+    if not names:
+        return
     inner = [0]
-    for size in itertools.count(1) if names else ():
+    for size in itertools.count(1):
         edge = [size, -size]
         # Building each shell from the place of its first largest value skips the points inside it.
         for first in reversed(range(len(names))):

@@ -5,13 +5,13 @@ import math
 import torch
 
 import spec_impl
-from catalogue import right, wrong_values
+from catalogue import right, right_values, wrong_values
 from catalogue.parts import arrays, flush, gradient_of, on_tensors
 
 _COMMON = "special value accuracy grad grad-accuracy"
 _ACTIVATION = "nan infinite value accuracy grad grad-accuracy"
 _BROKEN_BY_FAST_MATH = {
-    **dict.fromkeys(["exp", "expm1", "sinh", "cosh"], f"{_COMMON} overflow"),
+    **dict.fromkeys(["exp", "expm1", "sinh", "cosh"], f"{_COMMON} overflow grad-steep"),
     **dict.fromkeys(["sin", "cos", "tan"], f"{_COMMON} huge"),
     **dict.fromkeys(["log", "log1p", "asin", "acos", "atan", "tanh", "asinh", "acosh", "atanh", "rsqrt"], _COMMON),
     **dict.fromkeys(["log2", "log10"], f"{_COMMON} exact-case"),
@@ -19,7 +19,7 @@ _BROKEN_BY_FAST_MATH = {
     **dict.fromkeys(["sigmoid", "softplus"], _ACTIVATION),
     **dict.fromkeys(["silu", "gelu"], f"{_ACTIVATION} minus-infinity zero"),
     "erf": f"{_ACTIVATION} zero",
-    "exp2": f"{_COMMON} overflow exact-case",
+    "exp2": f"{_COMMON} overflow exact-case grad-steep",
     "logaddexp": "value special masked grad grad-accuracy",
     "atan2": "value accuracy zero on-an-axis nan grad grad-range",
     "pow": "value negative-base accuracy one zero-base infinite nan one-beside-nan exact-case grad grad-zero-base",
@@ -49,6 +49,40 @@ for _name, _clauses in _BROKEN_BY_FAST_MATH.items():
 @wrong_values("exp", "float32", "overflow value accuracy")
 def clamps_before_overflow(x):
     return torch.where(x.isinf(), x.exp(), x.clamp(max=88).exp())
+
+
+def _with_a_floor(name):
+    def kernel(x):
+        return torch.where(x.isinf(), getattr(spec_impl, name)(x), getattr(spec_impl, name)(x.clamp(min=-15)))
+
+    kernel.__name__ = f"{name}_clamps_before_underflow"
+    return kernel
+
+
+for _name in ("exp", "exp2", "sigmoid", "softplus", "silu"):
+    globals()[f"{_name}_clamps_before_underflow"] = wrong_values(_name, "float16", "underflow")(_with_a_floor(_name))
+
+
+@wrong_values("exp2", "float64", "grad-steep")
+@gradient_of(spec_impl.exp2)
+def gradient_overflows_with_the_result(x, dout):
+    return dout * (spec_impl.exp2(x) * math.log(2))
+
+
+@wrong_values("gelu", "float16", "form accuracy")
+def ignores_approximate(x, approximate="none"):
+    return spec_impl.gelu(x)
+
+
+@right_values("gelu", "bfloat16")
+def follows_approximate(x, approximate="none"):
+    return spec_impl.gelu(x.float(), approximate=approximate).to(x.dtype)
+
+
+@wrong_values("cos", "float64", "value accuracy huge")
+def reduces_with_too_few_bits_for_the_worst_case(x):
+    """A huge argument's remainder is right to 2^−100, which shows only where some 50 bits cancel."""
+    return spec_impl.cos(x) + torch.where(x.abs() > 2.0**200, 2.0**-100, 0.0)
 
 
 @wrong_values("exp2", "float32", "exact-case accuracy")

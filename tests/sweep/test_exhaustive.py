@@ -201,6 +201,13 @@ def test_every_long_sweep_has_a_screen_that_agrees_with_the_kernel(task):
         assert has_estimates(signature) and Estimator(signature).estimate(block, got).is_nearest.all()
 
 
+def test_an_integer_power_has_a_screen_for_negative_exponents():
+    (task,) = plan(catalog(), ["pow"], ["int16"])
+    block = Block((range(-3, 0), range(-4, 0)))
+    got = screens._kernel(task.signature, block, task.signature.fmt)
+    assert not screens.disagreements("numpy", task.signature, block, got)[0].size
+
+
 def test_estimates_find_the_worst_of_all_inputs_and_leave_none_undecided():
     tasks = plan(catalog(), ["tanh.value", "tanh.accuracy"], ["float16"])
     target = make_target("numpy", impl=f"{PLANTED}:tanh_slightly_low")
