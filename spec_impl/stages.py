@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from spec_impl.check import Checked, Task, check_tasks
 from spec_impl.errors import Interrupted, UsageError
 from spec_impl.results import Report, Stage, merge, summary, values_judged
-from spec_impl.sweep.exhaustive import require_sweeps, sweep
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
-from spec_impl.sweep.share import Limits
 from spec_impl.targets.target import NOT_ASSUMED, Target
+
+if TYPE_CHECKING:  # the sweeps' imports take most of a second, so only a check that sweeps makes them
+    from spec_impl.sweep.share import Limits
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,14 @@ class Progress:
     inputs: Callable[[], AbstractContextManager[Callable[[str, int, int], None]]] = lambda: nullcontext(lambda *_: None)
 
 
-def sweep_limits(exhaustive: bool, decide: int | None) -> Limits | None:
+def sweep_limits(exhaustive: bool, decide: int | None) -> "Limits | None":
     if decide and not exhaustive:
         raise UsageError("--decide needs --exhaustive", "add --exhaustive, or leave out --decide")
-    return Limits(decided=decide or Limits.decided) if exhaustive else None
+    if not exhaustive:
+        return None
+    from spec_impl.sweep.share import Limits
+
+    return Limits(decided=decide or Limits.decided)
 
 
 def run_check(
@@ -33,7 +39,7 @@ def run_check(
     seed: int = 0,
     jobs: int = 1,
     *,
-    sweeps: Limits | None = None,
+    sweeps: "Limits | None" = None,
     large: bool = False,
     progress: Progress = Progress(),
 ) -> Report:
@@ -44,6 +50,8 @@ def run_check(
     if target.terms.assume and (sweeps or large):
         raise UsageError("--exhaustive and --large choose their own shapes", "leave them out, or leave out --assume")
     if sweeps:
+        from spec_impl.sweep.exhaustive import require_sweeps, sweep
+
         require_sweeps(tasks)
     if large:
         require_large(target, tasks)

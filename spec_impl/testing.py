@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from spec_impl.report_files import ReportFiles
 from spec_impl.results import FAULTS, Report, Result, summary
 from spec_impl.spec.catalog import Catalog
 from spec_impl.stages import require_work_done, run_check, sweep_limits
+from spec_impl.targets.launch import head_start
 
 __all__ = ["check", "clause_tests"]
 
@@ -56,11 +57,13 @@ def check(
     `baseline`, `ok` says whether the report matches it. Where the command would end with status 2, this raises
     `UsageError` or `ok` is false.
     """
-    with _showing_help():
+    with _showing_help(), ExitStack() as workers:
+        workers.enter_context(head_start(*map(options.get, ("target", "python", "setup", "cpp"))))
         _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
         sweeps = sweep_limits(exhaustive, decide)
         files = ReportFiles(Outputs(*map(_path, (json, junit, markdown, plot))), _path(baseline))
         catalog, prepared = _prepared(names, files.earlier, **options)
+        workers.enter_context(prepared.target)
         files.require_usable(catalog, prepared)
         try:
             report = run_check(prepared.target, prepared.tasks, seed, jobs or 1, sweeps=sweeps, large=large)
@@ -99,6 +102,7 @@ def clause_tests(
         _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
         sweeps = sweep_limits(exhaustive, decide)
         catalog, prepared = _prepared(names, None, **options)
+        prepared.target.stop()  # the tests may run much later, or not at all
         known = {catalog.clause(name).id for name in _listed(known_faults)}
     build, tasks = prepared.target, prepared.tasks
 
@@ -173,7 +177,6 @@ def _prepared(
     timeout: float | None = None,
 ) -> tuple[Catalog, Prepared]:
     _require_at_least(timeout=(timeout, 0.1))
-    catalog = valid_catalog([Path(path) for path in _listed(spec)])
     request = Request(
         names,
         _listed(dtypes) + _listed(dtype),
@@ -196,6 +199,7 @@ def _prepared(
         assume=_listed(assume),
         quick=quick,
     )
+    catalog = valid_catalog([Path(path) for path in _listed(spec)], request.subjects)
     return catalog, prepare(catalog, request, baseline)
 
 

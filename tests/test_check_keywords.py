@@ -17,7 +17,7 @@ SMALL = {"target": "numpy", "dtype": "int8"}
 
 def test_every_option_is_a_keyword():
     keywords = {*inspect.signature(testing.check).parameters, *inspect.signature(testing._prepared).parameters}
-    assert set(inspect.signature(command.check).parameters) <= keywords
+    assert set(inspect.signature(command.check).parameters) - {"context"} <= keywords
 
 
 def test_files_and_a_baseline(tmp_path):

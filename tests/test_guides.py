@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from spec_impl.check import jobs
+from spec_impl import check
 from spec_impl.cli.commands import app
 from spec_impl.spec.markdown import read_page
 from spec_impl.sweep import large
@@ -76,7 +76,7 @@ def folder(tmp_path, monkeypatch):
     for name in ("examples", ".builds"):
         (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(jobs, "default_jobs", lambda: 1)  # each job would start the target, or compile the file, anew
+    monkeypatch.setattr(check, "default_jobs", lambda: 1)  # each job would start the target, or compile the file, anew
     monkeypatch.setattr(large, "LENGTH", 2**17)  # in place of an array of gigabytes
     monkeypatch.delenv("OPSPEC_SITE", raising=False)
 

@@ -38,7 +38,7 @@ MAY_IMPORT = {
     "report": "formats spec results explain authoring",
     "report_files": "spec results check report",
     "site": "formats spec calls oracle targets results check authoring report",
-    "testing": "spec results check sweep stages authoring report report_files",
+    "testing": "spec targets results check sweep stages authoring report report_files",
     "kernels": "",
     "bench": "kernels targets",
     "cli": "terms formats spec targets results symbolic check sweep stages vectors explain authoring report "

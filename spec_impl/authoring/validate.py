@@ -1,6 +1,6 @@
 """Checking the clauses themselves: that they cover every input, and agree with each other and with the reference."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, product
 from pathlib import Path
 
@@ -49,7 +49,7 @@ def validate(rfc: Rfc) -> list[SpecError]:
     return faults
 
 
-def valid_catalog(extra: Sequence[Path], about: str = "") -> Catalog:
+def valid_catalog(extra: Sequence[Path], about: Iterable[str] = ()) -> Catalog:
     """The project's RFCs, which its tests have validated, and a user's, which nothing may have."""
     catalog = Catalog.load(extra, about)
     for rfc in catalog.added:

@@ -17,6 +17,7 @@ from types import ModuleType, SimpleNamespace
 from typing import TypeVar
 
 from spec_impl.errors import Interrupted, UsageError
+from spec_impl.targets.launch import stop_early_worker
 from spec_impl.targets.target import Target
 from spec_impl.targets.worker import keep_freed_memory
 
@@ -47,7 +48,7 @@ def collect_garbage_rarely() -> None:
 def spread(
     work: Callable[[Target, Task], Answer], target: Target, tasks: Sequence[Task], jobs: int
 ) -> Generator[tuple[int, Answer], None, None]:
-    """Each task's number and answer, as they come. `target` must not have been started.
+    """Each task's number and answer, as they come. `target` is stopped in the end.
 
     After an interruption it yields what the tasks under way have found, and then raises.
     """
@@ -61,6 +62,8 @@ def spread(
                     yield number, stop.found
                     raise
         return
+    target.stop()  # each job starts its own
+    stop_early_worker()
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(min(jobs, len(tasks)), multiprocessing.get_context("spawn"), _begin, (target,))
     waiting: dict[Future[Answer], int] = {}

@@ -15,10 +15,13 @@ from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import SHARED, Clause, Operator
 from spec_impl.targets.closures import carried
 from spec_impl.targets.cpp import load_cpp
+from spec_impl.targets.launch import interpreter
 from spec_impl.targets.libraries import Library, LostFunction, UserFunction, named_by
-from spec_impl.targets.options import interpreter, make_target
+from spec_impl.targets.options import make_target
 from spec_impl.targets.target import Target
 from spec_impl.terms import Terms
+
+_FEW_TASKS, _FEW_QUICK_TASKS = 4, 24
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class Request:
     ulp: float | None = None
     quick: bool = False
 
+    @property
+    def subjects(self) -> Sequence[str]:
+        """The names whose RFCs are enough. There are none if any operator or variant may be needed."""
+        given = [named_by(item) if isinstance(item, str) else item for item in self.impl]
+        if self.cpp or self.variants or len(given) > 1 or any(isinstance(item, Library) for item in given):
+            return ()
+        return self.names or [item.name for item in given if isinstance(item, UserFunction)]
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -56,6 +67,14 @@ class Prepared:
     passed_over: dict[str, str] = field(default_factory=dict)
     specified: list[str] = field(default_factory=list)
     destinations: list[str] = field(default_factory=list)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether a second job's imports would take longer than its share of the tasks."""
+        if self.target.terms.is_quick:
+            return len(self.tasks) <= _FEW_QUICK_TASKS
+        kernels = {(task.signature.operator, task.signature.fmt) for task in self.tasks}
+        return len(kernels) == 1 and len(self.tasks) <= _FEW_TASKS
 
     def described(self, report: Report) -> Report:
         """The report of a run of the tasks, with all that was settled before it."""
@@ -70,7 +89,10 @@ class Prepared:
 
 
 def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) -> Prepared:
-    """A function that the baseline has and the user's code has lost keeps its tasks, and shows as unsupported."""
+    """The target may have been started, to look into a library, so the caller must stop it.
+
+    A function that the baseline has and the user's code has lost keeps its tasks, and shows as unsupported.
+    """
     terms = Terms.parse(
         catalog.variants,
         without=request.without,
@@ -82,20 +104,29 @@ def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) 
         quick=request.quick,
     )
     if request.cpp:
-        prepared = _with_cpp(catalog, request, terms, baseline)
-    elif request.cxxflags or request.functors:
+        return _completed(catalog, request, _with_cpp(catalog, request, terms, baseline))
+    if request.cxxflags or request.functors:
         option = "--functor" if request.functors else "--cxxflags"
         raise UsageError(f"{option} needs --cpp", f"give --cpp a C++ source file, or leave out {option}")
-    elif request.impl:
-        prepared = _with_functions(catalog, request, terms, baseline)
-    else:
-        prepared = Prepared(_target(request, terms), _tasks(catalog, request, request.names or _added(catalog)))
+    target = _target(request, terms)
+    try:
+        if request.impl:
+            return _completed(catalog, request, _with_functions(catalog, request, target, baseline))
+        return _completed(
+            catalog, request, Prepared(target, _tasks(catalog, request, request.names or _added(catalog)))
+        )
+    except BaseException:
+        target.stop()
+        raise
+
+
+def _completed(catalog: Catalog, request: Request, prepared: Prepared) -> Prepared:
     _require_possible(prepared.target)
-    _require_known_names(terms, {task.signature.operator for task in prepared.tasks})
+    _require_known_names(prepared.target.terms, {task.signature.operator for task in prepared.tasks})
     return replace(
         prepared,
         tasks=_without_devices(prepared.tasks) if prepared.target.adapter.is_on_cpu else prepared.tasks,
-        specified=list(catalog.operators),
+        specified=catalog.specified,
         destinations=sorted(fmt.name for fmt in formats_named(request.to)) if request.to else [],
     )
 
@@ -144,9 +175,9 @@ def _with_cpp(catalog: Catalog, request: Request, terms: Terms, baseline: Report
     return Prepared(target, tasks, matched=dict(adapter.matched), passed_over=dict(adapter.passed_over))
 
 
-def _with_functions(catalog: Catalog, request: Request, terms: Terms, baseline: Report | None) -> Prepared:
+def _with_functions(catalog: Catalog, request: Request, target: Target, baseline: Report | None) -> Prepared:
     given = list(dict.fromkeys(named_by(item) if isinstance(item, str) else carried(item) for item in request.impl))
-    target, about = _target(request, terms), {"impl": ", ".join(map(str, given))}
+    about = {"impl": ", ".join(map(str, given))}
     if len(given) == 1 and isinstance(function := given[0], UserFunction):
         target.adapter = replace(target.adapter, impl=function)
         return Prepared(target, _for_one_function(catalog, request, function), about)
@@ -156,13 +187,11 @@ def _with_functions(catalog: Catalog, request: Request, terms: Terms, baseline: 
         if isinstance(item, UserFunction):
             matches.add_function(item)
     named = dict(matches.functions)
-    with target:
-        for library in libraries:
-            listing, version = target.look_into(library)
-            matches.add_library(library, listing)
-            if version and len(given) == 1:
-                about["impl_version"] = version
-    target.version = ""  # each job starts it anew
+    for library in libraries:
+        listing, version = target.look_into(library)
+        matches.add_library(library, listing)
+        if version and len(given) == 1:
+            about["impl_version"] = version
     earlier = [name for name in baseline.matched if name in catalog.operators] if baseline and libraries else []
     target.functions = {name: LostFunction(libraries[0], name) for name in earlier} | matches.functions
     tasks = _for_each_function(catalog, request, list(target.functions))

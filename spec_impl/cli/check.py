@@ -9,6 +9,7 @@ from typer import Argument, Option
 from spec_impl.cli import options
 from spec_impl.cli.output import console, long_progress, print_note, progress
 from spec_impl.errors import Interrupted
+from spec_impl.targets.launch import head_start
 from spec_impl.terms import FEATURES
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _WITHOUT = f"Send no calls with these: {', '.join(FEATURES)}."
 
 
 def check(
+    context: typer.Context,
     names: Annotated[list[str] | None, Argument(metavar="[OP-OR-CLAUSE]...", help="Default: all.")] = None,
     target: Annotated[str | None, Option(metavar="NAME", help=_TARGETS)] = None,
     python: options.Python = None,
@@ -60,7 +62,7 @@ def check(
         Option(min=1, metavar="N", help="Disagreements that the reference judges in a sweep. Default: 2^18."),
     ] = None,
     large: Annotated[bool, Option("--large", help="Also try an array of more than 2^31 elements.")] = False,
-    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes. Default: one a core, up to 3.")] = None,
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes. Default: up to 3, if they pay.")] = None,
     timeout: Annotated[
         float | None, Option(min=0.1, metavar="SECONDS", help="For one call. Default: 20, or 300 compiled.")
     ] = None,
@@ -75,6 +77,8 @@ def check(
     ] = None,
 ) -> None:
     """Hold a target to the clauses."""
+    context.with_resource(head_start(target, python, setup, cpp))
+
     from spec_impl.authoring.validate import valid_catalog
     from spec_impl.check import Request, collect_garbage_rarely, default_jobs, prepare
     from spec_impl.report.outputs import Outputs
@@ -83,7 +87,6 @@ def check(
     from spec_impl.stages import Progress, require_work_done, run_check, sweep_limits
 
     sweeps = sweep_limits(exhaustive, decide)
-    catalog = valid_catalog(spec or ())
     files = ReportFiles(Outputs(json, junit, markdown, plot), baseline)
     request = Request(
         names or (),
@@ -107,7 +110,9 @@ def check(
         ulp=ulp,
         quick=quick,
     )
+    catalog = valid_catalog(spec or (), request.subjects)
     prepared = prepare(catalog, request, files.earlier)
+    context.with_resource(prepared.target)
     files.require_usable(catalog, prepared)
     collect_garbage_rarely()
     try:
@@ -115,7 +120,7 @@ def check(
             prepared.target,
             prepared.tasks,
             seed,
-            jobs or default_jobs(),
+            jobs or (1 if prepared.is_short and not sweeps else default_jobs()),
             sweeps=sweeps,
             large=large,
             progress=Progress(progress, long_progress),

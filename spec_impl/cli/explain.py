@@ -54,7 +54,7 @@ def explain(
     has_target = target or impl or setup or cpp or functor or cxxflags
     if not has_target and (python or device != "cpu" or mode != "eager"):
         raise UsageError("--python, --device and --mode are about a target", "add --target NAME, or --target all")
-    catalog = valid_catalog(spec or (), about="" if impl or cpp else operator)
+    catalog = valid_catalog(spec or (), about=[] if impl or cpp else [operator])
     found = question.explain(catalog, operator, values, dtype, dout, axes, to, settings or ())
     if has_target:
         from spec_impl.check import Request

@@ -1,9 +1,13 @@
 """All the RFCs together, and finding things in them by name."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
+
+import yaml
 
 from spec_impl.errors import UsageError, unknown
 from spec_impl.files import read_text, real_path
@@ -11,6 +15,9 @@ from spec_impl.spec.markdown import SIZE_LIMIT, SpecError, parse_page
 from spec_impl.spec.model import SHARED, Clause, Operator, Rfc
 from spec_impl.spec.model import SPECS as SPECS  # where the RFCs' notebooks import it from
 from spec_impl.spec.tables import parse_rfc, read_rfc
+
+# An RFC that has shared clauses, or a variant that `--allow` can name.
+_FOR_EVERY_CHECK = re.compile(rf"^\| `{SHARED}\.|\| variant, off by default", re.MULTILINE)
 
 
 def rfc_paths() -> list[Path]:
@@ -36,13 +43,14 @@ class Catalog:
                 if (earlier := self.clauses.setdefault(clause.id, clause)) is not clause:
                     raise SpecError(clause.place, f"the ID `{clause.id}` is already used at {earlier.place}")
                 self._by_subject.setdefault(clause.operator, []).append(clause)
+        self.specified = list(self.operators)  # with those of the RFCs that were not parsed
 
     @staticmethod
-    def load(extra: Sequence[Path] = (), about: str = "") -> "Catalog":
+    def load(extra: Sequence[Path] = (), about: Iterable[str] = ()) -> "Catalog":
         """The project's RFCs and those in `extra`, each of which replaces any that has one of its operators or IDs.
 
-        Parsing them all takes longer than answering a question, so `about` can name the one operator that is needed.
-        The catalog then has at least that operator's RFC, or all of them if there is no such operator.
+        Parsing them all takes a second, so `about` can name the operators or clauses that are needed. The catalog then
+        has at least their RFCs and the shared ones, or all of them if some name is not an operator's.
         """
         added = [read_rfc(path) for path in dict.fromkeys(map(real_path, extra))]
         taken = {name for rfc in added for name in rfc.names}
@@ -54,15 +62,16 @@ class Catalog:
             own = [_parsed(path, texts[path]) for path in paths]
             return Catalog((rfc for rfc in own if not taken.intersection(rfc.names)), added)
 
-        if about:
-            # Whatever declares a name has it in its front matter. The first RFC has the shared clauses.
-            first = min(texts, default=None)
+        if subjects := {_subject(name) for name in about} - {SHARED}:
+            declared = {path: _declared(text) for path, text in texts.items()}
             some = of(
                 path
                 for path, text in texts.items()
-                if _plain(about) in text.partition("\n---")[0].lower() or path == first
+                if _FOR_EVERY_CHECK.search(text) or not subjects.isdisjoint(chain(*declared[path].values()))
             )
-            if _plain(about) in some.by_name:
+            if subjects <= some.by_name.keys():
+                kept = (names for names in declared.values() if taken.isdisjoint(names))
+                some.specified = [*chain(*kept), *(operator.name for rfc in added for operator in rfc.operators)]
                 return some
         return of(texts)
 
@@ -107,6 +116,18 @@ class Catalog:
 @lru_cache(maxsize=256)
 def _parsed(path: Path, text: str) -> Rfc:
     return parse_rfc(parse_page(path, text))
+
+
+def _declared(text: str) -> dict[str, list[str]]:
+    """Every name of each operator and topic in one of the project's own RFCs, which has no mistake to report."""
+    front_matter = yaml.load(text.split("---\n", 2)[1], getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    entries = front_matter.get("operators", {}) | front_matter.get("topics", {})
+    return {name: [name, *entry.get("aliases", ())] for name, entry in entries.items()}
+
+
+def _subject(name: str) -> str:
+    """Of an operator's name or a clause's ID, as a user types it."""
+    return _plain(name.strip().strip("`").partition(".")[0])
 
 
 def _plain(name: str) -> str:

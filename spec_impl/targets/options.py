@@ -1,7 +1,6 @@
 """From what a user types to a target."""
 
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.custom import Custom
 from spec_impl.targets.frameworks import adapter_named
 from spec_impl.targets.frameworks.array_api import ArrayApi, CuPy
+from spec_impl.targets.launch import interpreter
 from spec_impl.targets.libraries import UserFunction, named_by
 from spec_impl.targets.target import Target
 from spec_impl.terms import DEFAULT_TERMS, Terms
@@ -64,23 +64,3 @@ def _kind_of(name: str) -> Callable[..., FullAdapter]:
     if not (path := real_path(with_home(place))).is_file():
         raise UsageError(f"there is no file {place}", "give --target as FILE.py:CLASS")
     return partial(Custom, path=path, class_name=last)
-
-
-def interpreter(given: str | Path | None) -> Path | None:
-    """An interpreter, an environment's folder, or a command on the PATH."""
-    if given is None:
-        return None
-    if not given:  # an unset shell variable must not check the wrong build
-        raise UsageError("--python is empty", "give it an interpreter or an environment's folder")
-    # A virtual environment's interpreter is a link, which must not be followed.
-    path = with_home(given).absolute()
-    candidates = (
-        [path / name for name in ("bin/python", "bin/python3", "python", "python3")]
-        if real_path(path).is_dir()
-        else [path]
-    )
-    if found := next((item for item in candidates if item.is_file()), None) or shutil.which(given):
-        return Path(found).absolute()
-    raise UsageError(
-        f"there is no Python interpreter at {given}", "give --python an interpreter or an environment's folder"
-    )

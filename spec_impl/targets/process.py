@@ -1,7 +1,6 @@
 """A worker process, seen from outside. Whatever it does, the caller gets a reply or a `Trouble`."""
 
 import contextlib
-import inspect
 import math
 import os
 import pickle
@@ -9,37 +8,27 @@ import select
 import signal
 import subprocess
 import threading
-from pathlib import Path
 from typing import IO, Any
 
 import psutil
 
 from spec_impl.stopwatch import Stopwatch
 from spec_impl.targets import worker
-from spec_impl.targets.guard import Guard, cause_of_death
+from spec_impl.targets.guard import cause_of_death
+from spec_impl.targets.launch import Launched
 from spec_impl.targets.replies import Trouble
 
 _POLL_MILLISECONDS = 50
 _KEPT_OUTPUT = 2000  # bytes
-# The working folder may be a framework's source tree, which would hide the installed build or a standard module.
-_LAUNCH = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop())"
 
 
 class Process:
-    def __init__(self, python: Path, memory_limit: int) -> None:
+    def __init__(self, launched: Launched, memory_limit: int) -> None:
         self._memory_limit = memory_limit
         self._unread = bytearray()
         self._has_greeted = False
         self._last_output = b""
-        # In a session of its own the worker misses Ctrl-C, and can be stopped with all that it has started.
-        self._process = subprocess.Popen(
-            [python, "-c", _LAUNCH, inspect.getsource(worker)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
-        self._guard = Guard(self._process)
+        self._launched, self._process, self._guard = launched, launched.process, launched.guard
         assert self._process.stdout
         self._replies, self._poll = self._process.stdout, select.poll()
         self._poll.register(self._replies, select.POLLIN)
@@ -51,11 +40,8 @@ class Process:
         return self._process.returncode is None
 
     def send(self, *message: object) -> None:
-        assert self._process.stdin
         self._last_output = b""
-        with contextlib.suppress(OSError):  # `receive` will tell how it died
-            pickle.dump(message, self._process.stdin, protocol=4)
-            self._process.stdin.flush()
+        self._launched.send(*message)
 
     def receive(self, timeout: float, after_imports: float = math.inf) -> Any:
         """`after_imports` is a shorter limit. It starts again whenever the worker says that it is importing."""

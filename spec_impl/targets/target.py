@@ -14,6 +14,7 @@ from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
 from spec_impl.targets import source, start_up
 from spec_impl.targets.adapter import FullAdapter
+from spec_impl.targets.launch import Launched, early_worker
 from spec_impl.targets.libraries import Library, UserFunction
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
@@ -54,6 +55,10 @@ class Target:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """It can then be copied to another process, and the next call starts another worker."""
         if self._process:
             self._process.stop()
             self._process = self._start_up = None
@@ -93,10 +98,7 @@ class Target:
     def start(self) -> Process:
         if self._process and self._process.alive:
             return self._process
-        try:
-            self._process = Process(self.python, self.memory)
-        except OSError as error:
-            raise UsageError(f"cannot run {self.python}: {error.strerror}", "give --python an interpreter") from None
+        self._process = self._new_process()
         try:
             self._start_up = start_up.StartUp(self._process, str(self.python))
             version = self._start_up.load_framework(self.adapter)
@@ -109,6 +111,17 @@ class Target:
             raise
         self.version, self._bytes_at_start = version, self._process.resident_bytes()
         return self._process
+
+    def _new_process(self) -> Process:
+        if early := early_worker(self.python):
+            self._process = Process(early, self.memory)  # so that an interruption stops it
+            if not isinstance(self._process.receive(start_up.SECONDS), Trouble):
+                return self._process
+            self._process.stop()  # another goes step by step, and says which step fails
+        try:
+            return Process(Launched(self.python), self.memory)
+        except OSError as error:
+            raise UsageError(f"cannot run {self.python}: {error.strerror}", "give --python an interpreter") from None
 
     def left_out(self, call: Call) -> Trouble | None:
         """Why the terms keep the call from being sent, if they do."""

@@ -40,7 +40,7 @@ def test_the_kernels_follow_the_whole_table():
 
 
 def test_the_tables_of_the_rfc_are_the_reference_s():
-    page = Catalog.load(about="promotion").rfc_of("promotion").page
+    page = Catalog.load(about=["promotion"]).rfc_of("promotion").page
     arrays, scalars = (table for table in page.tables if table.header.cells[1] == "bool")
     columns = [dtypes_named(name)[0] for name in arrays.header.cells[1:]]
     for x, row in zip(columns, arrays.rows, strict=True):

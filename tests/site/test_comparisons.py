@@ -82,7 +82,7 @@ def test_modes_differ_in_a_dtype_that_both_ran(catalog, value, eager, compiled, 
 
 
 def test_a_fault_that_a_sweep_may_have_found_is_not_cleared_by_a_sample():
-    catalog = Catalog.load(about="exp")
+    catalog = Catalog.load(about=["exp"])
     value = catalog.clauses["exp.value"]
     records = [record(value, "fail", "float32", "torch-1"), record(value, "pass", "float32", "torch-1", "compiled")]
     assert headings(modes(Standings(catalog, records, [measured("exp", 99)])))

@@ -176,13 +176,14 @@ def test_an_added_rfc_replaces_only_one_that_it_overlaps(tmp_path):
 
 @pytest.mark.parametrize("name", ["sgn", "Floor-Divide", " isnan"])
 def test_a_question_about_one_operator_reads_few_rfcs(name):
-    whole, some = Catalog.load(), Catalog.load(about=name)
+    whole, some = Catalog.load(), Catalog.load(about=[name])
     assert len(some.rfcs) < len(whole.rfcs)
     assert some.clauses_of(some.operator(name).name) == whole.clauses_of(whole.operator(name).name)
+    assert (some.specified, some.clauses_of("conventions")) == (whole.specified, whole.clauses_of("conventions"))
 
 
 def test_every_name_of_an_operator_finds_its_rfc_and_any_other_word_finds_all():
     whole = Catalog.load()
     for name in (name for operator in whole.operators.values() for name in (operator.name, *operator.aliases)):
-        assert Catalog.load(about=name).operator(name) is whole.operator(name)
-    assert Catalog.load(about="float").rfcs == whole.rfcs
+        assert Catalog.load(about=[name]).operator(name) is whole.operator(name)
+    assert Catalog.load(about=["sgn", "float"]).rfcs == whole.rfcs

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from spec_impl import stopwatch
+from spec_impl.targets.launch import Launched
 from spec_impl.targets.process import Process
 from spec_impl.targets.replies import Trouble
 
@@ -15,7 +16,7 @@ from spec_impl.targets.replies import Trouble
 @pytest.fixture
 def run(tmp_path):
     """Gives the worker's answer to some statements: `done`, or the kind of trouble."""
-    process = Process(Path(sys.executable), 1 << 40)
+    process = Process(Launched(Path(sys.executable)), 1 << 40)
 
     def answer(statements, *limits):
         process.send("evaluate", statements, "'done'")
