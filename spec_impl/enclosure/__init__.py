@@ -59,7 +59,8 @@ def enclose_gradients(
             steps.read_as_stored(output)
         gradients: Sequence[Tensor | None] = [None] * len(leaves)
         if outputs[through].requires_grad:
-            gradients = torch.autograd.grad(_Seed.apply(outputs[through], dout), leaves, allow_unused=True)
+            seed = _Seed.apply(outputs[through], dout)  # type: ignore[no-untyped-call]
+            gradients = torch.autograd.grad(seed, leaves, allow_unused=True)
     return [
         _enclosure(steps, torch.zeros_like(leaf) if gradient is None else gradient)
         for leaf, gradient in zip(leaves, gradients, strict=True)

@@ -1,9 +1,11 @@
-"""The rules for steps that move data or choose among it. A bool that may be either has a radius of 1, and an index
-that may be another has an infinite one."""
+"""The rules for steps that move data or choose among it.
+
+A bool that may be either has a radius of 1, and an index that may be another has an infinite one.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 from typing import Any
 
@@ -12,7 +14,7 @@ from torch import Tensor
 
 from spec_impl.enclosure.intervals import Interval, Step, UnknownStepError, cast, either, furthest, rule
 
-READS = "gather index _unsafe_index index_select embedding take"
+choice = partial(rule, for_integers=True)
 
 
 def each(arguments: Any, change: Callable[[Any], Any], kind: type = Interval) -> Any:
@@ -34,10 +36,11 @@ def with_unsure_places(result: Interval, indices: Sequence[Interval | None], dim
     return result
 
 
-@rule(
+@choice(
     "flip roll repeat tril triu diag_embed im2col pixel_shuffle pixel_unshuffle select_backward slice_backward "
     "diagonal_backward reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d "
-    "replication_pad3d upsample_nearest1d upsample_nearest2d upsample_nearest3d " + READS
+    "replication_pad3d upsample_nearest1d upsample_nearest2d upsample_nearest3d "
+    "gather index _unsafe_index index_select embedding take"
 )
 def _move(step: Step, x: Interval, *rest: Any, **keywords: Any) -> Interval:
     indices: list[Interval] = []
@@ -57,7 +60,7 @@ def _move(step: Step, x: Interval, *rest: Any, **keywords: Any) -> Interval:
     return replace(result, radius=result.radii.masked_fill(move(positions) != others, inf))
 
 
-@rule("cat stack")
+@choice("cat stack")
 def _join(step: Step, parts: Sequence[Interval], dim: int = 0) -> Interval:
     parts = [cast(part, step.dtype) for part in parts]
     is_exact = all(part.radius is None for part in parts)
@@ -66,7 +69,7 @@ def _join(step: Step, parts: Sequence[Interval], dim: int = 0) -> Interval:
     return Interval(step.dtype, value, radius, min(part.floor for part in parts))
 
 
-@rule("constant_pad_nd")
+@choice("constant_pad_nd")
 def _pad(step: Step, x: Interval, widths: Sequence[int], number: float = 0) -> Interval:
     filler = cast(number, step.dtype)
     is_exact = x.radius is None and filler.radius is None
@@ -74,7 +77,7 @@ def _pad(step: Step, x: Interval, widths: Sequence[int], number: float = 0) -> I
     return Interval(step.dtype, step.function(x.value, widths, number), radius, min(x.floor, filler.floor))
 
 
-@rule("scatter")
+@choice("scatter")
 def _scatter(step: Step, x: Interval, dim: int, index: Interval, source: Any, **keywords: Any) -> Interval:
     if keywords:
         raise UnknownStepError("aten.scatter has no rule with `reduce`")
@@ -87,7 +90,7 @@ def _scatter(step: Step, x: Interval, dim: int, index: Interval, source: Any, **
     return with_unsure_places(result, [index], dim)
 
 
-@rule("where")
+@choice("where")
 def _where(step: Step, condition: Interval, x: Interval | float, y: Interval | float) -> Interval:
     x, y = cast(x, step.dtype), cast(y, step.dtype)
     value = x.value.where(condition.value, y.value)
@@ -95,17 +98,16 @@ def _where(step: Step, condition: Interval, x: Interval | float, y: Interval | f
     result = Interval(step.dtype, value, radius, min(x.floor, y.floor))
     if condition.radius is None:
         return result
-    return replace(
-        result, radius=furthest(value.double(), x.ends() + y.ends()).where(condition.radius > 0, result.radii)
-    )
+    to_either = furthest(value.double(), x.ends() + y.ends())
+    return replace(result, radius=to_either.where(condition.radius > 0, result.radii))
 
 
-@rule("masked_fill")
+@choice("masked_fill")
 def _masked_fill(step: Step, x: Interval, mask: Interval, filler: Interval | float) -> Interval:
     return _where(step, mask, filler, x)
 
 
-@rule("eq ne lt le gt ge")
+@choice("eq ne lt le gt ge")
 def _compare(step: Step, x: Interval, y: Interval | float) -> Interval:
     common = torch.promote_types(x.dtype, y.dtype) if isinstance(y, Interval) else x.dtype
     common = common if common.is_floating_point else torch.float32
@@ -113,6 +115,8 @@ def _compare(step: Step, x: Interval, y: Interval | float) -> Interval:
     value = getattr(torch, step.name)(left.value, right.value)
     if left.radius is None and right.radius is None:
         return Interval(step.dtype, value)
+    if x is y:  # a test for NaN
+        return Interval(step.dtype, value, left.radii.isinf().double())
     radius = either(left.radii + right.radii, (left.value - right.value).abs())
     for row, chosen in ((left, right), (right, left)):
         # The gradient of a maximum asks which elements equal it. One does, so a lone candidate is sure.
@@ -121,12 +125,12 @@ def _compare(step: Step, x: Interval, y: Interval | float) -> Interval:
     return Interval(step.dtype, value, radius)
 
 
-@rule("isnan isinf isposinf isneginf")
+@choice("isnan isinf isposinf isneginf")
 def _classify(step: Step, x: Interval) -> Interval:
     return Interval(step.dtype, step.function(x.value), None if x.radius is None else x.radius.isinf().double())
 
 
-@rule("any all")
+@choice("any all")
 def _quantify(step: Step, x: Interval, *axes: Any) -> Interval:
     x = cast(x, torch.bool)
     is_unsure = x.radii > 0
@@ -134,7 +138,7 @@ def _quantify(step: Step, x: Interval, *axes: Any) -> Interval:
     return Interval(step.dtype, step.function(x.value, *axes), (least != most).double())
 
 
-@rule("amax amin")
+@choice("amax amin")
 def _extreme(step: Step, x: Interval, dim: Any = (), keepdim: bool = False) -> Interval:
     function = torch.amax if "max" in step.name else torch.amin
     value = function(x.value, dim, keepdim)
@@ -142,7 +146,7 @@ def _extreme(step: Step, x: Interval, dim: Any = (), keepdim: bool = False) -> I
     return Interval(x.dtype, value, radius, x.floor, chosen_from=x.value)
 
 
-@rule("argmax argmin")
+@choice("argmax argmin")
 def _place_of_extreme(step: Step, x: Interval, dim: int | None = None, keepdim: bool = False) -> Interval:
     function = torch.argmax if "max" in step.name else torch.argmin
     index = function(x.value, dim, keepdim)
@@ -157,18 +161,18 @@ def _place_of_extreme(step: Step, x: Interval, dim: int | None = None, keepdim: 
     return Interval(torch.int64, index, _lost_where(is_unsure).reshape(index.shape))
 
 
-@rule("max min")
+@choice("max min")
 def _extreme_and_place(step: Step, x: Interval, *axes: Any) -> Interval | list[Interval]:
     return [_extreme(step, x, *axes), _place_of_extreme(step, x, *axes)] if axes else _extreme(step, x)
 
 
-@rule("sort")
+@choice("sort")
 def _sort(step: Step, x: Interval, *rest: Any, **keywords: Any) -> list[Interval]:
     options = {"dim": -1, "descending": False, **dict(zip(("dim", "descending"), rest, strict=False)), **keywords}
     return _ranked(x, **options)
 
 
-@rule("topk")
+@choice("topk")
 def _top(step: Step, x: Interval, k: int, dim: int = -1, largest: bool = True, *_: Any) -> list[Interval]:
     ranked = _ranked(x, dim, largest)
     return [Interval(part.dtype, part.value.narrow(dim, 0, k), part.radii.narrow(dim, 0, k)) for part in ranked]
@@ -184,7 +188,7 @@ def _ranked(x: Interval, dim: int, descending: bool, stable: bool | None = False
     # Two neighbours may change places if anything up to the first may pass anything from the second on.
     reach, start = last.cummax(-1).values[..., :-1], first.flip(-1).cummin(-1).values.flip(-1)[..., 1:]
     may_swap = ~(reach <= start) if stable else ~(reach < start)
-    is_unsure = reduce(torch.logical_or, [torch.constant_pad_nd(may_swap, side) for side in ((0, 1), (1, 0))])
+    is_unsure = torch.constant_pad_nd(may_swap, (0, 1)) | torch.constant_pad_nd(may_swap, (1, 0))
     is_unsure = (is_unsure.flip(-1) if descending else is_unsure).movedim(-1, dim)
     return [Interval(x.dtype, value, radius), Interval(torch.int64, order, _lost_where(is_unsure))]
 

@@ -35,6 +35,22 @@ def _log_softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.d
     return (dout - result.exp() * _wide(dout).sum(dim, keepdim=True)).to(dtype)
 
 
+def _batch_norm(x: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """torch's kernel rounds its statistics to the weight's dtype before it uses them. Its decomposition does not."""
+    weight, bias, mean, variance, is_training, _, eps = rest
+    shape, wide, stored = (-1, *[1] * (x.ndim - 2)), _wide(x), (x if weight is None else weight).dtype
+    if is_training:
+        variance, mean = _var_mean(wide, [0, *range(2, x.ndim)], correction=0)
+    mean, scale = mean.to(stored), (_wide(variance) + eps).rsqrt().to(stored)
+    result = (wide - mean.reshape(shape)) * scale.reshape(shape)
+    result = result if weight is None else result * weight.reshape(shape)
+    return (result if bias is None else result + bias.reshape(shape)).to(x.dtype), mean, scale
+
+
+def _pooled_gradient(dout: Tensor, x: Tensor, indices: Tensor) -> Tensor:
+    return torch.zeros_like(x).flatten(-2).scatter_add(-1, indices.flatten(-2), dout.flatten(-2)).reshape(x.shape)
+
+
 COMPOSITES: dict[str, Callable[..., Any]] = {
     "mean": _mean,
     "var_mean": _var_mean,
@@ -42,6 +58,8 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "std": lambda x, *arguments, **keywords: _var_mean(_wide(x), *arguments, **keywords)[0].sqrt().to(x.dtype),
     "_softmax_backward_data": _softmax_gradient,
     "_log_softmax_backward_data": _log_softmax_gradient,
+    "native_batch_norm": _batch_norm,
+    "adaptive_max_pool2d_backward": _pooled_gradient,
     "floor_divide": lambda x, y: torch.div(x, y, rounding_mode="floor"),
     "remainder": lambda x, y: x - y * torch.div(x, y, rounding_mode="floor"),
     "fmod": lambda x, y: x - y * torch.div(x, y, rounding_mode="trunc"),
@@ -75,7 +93,12 @@ class _RunningProduct(torch.autograd.Function):
 def _running_product(input: Tensor, dim: int, dtype: torch.dtype | None = None) -> Any:
     if not input.requires_grad:
         return input.cumprod(dim, dtype=dtype)
-    return _RunningProduct.apply(input.to(dtype or input.dtype), dim)
+    return _RunningProduct.apply(input.to(dtype or input.dtype), dim)  # type: ignore[no-untyped-call]
+
+
+def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """torch reads the least and the greatest index in Python, where one unsure index would spoil every row."""
+    return (tensor[..., None] == torch.arange(num_classes if num_classes >= 0 else int(tensor.max()) + 1)).long()
 
 
 def _attention(
@@ -128,6 +151,8 @@ def _max_pool(
 # These replace a call before autograd sees it, so their gradients are derived from them too.
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "cumprod": _running_product,
+    "one_hot": _one_hot,
+    "glu": lambda input, dim=-1: input.chunk(2, dim)[0] * input.chunk(2, dim)[1].sigmoid(),
     "scaled_dot_product_attention": _attention,
     **{f"max_pool{rank}d": partial(_max_pool, rank=rank) for rank in (1, 2, 3)},
 }

@@ -146,12 +146,12 @@ def _unrounded(step: Step, *arguments: Operand | None, **keywords: Any) -> Inter
     return rounded(result, operands, ulps=2) if keywords.get("decimals") else result
 
 
-@rule("_to_copy clone")
+@rule("_to_copy clone", for_integers=True)
 def _cast(step: Step, x: Interval, **_: Any) -> Interval:
     return cast(x, step.dtype)
 
 
-@rule("copy fill full full_like")
+@rule("copy fill full full_like", for_integers=True)
 def _fill(step: Step, _: object, source: Operand, *rest: Any, **keywords: Any) -> Interval:
     return cast(source, step.dtype)
 
@@ -166,12 +166,12 @@ def _scalar(step: Step, number: float, **_: Any) -> Interval:
     return cast(number, step.dtype)
 
 
-@rule("zero zeros zeros_like new_zeros empty empty_like empty_strided new_empty new_empty_strided")
+@rule("zero zeros zeros_like new_zeros empty empty_like empty_strided new_empty new_empty_strided", for_integers=True)
 def _zeros(step: Step, *_: Any, **keywords: Any) -> Interval:
     return cast(0, step.dtype)
 
 
-@rule("ones ones_like new_ones")
+@rule("ones ones_like new_ones", for_integers=True)
 def _ones(step: Step, *_: Any, **keywords: Any) -> Interval:
     return cast(1, step.dtype)
 

@@ -58,12 +58,15 @@ class Step(NamedTuple):
 
 # A rule takes the step and its arguments, with an interval for each tensor. It returns an interval for each result.
 RULES: dict[str, Callable[..., Any]] = {}
+# The rules that hold for integers and bools too. Any other step on those alone is arithmetic or logic.
+FOR_INTEGERS: set[str] = set()
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
-def rule(names: str) -> Callable[[Rule], Rule]:
+def rule(names: str, for_integers: bool = False) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         RULES.update(dict.fromkeys(names.split(), function))
+        FOR_INTEGERS.update(names.split() if for_integers else [])
         return function
 
     return register
@@ -89,14 +92,15 @@ def given(tensor: Tensor) -> Interval:
     """Returns the interval of a tensor that no step made. It is exact, but a subnormal may be read as 0."""
     if not tensor.dtype.is_floating_point:
         return Interval(tensor.dtype, tensor)
-    value, sizes = tensor.to(torch.float64, copy=True), tensor.abs()
+    value = tensor.to(torch.float64, copy=True)
+    sizes = (tensor if tensor.itemsize > 1 else value).abs()  # torch has little arithmetic in 8 bits
     normal = 0.0 if tensor.dtype == torch.float16 else limits(tensor.dtype).underflow
     if not tensor.numel() or sizes.amin().item() >= normal:
         return Interval(tensor.dtype, value)
     is_inexact = ~((sizes >= normal) | (sizes == 0))
     if not is_inexact.any():
         return Interval(tensor.dtype, value)
-    return Interval(tensor.dtype, value, (is_inexact.double() * normal).masked_fill_(tensor.isnan(), inf))
+    return Interval(tensor.dtype, value, (is_inexact.double() * normal).masked_fill_(value.isnan(), inf))
 
 
 def constant(number: float, to: dtype) -> Interval:
@@ -121,11 +125,11 @@ def cast(x: Interval | float, to: dtype) -> Interval:
         radius = spread(torch.trunc, x)[1] if x.dtype.is_floating_point else x.radius
         return Interval(to, x.value.to(to), radius)
     exact = replace(x, dtype=to, value=x.value.double())
-    if x.dtype == torch.bool or (x.dtype.is_floating_point and torch.promote_types(x.dtype, to) == to):
+    if x.dtype == torch.bool or (x.dtype.is_floating_point and x.dtype.itemsize < to.itemsize):
         return exact
     result = rounded(exact, [exact])
     if x.radius is None:
-        is_kept = exact.value.to(to) == exact.value
+        is_kept = exact.value.to(to).double() == exact.value
         if x.dtype.is_floating_point:
             is_kept &= (exact.value.abs() >= limits(to).underflow) | (exact.value == 0)
         return exact if is_kept.all() else replace(result, radius=result.radii.masked_fill(is_kept, 0))
@@ -151,8 +155,8 @@ def rounded(x: Interval, operands: Sequence[Interval] = (), ulps: float = 0, kee
     least, greatest = (end.item() for end in torch.aminmax(sizes))
     is_lost = None if greatest * (1 + ulps * wide_ulp) <= largest else ~(sizes * (1 + ulps * wide_ulp) <= largest)
     if not least >= underflow and keeps_zeros and x.dtype != torch.float64:
-        # An underflow loses no more than there is, so a zero stays exact. In float64 the zero may be an underflow.
-        sizes.clamp_(min=(sizes / unit).clamp_(max=underflow / unit))
+        # An exact zero stays exact, except in float64, where the value may itself have underflowed.
+        sizes.clamp_(min=sizes.sign().mul_(underflow / unit))
     elif not least >= underflow / unit:
         sizes.clamp_(min=underflow / unit)
     radius = sizes.mul_(unit) if x.radius is None else torch.add(x.radius, sizes, alpha=unit, out=sizes)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spec_impl.enclosure.choices import with_unsure_places
+from spec_impl.enclosure.choices import each, with_unsure_places
 from spec_impl.enclosure.elementwise import add, multiply
 from spec_impl.enclosure.intervals import Interval, Step, cast, limits, rounded, rule
 
@@ -63,7 +63,7 @@ def _add_at(step: Step, x: Interval, dim: int, index: Interval, source: Interval
     return with_unsure_places(result, [index], dim if step.name == "scatter_add" else None)
 
 
-@rule("index_put _index_put_impl")
+@rule("index_put _index_put_impl", for_integers=True)
 def _put(step: Step, x: Interval, indices: Any, source: Interval, accumulate: bool = False, *_: Any) -> Interval:
     places: Any = [index and index.value for index in indices]
 
@@ -75,23 +75,37 @@ def _put(step: Step, x: Interval, indices: Any, source: Interval, accumulate: bo
     return with_unsure_places(Interval(step.dtype, put(x.value, source.value), put(x.radii, source.radii)), indices)
 
 
-@rule(
-    "avg_pool2d avg_pool3d avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d _adaptive_avg_pool3d "
-    "_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward embedding_dense_backward unfold_backward col2im "
-    "reflection_pad1d_backward reflection_pad2d_backward replication_pad1d_backward replication_pad2d_backward "
-    "upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward trace"
-)
-def _add_windows(step: Step, x: Interval, *rest: Any) -> Interval:
-    count = None
+@rule("embedding_dense_backward")
+def _add_rows(step: Step, dout: Interval, index: Interval, *options: Any) -> Interval:
+    return with_unsure_places(linear(lambda terms: step.function(terms, index.value, *options), [dout]), [index])
+
+
+@rule("avg_pool2d avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d")
+def _average_windows(step: Step, x: Interval, window: Sequence[int], *options: Any) -> Interval:
     if "adaptive" in step.name:
-        pairs = zip(x.value.shape, step.shape, strict=True)
-        count = 1 + prod(max(pair) // min(pair) + 2 for pair in pairs if pair[0] != pair[1])
+        count = prod(before // after + 2 for before, after in zip(x.value.shape[-len(window) :], window, strict=True))
+    else:
+        count = prod(window) if len(window) > 1 else window[0] ** (3 if "3d" in step.name else 2)
+    return linear(lambda terms: step.function(terms, window, *options), [x], count + 1)
+
+
+@rule(
+    "avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward "
+    "unfold_backward col2im reflection_pad1d_backward reflection_pad2d_backward replication_pad1d_backward "
+    "replication_pad2d_backward upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward"
+)
+def _add_overlaps(step: Step, dout: Interval, *rest: Any) -> Interval:
+    """Where windows overlap, their few gradients may be added in the dtype itself, as torch adds them."""
+    options, rank = each(rest, lambda x: x.value), 3 if "3d" in step.name else 2
+    if "adaptive" in step.name:
+        count = prod(-(-dout.value.shape[axis] // step.shape[axis]) + 1 for axis in range(-rank, 0))
     elif "avg_pool" in step.name:
-        window = rest[1] if "backward" in step.name else rest[0]
-        count = 1 + (prod(window) if len(window) > 1 else window[0] ** (3 if "3d" in step.name else 2))
-    others = [item.value if isinstance(item, Interval) else item for item in rest]
-    result = linear(lambda terms: step.function(terms, *others), [x], count)
-    return with_unsure_places(result, rest[:1]) if "embedding" in step.name else result
+        window, stride = (sizes * (rank // len(sizes)) for sizes in (options[1], options[2] or options[1]))
+        count = prod(-(-size // gap) for size, gap in zip(window, stride, strict=True))
+    else:
+        count = step.function(torch.ones_like(dout.value), *options)
+    unit, wide_ulp, _, _ = limits(step.dtype)
+    return linear(lambda terms: step.function(terms, *options), [dout], count * max(unit / wide_ulp, 1))
 
 
 @rule("prod cumprod")

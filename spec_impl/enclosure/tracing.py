@@ -17,33 +17,21 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from spec_impl.enclosure import choices, elementwise, sums
+from spec_impl.enclosure import elementwise, sums  # noqa: F401  # importing them registers their rules
 from spec_impl.enclosure.choices import each, integer_radius
 from spec_impl.enclosure.composites import COMPOSITES, REPLACEMENTS
-from spec_impl.enclosure.intervals import RULES, Interval, Step, TooLargeError, UnknownStepError, given
+from spec_impl.enclosure.intervals import FOR_INTEGERS, RULES, Interval, Step, TooLargeError, UnknownStepError, given
 
 MOST_ELEMENTS = 2**23
 SLOW_IN_16_BITS = {"mm", "bmm", "mv", "addmm", "baddbmm", "addmv", "convolution", "convolution_backward"}
-# These give integers a radius of their own. Any other step on integers is arithmetic or logic.
-FOR_INTEGERS = {name for name, rule in RULES.items() if rule.__module__ == choices.__name__} - {
-    "eq",
-    "ne",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-}
-FOR_INTEGERS |= {"_to_copy", "clone", "copy", "fill", "index_put", "_index_put_impl"}
 LOGIC = {"logical_and", "logical_or", "logical_xor", "logical_not"}
 
-__all__ = ["Calls", "Steps", "elementwise", "sums"]  # importing those two registers their rules
 
-
-class Steps(TorchDispatchMode):
+class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Follows the ATen operators of a formula, and of its backward pass."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.is_backward = False
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
@@ -62,7 +50,9 @@ class Steps(TorchDispatchMode):
         """Lets the backward pass read an output in the place of a wider tensor from which it was cast."""
         stored = self._intervals.get(output.untyped_storage())
         for storage, interval in list(self._intervals.items()):
-            if stored and interval.value.untyped_storage() is stored.value.untyped_storage():
+            is_wider = interval.dtype.itemsize > output.itemsize
+            # A cast shares its operand's values.
+            if stored and is_wider and interval.value.untyped_storage() is stored.value.untyped_storage():
                 self._intervals[storage] = replace(interval, radius=stored.radius)
 
     def _whole(self, tensor: Tensor) -> Interval:
@@ -82,8 +72,10 @@ class Steps(TorchDispatchMode):
             if not is_part and _layout(after) == _layout(tensor):
                 return after
             size = [_capacity(tensor)]
-            is_kept = is_part and before is not None
-            whole = before.as_strided(size, [1], 0).clone() if is_kept else torch.zeros(size, dtype=torch.float64)
+            if is_part and before is not None:
+                whole = before.as_strided(size, [1], 0).clone()
+            else:
+                whole = torch.zeros(size, dtype=torch.float64)
             _placed(whole, tensor).copy_(after)
             return whole
 
@@ -109,39 +101,36 @@ class Steps(TorchDispatchMode):
         _refuse_what_cannot_be_followed(func, name, tensors)
         if name == "_local_scalar_dense":
             return self.as_python(args[0], func).item()
-        options = {key: value for key, value in kwargs.items() if key not in destinations}
-        is_integer = not any(tensor.is_floating_point() for tensor in tensors)
-        if name not in RULES and name not in LOGIC and not is_integer:
+        is_integer = name in LOGIC or not any(tensor.is_floating_point() for tensor in tensors)
+        if name not in RULES and not is_integer:
             return self._decompose(func, args, kwargs)
         intervals = {id(tensor): self.read(tensor) for tensor in tensors}  # x·x is known as a square by its identity
         if func._schema.is_mutable:
             intervals = {key: _unshared(interval) for key, interval in intervals.items()}
+        is_exact = all(interval.radius is None for interval in intervals.values())
         result = _run(func, name, args, kwargs)
         outputs = result if isinstance(result, tuple | list) else [result]
         first = next((output for output in outputs if isinstance(output, Tensor)), None)
-        if first is None:
+        if first is None:  # as from torch.equal
+            self.has_guessed |= not is_exact
             return result
         _refuse_what_cannot_be_followed(func, name, [first])
         step = Step(name, function, first.dtype, first.shape, self.is_backward)
         arguments = each(args, lambda tensor: intervals[id(tensor)], Tensor)
-        if (is_integer or name in LOGIC) and not first.is_floating_point() and name not in ("sort", "topk"):
-            if all(interval.radius is None for interval in intervals.values()) and not self._holds(first):
-                return result
-            if name not in FOR_INTEGERS:
-                radius = integer_radius(step, torch.Tag.pointwise in func.tags, arguments)
-                self._write(first, Interval(first.dtype, first, radius))
-                return result
-        if name not in RULES:
+        is_integer &= not first.is_floating_point()
+        if is_integer and is_exact and name not in ("sort", "topk"):  # those two are unsure at a tie
+            return result
+        if is_integer and name not in FOR_INTEGERS:
+            radius = integer_radius(step, torch.Tag.pointwise in func.tags, arguments)
+            found = [Interval(output.dtype, output, radius) for output in outputs]
+        elif name in RULES:
+            found = RULES[name](step, *arguments, **{key: kwargs[key] for key in kwargs if key not in destinations})
+        else:
             return self._decompose(func, args, kwargs)
-        found = RULES[name](step, *arguments, **options)
         for output, interval in zip(outputs, found if isinstance(found, list) else [found], strict=True):
             if output is not None and interval is not None:
                 self._write(output, interval)
         return result
-
-    def _holds(self, tensor: Tensor) -> bool:
-        interval = self._intervals.get(tensor.untyped_storage())
-        return interval is not None and interval.radius is not None
 
     def as_python(self, tensor: Tensor, step: object) -> Tensor:
         """Returns the values of a tensor that leaves torch, where no radius can follow it."""

@@ -29,7 +29,8 @@ def cumulative_prod(x: Row, include_initial: bool = False) -> Row:
 
 
 def prod_formula(x: Tensor) -> Tensor:
-    return x.prod(-1)
+    """As the last running product, whose gradient leaves room for a division by the factor."""
+    return x.cumprod(-1)[:, -1]
 
 
 def cumulative_prod_formula(x: Tensor, include_initial: bool = False) -> Tensor:

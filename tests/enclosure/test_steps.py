@@ -1,0 +1,216 @@
+"""Each kind of step, and what the tracing promises."""
+
+import subprocess
+import sys
+from math import inf, nan
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from spec_impl.enclosure import TooLargeError, UnknownStepError, enclose, enclose_gradients, to_tensor
+
+ROWS, IMAGES, HEADS = (4, 6), (2, 4, 6, 6), (1, 2, 6, 4)
+LABELS = torch.tensor([0, 2, 2, 1])
+
+
+def plain_attention(q, k, v):
+    scores = (q @ k.mT * 0.3).masked_fill(torch.ones(6, 6, dtype=torch.bool).triu(1), -inf)
+    powers = (scores - scores.amax(-1, keepdim=True)).exp()
+    return powers / powers.sum(-1, keepdim=True) @ v
+
+
+def through_views(x):
+    y = x * 3
+    y[0] += 1
+    y.T[1] = 0.1
+    return y.relu_()
+
+
+LAYERS = {
+    "attention": (plain_attention, [HEADS] * 3),
+    "fused attention": (lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True), [HEADS] * 3),
+    "in place": (through_views, [ROWS]),
+    "cross entropy": (lambda x: F.cross_entropy(x * 3, LABELS, ignore_index=1), [ROWS]),
+    "linear": (lambda *operands: F.gelu(F.linear(*operands)), [ROWS, (3, 6), (3,)]),
+    "convolution": (lambda *operands: F.conv2d(*operands, padding=1, groups=2), [IMAGES, (4, 2, 3, 3), (4,)]),
+    "max pool": (lambda x: F.max_pool2d(x * 3, 3, 2, 1, ceil_mode=True), [IMAGES]),
+    "average pool": (lambda x: F.avg_pool2d(x, 3, 2, 1), [IMAGES]),
+    "adaptive pool": (lambda x: F.adaptive_avg_pool2d(x, 4), [IMAGES]),
+    "batch norm": (lambda x, *affine: F.batch_norm(x, None, None, *affine, training=True), [IMAGES, (4,), (4,)]),
+    "layer norm": (lambda x: F.layer_norm(x, (6,)), [ROWS]),
+    "index_add": (lambda x, y: x.index_add(0, LABELS, y)[LABELS], [ROWS, ROWS]),
+    "embedding": (lambda x: F.embedding(LABELS, x * 3), [ROWS]),
+    "topk": (lambda x: (x * 3).topk(2).values, [ROWS]),
+    "sort": (lambda x: F.pad((x * 3).sort(0).values, (1, 1), value=0.1), [ROWS]),
+}
+
+
+def is_inside(found, enclosure):
+    is_near = (found.double() - enclosure.value).abs() <= 2 * enclosure.radius
+    return bool((is_near | (found == enclosure.value) | enclosure.radius.isinf()).all())
+
+
+def only(function, *operands):
+    (enclosure,) = enclose(function, operands)
+    return enclosure
+
+
+def half(*numbers):
+    return torch.tensor(numbers, dtype=torch.bfloat16)
+
+
+@pytest.mark.parametrize("dtype, fault", [(torch.bfloat16, 1.5), (torch.float32, 1.001)], ids=str)
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_holds_torchs_kernels_and_no_scaled_ones(name, dtype, fault):
+    function, shapes = LAYERS[name]
+    torch.manual_seed(1)
+    operands = [torch.randn(shape).to(dtype).requires_grad_() for shape in shapes]
+    result = function(*operands)
+    dout = torch.randn_like(result)
+    enclosures = enclose(function, operands) + enclose_gradients(function, operands, {}, range(len(shapes)), dout)
+    for found, enclosure in zip([result, *torch.autograd.grad(result, operands, dout)], enclosures, strict=True):
+        assert (found.dtype, found.shape, found.shape) == (
+            enclosure.dtype,
+            enclosure.value.shape,
+            enclosure.radius.shape,
+        )
+        assert is_inside(found, enclosure)
+        assert not is_inside(found * fault, enclosure)
+
+
+def test_a_cast_demands_its_precision():
+    x = half(1, 3, 7)
+    plain = (x + 100) - 100.5
+    assert is_inside(plain, only(lambda x: (x + 100) - 100.5, x))
+    assert not is_inside((x + 1000) - 1000, only(lambda x: ((x.float() + 1000) - 1000).bfloat16(), x))
+
+
+def test_the_backward_pass_may_read_an_output_as_stored():
+    x, dout = half(3.0), half(1.0)
+    (enclosure,) = enclose_gradients(lambda x: x.float().tanh().bfloat16(), [x], {}, [0], dout)
+    assert is_inside(1 - x.tanh().float() ** 2, enclosure)
+    assert not is_inside(half(0.04), enclosure)
+
+
+def test_a_wide_interval_is_not_judged_by_its_slope():
+    enclosure = only(lambda x: (x * 1.5 - 1000).exp(), half(668))
+    assert enclosure.value + enclosure.radius > np.exp(2 + 2)
+
+
+def test_a_mask_is_exact():
+    x = torch.tensor([-inf, 1.0, 2.0])
+    probabilities, logarithms = enclose(lambda x: ((x * 0.3).softmax(0), (x * 0.3).log_softmax(0)), [x])
+    assert (probabilities.value[0], probabilities.radius[0]) == (0, 0)
+    assert (logarithms.value[0], logarithms.radius[0]) == (-inf, 0)
+
+
+def test_a_logit_far_above_the_rest_keeps_its_probability():
+    assert only(lambda x: (x * 3).softmax(0), half(400, 300)).radius.max() < 0.02
+
+
+@pytest.mark.parametrize(
+    "function, x",
+    [
+        (lambda x: x * x, torch.tensor([300.0]).half()),
+        (lambda x: x * x, torch.tensor([1e200], dtype=torch.float64)),
+        (lambda x: (x * x).tanh(), torch.tensor([1e30])),
+        (torch.sum, torch.tensor([3e38, -3e38, 3e38])),
+        (torch.prod, torch.tensor([1e30, 0, 1e30])),
+        (lambda x: 1 / (x * 3 - 3.01), half(1)),
+        (lambda x: (x * 1.5).tan(), half(1.047)),
+        (torch.log, half(-1)),
+        (torch.sign, half(nan)),
+    ],
+)
+def test_anything_goes_after_an_overflow_a_pole_or_a_nan(function, x):
+    assert (only(function, x).radius == inf).all()
+
+
+def test_the_variance_of_a_constant_row_has_a_root():
+    assert 0 < only(lambda x: (x - x.mean()).square().mean().sqrt(), half(100, 100, 100)).radius < 1
+
+
+def test_a_subnormal_may_be_flushed_except_in_float16():
+    assert is_inside(torch.zeros(1), only(lambda x: x * 1e30, torch.tensor([1e-40])))
+    assert not is_inside(torch.zeros(1), only(lambda x: x * 1024, torch.tensor([1e-6]).half()))
+
+
+def test_only_the_products_that_are_not_zero_are_counted():
+    one_hot = F.one_hot(torch.tensor(5), 10_000).float()
+    assert only(torch.dot, one_hot * 3, torch.ones(10_000)).radius < 1e-6
+
+
+def test_a_choice_is_unsure_only_where_intervals_overlap():
+    x = torch.stack([half(1, 1.0078125, 0), half(1, 2, 0)])
+    assert only(lambda x: x.argmax(1), x).radius.tolist() == [0, 0]
+    assert only(lambda x: (x * 3).argmax(1), x).radius.tolist() == [inf, 0]
+    assert only(lambda x: (x * 3).argsort(1), x).radius.tolist() == [[0, inf, inf], [0, 0, 0]]
+    assert only(lambda x: torch.arange(3.0)[(x * 3).argmax(1)], x).radius.tolist() == [inf, 0]
+    assert only(lambda x: torch.where(x * 3 > 3, 5.0, 1.0), x).radius[1].tolist() == [4, 0, 0]
+    (gradient,) = enclose_gradients(lambda x: (x * 3).amax(1), [x], {}, [0], half(1, 1))
+    assert gradient.radius.isinf().any(1).tolist() == [True, False]
+
+
+def test_only_a_stable_sort_decides_a_tie():
+    x = torch.tensor([1, 1, 0])
+    assert only(lambda x: x.argsort(stable=True), x).radius.tolist() == [0, 0, 0]
+    assert only(lambda x: x.topk(1).indices, x).radius.tolist() == [inf]
+
+
+def test_a_branch_in_python_on_an_unsure_value_loses_everything():
+    def branching(x):
+        return x if (x * 3).sum() > 3 else -x
+
+    assert (only(branching, half(2)).radius, only(branching, half(1)).radius) == (0, inf)
+
+
+def test_integers_are_exact_and_wrap():
+    enclosure = only(torch.sum, torch.tensor([2**62, 2**62, 1]))
+    assert (enclosure.value.item(), enclosure.radius.item()) == (1 - 2**63, 0)
+
+
+def test_operands_are_not_changed_and_an_unused_one_has_no_gradient():
+    x = torch.ones(2)
+    assert only(lambda x: x.mul_(2), x).value.tolist() == [2, 2]
+    used, unused = enclose_gradients(lambda x, _, y: (y, -x), [x, None, x], {}, [0, 2], x, through=1)
+    assert (x.tolist(), used.value.tolist(), unused.value.tolist()) == ([1, 1], [-1, -1], [0, 0])
+
+
+@pytest.mark.parametrize(
+    "function, error, words",
+    [
+        (F.dropout, UnknownStepError, "bernoulli.* is random"),
+        (torch.lgamma, UnknownStepError, "aten.lgamma"),
+        (lambda x: x * x.sum().item(), UnknownStepError, "out of torch"),
+        (lambda x: torch.tensor((x * 3).tolist()), UnknownStepError, "out of torch"),
+        (lambda x: torch.from_numpy(np.exp(x.numpy())), UnknownStepError, "NumPy"),
+        (lambda x: x[:1].expand(2**20, 1) + x[:1].expand(2**20), TooLargeError, "aten.add"),
+        (lambda x: x @ x[:2], RuntimeError, "size"),
+    ],
+)
+def test_what_cannot_be_followed_is_refused(function, error, words):
+    with pytest.raises(error, match=words):
+        enclose(function, [torch.ones(3)])
+
+
+def test_bits_become_a_tensor():
+    assert to_tensor(np.array([0x3FC0], np.uint16), "bfloat16").tolist() == [1.5]
+
+
+def test_the_row_formulas_import_no_compiler():
+    script = """
+import inspect, sys, torch
+from spec_impl import reference
+from spec_impl.enclosure import enclose, enclose_gradients
+
+for name, formula in reference.functions().items():
+    if name.endswith("_formula"):
+        operands = [torch.ones(2, 3).half() for key in inspect.signature(formula).parameters if key in "x weight bias"]
+        (result,) = enclose(formula, operands)
+        enclose_gradients(formula, operands, {}, [0], result.value.half())
+assert not {"sympy", "torch._dynamo"} & set(sys.modules)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
