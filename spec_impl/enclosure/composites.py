@@ -122,6 +122,12 @@ def _attention(
     return torch.dropout(scores.softmax(-1).to(value.dtype), dropout_p, True) @ value
 
 
+def _multi_head(*arguments: Any, need_weights: bool = True, **keywords: Any) -> tuple[Tensor, Tensor | None]:
+    """Asked for its weights, torch computes attention in plain steps."""
+    result, weights = torch.nn.functional.multi_head_attention_forward(*arguments, **keywords | {"need_weights": True})
+    return result, weights if need_weights else None
+
+
 def _max_pool(
     input: Tensor,
     kernel_size: Any,
@@ -154,5 +160,6 @@ REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "one_hot": _one_hot,
     "glu": lambda input, dim=-1: input.chunk(2, dim)[0] * input.chunk(2, dim)[1].sigmoid(),
     "scaled_dot_product_attention": _attention,
+    "multi_head_attention_forward": _multi_head,
     **{f"max_pool{rank}d": partial(_max_pool, rank=rank) for rank in (1, 2, 3)},
 }

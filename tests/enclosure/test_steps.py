@@ -80,6 +80,13 @@ def test_a_layer_holds_torchs_kernels_and_no_scaled_ones(name, dtype, fault):
         assert not is_inside(found * fault, enclosure)
 
 
+def test_a_module_is_a_formula():
+    torch.manual_seed(0)
+    module, x = torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval(), torch.randn(2, 4, 8)
+    assert is_inside(module(x), only(module, x))
+    assert not is_inside(module(x) * 1.01, only(module, x))
+
+
 def test_a_cast_demands_its_precision():
     x = half(1, 3, 7)
     plain = (x + 100) - 100.5
