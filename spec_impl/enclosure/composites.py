@@ -124,7 +124,8 @@ def _attention(
 
 def _multi_head(*arguments: Any, need_weights: bool = True, **keywords: Any) -> tuple[Tensor, Tensor | None]:
     """Asked for its weights, torch computes attention in plain steps."""
-    result, weights = torch.nn.functional.multi_head_attention_forward(*arguments, **keywords | {"need_weights": True})
+    keywords["need_weights"] = True
+    result, weights = torch.nn.functional.multi_head_attention_forward(*arguments, **keywords)
     return result, weights if need_weights else None
 
 
