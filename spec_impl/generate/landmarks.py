@@ -13,7 +13,7 @@ from spec_impl import exact
 from spec_impl.formats import ONE, FloatFormat, Index, Ranks, power_of_two
 from spec_impl.generate import values
 from spec_impl.oracle import ElementInputs, any_of
-from spec_impl.spec.model import RESULT
+from spec_impl.spec.model import BY_ELEMENT, RESULT
 from spec_impl.spec.signature import Signature
 
 _MOST_EDGES = 24  # for each operand
@@ -27,7 +27,9 @@ def is_approximated(signature: Signature) -> bool:
     rows = (row for clause in signature.operator.clauses for row in clause.rows if signature.has(row))
     is_real = isinstance(signature.fmt, FloatFormat) and signature.result == signature.fmt and not signature.own_formats
     tolerances = [row.has_tolerance for row in rows if row.output == RESULT and row.rounds_reference]
-    return is_real and any(tolerances) and len(signature.operator.operands) < 3
+    return (
+        signature.operator.kind in BY_ELEMENT and is_real and any(tolerances) and len(signature.operator.operands) < 3
+    )
 
 
 def landmarks(signature: Signature, output: str, rng: Generator) -> Ranks:
