@@ -234,6 +234,7 @@ class Checker:
         return None
 
     def writer(self, call: Call, clause: Clause, position: int | None = None, why: str = "") -> Writer:
+        self.target.turn_to(call.operator)
         return Writer(self.target.adapter, call, why or clause.statements[0], position)
 
     def probe(self, call: Call) -> Trouble | None:

@@ -54,9 +54,6 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
     troubles = 0
     calls = check.function(checker.signature, checker.rng(clause.check))
     for number, asked in enumerate(_for_target(checker, clause, calls)):
-        if target.adapter.impl and asked.call.operator != checker.signature.operator.name:
-            result.refuse("the rule is about several operators, and the target is one function")
-            return
         obstacle = probed(asked.probe) if asked.probe else None
         if obstacle and not obstacle.is_fatal and _is_declined(checker, clause, asked, obstacle):
             if isinstance(check, Writing) and not number:  # the target lacks the whole form

@@ -12,7 +12,7 @@ from spec_impl.check.rules.kinds import DeviceMonitor
 from spec_impl.errors import UsageError, unknown
 from spec_impl.results import Report
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.model import SHARED, Clause, Operator
+from spec_impl.spec.model import SHARED, Clause, Kind, Operator
 from spec_impl.targets.closures import carried
 from spec_impl.targets.cpp import load_cpp
 from spec_impl.targets.launch import interpreter
@@ -153,7 +153,22 @@ def _added(catalog: Catalog) -> list[str]:
 
 
 def _operators(tasks: Sequence[Task]) -> set[str]:
-    return {task.signature.operator.name for task in tasks}
+    """Without the topics, which have no function of their own."""
+    return {task.signature.operator.name for task in tasks if task.signature.operator.kind is not Kind.TOPIC}
+
+
+def _has_topic(tasks: Sequence[Task]) -> bool:
+    return any(task.signature.operator.kind is Kind.TOPIC for task in tasks)
+
+
+def _operator_of(catalog: Catalog, function: UserFunction, tasks: Sequence[Task]) -> str:
+    """The one that is selected, or else the one whose name it has."""
+    if selected := _operators(tasks):
+        return selected.pop()
+    if function.name.lower() not in catalog.specified:
+        hint = f"select that one too, as in `opspec check add {tasks[0].signature.operator.name} --impl {function}`"
+        raise UsageError(f"which operator does `{function.name}` implement? None has that name", hint)
+    return function.name.lower()
 
 
 def _with_cpp(catalog: Catalog, request: Request, terms: Terms, baseline: Report | None) -> Prepared:
@@ -180,7 +195,10 @@ def _with_functions(catalog: Catalog, request: Request, target: Target, baseline
     about = {"impl": ", ".join(map(str, given))}
     if len(given) == 1 and isinstance(function := given[0], UserFunction):
         target.adapter = replace(target.adapter, impl=function)
-        return Prepared(target, _for_one_function(catalog, request, function), about)
+        tasks = _for_one_function(catalog, request, function)
+        if _has_topic(tasks):
+            target.functions = {_operator_of(catalog, function, tasks): function}
+        return Prepared(target, tasks, about)
 
     matches, libraries = Matches(catalog), [item for item in given if isinstance(item, Library)]
     for item in given:
@@ -195,9 +213,9 @@ def _with_functions(catalog: Catalog, request: Request, target: Target, baseline
     earlier = [name for name in baseline.matched if name in catalog.operators] if baseline and libraries else []
     target.functions = {name: LostFunction(libraries[0], name) for name in earlier} | matches.functions
     tasks = _for_each_function(catalog, request, list(target.functions))
-    if unchecked := named.keys() - _operators(tasks):
+    if (unchecked := named.keys() - _operators(tasks)) and not _has_topic(tasks):
         raise UsageError(f"nothing selected is about {named[min(unchecked)]}", "select it, or leave out its --impl")
-    target.turn_to(tasks[0].signature.operator.name)
+    target.turn_to(next(iter(target.functions)) if _has_topic(tasks) else tasks[0].signature.operator.name)
     matched = {name: item.name for name, item in matches.functions.items()}
     return Prepared(target, tasks, about, matched, matches.passed_over)
 

@@ -28,7 +28,7 @@ def fitted_case(case: Case, terms: Terms) -> Case:
     if not (found := fitted_layout(case.call, case.forms, case.shape, terms)):
         return case
     forms, shape = found
-    if (index := _refilled(case.index, forms, shape)) is None:
+    if (index := _refilled(case.index, forms, shape, _MOST_CALLS)) is None:
         return case
     if (destination := case.destination) and destination.view:
         destination = replace(destination, view=_view_of_rank(destination.view, len(case.shape), len(shape)))
@@ -36,9 +36,8 @@ def fitted_case(case: Case, terms: Terms) -> Case:
 
 
 def fitted_call(call: Call, terms: Terms) -> Call:
-    """The same for a call that a rule has made, if its operands are contiguous."""
-    is_plain = all(item.view == CONTIGUOUS and item.passed != "shared" for item in call.operands.values())
-    if not (call.is_elementwise and is_plain) or terms.admits(call):
+    """The same for a call that a rule has made."""
+    if not call.is_elementwise or terms.admits(call):
         return call
     if not all(_broadcasts(item.shape, call.shape) for item in call.operands.values()):
         return _scaled(call, terms)
@@ -47,14 +46,20 @@ def fitted_call(call: Call, terms: Terms) -> Call:
         return call
     forms, shape = found
     numbers = np.arange(len(call) * prod(call.shape)).reshape(len(call), *call.shape)
-    if (index := _refilled(numbers, forms, shape)) is None:
+    if (index := _refilled(numbers, forms, shape, pieces=1)) is None:  # a rule may expect only one call
         return call
     operands = {}
     for (name, item), form in zip(call.operands.items(), forms, strict=True):
         ranks = np.expand_dims(item.ranks, tuple(range(1, 1 + len(call.shape) - len(item.shape))))
         column = np.broadcast_to(ranks, (*numbers.shape, item.fmt.parts)).reshape(-1, item.fmt.parts)
         operands[name] = form.operand(item.fmt, column, index)
-    return replace(call, operands=operands, shape=shape)
+    fitted = replace(call, operands=operands, shape=shape)
+    for name in (name for name, item in call.operands.items() if item.passed == "shared"):
+        own, memory = operands[name], next(iter(operands.values())).memory()
+        if own.view.place(own.shape).places().max() >= memory.shape[0]:
+            return call
+        fitted = fitted.with_shared(name, own.shape, own.view)
+    return fitted
 
 
 def _scaled(call: Call, terms: Terms) -> Call:
@@ -102,14 +107,14 @@ def _array(form: Form, shape: Shape) -> Array | None:
     return Array(own[lacking:], None if form.view == CONTIGUOUS else form.view.place(own).strides[lacking:])
 
 
-def _refilled(index: Index, forms: Forms, shape: Shape) -> Index | None:
+def _refilled(index: Index, forms: Forms, shape: Shape, pieces: int) -> Index | None:
     """The numbers of a stack of calls, in calls of `shape`. It is None if the forms could not hold them."""
     if not index.size:
         return None if prod(shape) else index.reshape(len(index), *shape)
     most_calls = max(1, max(_ROOM, index.size) // max(prod(shape), 1))
     tied = {form for form in forms if form.broadcast or form.view.repeats_elements}
-    if not tied:  # each call's numbers are repeated, or shared out among several calls
-        calls = min(-(-index[0].size // max(prod(shape), 1)), _MOST_CALLS)
+    if not tied:  # each call's numbers are repeated, or shared out among up to `pieces` calls
+        calls = min(-(-index[0].size // max(prod(shape), 1)), pieces)
         places = np.arange(calls * prod(shape))
         return index.reshape(len(index), -1)[:most_calls].take(places, 1, mode="wrap").reshape(-1, *shape)[:most_calls]
     index = index[:most_calls]
@@ -150,10 +155,11 @@ def _broadcasts(shape: Shape, to: Shape) -> bool:
 
 
 def _form_of(operand: Operand, shape: Shape) -> Form:
-    if operand.passed != "array" or operand.shape == shape:
+    if operand.passed not in ("array", "shared"):
         return Form(operand.passed)
-    if not operand.shape:
+    if shape and not operand.shape:
         return Form("0-d")
     own = _shape_of_rank(operand.shape, len(shape))
     broadcast = tuple(axis for axis, size in enumerate(shape) if own[axis] != size)
-    return Form(broadcast=broadcast, is_squeezed=len(operand.shape) < len(shape))
+    view = _view_of_rank(operand.view, len(operand.shape), len(shape))
+    return Form(view=view, broadcast=broadcast, is_squeezed=len(operand.shape) < len(shape))

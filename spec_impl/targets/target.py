@@ -124,9 +124,11 @@ class Target:
             raise UsageError(f"cannot run {self.python}: {error.strerror}", "give --python an interpreter") from None
 
     def left_out(self, call: Call) -> Trouble | None:
-        """Why the terms keep the call from being sent, if they do."""
+        """Why the options keep the call from being sent, if they do."""
         if self.terms.without and (features := [name for name in call.features if name in self.terms.without]):
             return Trouble("refused", LEFT_OUT, feature=features[0], is_left_out=True)
+        if self.functions and call.operator not in self.functions:  # a topic's rules call several operators
+            return Trouble("refused", "no --impl is for that operator", feature=call.operator, is_left_out=True)
         if not self.terms.admits(call):
             return Trouble("refused", NOT_ASSUMED, feature="calls that do not meet the assumption", is_left_out=True)
         return None
@@ -134,6 +136,7 @@ class Target:
     def run(self, call: Call) -> Outcome:
         if left_out := self.left_out(call):
             return Outcome(call, [], left_out)
+        self.turn_to(call.operator)
         if isinstance(process := self._restart(), Trouble):
             return Outcome(call, [], process)
         program = source.program(self.adapter, call)

@@ -77,7 +77,7 @@ def results(*verdicts):
 def test_a_right_kernel_is_checked_in_full(run):
     done = run("add", "--assume", BY_EIGHT, op="add", dtype="float32")
     assert done.status == 0 and "left out by --assume" in done.out
-    shared = ("layouts", "call-forms", "scalar-rounding", "bad-broadcast", "same-in-every-layout")
+    shared = ("layouts", "call-forms", "scalar-rounding", "bad-broadcast", "shared-operands", "same-in-every-layout")
     assert {f"conventions.{name}" for name in shared} <= results("pass").keys()
     assert not [clause for clause in results("unsupported", "not-run") if re.match(r"add\.(?!grad)", clause)]
 
@@ -157,3 +157,14 @@ def test_a_backward_pass_that_overwrites_dout(tmp_path):
     assert fault.clause == "conventions.operands-unchanged" and repro_fails(fault)
     assert "--allow reuses-dout" in fault.counterexample.expected["text"]
     assert "negative.grad" in faults("ignores_strides", allow="reuses-dout")
+
+
+def test_promotion_is_checked_through_the_users_functions(run, opspec):
+    Path("mixed.py").write_text("def add(x, y): return x + y\ndef maximum(x, y): return x.clip(y).astype(x.dtype)")
+    options = ["check", "promotion.arrays", "--target", "numpy", "--dtype", "int8", "--json", "r.json", "--impl"]
+    alone = opspec(*options, "mixed.py:add")
+    assert alone.status == 0 and "no --impl is for that operator" in alone.out
+    assert opspec(*options, "mixed.py").status == 1
+    (fault,) = results(*FAULTS).values()
+    assert fault.counterexample.call.startswith("maximum(") and "maximum" in fault.counterexample.repro
+    assert repro_fails(fault)
