@@ -16,6 +16,7 @@ from spec_impl.terms import Terms, facts_of_call
 from spec_impl.views import CONTIGUOUS, View
 
 _ROOM = 2**21  # elements, to which a call or a stack of calls may always grow
+_RULE_ROOM = 2**14  # the same for a rule's call, whose every element is judged in exact arithmetic
 _MOST_CALLS = 2**12  # into which long ones are split
 
 Forms = tuple[Form, ...]
@@ -45,6 +46,8 @@ def fitted_call(call: Call, terms: Terms) -> Call:
     if not (found := fitted_layout(call, own_forms, call.shape, terms)):
         return call
     forms, shape = found
+    if prod(shape) > max(_RULE_ROOM, 2 * call.size):
+        return call
     numbers = np.arange(len(call) * prod(call.shape)).reshape(len(call), *call.shape)
     if (index := _refilled(numbers, forms, shape, pieces=1)) is None:  # a rule may expect only one call
         return call
@@ -111,23 +114,22 @@ def _refilled(index: Index, forms: Forms, shape: Shape, pieces: int) -> Index | 
     """The numbers of a stack of calls, in calls of `shape`. It is None if the forms could not hold them."""
     if not index.size:
         return None if prod(shape) else index.reshape(len(index), *shape)
-    most_calls = max(1, max(_ROOM, index.size) // max(prod(shape), 1))
+    most_calls = max(1, max(_ROOM, index.size) // prod(shape))
+    index, size = index[:most_calls], index[0].size
     tied = {form for form in forms if form.broadcast or form.view.repeats_elements}
     if not tied:  # each call's numbers are repeated, or shared out among up to `pieces` calls
-        calls = min(-(-index[0].size // max(prod(shape), 1)), pieces)
-        places = np.arange(calls * prod(shape))
-        return index.reshape(len(index), -1)[:most_calls].take(places, 1, mode="wrap").reshape(-1, *shape)[:most_calls]
-    index = index[:most_calls]
+        places = np.arange(min(-(-size // prod(shape)), pieces) * prod(shape))
+        return index.reshape(-1, size).take(places % size, axis=1).reshape(-1, *shape)[:most_calls]
     if any(form.view.is_overlapping for form in tied):  # a number for each place in its memory
         if len(tied) > 1:
             return None
         form = tied.pop()
         places = np.broadcast_to(form.view.place(form.shape_in(shape)).places(), shape)
-        return index.reshape(len(index), -1).take(places, 1, mode="wrap")
+        return index.reshape(-1, size).take(places % size, axis=1)
     while index.ndim - 1 != len(shape):
         index = index[:, 0] if index.ndim - 1 > len(shape) else index[:, None]
-    for axis, size in enumerate(shape, start=1):
-        index = index.take(np.arange(size), axis, mode="wrap")
+    for axis, length in enumerate(shape, start=1):
+        index = index.take(np.arange(length) % index.shape[axis], axis)
     return index
 
 
