@@ -12,7 +12,7 @@ from spec_impl.errors import UsageError, keeping
 from spec_impl.results import Result, Stage, Sweep
 from spec_impl.spec.model import BY_ELEMENT, RESULT, Clause
 from spec_impl.spec.signature import Signature
-from spec_impl.sweep.estimates import has_estimates
+from spec_impl.sweep.screens import choose_screen
 from spec_impl.sweep.share import Limits, Share, Swept, sweep_share
 from spec_impl.targets.target import Target
 
@@ -33,7 +33,7 @@ def obstacle(task: Task) -> str:
     if count_inputs(task.signature) > 2**_MOST_BITS:
         return f"more than 2^{_MOST_BITS} inputs"
     is_long = count_inputs(task.signature) > Limits.unscreened
-    if is_long and _sets_an_option(task.signature) and not has_estimates(task.signature):
+    if is_long and _sets_an_option(task.signature) and not choose_screen(task.signature):
         return "an optional argument would leave too many inputs to the exact reference"
     if task.signature.result.parts > 1:
         return "a complex result"
@@ -91,8 +91,7 @@ def sweep(
     unfinished = {
         (signature.operator.name, signature.fmt.name)
         for (signature, record), known in zip(sweeps.items(), checked, strict=True)
-        if _is_rounded(known)
-        and (record.reason or record.undecided or (record.screened and not has_estimates(signature)))
+        if _is_rounded(known) and (record.reason or record.undecided)
     }
     accuracy = [
         replace(record, exhaustive=record.key[:2] not in unfinished)

@@ -13,8 +13,8 @@ from spec_impl.spec.cells import Computed, Condition, Raises, Term
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import FLUSH, Clause, ClauseRow
 from spec_impl.sweep.blocks import Array
-from spec_impl.sweep.estimates import MARGIN
 from spec_impl.sweep.regions import Region
+from spec_impl.sweep.screens import MARGIN
 
 _BOUND_MARGIN = 2.0**-20  # relative
 

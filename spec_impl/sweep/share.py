@@ -9,15 +9,15 @@ import numpy as np
 from spec_impl.check import Checker, blame_layout
 from spec_impl.errors import keeping
 from spec_impl.formats import FloatFormat, Index, IntFormat
+from spec_impl.generate import is_approximated
 from spec_impl.oracle import Variants, floats_of
 from spec_impl.results import Accuracy, Result, Sweep, accuracy, tries
 from spec_impl.spec.model import Clause
 from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Array, Block
-from spec_impl.sweep.estimates import Estimated, Estimator, has_estimates
 from spec_impl.sweep.judging import Sample, blame, case_of, enter_wrong, judge, measure_only
 from spec_impl.sweep.regions import Region, regions
-from spec_impl.sweep.screens import choose_screen, disagreements
+from spec_impl.sweep.screens import Estimated, make_screen
 from spec_impl.sweep.settling import Settler
 from spec_impl.sweep.worst import Tally
 from spec_impl.targets.replies import Trouble
@@ -82,16 +82,10 @@ class _Sweeper:
             result.worsen(share.verdicts.get(result.clause, "not-run"))
         self.regions = regions(self.signature, share.clauses, share.variants)
         needs_screen = share.inputs > self.limits.unscreened and any(item.needs_screen for item in self.regions)
-        self._estimator, self._tally = None, None
-        if needs_screen and share.is_rounded and has_estimates(share.signature):
-            assert isinstance(self.signature.result, FloatFormat)
-            operands = self.signature.fmt if isinstance(self.signature.fmt, FloatFormat) else None
-            self._estimator, self._tally = Estimator(self.signature), Tally(operands, self.signature.result)
-        # Results that need not be correctly rounded seldom all equal another implementation's.
-        is_loose = self._estimator and any(row.has_tolerance for item in self.regions for row in item.requirements)
-        self._screen = choose_screen(share.signature, target.adapter) if needs_screen and not is_loose else ""
-        screen = self._screen or ("float64" if self._estimator else "")
-        self.counts = Sweep(self.signature.operator.name, self.signature.fmt.name, screen=screen)
+        self._screen = make_screen(self.signature, target.adapter) if needs_screen else None
+        name = self._screen.name if self._screen else ""
+        self._tally = Tally(self.signature) if name and share.is_rounded else None
+        self.counts = Sweep(self.signature.operator.name, self.signature.fmt.name, screen=name)
         self._worst: list[Sample] = []
         like = case_of(self.signature, self.regions[0].box.table(np.array([0]))).call
         self._stream = Stream(target, like, min(self.limits.block, share.inputs), path)
@@ -173,18 +167,19 @@ class _Sweeper:
 
         passed = region.passes(block, answer.got).ravel()
         passed[answer.raised] = False
-        estimated = None
-        if self._estimator and self._tally and region.needs_screen and region.is_about_reference and not answer.raised:
-            estimated = self._estimator.estimate(block, answer.got)
-            self._worst.append(sample(self._tally.pick(block, estimated)))
+        groups, estimated = [np.flatnonzero(~passed)], None
         # Where the target must raise, so may the screen.
-        if region.needs_screen and (region.must_raise or not self._screen):
-            passed &= estimated.is_nearest if estimated and not region.has_other_rule else False
-        groups = [np.flatnonzero(~passed)]
-        if region.needs_screen and self._screen and passed.any():
-            for positions in disagreements(self._screen, self.signature, block, answer.got):
-                groups.append(positions[passed[positions]])
-                passed[positions] = False
+        if region.needs_screen and self._screen and not region.must_raise:
+            estimated = self._screen.estimate(block, answer.got)
+            if self._tally and region.is_about_reference and not answer.raised:
+                self._worst.append(sample(self._tally.pick(block, estimated)))
+        if region.needs_screen:
+            is_trusted = not (region.has_other_rule and is_approximated(self.signature))
+            unlike = np.flatnonzero(passed & ~estimated.is_nearest if estimated and is_trusted else passed)
+            passed[unlike] = False
+            # There may be millions of zeros of the wrong sign, which must not crowd out the others.
+            is_zero = estimated.values[unlike] == 0 if estimated else np.zeros(len(unlike), bool)
+            groups += [unlike[is_zero], unlike[~is_zero]]
         count, by_flushing = block.size - sum(map(len, groups)), 0
         if region.flushed and not answer.raised:
             flushed = region.passes_flushed(block, answer.got).ravel()
@@ -192,7 +187,10 @@ class _Sweeper:
             by_flushing = block.size - count - sum(map(len, groups))
             self.counts.by_table += by_flushing
 
-        if region.needs_reference and not answer.raised:
+        is_settled_by_estimates = isinstance(self.signature.to, IntFormat) or (
+            self._tally and region.is_about_reference
+        )
+        if estimated and is_settled_by_estimates and not answer.raised:
             groups = [self._settle(region, block, answer.got, estimated, suspects) for suspects in filter(len, groups)]
         for suspects in filter(len, groups):
             if not region.needs_reference:
@@ -216,16 +214,14 @@ class _Sweeper:
         for clause in region.certain_clauses:
             self.checker.results[clause].count(count + by_flushing)
 
-    def _settle(self, region: Region, block: Block, got: Array, estimated: Estimated | None, suspects: Index) -> Index:
+    def _settle(self, region: Region, block: Block, got: Array, estimated: Estimated, suspects: Index) -> Index:
         """Counts the results that the estimates can judge, and returns the others."""
-        fmt, to = self.signature.fmt, self.signature.to
-        truncates = isinstance(fmt, FloatFormat) and isinstance(to, IntFormat) and self.counts.screen
-        if not (estimated or truncates) or not isinstance(fmt, FloatFormat):
+        if not isinstance(fmt := self.signature.fmt, FloatFormat):
             return suspects
         left: list[Index] = []
         for some in np.array_split(suspects, -(-len(suspects) // _AT_ONCE)):
             operands = [floats_of(fmt, ranks) for ranks in block.table(some).T]
-            values = estimated.values[some] if estimated else operands[0]
+            values = estimated.values[some]
             ranks = self.signature.result.from_array(got.ravel()[some])[:, 0]
             is_settled, broken = Settler(region, self.share.variants, operands, values, ranks).settle()
             if not left:
@@ -236,7 +232,7 @@ class _Sweeper:
                 judged = np.count_nonzero(is_settled) if clause in region.certain_clauses else failed
                 self.checker.results[clause].count(int(judged), int(failed))
                 if wrong.any():
-                    errors = estimated.errors[some] if estimated else np.abs(got.ravel()[some] - values)
+                    errors = estimated.errors[some] if self._tally else np.abs(got.ravel()[some] - values)
                     enter_wrong(self.checker, clause, block.table(some[wrong]), tries.grades_of(errors[wrong]))
             self.counts.screened += int(np.count_nonzero(is_settled))
             self.counts.failed += int(np.count_nonzero(np.any(list(broken.values()), axis=0) & is_settled))

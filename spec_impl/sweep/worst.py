@@ -6,8 +6,9 @@ import numpy as np
 
 from spec_impl.formats import FloatFormat, Index
 from spec_impl.results import Accuracy
+from spec_impl.spec.signature import Signature
 from spec_impl.sweep.blocks import Block
-from spec_impl.sweep.estimates import MARGIN, Estimated
+from spec_impl.sweep.screens import MARGIN, Estimated
 
 _MOST_TIED = 16  # in a block. More that are within the margin of the worst could raise the figure only by that margin.
 
@@ -15,8 +16,9 @@ _MOST_TIED = 16  # in a block. More that are within the margin of the worst coul
 class Tally:
     """It counts by the estimates. The reference then measures the results that it picks."""
 
-    def __init__(self, operands: FloatFormat | None, result: FloatFormat) -> None:
-        self._operands, self._result = operands, result
+    def __init__(self, signature: Signature) -> None:
+        assert isinstance(signature.result, FloatFormat)
+        self._operands, self._result = signature.fmt.part, signature.result
         self._measured = self._nearest = self._not_a_number = 0
 
     def pick(self, block: Block, estimated: Estimated) -> Index:
@@ -25,7 +27,7 @@ class Tally:
         starts = np.array([axis.start for axis in block.axes])
         is_finite = size < float(fmt.largest) * (1 + 2.0**-fmt.precision)
         is_normal = is_finite & (size >= float(fmt.smallest_normal))
-        if self._operands and self._operands.is_subnormal(starts).any():  # a region has all subnormals, or none
+        if self._operands.is_subnormal(starts).any():  # a region has all subnormals, or none
             is_normal[:] = False
         margin = MARGIN * 2**fmt.precision
         self._measured += (count := int(np.count_nonzero(is_normal)))

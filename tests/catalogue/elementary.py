@@ -79,7 +79,7 @@ def follows_approximate(x, approximate="none"):
     return spec_impl.gelu(x.float(), approximate=approximate).to(x.dtype)
 
 
-@wrong_values("cos", "float64", "value accuracy huge")
+@wrong_values("cos", "float64", "accuracy huge")
 def reduces_with_too_few_bits_for_the_worst_case(x):
     """A huge argument's remainder is right to 2^−100, which shows only where some 50 bits cancel."""
     return spec_impl.cos(x) + torch.where(x.abs() > 2.0**200, 2.0**-100, 0.0)

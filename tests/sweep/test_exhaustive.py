@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from checking import catalog, repro_fails
 
+import spec_impl
 from spec_impl.check import Checked, plan
 from spec_impl.formats import DTYPES, Real
 from spec_impl.oracle import Judge, Returned
@@ -15,8 +17,7 @@ from spec_impl.results import Result, Stage, merge, summary, to_json
 from spec_impl.spec.model import FLUSH, RESULT
 from spec_impl.stages import run_check
 from spec_impl.sweep import screens, share
-from spec_impl.sweep.blocks import Block
-from spec_impl.sweep.estimates import Estimator, has_estimates
+from spec_impl.sweep.blocks import Block, storage
 from spec_impl.sweep.exhaustive import count_inputs, obstacle, sweep
 from spec_impl.sweep.judging import case_of
 from spec_impl.sweep.matrix import matrix
@@ -131,17 +132,14 @@ def test_flushing_needs_no_reference():
 
 
 def test_the_audit_catches_a_screen_with_the_same_fault(monkeypatch):
-    def truncating(signature, block, fmt):
-        return np.trunc(np.divide(*block.operands(fmt))).astype("int8")
-
-    monkeypatch.setitem(screens._SCREENS, "spec_impl", truncating)
+    monkeypatch.setattr(screens, "_function", lambda *_: lambda x, y: np.trunc(x / y))
     _, counts, results = swept("truncates")
     assert counts.decided == 0 and counts.failed == counts.audit_failed > 0
     assert results["integer"].verdict == "fail"
 
 
 def test_what_is_undecided_does_not_pass(monkeypatch):
-    monkeypatch.setitem(screens._SCREENS, "spec_impl", lambda signature, block, fmt: np.zeros(block.shape, "int8"))
+    monkeypatch.setattr(screens, "_function", lambda *_: lambda x, y: 0 * x * y)
     report, counts, results = swept(None, limits=replace(SCREENED, decided=100))
     assert (counts.decided, counts.failed) == (100, 0)
     assert (results["integer"].verdict, results["integer"].undecided) == ("not-run", counts.undecided)
@@ -180,13 +178,39 @@ def test_jobs_do_not_change_the_report():
     assert to_json(reports[0]) == to_json(reports[1])
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int16"])
-def test_a_kernel_is_not_its_own_screen(dtype):
-    (task,) = plan(catalog(), ["remainder"], [dtype])
-    assert screens.choose_screen(task.signature, make_target().adapter) == "numpy"
+def kernel(signature, block):
+    fmt, to = signature.fmt, [getattr(torch, signature.to.name)] if signature.to else []
+    operands = [
+        torch.from_numpy(item.view(storage(fmt))).view(getattr(torch, fmt.name)) for item in block.operands(fmt)
+    ]
+    out = getattr(spec_impl, signature.operator.name)(*operands, *to, **signature.keywords)
+    return out.view(getattr(torch, storage(signature.result))).numpy()
+
+
+def is_nearest(signature, block, got, target="spec_impl"):
+    screen = screens.make_screen(signature, make_target(target).adapter)
+    assert screen.name != target
+    return screen.estimate(block, got).is_nearest
+
+
+@pytest.mark.parametrize("target", ["spec_impl", "torch"])
+@pytest.mark.parametrize("operator", ["remainder", "add", "multiply", "divide"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_screen_passes_the_nearest_float_and_neither_neighbour(operator, dtype, target):
+    signature = plan(catalog(), [operator], [dtype])[0].signature
     block = Block((range(20000, 20002), range(1, DTYPES[dtype].max_rank)))
-    ours = screens._kernel(task.signature, block, task.signature.fmt)
-    assert not any(map(len, screens.disagreements("numpy", task.signature, block, ours)))
+    got = kernel(signature, block)
+    assert is_nearest(signature, block, got, target).all()
+    assert not any(is_nearest(signature, block, got + step, target).any() for step in (-1, 1))
+
+
+@pytest.mark.parametrize("to", ["float8_e4m3fn", "float8_e5m2", "bfloat16", "int8", "uint64", "bool"])
+def test_a_screen_passes_one_result_of_a_cast(to):
+    (task,) = plan(catalog(), ["astype"], ["float16"], [to])
+    for block in Block((range(0x7C00),)), Block((range(-0x7C00, 0),)):
+        got = kernel(task.signature, block)
+        assert is_nearest(task.signature, block, got).all()
+        assert not is_nearest(task.signature, block, got ^ 1).any()
 
 
 @pytest.mark.parametrize("task", SCREENABLE.values(), ids=SCREENABLE)
@@ -194,18 +218,16 @@ def test_every_long_sweep_has_a_screen_that_agrees_with_the_kernel(task):
     signature, fmt = task.signature, task.signature.fmt
     starts = fmt.round(Real(1001, 3, negative=True)), fmt.round(Real(3)), fmt.round(Real(99))
     block = Block(tuple(range(start, start + 9) for start in starts[: len(signature.operator.operands)]))
-    got = screens._kernel(signature, block, fmt)
-    if screens.choose_screen(signature, make_target().adapter) == "numpy":
-        assert not any(map(len, screens.disagreements("numpy", signature, block, got)))
-    elif any(region.needs_screen for region in regions(signature, task.clauses, frozenset())):
-        assert has_estimates(signature) and Estimator(signature).estimate(block, got).is_nearest.all()
+    if any(region.needs_screen for region in regions(signature, task.clauses, frozenset())):
+        assert all(
+            is_nearest(signature, block, kernel(signature, block), name).all() for name in ("spec_impl", "torch")
+        )
 
 
 def test_an_integer_power_has_a_screen_for_negative_exponents():
     (task,) = plan(catalog(), ["pow"], ["int16"])
     block = Block((range(-3, 0), range(-4, 0)))
-    got = screens._kernel(task.signature, block, task.signature.fmt)
-    assert not screens.disagreements("numpy", task.signature, block, got)[0].size
+    assert is_nearest(task.signature, block, kernel(task.signature, block)).all()
 
 
 def test_estimates_find_the_worst_of_all_inputs_and_leave_none_undecided():
