@@ -115,7 +115,7 @@ def _refilled(index: Index, forms: Forms, shape: Shape, pieces: int) -> Index | 
     if not index.size:
         return None if prod(shape) else index.reshape(len(index), *shape)
     most_calls = max(1, max(_ROOM, index.size) // prod(shape))
-    index, size = index[:most_calls], index[0].size
+    index, size = index[:most_calls], prod(index.shape[1:])
     tied = {form for form in forms if form.broadcast or form.view.repeats_elements}
     if not tied:  # each call's numbers are repeated, or shared out among up to `pieces` calls
         places = np.arange(min(-(-size // prod(shape)), pieces) * prod(shape))
