@@ -26,8 +26,9 @@ class Effort(IntEnum):
 
 class Priority(IntEnum):
     ESSENTIAL = 0  # sent whatever the budget
-    USUAL = 1
-    SPARE = 2  # sent if work is left over
+    FIRST = 1  # a form of call that no other stands for
+    USUAL = 2
+    SPARE = 3  # sent if work is left over
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from spec_impl.assumptions import Array
 from spec_impl.formats import DTYPES, Format, Index, Ranks, Real
 from spec_impl.spec.model import BY_ELEMENT, RESULT
+from spec_impl.spec.shapes import size_of
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, Trait, View
 
@@ -18,6 +20,7 @@ Shape = tuple[int, ...]
 # another view of that array's memory.
 Passed = Literal["array", "scalar", "absent", "again", "shared"]
 
+NAMED_RESULT = f"{RESULT}."  # how each output of a tuple is named, before the name that its RFC gives it
 DESTINATION = "destination"  # the name of the array that is given as `out=`
 UNUSED = 77  # what memory holds where it has no element. It is no zero divisor, and no likely result.
 
@@ -76,6 +79,24 @@ class Destination:
         return bool(self.operand) and not self.is_in_place
 
 
+@dataclass(frozen=True)
+class Frame:
+    """How the operands of an array call fit together: a name for each axis, and a size for each name."""
+
+    axes: Mapping[str, tuple[str, ...]]  # for each operand. An axis may also be a number, or a formula such as `2*D`.
+    sizes: Mapping[str, int]
+
+    def shape_of(self, operand: str) -> Shape:
+        return tuple(size_of(axis, self.sizes) for axis in self.axes[operand])
+
+    def resized(self, sizes: Mapping[str, int]) -> "Frame":
+        return Frame(self.axes, {**self.sizes, **sizes})
+
+    def without(self, name: str) -> "Frame":
+        axes = {operand: tuple(axis for axis in own if axis != name) for operand, own in self.axes.items()}
+        return Frame(axes, {other: size for other, size in self.sizes.items() if other != name})
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     """One or more calls of an operator that differ only in their values."""
@@ -96,6 +117,11 @@ class Call:
     symbol: str = ""  # the Python operator with which it is written, in place of a function
     is_elementwise: bool = True
     parameters: Mapping[str, object] = field(default_factory=dict)  # their values, with the defaults that it leaves out
+    frame: Frame | None = None  # unless it is elementwise
+    # If the operator returns a tuple: each output, and the number of the one that `result`, `shape` and `dout` are for.
+    results: Mapping[str, tuple[Format, Shape]] = field(default_factory=dict)
+    through: int = 0
+    is_drawn: bool = False  # whether its sizes come from the seed, so that another run may make no call like it
 
     @staticmethod
     def of(
@@ -155,6 +181,15 @@ class Call:
     def shares_memory(self) -> bool:
         return any(item.passed == "shared" for item in self.operands.values())
 
+    @property
+    def fits_its_destination(self) -> bool:
+        """Whether an operand that the result is written into has its dtype, and room for it."""
+        if not (self.destination and self.destination.operand):
+            return True
+        operand = self.operands[self.destination.operand]
+        has_room = prod(self.shape) <= prod(operand.shape) if self.destination.view else self.shape == operand.shape
+        return has_room and operand.fmt == self.result
+
     def limited_to(self, traits: Collection[Trait]) -> "Call":
         """The same values, in the views that a framework can make."""
         views = {name: item.view.limited_to(traits) for name, item in self.operands.items() if item.view != CONTIGUOUS}
@@ -202,6 +237,17 @@ class Call:
         }
         return [name for name in has if has[name]]
 
+    @property
+    def facts(self) -> dict[str, object]:
+        """What an assumption can see of it."""
+        arrays = {
+            name: None
+            if item.passed == "absent"
+            else Array(item.shape, item.view.place(item.shape).strides if item.view.traits else None)
+            for name, item in self.operands.items()
+        }
+        return {**arrays, **self.parameters, **self.keywords}
+
     def in_symbols(self) -> str:
         """Such as `x // y`, `x //= y` or `abs(x)`."""
         first, *others = self.arguments()
@@ -228,9 +274,13 @@ class Call:
         return f"{self.operator}({', '.join(arguments)})"
 
     def spelled_for(self, output: str, operands: Mapping[str, str]) -> str:
-        if output == RESULT or "dout" not in operands:
-            return self.spelled(operands)
-        return f"gradient for {output} of {self.spelled(operands)}, with dout = {operands['dout']}"
+        spelled = self.spelled(operands)
+        if self.results:
+            about = list(self.results)[self.through] if output in self.gradients else output
+            spelled = f"{about.removeprefix(NAMED_RESULT)} of {spelled}"
+        if output not in self.gradients or "dout" not in operands:
+            return spelled
+        return f"gradient for {output} of {spelled}, with dout = {operands['dout']}"
 
     @property
     def size(self) -> int:
@@ -241,4 +291,4 @@ class Call:
     def outputs(self) -> dict[str, tuple[Format, Shape]]:
         """The format and shape that each output should have."""
         gradients = {name: (self.operands[name].fmt, self.operands[name].shape) for name in self.gradients}
-        return gradients or {RESULT: (self.result, self.shape)}
+        return gradients or dict(self.results) or {RESULT: (self.result, self.shape)}

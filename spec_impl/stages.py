@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from spec_impl.check import Checked, Task, check_tasks
 from spec_impl.errors import Interrupted, UsageError
-from spec_impl.results import Report, Stage, merge, summary, values_judged
+from spec_impl.results import TOO_WIDE, Report, Stage, merge, summary, values_judged
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
 from spec_impl.targets.target import NOT_ASSUMED, Target
 
@@ -102,6 +102,10 @@ def require_work_done(report: Report, accepts_undecided: bool) -> None:
         if is_refused and "impl" in report.target:
             hint += ". If the function needs certain shapes or parameters, declare them with --assume"
         raise UsageError(f"nothing was checked: {reason}", hint)
+    for result in report.results:
+        if result.reason.startswith(TOO_WIDE):
+            hint = "keep the formula's steps in a wider dtype, or check the operator in one"
+            raise UsageError(f"{result.clause} was not run for {result.op} in {result.dtype}: {result.reason}", hint)
     if report.sweeps and all(item.reason for item in report.sweeps):
         reasons = ", ".join(dict.fromkeys(item.reason for item in report.sweeps))
         raise UsageError(f"nothing was swept: {reasons}", "choose a narrow dtype that the target supports")

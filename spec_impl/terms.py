@@ -5,13 +5,9 @@ import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
-from spec_impl.assumptions import Array, Assumption, Facts, Sizes, fitted
+from spec_impl.assumptions import Assumption, Facts, Sizes, fitted
 from spec_impl.errors import UsageError, unknown
-
-if TYPE_CHECKING:  # the command line imports this file before it knows that it needs NumPy
-    from spec_impl.calls import Call, Shape
 
 FEATURES = ("strides", "broadcast", "scalars", "0-d", "empty", "gradients", "in-place", "out")
 LAYOUT_FEATURES = ("strides", "broadcast", "0-d", "empty")  # those that do not change how a call is written
@@ -61,17 +57,9 @@ class Terms:
     def assumptions(self) -> tuple[Assumption, ...]:
         return tuple(part for text in self.assume for part in Assumption.parse(text).parts())
 
-    @property
-    def numbers(self) -> set[int]:
-        return {number for item in self.assumptions for number in item.numbers}
-
     def holds(self, facts: Facts) -> bool:
         """Whether the assumptions do. One that names what a call lacks, such as `axis`, is about other operators."""
         return _hold(self.assumptions, facts)
-
-    def admits(self, call: "Call") -> bool:
-        """Whether the call meets the assumptions."""
-        return not self.assume or self.holds(facts_of_call(call))
 
     def fitted(self, sizes: Sizes, facts_for: Callable[[Sizes], Facts]) -> dict[str, int] | None:
         """The nearest sizes that meet the assumptions. These are added one by one, as each seldom needs much change."""
@@ -107,20 +95,6 @@ class Terms:
 
 
 DEFAULT_TERMS = Terms()
-
-
-def facts_of(shapes: Mapping[str, "Shape | None"], parameters: Mapping[str, object]) -> dict[str, object]:
-    """For contiguous operands. `parameters` include the defaults that a call leaves out."""
-    return {**{name: None if shape is None else Array(shape) for name, shape in shapes.items()}, **parameters}
-
-
-def facts_of_call(call: "Call") -> dict[str, object]:
-    shapes = {name: None if item.passed == "absent" else item.shape for name, item in call.operands.items()}
-    facts = facts_of(shapes, {**call.parameters, **call.keywords})
-    for name, item in call.operands.items():
-        if item.view.traits and item.passed != "absent":
-            facts[name] = Array(item.shape, item.view.place(item.shape).strides)
-    return facts
 
 
 def _hold(assumptions: Iterable[Assumption], facts: Facts) -> bool:

@@ -6,8 +6,7 @@ from unittest import mock
 
 from spec_impl import check
 from spec_impl.check.elementwise import driver
-from spec_impl.check.rows import driver as row_driver
-from spec_impl.generate import make_pool, make_row_pool
+from spec_impl.generate import make_pool
 from spec_impl.spec.catalog import Catalog
 
 catalog = cache(Catalog.load)
@@ -29,11 +28,7 @@ def sharing_pools():
         key = (str(signature), signature.budget, *names, *rows, str(rng.bit_generator.state))
         return remembered(key, lambda: make_pool(signature, names, rows, rng))
 
-    def by_row(signature, output, rows, rng, more):
-        key = (str(signature), signature.is_thorough, output, *rows, len(more), str(rng.bit_generator.state))
-        return remembered(key, lambda: make_row_pool(signature, output, rows, rng, more))
-
-    with mock.patch.object(driver, "make_pool", by_element), mock.patch.object(row_driver, "make_row_pool", by_row):
+    with mock.patch.object(driver, "make_pool", by_element):
         yield
 
 
@@ -49,7 +44,11 @@ def verdicts(results, *kinds):
 
 
 def repro_fails(result, *swaps):
-    """Run a counterexample's script in this process, after swapping pieces of its text for others."""
+    """Runs a counterexample's script in this process, after swapping pieces of its text for others.
+
+    A wrong value must fail the script's assertion. Any other exception is a fault of the script, unless the result is
+    about an exception.
+    """
     script = result.counterexample.repro
     for old, new in swaps:
         script = script.replace(old, new)
@@ -57,6 +56,11 @@ def repro_fails(result, *swaps):
         exec(compile(script, "<repro>", "exec"), {})
     except SystemExit as stop:
         return bool(stop.code)
-    except Exception:
+    except AssertionError:
+        return True
+    except Exception as error:
+        got = result.counterexample.got["text"]
+        if type(error).__name__ not in got and got != "an exception":
+            raise
         return True
     return False

@@ -6,9 +6,9 @@ import pytest
 
 from spec_impl.assumptions import Array, Assumption, fitted
 from spec_impl.errors import UsageError
-from spec_impl.terms import Terms, facts_of
+from spec_impl.terms import Terms
 
-FACTS = facts_of({"x": (3, 16), "weight": None}, {"axis": 1, "eps": 1e-5, "approximate": "tanh"})
+FACTS = {"x": Array((3, 16)), "weight": None, "axis": 1, "eps": 1e-5, "approximate": "tanh"}
 SIZES = (1, 3, 67, 129, 768, 1031, 11008, 128256)
 
 

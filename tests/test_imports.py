@@ -12,7 +12,7 @@ import pytest
 import spec_impl
 
 PACKAGE = Path(spec_impl.__file__).parent
-BASE = {"assumptions", "budget", "errors", "files", "stopwatch", "version"}
+BASE = {"assumptions", "budget", "errors", "files", "stopwatch", "terms", "version"}
 # Each part may import only parts above it, so no two can import each other.
 MAY_IMPORT = {
     **dict.fromkeys(sorted(BASE), ""),
@@ -22,16 +22,15 @@ MAY_IMPORT = {
     "reference": "exact formats",
     "views": "formats",
     "calls": "formats spec views",
-    "terms": "calls",
     "enclosure": "",
     "oracle": "exact formats spec reference calls enclosure",
-    "generate": "terms exact formats spec views calls oracle",
-    "targets": "terms formats spec views calls",
-    "results": "terms formats spec",
+    "generate": "exact formats spec views calls oracle",
+    "targets": "formats spec views calls",
+    "results": "formats spec",
     "symbolic": "spec",
-    "check": "terms exact formats spec reference views calls oracle generate targets results symbolic",
+    "check": "exact formats spec reference views calls enclosure oracle generate targets results symbolic",
     "sweep": "formats spec reference calls oracle generate targets results check",
-    "stages": "terms targets results check sweep",
+    "stages": "targets results check sweep",
     "vectors": "formats spec calls oracle generate check",
     "explain": "exact formats spec calls oracle generate targets check",
     "authoring": "exact formats spec oracle generate targets check",
@@ -41,7 +40,7 @@ MAY_IMPORT = {
     "testing": "spec targets results check sweep stages authoring report report_files",
     "kernels": "",
     "bench": "kernels targets",
-    "cli": "terms formats spec targets results symbolic check sweep stages vectors explain authoring report "
+    "cli": "formats spec targets results symbolic check sweep stages vectors explain authoring report "
     "report_files bench",
     "__init__": "kernels",
     "__main__": "cli",

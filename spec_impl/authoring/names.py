@@ -20,7 +20,7 @@ def require_names(rfc: Rfc) -> None:
         for target in operator.calls.keys() - ADAPTERS.keys():
             raise SpecError.at(operator.place, unknown("target", target, ADAPTERS))
         _require_checks(operator, clauses)
-        if operator.kind is Kind.CONTRACTION:
+        if operator.kind in (Kind.CONTRACTION, Kind.ARRAY):
             _require_function(operator, operator.name, operator.place)
         for row in (row for clause in clauses for row in clause.rows):
             for name in _functions_named(row):

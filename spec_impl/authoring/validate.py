@@ -9,7 +9,7 @@ import numpy as np
 from spec_impl.authoring.names import require_names
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import Ranks, Real, encode, value_text
-from spec_impl.generate import edge_rows, is_approximated, landmarks, values
+from spec_impl.generate import ArrayLayouts, edge_rows, is_approximated, landmarks, values
 from spec_impl.oracle import (
     ElementInputs,
     Expectation,
@@ -20,6 +20,7 @@ from spec_impl.oracle import (
     Returned,
     StuckReferenceError,
     any_of,
+    require_formula,
 )
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.cells import parse_rows
@@ -40,7 +41,9 @@ def validate(rfc: Rfc) -> list[SpecError]:
         require_names(rfc)
         for operator in rfc.operators:
             clauses = [clause for clause in rfc.clauses if clause.operator == operator.name]
-            if not any(clause.is_requirement for clause in clauses):
+            if operator.kind is Kind.ARRAY:  # the shared clauses on formulas are enough
+                _try_formula(operator)
+            elif not any(clause.is_requirement for clause in clauses):
                 raise SpecError(operator.place, f"`{operator.name}` has no MUST or SHOULD clause")
             if operator.kind in WITH_TABLES:
                 faults += _operator_faults(operator, clauses)
@@ -56,6 +59,14 @@ def valid_catalog(extra: Sequence[Path], about: Iterable[str] = ()) -> Catalog:
         if faults := validate(rfc):
             raise faults[0]
     return catalog
+
+
+def _try_formula(operator: Operator) -> None:
+    for signature in (signature for fmt in operator.dtypes for signature in Signature.all_of(operator, fmt)):
+        layouts = ArrayLayouts(signature, np.random.default_rng(0))
+        if not (layout := layouts.fitted(layouts.plain)):
+            raise SpecError(operator.place, f"no small sizes meet the `where` of `{operator.name}` in {signature.name}")
+        require_formula(signature, layout.frame)
 
 
 def _operator_faults(operator: Operator, clauses: list[Clause]) -> list[SpecError]:

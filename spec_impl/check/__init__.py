@@ -10,8 +10,9 @@ from spec_impl.check.measuring import measure, output_name
 from spec_impl.check.planning import Task, formats_named, gradients_required, plan
 from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
-from spec_impl.check.rules.contractions import must_raise
+from spec_impl.check.rules.contractions import deciding_check
 from spec_impl.check.rules.kinds import Agreement, Blame, OwnCalls, RuleCall
+from spec_impl.check.rules.rows import calls_in_layouts
 from spec_impl.check.run import Checked, check_task, check_tasks, report_any_crash
 from spec_impl.check.writer import in_words
 
@@ -29,17 +30,18 @@ __all__ = [
     "Run",
     "Task",
     "blame_layout",
+    "calls_in_layouts",
     "check_task",
     "check_tasks",
     "checks",
     "collect_garbage_rarely",
+    "deciding_check",
     "default_jobs",
     "formats_named",
     "grade_values",
     "gradients_required",
     "in_words",
     "measure",
-    "must_raise",
     "output_name",
     "plan",
     "prepare",

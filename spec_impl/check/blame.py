@@ -11,7 +11,6 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.rules.kinds import Blame, FormBlame
 from spec_impl.oracle import Expectation, Judge
 from spec_impl.results.tries import UNSTEADY
-from spec_impl.spec.model import Kind
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import LEFT_OUT
 
@@ -94,11 +93,8 @@ class InputBlame:
                 self._report(item, number, replace(call, dirty_heap=False), trouble)
 
     def _report(self, item: Expectation, number: int, call: Call, trouble: Trouble) -> None:
-        is_row = self._checker.signature.operator.kind is Kind.ROW
-        writer = self._checker.writer(call, item.clause, None if is_row else 0, item.row.text)
-        accepted = item.accepted(np.array([number]))
-        expected = None if is_row and accepted.has_values else accepted
-        example = writer.trouble(trouble, expected, item.row.may_raise)
+        writer = self._checker.writer(call, item.clause, 0, item.row.text)
+        example = writer.trouble(trouble, item.accepted(np.array([number])), item.row.may_raise)
         grade = self._checker.report_trouble(item.clause, call, trouble, writer, example)
         self._checker.troubled.setdefault((item.clause, item.row.output), {})[number] = grade
         if grade != UNSTEADY and number in self._basic and call.size == 1:

@@ -15,9 +15,9 @@ from spec_impl.calls import Call
 from spec_impl.check import repeats
 from spec_impl.check.ledger import Ledger
 from spec_impl.check.rules import checks
-from spec_impl.check.rules.kinds import Answered, Breach, Check, DeviceMonitor, Monitor
-from spec_impl.check.simpler_calls import halves_by_element, shrunk
-from spec_impl.check.smaller_shapes import smaller_calls
+from spec_impl.check.rules.kinds import Answered, Blame, Breach, Check, DeviceMonitor, Monitor
+from spec_impl.check.shrinking import Simpler, halves_by_element, plainer, shrink
+from spec_impl.check.simpler_arrays import smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.formats import Accepted, Mask
 from spec_impl.generate import effort_for
@@ -46,7 +46,7 @@ class Checker:
         signature = replace(signature, is_thorough=bool(target.adapter.impl), ulp_limit=target.terms.ulp)
         effort = Effort.QUICK if target.terms.is_quick else effort_for(signature)
         budget = Budget(effort, target.adapter.compiles_each_shape, target.adapter.is_compiled)
-        self.signature = replace(signature, budget=budget)
+        self.signature = replace(signature, budget=budget, terms=target.terms)
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {
@@ -91,6 +91,13 @@ class Checker:
             if isinstance(check := checks().get(clause.check), kind):
                 yield clause, check
 
+    def clause_with(self, check: str) -> Clause | None:
+        return next((clause for clause in self.clauses if clause.check == check), None)
+
+    @property
+    def clauses_on_layouts(self) -> list[Clause]:
+        return [clause for clause, _ in self.checks_of(Blame)]
+
     def run(self, call: Call) -> Outcome:
         """The shared clauses watch the call. One that is told where to write has a clause of its own to do that."""
         outcome = self.target.run(call)
@@ -108,8 +115,11 @@ class Checker:
         """For a call that is like a failing one, and may be shown in its place."""
         return repeats.usual_outcome(self.target, call) if self.is_unsteady else self.target.run(call)
 
-    def unsteady_values(self, failing: Sequence[tuple[Outcome, Mask]], output: str) -> list[Mask]:
-        found = repeats.unsteady_values(self.target, failing, output)
+    def unsteady_values(
+        self, failing: Sequence[tuple[Outcome, Mask]], output: str, is_first: bool = True
+    ) -> list[Mask]:
+        """Once a clause has a steady failure, its later ones are made again only a few times."""
+        found = repeats.unsteady_values(self.target, failing, output, is_first or self.is_unsteady)
         self.is_unsteady |= any(item.any() for item in found)
         return found
 
@@ -191,7 +201,9 @@ class Checker:
             example = writer.wrong_property(breach.output, breach.got, breach.expected, breach.assertion, breach.before)
             result.worsen(result.broken, self.confirmed(example, call, fails) if fails else example)
 
-    def watch(self, clause: Clause, monitor: Callable[[Answered], Iterator[Breach]], outcome: Outcome) -> None:
+    def watch(
+        self, clause: Clause, monitor: Callable[[Answered], Iterator[Breach]], outcome: Outcome, is_shrunk: bool = True
+    ) -> None:
         """Counts each breach against the clause, and shows the first in the plainest call that has one."""
 
         def breach_in(outcome: Outcome, number: int = 0) -> Breach | None:
@@ -205,8 +217,9 @@ class Checker:
                 result.worsen("variant")
             return None
 
-        def breach_of(call: Call) -> Breach | None:
-            return breach_in(self.target.run(call))
+        def breach_of(call: Call) -> tuple[Call, Breach] | None:
+            breach = breach_in(self.target.run(call))
+            return (call, breach) if breach else None
 
         result, ledger = self.results[clause], self.ledgers[clause]
         breaches = {number: found for number in range(len(outcome.replies)) if (found := breach_in(outcome, number))}
@@ -220,18 +233,16 @@ class Checker:
         if result.is_milder_than(result.broken):
             call = outcome.call.pick(number)
             # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
-            if (smaller := self._smaller_for(outcome)) and not self.target.adapter.is_compiled:
-                call, breach = shrunk(call, breach, breach_of, smaller)
+            if (smaller := self._smaller_for(outcome)) and is_shrunk and not self.target.adapter.is_compiled:
+                call, breach = shrink(call, breach, breach_of, [plainer, smaller, plainer])
             self.report_breach(clause, call, breach, fails=(lambda: bool(breach_of(call))) if smaller else None)
 
-    def _smaller_for(self, outcome: Outcome) -> Callable[[Call], Iterable[Call]] | None:
+    def _smaller_for(self, outcome: Outcome) -> Simpler | None:
         """A product of the wrong shape may have been written past its result, so no more such calls are made."""
-        kind = self.signature.operator.kind
-        if kind in BY_ELEMENT:
+        if self.signature.operator.kind in BY_ELEMENT:
             return halves_by_element
-        if kind is Kind.ROW or (kind is Kind.CONTRACTION and not outcome.has_wrong_shape):
-            return partial(smaller_calls, self.signature)
-        return None
+        is_harmful = self.signature.operator.kind is Kind.CONTRACTION and outcome.has_wrong_shape
+        return partial(smaller_calls, self.signature) if outcome.call.frame and not is_harmful else None
 
     def writer(self, call: Call, clause: Clause, position: int | None = None, why: str = "") -> Writer:
         self.target.turn_to(call.operator)

@@ -27,6 +27,7 @@ class Ledger:
     def __init__(self, signature: Signature, seed: int) -> None:
         self._signature, self._seed = signature, seed
         self._tries: tries.Tries = {}
+        self._right: tries.Tries = {}
         self._labels_left = _MOST_LABELLED_CALLS
         self._kinds: dict[str, list[str]] = {}  # for each form of call
         self._shares: defaultdict[str, dict[str, float]] = defaultdict(dict)  # by verdict or refusal, and by form
@@ -36,7 +37,7 @@ class Ledger:
         """Without the values that were sent, a key holds only for one seed and revision."""
         key = zlib.crc32(f"{self._signature} {name} {'' if arrays else (self._seed, REVISION)}".encode())
         for array in arrays:
-            key = zlib.crc32(array.tobytes(), key)
+            key = zlib.crc32(np.ascontiguousarray(array).data, key)
         return key
 
     def key_of(self, call: Call, output: str = "") -> int:
@@ -66,6 +67,10 @@ class Ledger:
             labels = dict(enumerate(list(labels.values())[:1]))
         tries.add(self._tries, key, Batch("call" if len(grades) == 1 else "input", grades.tobytes(), labels))
 
+    def note_right(self, key: int, count: int) -> None:
+        """For values that are all right. Only a broken clause keeps those, since any fault of another is a loss."""
+        self._right[key] = Batch("call" if count == 1 else "input", bytes([RIGHT]) * count)
+
     def note_inputs(
         self, key: int, grades: Grades, label: Callable[[int], Label] | None = None, best: Grades | None = None
     ) -> None:
@@ -86,6 +91,8 @@ class Ledger:
 
     def weigh(self, call: Call, shares: Mapping[str, float]) -> None:
         """`shares` says how much of the call had each verdict or refusal. Each form of call counts once."""
+        if call.is_drawn:
+            return
         form = _form(call)
         self._kinds[form] = _kinds(call)
         for name, share in shares.items():
@@ -102,7 +109,7 @@ class Ledger:
 
     def close(self, result: Result) -> Result:
         """The result, with all that a comparison needs."""
-        kept = self._tries
+        kept = self._right | self._tries if result.failed else self._tries
         if result.counterexample and result.counterexample.repeats and UNSTEADY not in tries.grades_in(kept):
             # Only the last test found that the fault does not repeat, so no try can be trusted to.
             kept = {key: _as_unsteady(batch, range(WRONG, UNSTEADY)) for key, batch in kept.items()}

@@ -8,7 +8,7 @@ from spec_impl.errors import UsageError
 from spec_impl.formats import DTYPES, Format, dtypes_named
 from spec_impl.oracle import reference_of
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.model import BY_ELEMENT, SHARED, Clause, Kind, Operator
+from spec_impl.spec.model import BY_ELEMENT, SHARED, WITH_TABLES, Clause, Kind, Operator
 from spec_impl.spec.signature import Signature
 
 
@@ -51,7 +51,10 @@ def formats_named(names: Sequence[str]) -> set[Format]:
 
 
 def gradients_required(clauses: Sequence[Clause], signature: Signature) -> list[str]:
-    """The operands for whose gradient a table has a requirement."""
+    """The operands whose gradient is required: by a table, or else by a rule for all that are floats."""
+    if signature.operator.kind not in WITH_TABLES:
+        is_required = any(clause.is_requirement and clause.is_about_gradient for clause in clauses)
+        return signature.float_operands if is_required else []
     outputs = {row.output for clause in clauses if clause.is_requirement for row in clause.rows if signature.has(row)}
     return [name for name in signature.operator.operands if name in outputs]
 
@@ -103,7 +106,9 @@ def _relates_gradients(own: Sequence[Clause], signature: Signature) -> bool:
     They need the reference's gradients, and cannot require those where the operator's own RFC does not.
     """
     operator = signature.operator
-    if operator.kind is Kind.ROW:  # whose one shared rule asks for no more than its own tables do
+    if operator.kind is Kind.ARRAY:
+        return bool(signature.float_operands)
+    if operator.kind is Kind.ROW:  # whose shared rules ask for no more than its own tables do
         return any(clause.is_about_gradient and clause.level == "MUST" and clause.rows for clause in own)
     return (
         operator.kind in BY_ELEMENT

@@ -19,15 +19,18 @@ _LEAST_REPEATS = 24  # of a clause's failing calls together
 _MOST_PROVED, _PROVING_REPEATS = 8, 64  # calls of an unsteady kernel that are found steady, and what that takes
 _COUNTED = 40  # repeats of a counterexample
 _LONGEST_CHEAP = 2**12  # elements
+_LARGE = 2**17  # elements, for which each repeat takes many milliseconds
 _SCRIPT_REPEATS = 1000
 
 
-def unsteady_values(target: Target, failing: Sequence[tuple[Outcome, Mask]], output: str) -> list[Mask]:
+def unsteady_values(
+    target: Target, failing: Sequence[tuple[Outcome, Mask]], output: str, is_thorough: bool
+) -> list[Mask]:
     """For each outcome, which of the wrong values in its flattened output may be others when the call is made again."""
 
     def differing(outcome: Outcome, wrong: Mask, repeats: int) -> Mask:
         first, differs = outcome.ranks(output), np.zeros(len(wrong), bool)
-        for turn in range(repeats):
+        for turn in range(repeats if outcome.call.size <= _LARGE else min(repeats, 4 if is_thorough else 1)):
             again = target.run(_on_other_heap(target.adapter, outcome.call) if turn % 2 == 0 else outcome.call)
             got = again.ranks(output)
             if first is None or got is None:
@@ -38,7 +41,7 @@ def unsteady_values(target: Target, failing: Sequence[tuple[Outcome, Mask]], out
                 break
         return differs & wrong
 
-    found = [differing(*item, -(-_LEAST_REPEATS // len(failing))) for item in failing]
+    found = [differing(*item, -(-_LEAST_REPEATS // len(failing)) if is_thorough else 2) for item in failing]
     if not any(item.any() for item in found):
         return found
     # Chance can give one wrong value twice. So now a value counts as steady only after many more repeats.

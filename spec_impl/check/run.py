@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from spec_impl.check.arrays import driver as arrays
 from spec_impl.check.blame import note_unsent
 from spec_impl.check.checker import Checker
 from spec_impl.check.compilers import check_compiler
@@ -13,21 +14,13 @@ from spec_impl.check.jobs import spread
 from spec_impl.check.measuring import output_name
 from spec_impl.check.planning import Task, gradients_required
 from spec_impl.check.prose import probe_by_rules, run_own_calls
-from spec_impl.check.rows import driver as rows
 from spec_impl.check.rules.kinds import Blame, OwnCalls
 from spec_impl.errors import keeping
-from spec_impl.oracle import Variants
+from spec_impl.oracle import Variants, has_formula
 from spec_impl.results import BROKEN, FAULTS, Accuracy, Result
-from spec_impl.spec.model import RESULT, SHARED, Clause, Kind
+from spec_impl.spec.model import BY_ARRAY, RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
-
-# Each holds some outputs to the tables. A kind that is not here has only prose clauses.
-_DRIVERS = {
-    Kind.ELEMENTWISE: elementwise.check_tables,
-    Kind.CAST: elementwise.check_tables,
-    Kind.ROW: rows.check_tables,
-}
 
 
 @dataclass(frozen=True)
@@ -71,6 +64,8 @@ def check_tasks(
 
 
 def check_task(target: Target, task: Task, seed: int) -> Checked:
+    if has_formula(task.signature):  # this imports torch, while the target's process is still importing its framework
+        import spec_impl.enclosure  # noqa: F401
     if not target.version:
         target.start()
     target.first_crash, target.controls = None, {}
@@ -89,7 +84,7 @@ def _check(checker: Checker, task: Task) -> Checked:
     target = checker.target
     # The shared clauses watch every call, so what they find must not depend on the clauses selected beside them.
     needed = task.clauses if any(clause.operator == SHARED for clause in task.wanted) else task.wanted
-    obstacles = _check_tables(checker, with_gradients=any(clause.is_about_gradient for clause in needed))
+    obstacles = _check_values(checker, with_gradients=any(clause.is_about_gradient for clause in needed))
     for clause, check in checker.checks_of(OwnCalls):
         if clause in needed and not obstacles.before(clause):
             run_own_calls(checker, clause, check)
@@ -121,12 +116,14 @@ def report_any_crash(checker: Checker, wanted: Sequence[Clause]) -> None:
     checker.report_trouble(clause, call, trouble, checker.writer(call, clause))
 
 
-def _check_tables(checker: Checker, with_gradients: bool) -> _Obstacles:
-    if not (driver := _DRIVERS.get(checker.signature.operator.kind)):
+def _check_values(checker: Checker, with_gradients: bool) -> _Obstacles:
+    kind = checker.signature.operator.kind
+    if kind is Kind.TOPIC:
         return _Obstacles(obstacle := probe_by_rules(checker), obstacle)
+    driver = arrays.check_values if kind in BY_ARRAY else elementwise.check_tables
     # Nothing is asked of the result of a cast that should be refused.
-    has_tables = any(clause.is_requirement and clause.rows for clause in checker.clauses)
-    obstacle = driver(checker, [RESULT]) if has_tables else None
+    has_values = kind in BY_ARRAY or any(clause.is_requirement and clause.rows for clause in checker.clauses)
+    obstacle = driver(checker, [RESULT]) if has_values else None
     checker.lacks_dtype = bool(obstacle and obstacle.is_refusal)
     # A target that lacks an argument has no gradient with it. Trying one would report all its gradients as refused.
     lacks_argument = checker.lacks_dtype and checker.signature.keywords

@@ -9,8 +9,9 @@ from spec_impl.calls import Call, Shape
 from spec_impl.errors import UsageError
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import Exact, Format, Index, IntFormat, Ranks, Real, array_text, encode, exact_text
-from spec_impl.oracle import Expectation, Judge, ReferenceCodeError, Returned, StuckReferenceError
-from spec_impl.spec.model import Clause
+from spec_impl.oracle import Expectation, Judge, Operands, ReferenceCodeError, Returned, StuckReferenceError
+from spec_impl.spec.model import RESULT, Clause
+from spec_impl.spec.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -122,3 +123,18 @@ def question_of(call: Call, output: str) -> str:
 
 def nested(texts: Sequence[str], shape: Shape) -> str:
     return str(np.array(texts, object).reshape(shape).tolist()).replace("'", "")
+
+
+def outputs_asked_for(signature: Signature, operands: Operands) -> list[str]:
+    """The result or, if `dout` is given, each gradient that the tables have."""
+    if "dout" not in operands:
+        return [RESULT]
+    operator = signature.operator
+    stated = {row.output for clause in operator.clauses for row in clause.rows if signature.has(row)}
+    if outputs := [name for name in operands if name in stated]:
+        return outputs
+    if prose := [item.id for item in operator.clauses if item.is_about_gradient and signature.fmt in item.rule_dtypes]:
+        raise UsageError(
+            f"the gradient of {operator.name} is a rule in prose", f"read it with `opspec show {prose[0]}`"
+        )
+    raise UsageError(f"no clause gives {operator.name} a gradient in {signature.fmt.name}", "leave out --dout")

@@ -11,11 +11,11 @@ from spec_impl.explain.answer import (
     Answer,
     exact_and_rounded,
     mark_by_tables,
+    outputs_asked_for,
     question_of,
     reference_values,
     rulings_of,
 )
-from spec_impl.explain.arrays import outputs_asked_for
 from spec_impl.formats import accepted_text
 from spec_impl.generate import Case, values
 from spec_impl.oracle import ElementInputs, Judge, Operands

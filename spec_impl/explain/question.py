@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spec_impl.errors import UsageError, unknown
-from spec_impl.explain import contractions, elementwise, rows
+from spec_impl.explain import arrays, elementwise
 from spec_impl.explain.answer import Answer
 from spec_impl.formats import Format, dtypes_named, typed
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.cells import Setting
-from spec_impl.spec.model import SHARED, Kind, Operator
+from spec_impl.spec.model import BY_ARRAY, SHARED, Kind, Operator
 from spec_impl.spec.signature import Signature
 
 
@@ -34,7 +34,7 @@ def explain(
     operator = catalog.operator(name)
     if operator.kind is Kind.TOPIC:
         raise UsageError(f"{operator.name} has only prose clauses", f"read them with `opspec show {operator.name}`")
-    may_be_left_out = len(operator.optional) if operator.kind is Kind.ROW else 0
+    may_be_left_out = len(operator.optional) if operator.kind in BY_ARRAY else 0
     if not 0 <= (count := len(operator.operands)) - len(texts) <= may_be_left_out:
         raise UsageError(
             f"{operator.name} takes {count} {'value' if count == 1 else 'values'}, not {len(texts)}",
@@ -46,15 +46,10 @@ def explain(
     signature = _signature(operator, fmt, to, settings)
     read = {operand: typed.read(text, signature.format_of(operand)) for operand, text in given.items()}
     operands = {operand: value.ranks for operand, value in read.items()}
-    match operator.kind:
-        case Kind.ROW:
-            clauses = [*operator.clauses, *catalog.clauses_of(SHARED)]
-            bad_axis = next((clause for clause in clauses if clause.check == "row_bad_axis"), None)
-            answers = rows.answers(signature, operands, axes, bad_axis)
-        case Kind.CONTRACTION:
-            answers = contractions.answers(signature, operands, axes)
-        case _:
-            answers = elementwise.answers(signature, operands, axes)
+    if operator.kind in BY_ARRAY:
+        answers = arrays.answers(signature, operands, axes, catalog.clauses_of(SHARED))
+    else:
+        answers = elementwise.answers(signature, operands, axes)
     return Explanation(fmt, list(dict.fromkeys(note for value in read.values() for note in value.notes)), list(answers))
 
 

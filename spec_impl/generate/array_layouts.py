@@ -1,104 +1,239 @@
-"""How the arrays of a row operator or a contraction are shaped and stored, before they have any values."""
+"""How the arrays of a call are shaped and stored, before they have any values.
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+Every kind of layout is offered whatever the seed. The seed chooses the sizes, the steps, and how each axis is named.
+"""
 
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import combinations, permutations, product
+from math import prod
+
 from numpy.random import Generator
 
-from spec_impl.calls import DESTINATION, Call, Destination, Operand, unused
-from spec_impl.formats import Format
+from spec_impl.assumptions import Array, Facts, Sizes
+from spec_impl.budget import Candidate, Priority
+from spec_impl.calls import DESTINATION, Destination
+from spec_impl.formats import FloatFormat
+from spec_impl.generate.frames import Arrangements, ArrayLayout, ViewMaker
 from spec_impl.generate.shapes import channels_last, draw_view, mixed_view, traits_for
-from spec_impl.views import CONTIGUOUS, TRAITS, Shape, Trait, View
-
-# Makes a view for a given rank. The rank of `dout` and of a destination is known only once there is a call.
-ViewMaker = Callable[[int], View]
+from spec_impl.spec.model import Kind
+from spec_impl.spec.shapes import names_in
+from spec_impl.spec.signature import Signature
+from spec_impl.views import CONTIGUOUS, TRAITS, Trait, View
 
 _WRITABLE: list[Trait] = ["offset", "stepped", "permuted", "padded", "reversed"]
 
 
-@dataclass(frozen=True)
-class ArrayLayout:
-    shapes: tuple[Shape, ...]  # one for each operand
-    keywords: Mapping[str, object] = field(default_factory=dict)
-    views: Mapping[str, ViewMaker] = field(default_factory=dict)  # of operands, of `dout` and of the destination
-    again: str = ""  # an operand that is the first one's array
-    absent: tuple[str, ...] = ()  # optional operands that are left out
-    is_repeated: bool = False
-    destination: Destination | None = None
-    is_essential: bool = False  # whether even a target that compiles each shape is sent it
+class ArrayLayouts:
+    """The small layouts of one signature. Each method gives those that meet the assumptions and fit the budget."""
 
-    def applied_to(self, call: Call) -> Call:
-        """`call` has the layout's shapes and keywords, in contiguous arrays."""
-        operands, destination = dict(call.operands), self.destination
-        for name, item in call.operands.items():
-            if name in self.views:
-                view = self.views[name](len(item.shape))
-                operands[name] = _in_view(item, view.limited_to(traits_for(item.fmt, TRAITS)))
-        if self.again:
-            operands[self.again] = replace(next(iter(operands.values())), view=CONTIGUOUS, passed="again")
-        if destination and DESTINATION in self.views:
-            destination = replace(destination, view=self.views[DESTINATION](len(call.shape)))
-        return replace(call, operands=operands, is_repeated=self.is_repeated, destination=destination)
+    def __init__(self, signature: Signature, rng: Generator) -> None:
+        self.signature, self.rng, self.arrangements = signature, rng, Arrangements.of(signature, rng)
+        self._operands = signature.operator.operands
+        relations = [relation.text for relation in signature.operator.relations]
+        self._terms = replace(signature.terms, assume=(*relations, *signature.terms.assume))
+
+    @cached_property
+    def plain(self) -> ArrayLayout:
+        """The most usual layout, or else one of the nearest rank that the assumptions admit."""
+        layouts = [self.arrangements.plain(leading) for leading in (0, 1, 2, -1, 3)]
+        return replace(next(filter(None, map(self.fitted, layouts)), layouts[0]), priority=Priority.USUAL)
+
+    @cached_property
+    def smallest(self) -> ArrayLayout:
+        return self.fitted(self.plain.resized(dict.fromkeys(self.free_sizes(self.plain), 2))) or self.plain
+
+    @property
+    def in_training(self) -> ArrayLayout | None:
+        """A call that must keep its operands for a gradient may take another kernel, or a lower precision."""
+        floats = tuple(self.signature.float_operands)
+        return (
+            replace(self.plain, tracked=floats)
+            if floats and isinstance(self.signature.result.part, FloatFormat)
+            else None
+        )
+
+    def inner(self, layout: ArrayLayout) -> str:
+        """The name of the size along which the first operand's rows lie."""
+        axes, free = layout.frame.axes[self._operands[0]], list(self.free_sizes(layout))
+        last = (
+            axes[layout.keywords.get("axis", -1) if "axis" in self.signature.operator.driven else -1] if axes else "1"
+        )
+        return next((name for name in reversed(free) if name in names_in(last)), "".join(free[-1:]))
+
+    def with_rows(self, layout: ArrayLayout, count: int, length: int) -> ArrayLayout:
+        """With `count` as the first size other than the rows' length."""
+        inner = self.inner(layout)
+        outer = [name for name in self.free_sizes(layout) if name != inner][:1]
+        return layout.resized({**dict.fromkeys(outer, count), inner: length})
+
+    def count_of_rows(self, layout: ArrayLayout, length: int) -> int:
+        """In the first operand. It is 0 unless they have that length."""
+        inner = self.inner(layout)
+        others = (size for name, size in layout.frame.sizes.items() if name != inner)
+        return prod(others) if layout.frame.sizes[inner] == length else 0
+
+    def free_sizes(self, layout: ArrayLayout) -> dict[str, int]:
+        """Those that no parameter sets."""
+        return {name: size for name, size in layout.frame.sizes.items() if name not in self.signature.arguments}
+
+    def fitted(self, layout: ArrayLayout) -> ArrayLayout | None:
+        """With the nearest sizes that meet the assumptions and the RFC's relations, and either spelling of its axis."""
+        if not self._terms.assume:
+            return layout
+        spellings = [layout]
+        if isinstance(axis := layout.keywords.get("axis"), int) and "axis" in self.signature.operator.driven:
+            rank = len(layout.frame.axes[self._operands[0]])
+            spellings.append(
+                replace(layout, keywords={**layout.keywords, "axis": axis + (rank if axis < 0 else -rank)})
+            )
+        for spelled in spellings:
+            if (sizes := self._terms.fitted(self.free_sizes(spelled), partial(self._facts, spelled))) is not None:
+                return spelled.resized(sizes)
+        return None
+
+    def _facts(self, layout: ArrayLayout, sizes: Sizes) -> Facts:
+        operator, frame = self.signature.operator, layout.frame.resized(sizes)
+        shapes = {name: None if name in layout.absent else Array(frame.shape_of(name)) for name in self._operands}
+        named_sizes = frame.sizes if operator.kind is Kind.ARRAY else {}
+        return {**named_sizes, **shapes, **operator.driven_defaults, **self.signature.arguments, **layout.keywords}
+
+    def chosen(self, layouts: Iterable[ArrayLayout]) -> list[ArrayLayout]:
+        """The first is sent whatever the budget."""
+        candidates = [
+            Candidate(layout, layout.elements, layout.priority if number else Priority.ESSENTIAL)
+            for number, layout in enumerate(filter(None, map(self.fitted, layouts)))
+        ]
+        return self.signature.budget.select(candidates, self.rng)
+
+    def for_values(self, has_dout: bool = False) -> list[ArrayLayout]:
+        """For the result, or for the gradients."""
+        names, every = [*self._operands, "dout"] if has_dout else self._operands, list(self.arrangements.every())
+        if has_dout:  # a target that takes no axes for all of them has the wrong shape for `dout`, which is one fault
+            every = [layout for layout in every if layout.keywords.get("axis") != ()]
+        layouts = [self.plain, *every, *(replace(layout, priority=Priority.FIRST) for layout in self._short_axes())]
+        layouts += self.in_views(self._bases(), names)
+        for item in self.rng.permutation(len(every))[:24].tolist():
+            views = dict.fromkeys(names, partial(mixed_view, TRAITS, rng=self.rng))
+            layouts.append(replace(every[item], views=views, priority=Priority.USUAL))
+        for item in (item for item in every if len(item.frame.axes[self._operands[0]]) in (4, 5)):
+            if self.rng.random() < 12 / len(every) or isinstance(item.keywords.get("axis"), int):
+                chosen = [names, self._operands, ["dout"]] if has_dout else [names]
+                layouts += [
+                    replace(item, views=dict.fromkeys(each, _as_image), priority=Priority.USUAL) for each in chosen
+                ]
+        return self.chosen([*layouts, *self._permuted(every), *self._call_forms()])
+
+    def into_out(self) -> list[ArrayLayout]:
+        own = Destination()
+        layouts = [replace(layout, destination=own) for layout in [self.plain, *self._short_axes()]]
+        for base, view in product(self._bases(), self._writable_views()):
+            layouts.append(replace(base, views={DESTINATION: view}, destination=own))
+        layouts.append(replace(self.arrangements.plain(2), views={self._operands[0]: _as_image}, destination=own))
+        # Every dtype gets every overlap, since a library may copy its operands in one dtype and not in another. It may
+        # work through a buffer at some sizes, too.
+        whole = [name for name in self._operands if name not in self.signature.operator.per_column]
+        for base, size, name in product(self._bases(), (4, 33), whole):
+            even = base.resized(dict.fromkeys(list(base.frame.sizes)[-3:], size))
+            into = replace(even, destination=Destination(name), priority=Priority.FIRST)
+            layouts.append(into)
+            for offset in (1, 2):  # from the operand's first element, and from its second
+                layouts.append(
+                    replace(into, views={name: _fixed(View(offset=1)), DESTINATION: _fixed(View(offset=offset))})
+                )
+        return self.chosen(layouts)
+
+    def in_place(self) -> list[ArrayLayout]:
+        first = self._operands[0]
+        into = Destination(first, is_in_place=True)
+        viewed = (replace(base, views={first: view}) for base, view in product(self._bases(), self._writable_views()))
+        return self.chosen(replace(layout, destination=into) for layout in [self.plain, *viewed])
+
+    def in_views(self, bases: Iterable[ArrayLayout], names: Sequence[str]) -> Iterator[ArrayLayout]:
+        """A fast path may ask whether the operands are alike, or test one's strides and assume the others'."""
+        choices = [[name] for name in names] + ([list(names)] if len(names) > 1 else [])
+        for base, chosen in product(bases, choices):
+            priority = Priority.USUAL if len(chosen) == 1 else Priority.SPARE
+            for view in self._each_trait():
+                yield replace(base, views=dict.fromkeys(chosen, view), priority=priority)
+
+    def _bases(self) -> list[ArrayLayout]:
+        """Along the rows, across them, and in a stack. Each of those is often another kernel."""
+        others = [
+            replace(item, priority=Priority.USUAL) for item in (*self.arrangements.across(), self.arrangements.plain(1))
+        ]
+        return [
+            self.plain,
+            *(
+                item
+                for item in others
+                if (item.frame.axes, item.keywords) != (self.plain.frame.axes, self.plain.keywords)
+            ),
+        ]
+
+    def _short_axes(self) -> Iterator[ArrayLayout]:
+        """Kernels drop axes of size 1, and return early for an axis of size 0."""
+        for base in self._bases():
+            names = list(self.free_sizes(base))
+            yield from (base.resized({name: 1}) for name in names)
+            yield from (base.resized(dict.fromkeys(names, size)) for size in (1, 3))
+            # An RFC cannot yet say which of an array operator's other axes may be empty.
+            for name in names[:1] if self.signature.operator.kind is Kind.ARRAY else names:
+                yield base.resized({name: 0})
+
+    def _permuted(self, every: Sequence[ArrayLayout]) -> Iterator[ArrayLayout]:
+        """Every order of three axes. A row that spans them is in the order of the indices, and not of the memory."""
+        cubes = [item for item in every if len(item.frame.axes[self._operands[0]]) == 3]
+        bases = [item for item in cubes if not item.keywords][:1] + cubes[:2]
+        for item, order in product(bases, list(permutations(range(3)))[1:]):
+            yield replace(item, views={self._operands[0]: _fixed(View(order=order))})
+
+    def _call_forms(self) -> Iterator[ArrayLayout]:
+        signature, (first, *others) = self.signature, self._operands
+        for base in self._bases():
+            even = base.resized(dict.fromkeys(self.free_sizes(base), 4))
+            yield replace(even, views=dict.fromkeys(self._operands, transposed))
+            # A library that sees one array twice may take a product to be symmetric.
+            for name in others:
+                is_alike = signature.format_of(name) == signature.format_of(first)
+                if (
+                    is_alike
+                    and even.frame.shape_of(name) == even.frame.shape_of(first)
+                    and name not in signature.operator.per_column
+                ):
+                    yield replace(even, again=name)
+        yield replace(self.plain, is_repeated=True, priority=Priority.ESSENTIAL)
+        yield replace(self.plain.resized(dict.fromkeys(list(self.free_sizes(self.plain))[:1], 65)), is_repeated=True)
+        # A kernel that has no weight to load is often another kernel.
+        optional = list(signature.operator.optional)
+        for absent in (names for count in range(len(optional)) for names in combinations(optional, count + 1)):
+            yield replace(self.plain, absent=absent, priority=Priority.ESSENTIAL)
+
+    def _each_trait(self) -> Iterator[ViewMaker]:
+        """A trait that has an axis is put on the first, and then on the last."""
+        for trait in traits_for(self.signature.fmt, TRAITS):
+            axes = (0, -1) if trait in ("stepped", "reversed", "expanded") else (None,)
+            yield from (partial(draw_view, trait, rng=self.rng, axis=axis) for axis in axes)
+        yield lambda rank: View(steps=(0,) * rank)  # as in the `dout` that `y.sum().backward()` gives
+
+    def _writable_views(self) -> list[ViewMaker]:
+        views: list[ViewMaker] = [partial(draw_view, trait, rng=self.rng) for trait in _WRITABLE]
+        return [*views, partial(draw_view, "stepped", rng=self.rng, axis=-1), transposed]
 
 
-def fixed(view: View) -> ViewMaker:
-    return lambda _: view
-
-
-def with_trait(trait: Trait, rng: Generator, axis: int | None = None) -> ViewMaker:
-    return partial(draw_view, trait, rng=rng, axis=axis)
-
-
-def mixed(rng: Generator) -> ViewMaker:
-    return partial(mixed_view, TRAITS, rng=rng)
-
-
-def one_element(rank: int) -> View:
-    """Every stride is 0, as in the `dout` that `y.sum().backward()` gives."""
-    return View(steps=(0,) * rank)
+def some_of(gradients: Sequence[str], turn: int) -> Sequence[str]:
+    """All of the gradients at every other turn, and in between each one alone, which may have a kernel of its own."""
+    return [gradients[turn // 2 % len(gradients)]] if gradients and turn % 2 else gradients
 
 
 def transposed(rank: int) -> View:
     return View(order=(*range(rank - 2), rank - 1, rank - 2)) if rank > 1 else CONTIGUOUS
 
 
-def as_image(rank: int) -> View:
+def _as_image(rank: int) -> View:
     return channels_last(rank) if rank > 2 else transposed(rank)
 
 
-def each_trait(fmt: Format, rng: Generator) -> Iterator[ViewMaker]:
-    """For an array of two axes or more. A trait that has an axis is put on the first, and then on the last."""
-    for trait in traits_for(fmt, TRAITS):
-        axes = (0, -1) if trait in ("stepped", "reversed", "expanded") else (None,)
-        yield from (with_trait(trait, rng, axis) for axis in axes)
-    yield one_element
-
-
-def writable_views(rng: Generator) -> Iterator[ViewMaker]:
-    """For an array of two axes or more."""
-    yield from (with_trait(trait, rng) for trait in _WRITABLE)
-    yield with_trait("stepped", rng, axis=-1)
-    yield transposed
-
-
-def small_shape(rank: int, rng: Generator) -> Shape:
-    """No axis has size 1. The sizes differ where there is room, so that two axes cannot be mistaken for each other."""
-    sizes = [[], [11], [4, 7], [3, 4, 5], [2, 3, 4, 5], [2, 2, 3, 3, 4], [2, 2, 2, 2, 3, 3]][rank]
-    return tuple(rng.permutation(np.array(sizes, int)).tolist())
-
-
-def either_sign(axis: int, rank: int, rng: Generator) -> int:
-    """The axis, counted half of the time from the end."""
-    return axis - rank if rng.random() < 0.5 else axis
-
-
-def _in_view(operand: Operand, view: View) -> Operand:
-    """Elements that share a place in memory get one value."""
-    if not view.repeats_elements:
-        return replace(operand, view=view)
-    placement = view.place(operand.shape)
-    memory = unused(operand.fmt, (len(operand.ranks), placement.length))
-    memory[:, placement.places()] = operand.ranks
-    return replace(operand, ranks=memory[:, placement.places()], view=view)
+def _fixed(view: View) -> ViewMaker:
+    return lambda _: view

@@ -12,7 +12,7 @@ from spec_impl.calls import Call, Operand, Shape
 from spec_impl.formats import Index
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.shapes import MOST_AXES
-from spec_impl.terms import Terms, facts_of_call
+from spec_impl.terms import Terms
 from spec_impl.views import CONTIGUOUS, View
 
 _ROOM = 2**21  # elements, to which a call or a stack of calls may always grow
@@ -24,7 +24,7 @@ Forms = tuple[Form, ...]
 
 def fitted_case(case: Case, terms: Terms) -> Case:
     """It stays as it is if no shape will do, and the target is then not sent it."""
-    if not terms.assume or terms.admits(case.call):
+    if not terms.assume or terms.holds(case.call.facts):
         return case
     if not (found := fitted_layout(case.call, case.forms, case.shape, terms)):
         return case
@@ -38,7 +38,7 @@ def fitted_case(case: Case, terms: Terms) -> Case:
 
 def fitted_call(call: Call, terms: Terms) -> Call:
     """The same for a call that a rule has made."""
-    if not call.is_elementwise or terms.admits(call):
+    if not call.is_elementwise or not terms.assume or terms.holds(call.facts):
         return call
     if not all(_broadcasts(item.shape, call.shape) for item in call.operands.values()):
         return _scaled(call, terms)
@@ -78,7 +78,7 @@ def _scaled(call: Call, terms: Terms) -> Call:
 
 def fitted_layout(call: Call, forms: Forms, shape: Shape, terms: Terms) -> tuple[Forms, Shape] | None:
     """The forms and shape nearest to these in which a call with the same operands and parameters is admitted."""
-    parameters = tuple(item for item in facts_of_call(call).items() if item[0] not in call.operands)
+    parameters = tuple(item for item in call.facts.items() if item[0] not in call.operands)
     return _nearest(tuple(call.operands), parameters, forms, shape, terms)
 
 

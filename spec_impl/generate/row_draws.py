@@ -76,11 +76,6 @@ def one_square_above_many(fmt: RealFormat, rng: Generator, shape: Shape) -> Rank
     return nearest_ranks(fmt, numbers)[..., 0]
 
 
-def eights(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
-    """As a `dout` that a long row shares, it leaves each element a normal float16."""
-    return np.full(shape, values.ranks_of(fmt, [8])[0])
-
-
 def just_above_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     """A running product that is kept in the dtype rounds the same way at every step."""
     return draws.ones(fmt, rng, shape) + 1
@@ -155,6 +150,83 @@ def at_each_position(rows: Ranks, rank: int) -> Ranks:
     return rows
 
 
+def ordinary(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """A normal distribution. Each row has its own spread, so that what is rounded once for a row varies."""
+    return nearest_ranks(fmt, rng.standard_normal(shape) * 2 ** rng.uniform(-1, 1, (shape[0], 1, 1)))[..., 0]
+
+
+def tame(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """From ½ to 2 in size, with every bit in use."""
+    sizes = rng.uniform(-1.5, 1.5, shape)
+    return nearest_ranks(fmt, sizes + np.copysign(0.5, sizes))[..., 0]
+
+
+def probabilities(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return nearest_ranks(fmt, rng.uniform(0.02, 0.98, shape))[..., 0]
+
+
+def sparse(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """Zeros but for a few places, so that the bound of a long sum cannot hide the error of one term."""
+    return _only_at(fmt, rng, shape, draws.telling_places(shape[1], 6, rng))
+
+
+def one_hot(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """In the tail, which a loop over whole blocks does not reach."""
+    return _only_at(fmt, rng, shape, [shape[1] - 1])
+
+
+def few_values(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The greatest and the least are tied, and rounding errors do not cancel."""
+    return rng.choice(_unremarkable(fmt, rng, (1, 3, 1)).ravel(), shape)
+
+
+def constant(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return np.repeat(_unremarkable(fmt, rng, (shape[0], 1, shape[2])), shape[1], axis=1)
+
+
+def around(mean: float, spread: float = 1) -> Draw:
+    return lambda fmt, rng, shape: nearest_ranks(fmt, mean + spread * rng.standard_normal(shape))[..., 0]
+
+
+def with_outliers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """A few channels of a model's activations are far greater than the rest. A running maximum jumps at each."""
+    numbers = rng.standard_normal(shape)
+    numbers[:, draws.telling_places(shape[1], 5, rng)[1:]] *= 40
+    return nearest_ranks(fmt, numbers)[..., 0]
+
+
+# The first of these that is in an operator's domain is its ordinary kind of value.
+ORDINARY: list[Draw] = [ordinary, draws.positive(tame), probabilities]
+# With the ordinary kind, there are 17 of these, which is a prime. Around 0 with a small spread, an epsilon counts.
+FOR_FLOATS: list[Draw] = [
+    masked_start,
+    sparse,
+    around(100),
+    one_hot,
+    around(0, 2**-9),
+    few_values,
+    masked_end,
+    around(0, 200),
+    offset,
+    constant,
+    with_outliers,
+    in_order,
+    all_negative,
+    near_one,
+    ends_stand_out,
+    mostly_ones,
+]
+FOR_INTEGERS: list[Draw] = [
+    draws.balanced,
+    values.moderate,
+    sparse,
+    one_hot,
+    few_values,
+    ends_stand_out,
+    extremes_inside,
+]
+FOR_WEIGHTS: list[Draw] = [draws.ones, weights, few_values]
+FOR_DOUT: list[Draw] = [tame, draws.ones, one_hot, sparse, around(4)]
 # Beside these rows, `dout` is ordinary. One of the same kind would leave the gradient open, or show little.
 NOT_FOR_DOUT: list[Draw] = [
     with_one_nan,
@@ -177,6 +249,16 @@ RELATED: list[Draw] = [
     masked_start,
     near_one,
 ]
+
+
+def _unremarkable(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return tame(fmt, rng, shape) if isinstance(fmt, FloatFormat) else draws.small_positive(fmt, rng, shape)
+
+
+def _only_at(fmt: RealFormat, rng: Generator, shape: Shape, places: Any) -> Ranks:
+    ranks = np.full(shape, fmt.zero, np.int64)
+    ranks[:, places] = _unremarkable(fmt, rng, (shape[0], len(places), shape[2]))
+    return ranks
 
 
 def _precision(fmt: RealFormat) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
 from numpy.random import Generator
 
 from spec_impl.formats import Format
@@ -78,3 +79,9 @@ def mixed_view(traits: Iterable[Trait], rank: int, rng: Generator) -> View:
         if trait != "overlapping" and rng.random() < 0.5:
             view = draw_view(trait, rank, rng, view)
     return view
+
+
+def small_shape(rank: int, rng: Generator) -> Shape:
+    """No axis has size 1. The sizes differ where there is room, so that two axes cannot be mistaken for each other."""
+    sizes = [[], [11], [4, 7], [3, 4, 5], [2, 3, 4, 5], [2, 2, 3, 3, 4], [2, 2, 2, 2, 3, 3]][rank]
+    return tuple(rng.permutation(np.array(sizes, int)).tolist())

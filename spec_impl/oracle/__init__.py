@@ -1,14 +1,24 @@
 """What is right for an input: the tables' rows, the reference, variants, flushing and bounds. It knows no target."""
 
 from spec_impl.oracle import flushing
-from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_call, contraction_of
+from spec_impl.oracle.array_calls import LEADING_AXIS, array_call, keywords_without
+from spec_impl.oracle.contractions import Contraction, contraction_call, contraction_of, expected_of_contraction
 from spec_impl.oracle.elements import ElementInputs
 from spec_impl.oracle.errors import Errors, errors_of, worst_share
-from spec_impl.oracle.estimates import as_numbers, estimated_for_contraction, nearest_ranks, within_distance
+from spec_impl.oracle.estimates import Estimate, Numbers, around, as_numbers, nearest_ranks, summed
 from spec_impl.oracle.exact_values import floats_of, ranks_near, ulp_of
+from spec_impl.oracle.formulas import (
+    RADII,
+    Enclosed,
+    OutsideDomainError,
+    enclose_call,
+    enclose_rows,
+    formula_call,
+    has_formula,
+    require_formula,
+)
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
-from spec_impl.oracle.known_rows import KnownRows
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
 from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.reference import (
@@ -18,57 +28,72 @@ from spec_impl.oracle.reference import (
     load_reference,
     reference_of,
 )
-from spec_impl.oracle.row_calls import CallRows, RowAxes, accepted_for_rows, row_axes, row_call
+from spec_impl.oracle.row_calls import RowAxes, RowMemory, row_axes, row_call, row_frame
+from spec_impl.oracle.row_tables import CallRows, expected_of_rows, judge_of_rows
 from spec_impl.oracle.rows import RowInputs, keeps_shape, result_length
 from spec_impl.oracle.sums import accepted_sums, totals
-from spec_impl.oracle.workload import has_growing_numbers, is_quadratic
+from spec_impl.oracle.workload import can_judge
 
 __all__ = [
+    "LEADING_AXIS",
     "PREFERRED",
+    "RADII",
     "CallRows",
     "Contraction",
     "ElementInputs",
+    "Enclosed",
     "Errors",
+    "Estimate",
     "Expectation",
     "Inputs",
     "Judge",
-    "KnownRows",
     "Marks",
     "NoValueError",
+    "Numbers",
     "Operands",
+    "OutsideDomainError",
     "ReferenceCodeError",
     "Returned",
     "RowAxes",
     "RowInputs",
+    "RowMemory",
     "StuckReferenceError",
     "Variants",
-    "accepted_for_contraction",
-    "accepted_for_rows",
     "accepted_sums",
     "any_of",
+    "around",
+    "array_call",
     "as_numbers",
+    "can_judge",
     "contraction_call",
     "contraction_of",
+    "enclose_call",
+    "enclose_rows",
     "errors_of",
-    "estimated_for_contraction",
+    "expected_of_contraction",
+    "expected_of_rows",
     "floats_of",
     "flushing",
+    "formula_call",
     "function_name",
-    "has_growing_numbers",
+    "has_formula",
     "in_any",
-    "is_quadratic",
     "is_worth_naming",
+    "judge_of_rows",
     "keeps_shape",
+    "keywords_without",
     "load_reference",
     "nearest_ranks",
     "permitted",
     "ranks_near",
     "reference_of",
+    "require_formula",
     "result_length",
     "row_axes",
     "row_call",
+    "row_frame",
+    "summed",
     "totals",
     "ulp_of",
-    "within_distance",
     "worst_share",
 ]

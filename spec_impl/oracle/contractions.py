@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from spec_impl.calls import Call, Operand, Shape
-from spec_impl.formats import Accepted, Format, Ranks, decode_array
+from spec_impl.calls import Call, Frame, Operand, Shape
+from spec_impl.formats import Accepted, FloatFormat, Ranks, Real, decode_array
+from spec_impl.oracle.estimates import Estimate, Numbers, around, as_numbers
 from spec_impl.oracle.reference import ReferenceCodeError, reference_of
 from spec_impl.oracle.sums import Terms, accepted_sums
 from spec_impl.oracle.watchdog import watched
+from spec_impl.reference.tensordot import summation_bound
 from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
+
+_FEW_PRODUCTS = 16  # which the reference judges, so that a short counterexample shows the bound itself
+_SAFE = 2.0**400  # between this and its reciprocal, products and their sums stay within float64's range
+_OTHER = {"x": "y", "y": "x"}
 
 
 @dataclass(frozen=True)
@@ -54,46 +60,85 @@ class Contraction:
         """The terms in each element of the result."""
         return prod(size for letter, size in self.sizes.items() if letter not in self.letters[RESULT])
 
+    def frame(self, x: Shape, y: Shape) -> Frame:
+        def axes(name: str, shape: Shape) -> tuple[str, ...]:
+            pairs = zip(self.letters[name], shape, strict=True)
+            return tuple(letter if size == self.sizes[letter] else "1" for letter, size in pairs)
+
+        return Frame({"x": axes("x", x), "y": axes("y", y)}, self.sizes)
+
     def terms(self, call: Call, output: str) -> Terms:
-        """The products that make each element of an output, for all the calls."""
-        return self._products(call, output, *self._factors(call, output))
+        """The exact products that make each element of an output, for all the calls."""
+        factors = _factors(call, output)
+        return np.concatenate([self._products(call, name, *pair) for name, pair in factors.items()], axis=-1)
 
     def accepted(self, call: Call, output: str, flushes: bool) -> Accepted:
-        left, right = self._factors(call, output)
-        lost = None
-        if flushes:
-            tiny_left, tiny_right = (
-                np.where(call.result.part.is_subnormal(ranks), ranks, 0) for ranks in (left, right)
-            )
-            pieces = [self._products(call, output, *pair) for pair in ((tiny_left, right), (left, tiny_right))]
-            lost = np.concatenate(pieces, axis=-1)
-        return accepted_sums(call.result, self._products(call, output, left, right), flushes, lost)
+        """By exact arithmetic."""
+        lost = []
+        for name, (left, right) in _factors(call, output).items():
+            if flushes:
+                tiny_left, tiny_right = (_subnormals(call, ranks) for ranks in (left, right))
+                lost += [self._products(call, name, tiny_left, right), self._products(call, name, left, tiny_right)]
+        return accepted_sums(call.result, self.terms(call, output), flushes, np.concatenate(lost, -1) if lost else None)
 
-    def _factors(self, call: Call, output: str) -> tuple[Ranks, Ranks]:
-        """A gradient is a contraction too: of `dout` with the other operand's conjugate."""
-        ranks = {name: item.ranks for name, item in call.operands.items()}
-        if output == RESULT:
-            return ranks["x"], ranks["y"]
-        return ranks["dout"], _conjugated(call.result, ranks[_OTHER[output]])
+    def estimated(self, call: Call, output: str, flushes: bool) -> Accepted | Estimate | None:
+        """By machine arithmetic, with room for that arithmetic's own error. None where that cannot tell."""
+        fmt, part, factors = call.result, call.result.part, _factors(call, output)
+        numbers = {name: [as_numbers(fmt, ranks) for ranks in pair] for name, pair in factors.items()}
+        if not isinstance(part, FloatFormat):
+            total = self._sums(call, numbers)
+            return around(fmt, total, np.zeros(len(total)))
+        sizes = {name: [np.abs(array) for array in pair] for name, pair in numbers.items()}
+        for size in (size for pair in sizes.values() for size in pair):
+            if not size.max(initial=0) <= _SAFE or size.min(initial=1, where=size > 0) < 1 / _SAFE:
+                return None
+
+        count = len(factors) * prod(self.sizes.values()) // max(prod(call.outputs[output][1]), 1)
+        least, most = (summation_bound(count, Real(size), part, fmt.parts == 2, flushes) for size in (0, 1))
+        magnitude, own_error = self._sums(call, sizes), (count * (3 if fmt.parts == 2 else 1) + 2) * 2.0**-53
+        bound = magnitude * (float(most - least) * (1 + own_error) + own_error) + float(least)
+        for name, (left, right) in sizes.items():
+            if flushes:
+                tiny_left, tiny_right = (np.abs(as_numbers(fmt, _subnormals(call, each))) for each in factors[name])
+                bound += self._sums(call, {name: [tiny_left, right]}) + self._sums(call, {name: [left, tiny_right]})
+        may_overflow = magnitude + bound > float(part.largest)
+        if not may_overflow.any():
+            return Estimate(fmt, self._sums(call, numbers), bound)
+        return Estimate(fmt, self._sums(call, numbers), bound, may_overflow) if fmt.parts == 1 else None
+
+    def _kept(self, call: Call, output: str) -> list[str]:
+        """An output's letters. An axis along which its operand was broadcast is summed over, like a contracted one."""
+        shape = call.shape if output == RESULT else call.operands[output].shape
+        return [letter for letter, size in zip(self.letters[output], shape, strict=True) if size == self.sizes[letter]]
+
+    def _factor_letters(self, output: str) -> tuple[str, str]:
+        first, second = ("x", "y") if output == RESULT else (RESULT, _OTHER[output])
+        return self.letters[first], self.letters[second]
+
+    def _sums(self, call: Call, factors: Mapping[str, list[Numbers]]) -> Numbers:
+        """The flattened output of all the calls, in machine arithmetic."""
+        labels = {letter: label for label, letter in enumerate(self.sizes, start=1)}
+        is_large = prod(self.sizes.values()) > 2**14  # so that planning the work takes less time than it saves
+        shares = []
+        for name, (left, right) in factors.items():
+            letters = [*self._factor_letters(name), self._kept(call, name)]
+            left_axes, right_axes, kept = ([0, *(labels[letter] for letter in each)] for each in letters)
+            shares.append(np.einsum(left, left_axes, right, right_axes, kept, optimize=is_large).ravel())
+        total: Numbers = sum(shares[1:], shares[0])
+        return total
 
     def _products(self, call: Call, output: str, left: Ranks, right: Ranks) -> Terms:
-        shape = call.outputs[output][1]
-        # An axis along which the output's operand was broadcast is summed over, like a contracted one.
-        kept = [letter for letter, size in zip(self.letters[output], shape, strict=True) if size == self.sizes[letter]]
+        kept = self._kept(call, output)
         order = [*kept, *(letter for letter in self.sizes if letter not in kept)]
 
-        def aligned(name: str, ranks: Ranks) -> Terms:
-            own, values = self.letters[name], decode_array(call.result, ranks)
+        def aligned(own: str, ranks: Ranks) -> Terms:
+            values = decode_array(call.result, ranks)
             values = values.transpose(0, *(1 + own.index(letter) for letter in order if letter in own))
             return np.expand_dims(values, [1 + at for at, letter in enumerate(order) if letter not in own])
 
-        names = ("x", "y") if output == RESULT else (RESULT, _OTHER[output])
-        sizes = [self.sizes[letter] for letter in order]
-        products = np.broadcast_to(aligned(names[0], left) * aligned(names[1], right), (len(left), *sizes))
-        return products.reshape(len(left), prod(shape), prod(sizes[len(kept) :]))
-
-
-_OTHER = {"x": "y", "y": "x"}
+        sizes, (left_letters, right_letters) = [self.sizes[letter] for letter in order], self._factor_letters(output)
+        products = np.broadcast_to(aligned(left_letters, left) * aligned(right_letters, right), (len(left), *sizes))
+        return products.reshape(len(left), prod(sizes[: len(kept)]), prod(sizes[len(kept) :]))
 
 
 def contraction_of(signature: Signature, call: Call) -> Contraction | None:
@@ -101,16 +146,42 @@ def contraction_of(signature: Signature, call: Call) -> Contraction | None:
 
 
 def contraction_call(signature: Signature, x: Operand, y: Operand, keywords: Mapping[str, Any]) -> Call:
-    """With the shape that its result should have. A call that must raise has none, and gets ()."""
+    """With the shape that its result should have. A call that must raise gets (), and has no frame."""
     contraction = Contraction.of(signature, x.shape, y.shape, keywords)
-    return Call.of(signature, {"x": x, "y": y}, contraction.shape if contraction else (), keywords)
+    call = Call.of(signature, {"x": x, "y": y}, contraction.shape if contraction else (), keywords)
+    return replace(call, frame=contraction.frame(x.shape, y.shape)) if contraction else call
 
 
-def accepted_for_contraction(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:
+def expected_of_contraction(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted | Estimate]:
+    """RFC 5's summation bound, for each output."""
     contraction = contraction_of(signature, call)
     assert contraction
-    return {output: contraction.accepted(call, output, flushes) for output in call.outputs}
+    expected = {}
+    for output in call.outputs:
+        estimate = (
+            contraction.estimated(call, output, flushes) if prod(contraction.sizes.values()) > _FEW_PRODUCTS else None
+        )
+        expected[output] = contraction.accepted(call, output, flushes) if estimate is None else estimate
+    return expected
 
 
-def _conjugated(fmt: Format, ranks: Ranks) -> Ranks:
-    return np.concatenate([ranks[..., :1], fmt.part.negate(ranks[..., 1:])], axis=-1)
+def _factors(call: Call, output: str) -> dict[str, tuple[Ranks, Ranks]]:
+    """The two factors of each share of an output. A gradient contracts `dout` with the other operand's conjugate.
+
+    The gradient for an array that is given twice has a share for each operand.
+    """
+    ranks = {name: item.ranks for name, item in call.operands.items()}
+    if output == RESULT:
+        return {RESULT: (ranks["x"], ranks["y"])}
+    shares = "xy" if call.operands["y"].passed == "again" else output
+    return {name: (ranks["dout"], _conjugated(call, ranks[_OTHER[name]])) for name in shares}
+
+
+def _conjugated(call: Call, ranks: Ranks) -> Ranks:
+    if call.result.parts == 1:
+        return ranks
+    return np.concatenate([ranks[..., :1], call.result.part.negate(ranks[..., 1:])], axis=-1)
+
+
+def _subnormals(call: Call, ranks: Ranks) -> Ranks:
+    return np.where(call.result.part.is_subnormal(ranks), ranks, 0)

@@ -1,25 +1,18 @@
-"""What a large contraction accepts, computed in machine arithmetic, since the reference takes microseconds a product.
+"""Expectations in machine arithmetic: a float64 value and a tolerance for each element.
 
-Integers are exact. A float's range is widened by the estimate's own error, so it holds all that the reference accepts.
+Exact arithmetic takes microseconds for each element, so whole arrays are judged by these.
 """
 
-from collections.abc import Mapping
-from math import expm1, log1p, prod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spec_impl.calls import Call
-from spec_impl.formats import FLOAT32, FLOAT64, Accepted, FloatFormat, Format, Ranks
-from spec_impl.oracle.contractions import Contraction, accepted_for_contraction, contraction_of
-from spec_impl.spec.model import RESULT
-from spec_impl.spec.signature import Signature
+from spec_impl.formats import Accepted, FloatFormat, Format, Index, Mask, Ranks
+from spec_impl.oracle.exact_values import floats_of, ranks_near
 
 Numbers = NDArray[Any]
-
-_FEW_PRODUCTS = 16  # which the reference judges, so that a short counterexample shows the bound itself
-_ORDINARY = 2.0**12  # Between this and its reciprocal no operand is subnormal, and no product leaves float32's range.
 
 
 def as_numbers(fmt: Format, ranks: Ranks) -> Numbers:
@@ -27,83 +20,95 @@ def as_numbers(fmt: Format, ranks: Ranks) -> Numbers:
     array = fmt.to_array(ranks)
     if not isinstance(fmt.part, FloatFormat):
         return array.astype(np.uint64)
+    if fmt.part.bits == 8:
+        return floats_of(fmt.part, ranks[..., 0])
     if fmt.name == "bfloat16":
         array = (array.astype(np.uint32) << 16).view(np.float32)
-    return array.astype(np.complex128 if fmt.parts == 2 else np.float64)
+    with np.errstate(invalid="ignore"):  # at a signalling NaN
+        return array.astype(np.complex128 if fmt.parts == 2 else np.float64)
 
 
 def nearest_ranks(fmt: Format, numbers: Numbers) -> Ranks:
     """The reverse of `as_numbers`. Integers wrap, and a float that the format lacks becomes one of its neighbours."""
-    if fmt.name != "bfloat16":
-        with np.errstate(over="ignore"):
+    if isinstance(fmt, FloatFormat) and fmt.bits == 8:
+        return ranks_near(fmt, numbers)[..., None]
+    with np.errstate(over="ignore"):
+        if fmt.name != "bfloat16":
             return fmt.from_array(numbers.astype(fmt.name))
-    bits = numbers.astype(np.float32).view(np.uint32)
+        bits = numbers.astype(np.float32).view(np.uint32)
     return fmt.from_array(((bits + np.uint32(1 << 15)) >> 16).astype(np.uint16))
 
 
-def estimated_for_contraction(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted]:
-    """It leaves to the reference a call that is tiny, or whose values may overflow or be subnormal."""
-    contraction, fmt = contraction_of(signature, call), call.result
-    assert contraction
-    is_shared = call.operands["y"].passed == "again"
-    if prod(contraction.sizes.values()) <= _FEW_PRODUCTS and not is_shared:
-        return accepted_for_contraction(signature, call, flushes)
-    numbers = {name: as_numbers(fmt, item.ranks) for name, item in call.operands.items()}
-    if not isinstance(fmt.part, FloatFormat):
-        return {RESULT: Accepted.exactly(fmt, nearest_ranks(fmt, _sums(contraction, numbers, RESULT))[:, None])}
-    sizes, accepted = {name: np.abs(array) for name, array in numbers.items()}, {}
-    if not all(((size == 0) | ((size >= 1 / _ORDINARY) & (size <= _ORDINARY))).all() for size in sizes.values()):
-        return accepted_for_contraction(signature, call, flushes)
-    for output, (_, shape) in call.outputs.items():
-        # The gradient for an array that is given twice is the sum of both operands' gradients.
-        shares = ["x", "y"] if is_shared and output != RESULT else [output]
-        total, magnitude = (_added([_sums(contraction, each, name) for name in shares]) for each in (numbers, sizes))
-        if 2 * magnitude.max(initial=0) > float(fmt.part.largest):
-            return accepted_for_contraction(signature, call, flushes)
-        count = len(shares) * prod(contraction.sizes.values()) // max(prod(shape), 1)
-        accepted[output] = _within_bound(fmt, total, magnitude, count, flushes)
-    return accepted
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """For each of n floats, the nearest to a value is accepted, and any whose parts are within a tolerance of it."""
+
+    fmt: Format
+    value: Numbers  # float64 or complex128
+    tolerance: Numbers  # where it is infinite, anything is accepted
+    may_overflow: Mask | None = None  # where a real result that is not finite is accepted too
+
+    def holds(self, got: Ranks) -> Mask:
+        with np.errstate(invalid="ignore", over="ignore"):
+            errors = as_numbers(self.fmt, got) - self.value
+        sizes = np.abs(errors) if self.fmt.parts == 1 else np.maximum(np.abs(errors.real), np.abs(errors.imag))
+        holds: Mask = (sizes <= self.tolerance) | (self.tolerance == np.inf)
+        if len(others := np.flatnonzero(~holds)):
+            holds[others] = self.take(others).holds(got[others])
+        return holds
+
+    @property
+    def is_informative(self) -> Mask:
+        """Where the tolerance is below the element's size or a typical one's. Underflow to 0 is judged too."""
+        assert isinstance(self.fmt.part, FloatFormat)
+        sizes = np.abs(self.value)
+        sample = sizes[:: len(sizes) // 2**14 | 1]
+        sample = np.minimum(sample[np.isfinite(sample)], 1e150)
+        least = max(
+            np.sqrt(np.mean(sample**2)) if len(sample) else 0, 16 * float(self.fmt.part.smallest_normal), 1e-280
+        )
+        return np.asarray((self.tolerance <= np.maximum(sizes, least, out=sizes)) & (self.tolerance < np.inf))
+
+    def take(self, index: Index | slice | list[int]) -> Accepted:
+        """Some of the elements, as ranges of ranks."""
+        fmt, part, tolerance = self.fmt, self.fmt.part, self.tolerance[index]
+        assert isinstance(part, FloatFormat)
+        is_open = tolerance == np.inf
+        centre = np.where(is_open, 0, self.value[index]).view(np.float64).reshape(-1, 1, fmt.parts)
+        reach, nearest, ends = np.where(is_open, 0, tolerance)[:, None, None], ranks_near(part, centre), []
+        for direction in (-1, 1):
+            with np.errstate(invalid="ignore", over="ignore"):
+                ranks = ranks_near(part, end := centre + direction * reach)
+                is_beyond = (direction * (floats_of(part, ranks) - end) > 0) & (np.abs(end) <= float(part.largest))
+            ends.append(ranks - direction * is_beyond)
+        accepted = Accepted(fmt, np.minimum(ends[0], nearest), np.maximum(ends[1], nearest)).either_zero()
+        if self.may_overflow is not None:
+            chosen = self.may_overflow[index][:, None, None]
+            low, high = np.where(chosen, part.max_rank + 1, nearest), np.where(chosen, part.min_rank - 1, nearest)
+            accepted = Accepted.union([accepted, Accepted(fmt, low, high)])
+        return accepted.replaced(is_open, Accepted.anything(fmt, int(is_open.sum())))
 
 
-def _added(arrays: list[Numbers]) -> Numbers:
-    return sum(arrays[1:], arrays[0])
+def around(fmt: Format, value: Numbers, tolerance: Numbers) -> Accepted | Estimate:
+    """For any dtype. An integer is exact, unless its tolerance is infinite."""
+    if isinstance(fmt.part, FloatFormat):
+        return Estimate(fmt, value.ravel(), tolerance.ravel())
+    is_open = tolerance.ravel() > 0
+    exact = Accepted.exactly(fmt, nearest_ranks(fmt, value.ravel())[:, None])
+    return exact.replaced(is_open, Accepted.anything(fmt, int(is_open.sum())))
 
 
-def _sums(contraction: Contraction, numbers: Mapping[str, Numbers], output: str) -> Numbers:
-    """An output of all the calls, flattened. A gradient contracts `dout` with the other operand's conjugate."""
-    letters = {**contraction.letters, "dout": contraction.letters[RESULT]}
-    labels = {letter: label for label, letter in enumerate(contraction.sizes, start=1)}
-    names, kept = ["x", "y"], list(letters[RESULT])
-    if output != RESULT:
-        # An axis along which the operand was broadcast is summed over, like a contracted one.
-        own = zip(letters[output], numbers[output].shape[1:], strict=True)
-        names = ["dout", "y" if output == "x" else "x"]
-        kept = [letter for letter, size in own if size == contraction.sizes[letter]]
-    left, right = numbers[names[0]], numbers[names[1]] if output == RESULT else numbers[names[1]].conj()
-    left_labels, right_labels, kept_labels = (
-        [0, *(labels[letter] for letter in each)] for each in (letters[names[0]], letters[names[1]], kept)
-    )
-    is_large = prod(contraction.sizes.values()) > 2**14  # so that planning the work takes less time than it saves
-    return np.asarray(np.einsum(left, left_labels, right, right_labels, kept_labels, optimize=is_large)).ravel()
+def summed(fmt: Format, values: Numbers, tolerances: Numbers, kinds: Index, radii: int = 1) -> Estimate:
+    """Sums of rows, in any order and in float32 or wider. `kinds` lists, for each sum, the rows that it has.
 
-
-def _within_bound(fmt: Format, total: Numbers, magnitude: Numbers, count: int, flushes: bool) -> Accepted:
-    """RFC 5's summation bound, and the same again in float64 for the error in `total`."""
-    part = fmt.part
-    assert isinstance(part, FloatFormat)
-    roundings = count * (3 if fmt.parts == 2 else 1)
-    inner, last = (FLOAT32.unit_roundoff, part.unit_roundoff) if part.bits == 16 else (part.unit_roundoff, 0)
-    growth = expm1(roundings * log1p(float(inner)) + log1p(float(last)))
-    own_error = (roundings + 2) * float(FLOAT64.unit_roundoff)
-    underflow = float(part.smallest_normal * 2 if flushes else part.smallest_subnormal)
-    bound = magnitude * (growth * (1 + own_error) + own_error) + underflow * count * (4 if fmt.parts == 2 else 1)
-    return within_distance(fmt, total, bound)
-
-
-def within_distance(fmt: Format, numbers: Numbers, distances: Numbers) -> Accepted:
-    """The floats whose parts are each within a distance of a number's. The ends are rounded to the nearest."""
-    centre = np.ascontiguousarray(numbers).view(np.float64).reshape(len(numbers), 1, fmt.parts)
-    low, high = (
-        nearest_ranks(fmt.part, end(centre, distances[:, None, None]))[..., 0] for end in (np.subtract, np.add)
-    )
-    return Accepted(fmt, low, high).either_zero()
+    The sum's own rounding counts `radii` times.
+    """
+    assert isinstance(fmt, FloatFormat)
+    counts = np.stack([np.bincount(own, minlength=len(values)) for own in kinds]).astype(float)
+    # The second term is for this estimate's own rounding.
+    growth = kinds.shape[1] * 2.0 ** -max(fmt.precision, 24) + 2 * len(values) * 2.0**-53
+    with np.errstate(invalid="ignore", over="ignore"):
+        total, sizes = counts @ values, counts @ (np.abs(values) + tolerances)
+        tolerance = counts @ tolerances + radii * growth * sizes
+        tolerance += radii * float(fmt.unit_roundoff) * (np.abs(total) + tolerance)
+    return Estimate(fmt, total.ravel(), np.where(sizes < float(fmt.largest), tolerance, np.inf).ravel())

@@ -1,20 +1,24 @@
-"""A row operator's call as rows: which elements make each one, and what the tables accept for the whole array."""
+"""A row operator's call as rows: which elements make each one, and which of the rows are the same."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from math import prod, trunc
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from math import prod
+from string import ascii_lowercase
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from spec_impl.calls import Call, Operand, Shape
-from spec_impl.formats import DTYPES, Accepted, Format, Index, IntFormat, Ranks, decode_array, encode
-from spec_impl.oracle.judge import Judge
-from spec_impl.oracle.marking import Expectation
-from spec_impl.oracle.permitted import permitted
-from spec_impl.oracle.rows import RowInputs, result_length
+from spec_impl.calls import Call, Frame, Operand, Shape
+from spec_impl.formats import Index, Ranks
+from spec_impl.oracle.estimates import Numbers
+from spec_impl.oracle.inputs import Operands
+from spec_impl.oracle.rows import result_length
 from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
+
+Known = TypeVar("Known")
+
+_LONG = 2**10  # elements in a row
 
 
 def row_axes(signature: Signature, keywords: Mapping[str, Any], rank: int) -> list[int] | None:
@@ -29,8 +33,14 @@ def row_axes(signature: Signature, keywords: Mapping[str, Any], rank: int) -> li
     return axes if len(axes) == len(listed) else None
 
 
+def row_frame(signature: Signature, shape: Shape) -> Frame:
+    operator, names = signature.operator, tuple(ascii_lowercase[: len(shape)])
+    axes = {name: names[-1:] if name in operator.per_column else names for name in operator.operands}
+    return Frame(axes, dict(zip(names, shape, strict=True)))
+
+
 def row_call(signature: Signature, operands: Mapping[str, Operand], keywords: Mapping[str, Any]) -> Call:
-    """With the shape that its result should have. A call with a bad axis has none, and gets ()."""
+    """With the shape that its result should have. A call with a bad axis gets (), and has no frame."""
     operator, shape = signature.operator, next(iter(operands.values())).shape
     if operator.is_told_dtype(signature.fmt):
         keywords = {**keywords, "dtype": keywords.get("dtype", "int64")}
@@ -39,7 +49,7 @@ def row_call(signature: Signature, operands: Mapping[str, Operand], keywords: Ma
     sizes = [result_length(signature, size) if axis in axes else size for axis, size in enumerate(shape)]
     if operator.gives != "row" and not keywords.get("keepdims"):
         sizes = [size for axis, size in enumerate(shape) if axis not in axes]
-    return Call.of(signature, operands, tuple(sizes), keywords)
+    return replace(Call.of(signature, operands, tuple(sizes), keywords), frame=row_frame(signature, shape))
 
 
 class RowAxes:
@@ -58,7 +68,7 @@ class RowAxes:
         others = [size for axis, size in enumerate(shape) if axis not in self._axes]
         return prod(others), prod(shape[axis] for axis in self._axes)
 
-    def as_rows(self, name: str, array: Ranks) -> Ranks:
+    def as_rows(self, name: str, array: Numbers) -> Numbers:
         """An operand or an output of all the calls, as (rows, length, parts)."""
         if name in ("dout", RESULT) and self.signature.operator.gives != "row":
             return array.reshape(prod(array.shape[:-1]), 1, array.shape[-1])
@@ -69,7 +79,7 @@ class RowAxes:
         moved = np.moveaxis(array, axes, range(kept, array.ndim - 1))
         return moved.reshape(prod(moved.shape[:kept]), prod(moved.shape[kept:-1]), array.shape[-1])
 
-    def from_rows(self, name: str, rows: Ranks, shape: Shape) -> Ranks:
+    def from_rows(self, name: str, rows: Numbers, shape: Shape) -> Numbers:
         """From (rows, length, ...) to (elements, ...), in the order of the flattened arrays of this shape."""
         rest = rows.shape[2:]
         operator = self.signature.operator
@@ -79,48 +89,57 @@ class RowAxes:
             rows = np.moveaxis(moved, range(1, 1 + len(shape)), [axis + 1 for axis in order])
         return rows.reshape(len(self.call) * prod(shape), *rest)
 
-
-class CallRows(RowAxes):
-    """The rows behind one output of a call. For the gradient of a `per_column` operand, each call has one row."""
-
-    def __init__(self, signature: Signature, call: Call, output: str) -> None:
-        super().__init__(signature, call)
-        self.output = output
-        block = {name: self.as_rows(name, item.ranks) for name, item in call.operands.items()}
-        if "dtype" in call.keywords:  # the operands are cast first, and the row is then one of that dtype
-            to = DTYPES[str(call.keywords["dtype"])]
-            block = {name: _cast(signature.format_of(name), to, ranks) for name, ranks in block.items()}
-            signature = replace(signature, fmt=to, result=to)
-        self.inputs = RowInputs(signature, output, [block])
-        self.judge = Judge(signature.operator.clauses, self.inputs, output)
-        # The input for each value of the output, in the output's own order.
-        self.numbers: Index = self.from_rows(output, self.inputs.numbers(0), call.outputs[output][1])
-
-    def accepted_by(self, expectation: Expectation) -> Accepted:
-        """What one row of a table accepts for each element of the output: anything, where it does not cover it."""
-        accepted = expectation.accepted(np.flatnonzero(expectation.covered))
-        if not accepted.has_values:
-            return accepted.take(np.zeros(len(self.numbers), np.intp))
-        return self._in_order(self._anything().replaced(expectation.covered, accepted))
-
-    def accepted(self, flushes: bool) -> Accepted:
-        return self._in_order(permitted(self.judge, flushes))
-
-    def _anything(self) -> Accepted:
-        return Accepted.anything(self.inputs.format_of(self.output), len(self.inputs))
-
-    def _in_order(self, accepted: Accepted) -> Accepted:
-        parts = [accepted.take(numbers) for numbers in self.numbers.T]
-        return Accepted.pair(self.call.outputs[self.output][0], *parts) if len(parts) == 2 else parts[0]
+    def distinct(self) -> tuple["Rows", Index]:
+        """The rows of all the calls, each once, and which of those each row is."""
+        count, per_column = self.count_and_length[0], self.signature.operator.per_column
+        arrays = {
+            name: item.ranks if name in per_column else self.as_rows(name, item.ranks)
+            for name, item in self.call.operands.items()
+        }
+        repeats = {name: count if name in per_column else 1 for name in arrays}
+        keys = [np.repeat(_as_bytes(arrays[name]), repeats[name]).tolist() for name in arrays]
+        numbers: dict[tuple[bytes, ...], int] = {}
+        kinds = np.array([numbers.setdefault(key, len(numbers)) for key in zip(*keys, strict=True)], np.intp)
+        firsts = np.unique(kinds, return_index=True)[1]
+        return Rows(
+            {name: ranks[firsts // max(repeats[name], 1)] for name, ranks in arrays.items()}, list(numbers)
+        ), kinds
 
 
-def accepted_for_rows(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted]:
-    return {output: CallRows(signature, call, output).accepted(flushes) for output in call.outputs}
+def _as_bytes(rows: Ranks) -> Numbers:
+    """An object for each row."""
+    lines = np.ascontiguousarray(rows).reshape(len(rows), rows.shape[1] * rows.shape[2])
+    return (
+        lines.view(f"V{lines.shape[1] * 8}").ravel().astype(object) if lines.size else np.full(len(rows), b"", object)
+    )
 
 
-def _cast(fmt: Format, to: Format, ranks: Ranks) -> Ranks:
-    if fmt == to:
-        return ranks
-    exact: list[Any] = decode_array(fmt, ranks).ravel().tolist()
-    cast = [encode(to, trunc(value) if isinstance(to, IntFormat) else value) for value in exact]
-    return np.array(cast, np.int64).reshape(*ranks.shape[:-1], to.parts)
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Different rows of one length."""
+
+    block: Operands  # each is (rows, length, parts), and `dout` is like the result
+    keys: list[tuple[bytes, ...]]  # the values of each row
+
+    @property
+    def length(self) -> int:
+        return int(next(iter(self.block.values())).shape[1])
+
+    def take(self, chosen: Index) -> "Rows":
+        return Rows({name: ranks[chosen] for name, ranks in self.block.items()}, [self.keys[row] for row in chosen])
+
+
+class RowMemory(Generic[Known]):
+    """Remembers what was worked out for the last rows of each length, since other layouts of them often follow."""
+
+    def __init__(self, work_out: Callable[[Operands], Known]) -> None:
+        self._work_out = work_out
+        self._last: dict[int, tuple[dict[tuple[bytes, ...], int], Known]] = {}
+
+    def find(self, rows: Rows) -> tuple[Known, Index]:
+        """Returns what is known of a block that has these rows, and where each is in that block."""
+        slot = min(rows.length, _LONG)  # long rows take much memory, so they share one
+        if not (slot in self._last and all(key in self._last[slot][0] for key in rows.keys)):
+            self._last[slot] = {key: place for place, key in enumerate(rows.keys)}, self._work_out(rows.block)
+        places, known = self._last[slot]
+        return known, np.array([places[key] for key in rows.keys], np.intp)

@@ -1,21 +1,47 @@
 """Whether a row operator's reference can judge a long row in reasonable time."""
 
 import sys
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 
+import numpy as np
+
+from spec_impl.oracle.estimates import nearest_ranks
 from spec_impl.oracle.inputs import Operands
-from spec_impl.oracle.judge import Judge
 from spec_impl.oracle.permitted import permitted
-from spec_impl.oracle.rows import RowInputs
+from spec_impl.oracle.row_tables import judge_of_rows
+from spec_impl.oracle.rows import result_length
 from spec_impl.spec.signature import Signature
 
 _LENGTHS = (64, 128, 256)
 # The extra work for each doubling of the length is twice the last if the reference is linear, and four times if not.
 _MOST_GROWTH = 2.5
+_LONGEST_GROWING = 2**12 + 2**7
 
 
-def is_quadratic(signature: Signature, output: str, row_of: Callable[[int], Operands]) -> bool:
+def can_judge(signature: Signature, output: str, length: int) -> bool:
+    return length <= _LENGTHS[-1] + 1 or length <= _longest(signature, output)
+
+
+@lru_cache(maxsize=8)
+def _longest(signature: Signature, output: str) -> float:
+    def row_of(length: int) -> Operands:
+        def values(name: str) -> np.ndarray:
+            fmt, own = signature.format_of(name), result_length(signature, length) if name == "dout" else length
+            return nearest_ranks(fmt, 2.0 + np.arange(own)[None] % 3)
+
+        return {name: values(name) for name in signature.operator.names_for(output)}
+
+    rows = [row_of(length) for length in _LENGTHS]
+    # A reference that never ends is stopped only if it is not profiled, so this comes first. It fills any caches too.
+    short, middle, _ = (_most_bits(signature, output, row) for row in rows)
+    if _is_quadratic(signature, output, rows):
+        return 0
+    # The exact values may grow with the row, as running products do. A long row of those takes gigabytes.
+    return _LONGEST_GROWING if middle - short >= _LENGTHS[0] else np.inf
+
+
+def _is_quadratic(signature: Signature, output: str, rows: list[Operands]) -> bool:
     """Whether the work grows with the square of a row's length, as when each element sums the whole row again.
 
     The work is counted in function calls and not in seconds, so that every machine checks the same rows.
@@ -30,26 +56,17 @@ def is_quadratic(signature: Signature, output: str, row_of: Callable[[int], Oper
 
         sys.setprofile(count)
         try:
-            _judged(signature, output, row)
+            _most_bits(signature, output, row)
         finally:
             sys.setprofile(None)
         return calls
 
-    rows = [row_of(length) for length in _LENGTHS]
-    for row in rows:  # a reference that never ends is stopped only if it is not profiled. This fills any caches too
-        _judged(signature, output, row)
     with ThreadPoolExecutor(1) as thread:  # of its own, so that a profiler on this one is left alone
         short, middle, long = thread.map(count_calls, rows)
     return long - middle > _MOST_GROWTH * max(middle - short, _LENGTHS[0])
 
 
-def has_growing_numbers(signature: Signature, output: str, row_of: Callable[[int], Operands]) -> bool:
-    """Whether the exact values grow with the row, as running products of 8 do. A long row of those takes gigabytes."""
-    short, long = (_judged(signature, output, row_of(length)).most_bits(output) for length in _LENGTHS[:2])
-    return long - short >= _LENGTHS[0]
-
-
-def _judged(signature: Signature, output: str, row: Operands) -> RowInputs:
-    inputs = RowInputs(signature, output, [row])
-    permitted(Judge(signature.operator.clauses, inputs, output), flushes=False)
-    return inputs
+def _most_bits(signature: Signature, output: str, row: Operands) -> int:
+    """Judges the row, and returns the length of its longest exact value."""
+    permitted(judge := judge_of_rows(signature, output, row), flushes=False)
+    return judge.inputs.most_bits(output)

@@ -15,9 +15,10 @@ FAULTS = VERDICTS[:4]
 TROUBLES = VERDICTS[:3]  # a call gave no answer
 BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
 # Of the inputs that a seed gives. Raise it when they change, or a new input would fail an unchanged kernel's baseline.
-REVISION = 5
+REVISION = 6
 
 SHAPE = "this shape"  # among the things that a counterexample needs
+TOO_WIDE = "the derived bound is too wide"  # how the reason begins why a clause on formulas was not run
 SOME_SHAPES = "some shapes"  # among the kinds of call that are refused
 
 Key = tuple[str, str, str]  # an operator, a clause and a dtype
@@ -67,6 +68,7 @@ class Result:
     reason: str = ""  # why nothing was judged
     counterexample: Counterexample | None = None
     undecided: int = 0  # inputs of a sweep that the clause may cover, and that nothing judged
+    unjudged: int = 0  # values for which a derived bound was too wide to say anything
     # A dtype can have several signatures, such as `to int8` or `slope=0.2`. These have the ones that did not pass.
     variations: dict[str, str] = field(default_factory=dict)  # the verdict of each that is broken
     # The reason for each that is unsupported, and for each kind of call that was refused or not made.
@@ -108,6 +110,7 @@ class Result:
             self.verdict, self.counterexample, self.reason = other.verdict, other.counterexample, other.reason
         self.variants = sorted({*self.variants, *other.variants})
         self.undecided += other.undecided
+        self.unjudged += other.unjudged
         shared = self.variations.keys() & other.variations.keys()
         worst = {name: min(self.variations[name], other.variations[name], key=VERDICTS.index) for name in shared}
         self.variations, self.refused = self.variations | other.variations | worst, self.refused | other.refused

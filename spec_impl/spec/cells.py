@@ -11,7 +11,7 @@ from typing import Any
 
 from spec_impl.spec.classes import ANY, NAMES, RELATIONS, Bound, Class
 
-Argument = bool | int | float | str | None  # a parameter's value
+Argument = bool | int | float | str | tuple["Argument", ...] | None  # a parameter's value
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,12 @@ class Entry:
     def is_mapping(self) -> bool:
         return isinstance(self.node, yaml.MappingNode)
 
-    def items(self) -> list["Entry"]:
-        if not isinstance(self.node, yaml.SequenceNode) or not self.node.value:
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.node, yaml.SequenceNode)
+
+    def items(self, may_be_empty: bool = False) -> list["Entry"]:
+        if not isinstance(self.node, yaml.SequenceNode) or not (self.node.value or may_be_empty):
             raise SpecError(self.place, f"`{self.key}` must be a list", "write it as `[one, another]`")
         return [replace(self, node=item) for item in self.node.value]
 

@@ -13,6 +13,7 @@ from spec_impl.spec.cells import Argument
 from spec_impl.spec.entries import Entry, root_entry
 from spec_impl.spec.markdown import Page, Place, SpecError
 from spec_impl.spec.model import RESULT, SHARED, Kind, Operator, Parameter, ReferenceName, Rfc
+from spec_impl.spec.shapes import ARRAY_KEYS, with_shapes
 
 # Names that the tables and the scripts that call a target use for something else.
 _COLUMNS = ("clause", "level", "dtypes", "operators", "dout", "where", "result", "rule", "check", "basis")
@@ -31,6 +32,7 @@ _KEYS = [
     "aliases",
     "calls",
     "elementwise",
+    *ARRAY_KEYS,
 ]
 # The parameters that each kind's driver knows how to fill in, and the forms that each can take.
 _DRIVEN: dict[Kind, dict[str, tuple[str, ...]]] = {
@@ -115,13 +117,15 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
     fields = entry.fields(["operands", "dtypes"], _KEYS)
     operands = fields["operands"].names()
     _require_usable([name, *operands], "an operator or operand", place)
-    if len(set(operands)) != len(operands) or len(operands) > 3:
-        raise SpecError(place, f"`{name}` needs one to three operands, with different names")
+    if len(set(operands)) != len(operands):
+        raise SpecError(place, f"the operands of `{name}` need different names")
     dtypes, own_dtypes = _dtypes(fields["dtypes"], operands, groups)
     result = fields["result"].choice("same", "real", "widened", "chosen", *DTYPES) if "result" in fields else "same"
     kind = Kind.CAST if result == "chosen" else Kind.ELEMENTWISE
     if "kind" in fields:
-        kind = Kind(fields["kind"].choice("elementwise", "cast", "row", "contraction"))
+        kind = Kind(fields["kind"].choice("elementwise", "cast", "row", "contraction", "array"))
+    if len(operands) > 3 and kind is not Kind.ARRAY:
+        raise SpecError(place, f"`{name}` needs one to three operands", "an operator of `kind: array` may have more")
     operator = Operator(
         name,
         place,
@@ -142,6 +146,12 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
     if "parameters" in fields:
         operator = _with_parameters(operator, fields["parameters"])
     operator = _with_row_keys(operator, fields)
+    if "optional" in fields and fields["optional"].is_list and kind is not Kind.ARRAY:
+        raise SpecError(fields["optional"].place, "`optional` must be a mapping", "write it as `operand: default`")
+    if kind is Kind.ARRAY:
+        operator = with_shapes(operator, fields)
+    elif keys := [key for key in ARRAY_KEYS if key in fields]:
+        raise SpecError(fields[keys[0]].place, f"`{keys[0]}` is about an array operator", "add `kind: array`")
     _require_fit(operator)
     return operator
 
@@ -164,6 +174,10 @@ def _dtypes(
 
 
 def _optional(entry: Entry, operands: Sequence[str]) -> dict[str, int | float | str]:
+    if entry.is_list:  # an array operator's reference gets None for an operand that is left out
+        if not set(entry.names()) <= set(operands[1:]):
+            raise SpecError(entry.place, "`optional` lists some of the operands after the first")
+        return dict.fromkeys(entry.names(), 0)
     found: dict[str, int | float | str] = {}
     for name, item in entry.fields([], operands[1:]).items():
         value = _argument(item)
@@ -202,6 +216,8 @@ def _parameter(entry: Entry) -> Parameter:
 
 def _argument(entry: Entry) -> Argument:
     """YAML's own rules would read `1e-5` as text, and `no` as false."""
+    if entry.is_list:
+        return tuple(map(_argument, entry.items()))
     text = entry.text()
     number, constants = text.replace("−", "-"), {"true": True, "false": False, "null": None}
     if text.lower() in constants or text == "None":
@@ -239,8 +255,10 @@ def _require_fit(operator: Operator) -> None:
         raise SpecError(operator.place, "a contraction has the operands `x` and `y`, of one dtype, and at most `axes`")
     if operator.gives == "row" and (operator.takes_all_axes or "keepdims" in driven):
         raise SpecError(operator.place, f"`{name}` gives a row, so it has one axis and no `keepdims`")
-    if kind is not Kind.ELEMENTWISE and not operator.optional.keys() <= set(operator.per_column):
-        raise SpecError(operator.place, "only an elementwise operand, or one that is `per_column`, can be `optional`")
+    if kind not in (Kind.ELEMENTWISE, Kind.ARRAY) and not operator.optional.keys() <= set(operator.per_column):
+        raise SpecError(
+            operator.place, "only an elementwise or array operator's operand, or a `per_column` one, can be `optional`"
+        )
     if operator.per_column and "axis" in driven:
         raise SpecError(operator.place, f"`{name}` has `per_column` operands, so its rows lie along the last axis")
     if operator.judges_parts_apart and operator.result not in ("same", "widened"):

@@ -6,6 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Literal
 
+from spec_impl.assumptions import Assumption
 from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat
 from spec_impl.spec.cells import Argument, Cell, Computed, Condition, Pair, Raises, Relation, RowClass, Term
 from spec_impl.spec.classes import ANY, Class
@@ -29,10 +30,12 @@ class Kind(Enum):
     CAST = "cast"  # elementwise, and the caller chooses the result's dtype
     ROW = "row"
     CONTRACTION = "contraction"
+    ARRAY = "array"  # any function of whole arrays, whose axes have names
     TOPIC = "topic"  # no function at all: a name for rules that span operators, such as promotion
 
 
 BY_ELEMENT = frozenset({Kind.ELEMENTWISE, Kind.CAST})
+BY_ARRAY = frozenset({Kind.ROW, Kind.CONTRACTION, Kind.ARRAY})
 WITH_TABLES = BY_ELEMENT | {Kind.ROW}
 
 
@@ -73,6 +76,10 @@ class Operator:
     gives: str = "value"  # for each row: a value, a row or an index
     per_column: tuple[str, ...] = ()  # operands that are one row, which serves all the rows of the others
     judges_parts_apart: bool = False  # whether a complex row is two real ones
+    shapes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the sizes of an array operator's axes
+    indices: Mapping[str, str] = field(default_factory=dict)  # for each index operand, the size that it stays below
+    relations: tuple[Assumption, ...] = ()  # between those sizes
+    outputs: tuple[str, ...] = ()  # their names, if it returns a tuple
     # For each operand that a call may leave out, what it then stands for: a number, `least` or `greatest`.
     optional: Mapping[str, int | float | str] = field(default_factory=dict)
     may_return_view: bool = False  # whether the result may share an operand's memory

@@ -6,9 +6,10 @@ from functools import cached_property
 from itertools import product
 
 from spec_impl.budget import Budget
-from spec_impl.formats import Format
+from spec_impl.formats import FloatFormat, Format
 from spec_impl.spec.cells import Argument
 from spec_impl.spec.model import RESULT, ClauseRow, Kind, Operator
+from spec_impl.terms import DEFAULT_TERMS, Terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Signature:
     arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
     is_thorough: bool = False  # whether it gets every layout, whatever its dtype
     budget: Budget = field(default_factory=Budget)
+    terms: Terms = DEFAULT_TERMS
     ulp_limit: float | None = None  # the user's, in place of the tables' tolerances
 
     @staticmethod
@@ -65,6 +67,11 @@ class Signature:
     @property
     def has_first_arguments(self) -> bool:
         return all(value == self.operator.parameters[name].values[0] for name, value in self.arguments.items())
+
+    @property
+    def float_operands(self) -> list[str]:
+        """Those that can have a gradient."""
+        return [name for name in self.operator.operands if isinstance(self.format_of(name).part, FloatFormat)]
 
     def has(self, row: ClauseRow) -> bool:
         return self.name in row.signatures

@@ -46,7 +46,9 @@ def _with_clauses(operator: Operator, clauses: list[Clause]) -> Operator:
     own = tuple(clause for clause in clauses if clause.operator == operator.name)
     reference = operator.reference
     # A user's `round` need not be ours, so it borrows our functions only if one of its own rows asks for them.
-    asks = operator.kind is Kind.CONTRACTION or any(row.calls_reference for clause in own for row in clause.rows)
+    asks = operator.kind in (Kind.CONTRACTION, Kind.ARRAY) or any(
+        row.calls_reference for clause in own for row in clause.rows
+    )
     return replace(
         operator, clauses=own, reference=None if reference and reference.is_borrowed and not asks else reference
     )

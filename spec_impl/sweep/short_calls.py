@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spec_impl.calls import Call
-from spec_impl.check import Checker
+from spec_impl.check import Checker, calls_in_layouts
 from spec_impl.formats import Index, Mask, Ranks
-from spec_impl.generate import ArrayLayout, Case, RowFiller, make_pool
-from spec_impl.oracle import KnownRows, Returned, Variants
+from spec_impl.generate import ArrayLayouts, Case, make_pool
+from spec_impl.oracle import Returned, Variants
 from spec_impl.spec.model import FLUSH, RESULT, Kind
 
 PERIOD = 251  # an odd prime, so that an index that wraps at a power of two lands on another input
@@ -57,13 +57,12 @@ def _of_elements(checker: Checker, variants: Variants, output: str) -> ShortCall
 
 
 def _of_rows(checker: Checker, variants: Variants, output: str) -> ShortCall | None:
-    operator, known = checker.signature.operator, KnownRows(checker.signature, output)
-    shapes = tuple(operator.shape_of(name, (PERIOD, ROW_LENGTH)) for name in operator.operands)
-    layout = ArrayLayout(shapes, {"axis": 1} if "axis" in operator.driven else {})
-    call = RowFiller(known, checker.rng("large")).call(layout)
-    if not call or (ranks := checker.target.run(call).ranks(output)) is None:
+    layouts = ArrayLayouts(checker.signature, checker.rng("large"))
+    layout, gradients = layouts.with_rows(layouts.plain, PERIOD, ROW_LENGTH), () if output == RESULT else (output,)
+    asked = next(calls_in_layouts(checker.signature, [layout], layouts.rng, gradients), None)
+    if not (asked and asked.expected) or (ranks := checker.target.run(call := asked.call).ranks(output)) is None:
         return None
-    got, accepted = ranks.reshape(-1, ranks.shape[-1]), known.accepted(call, FLUSH in variants)[output]
+    got, accepted = ranks.reshape(-1, ranks.shape[-1]), asked.expected(call, FLUSH in variants)[output]
     if not accepted.holds(got).all() or (got == got[0]).all():
         return None
     return ShortCall(call, got, lambda places, values: ~accepted.take(places).holds(values))

@@ -82,6 +82,11 @@ class Outcome:
         outputs = self.replies[0].outputs if self.replies else {}
         return any(output.shape != self.call.outputs[name][1] for name, output in outputs.items())
 
+    @property
+    def answered(self) -> "Outcome":
+        """Without the call that ran into trouble, and those after it."""
+        return Outcome(self.call.take(slice(len(self.replies))), self.replies) if self.trouble else self
+
     def pick(self, number: int) -> "Outcome":
         """One of the calls that were answered."""
         return Outcome(self.call.pick(number), self.replies[number : number + 1])

@@ -8,7 +8,7 @@ from zlib import compress
 
 import numpy as np
 
-from spec_impl.calls import DESTINATION, UNUSED, Call, Operand
+from spec_impl.calls import DESTINATION, NAMED_RESULT, UNUSED, Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, decode, part_bits, part_text, value_text
 from spec_impl.spec.model import RESULT
 from spec_impl.targets.adapter import FullAdapter, is_narrow, is_refusal
@@ -19,13 +19,14 @@ EARLIER = "earlier"  # the variable for what the earlier calls of a repeated one
 OPERANDS = "the operands"  # among the devices of a reply
 _EARLIER_CALLS = 4  # enough to come round a small pool of buffers
 _LONGEST_LITERAL = 256  # elements; longer arrays are written as bytes
-_LONGEST_PERIOD = 256  # of a long array that is written as a short one repeated
+_PERIOD_TRIES = 32  # to write a long array as a shorter one repeated
 _MOST_HEX_BYTES = 4096  # more are compressed
 _MOST_RUNS = 8  # of equal values, in a long array that is written as such
 
 
 def variable(output: str) -> str:
-    return output if output == RESULT else f"grad_{output}"
+    is_result = output == RESULT or output.startswith(NAMED_RESULT)
+    return output.replace(".", "_") if is_result else f"grad_{output}"
 
 
 def values_of(adapter: FullAdapter, output: str, fmt: Format) -> str:
@@ -101,21 +102,25 @@ def invocation(adapter: FullAdapter, call: Call) -> list[str]:
     """The lines that set `out`, or `grad_x` and so on."""
     expression = adapter.expression(call) if adapter.mode == "eager" else f"op({_parameters(call)})"
     if call.gradients:
-        lines = adapter.differentiate(expression, call)
+        lines = adapter.differentiate(f"{expression}[{call.through}]" if call.results else expression, call)
     elif call.tracked:
         lines = adapter.track(expression, call.tracked)
     elif destination := call.destination:
         lines = [expression, f"{RESULT} = {destination.operand if destination.is_in_place else DESTINATION}"]
     else:
         lines = [f"{RESULT} = {expression}"]
-    if adapter.impl and not call.gradients:
-        lines.append(f'assert hasattr({RESULT}, "dtype"), f"{{type({RESULT}).__name__}} is not an array"')
+    results = [] if call.gradients else list(map(variable, call.outputs))
+    if len(results) > 1:
+        lines.append(f"{', '.join(results)} = {RESULT}")
+    if adapter.impl:
+        lines += [f'assert hasattr({name}, "dtype"), f"{{type({name}).__name__}} is not an array"' for name in results]
     lines += adapter.evaluation([variable(output) for output in call.outputs])
     if call.is_repeated:
         lines = [*_earlier_calls(adapter, call, lines), *lines]
     if call.dirty_heap:
         junk = adapter.load(f'np.full({call.shape}, {UNUSED}, "{call.result.carrier}")', call.result)
-        copies = 256 if 0 < prod(call.shape) <= 128 else 16  # a heap has many more small holes than large ones
+        size = prod(call.shape)
+        copies = 256 if 0 < size <= 128 else 16 if size <= 2**20 else 2  # a heap has more small holes than large ones
         lines.insert(0, f"[{junk} for _ in range({copies})]  # freed memory that is not zero shows an unwritten result")
     return [*adapter.preparation(call), *lines]
 
@@ -234,11 +239,17 @@ def _literal(operand: Operand) -> str:
 
 
 def _period(flat: Ranks) -> int:
-    """The length of a short run that the values repeat, or else their number."""
-    head = flat[: 4 * _LONGEST_PERIOD]
-    for period in 1 + np.flatnonzero((head[1 : _LONGEST_PERIOD + 1] == head[0]).all(axis=1)):
-        if (head[period:] == head[:-period]).all() and (flat[period:] == flat[:-period]).all():
-            return int(period)
+    """The length of a run that the values repeat, or else their number."""
+    periods = 1 + np.flatnonzero((flat[1 : len(flat) // 2 + 1] == flat[0]).all(axis=1))
+    for _ in range(_PERIOD_TRIES):
+        if not len(periods):
+            break
+        differs = (flat[periods[0] :] != flat[: -periods[0]]).any(axis=1)
+        if not differs.any():
+            return int(periods[0])
+        # The place that rules out this period rules out most others too.
+        place = int(differs.argmax()) + periods[0]
+        periods = periods[(periods > place) | (flat[place - periods] == flat[place]).all(axis=1)]
     return len(flat)
 
 

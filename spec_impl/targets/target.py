@@ -129,7 +129,7 @@ class Target:
             return Trouble("refused", LEFT_OUT, feature=features[0], is_left_out=True)
         if self.functions and call.operator not in self.functions:  # a topic's rules call several operators
             return Trouble("refused", "no --impl is for that operator", feature=call.operator, is_left_out=True)
-        if not self.terms.admits(call):
+        if self.terms.assume and not self.terms.holds(call.facts):
             return Trouble("refused", NOT_ASSUMED, feature="calls that do not meet the assumption", is_left_out=True)
         return None
 

@@ -11,11 +11,11 @@ from spec_impl.calls import Call
 from spec_impl.check import OwnCalls, RuleCall, Task, checks
 from spec_impl.formats import Accepted, Index, Mask
 from spec_impl.generate import Case, call_with_rows, make_pool, make_row_pool
-from spec_impl.oracle import CallRows, Expectation, Judge, flushing
+from spec_impl.oracle import CallRows, Expectation, Judge, RowInputs, flushing
 from spec_impl.spec.model import FLUSH, RESULT, SHARED, Clause, ClauseRow, Kind
 from spec_impl.spec.signature import Signature
 
-_LARGEST = 10_000  # elements in an array
+_LARGEST = 256  # elements in an array
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,18 @@ def _from_elements(
 def _from_rows(
     task: Task, output: str, rows: Sequence[ClauseRow], count: int, rng: Generator
 ) -> Iterator[tuple[Call, Covering]]:
-    pool = make_row_pool(task.signature, output, rows, rng)
-    places = [(block, row) for block in range(len(pool.blocks)) for row in range(len(pool.numbers(block)))]
+    blocks = make_row_pool(task.signature, output, rows, rng)
+    pool = RowInputs(task.signature, output, blocks)
+    places = [(block, row) for block in range(len(blocks)) for row in range(len(pool.numbers(block)))]
     covered = [
-        np.concatenate([item.covered[pool.numbers(block)].any(axis=(1, 2)) for block in range(len(pool.blocks))])
+        np.concatenate([item.covered[pool.numbers(block)].any(axis=(1, 2)) for block in range(len(blocks))])
         for item in Judge(task.clauses, pool, output).requirements
         if item.clause in task.wanted
     ]
     for block, row in (places[number] for number in _spread(rng.permutation(len(places)), covered, count)):
         operands = {name: ranks[row : row + 1] for name, ranks in pool.blocks[block].items()}
-        call = replace(call_with_rows(task.signature, operands, "alone", _gradients(output)), dirty_heap=False)
-        found = CallRows(task.signature, call, output)
+        call = replace(call_with_rows(task.signature, operands, _gradients(output)), dirty_heap=False)
+        found = CallRows(task.signature, call, output, is_remembered=False)
         yield call, [(item, found.accepted_by(item)) for item in found.judge.expectations if item.covered.any()]
 
 
@@ -115,9 +116,10 @@ def _spread(order: Index, covered: Sequence[Mask], count: int) -> Index:
 
 
 def _suits_a_file(asked: RuleCall) -> bool:
-    """A vector holds only values, so a call that is about views, sizes or a destination would add bulk and no more."""
+    """A vector holds only values, so a call about views, sizes, defaults or a destination would only add bulk."""
     call = asked.call
-    return not (asked.is_exhaustive or call.destination or call.tracked or call.size > _LARGEST)
+    is_about_memory = call.frame and ("strides" in call.features or call.is_repeated)
+    return not (is_about_memory or asked.feature or call.destination or call.tracked or call.size > _LARGEST)
 
 
 def _from_own_calls(signature: Signature, clause: Clause, check: OwnCalls, rng: Generator) -> Iterator[Vector]:

@@ -5,7 +5,9 @@ import torch
 import spec_impl
 from catalogue import right, wrong
 from catalogue.parts import gradient_of, memory
+from spec_impl.budget import Effort
 
+EFFORT = Effort.FULL
 _TILE = 128
 
 

@@ -89,6 +89,8 @@ def scan_of_memory_cast_and_padded_last(x, axis=0, dtype=None, include_initial=F
 @wrong("cumulative_sum", "float32", "non-finite")
 def product_with_a_triangle(x, axis):
     """A scan on matrix hardware. A later ∞ meets the triangle's zeros."""
+    if x.shape[axis] > 256:
+        return x.cumsum(axis)
     return (x.movedim(axis, -1) @ torch.ones(x.shape[axis], x.shape[axis]).triu()).movedim(-1, axis)
 
 

@@ -6,7 +6,9 @@ import spec_impl
 from catalogue import right, wrong
 from catalogue.conventions import geometric_mean
 from catalogue.parts import gradient_of, memory
+from spec_impl.budget import Effort
 
+EFFORT = Effort.FULL
 _BLOCK = 1024
 
 

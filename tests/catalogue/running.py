@@ -2,23 +2,28 @@
 
 import atexit
 import os
+import sys
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import MappingProxyType
+from unittest import mock
 
 from checking import repro_fails
 
 from catalogue import entries
+from spec_impl.budget import Effort
 from spec_impl.check import check_task, plan
 from spec_impl.results import Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
-from spec_impl.spec.model import BY_ELEMENT, SHARED
+from spec_impl.spec.model import BY_ARRAY, BY_ELEMENT, SHARED
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 from spec_impl.targets.libraries import UserFunction
 from spec_impl.targets.options import make_target
 from spec_impl.terms import Terms
 
 SEED = int(os.environ.get("OPSPEC_TEST_SEED", 0))
+BY_FORMULA = {f"conventions.{slug}" for slug in ("formula", "grad-formula", "finite", "bias", "fair-rounding")}
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,8 @@ def results_of(entry):
     ]
     assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
-    found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
+    with _effort_for(entry):
+        found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
     merged = merge({}, SEED, [found], {result.key for result in found.results})
     return {result.clause: result for result in merged.results}
 
@@ -124,19 +130,28 @@ def passes_with_spec_impl(result):
     return not repro_fails(result, ("impl(", f"__import__('spec_impl').{result.op}("))
 
 
+def _effort_for(entry):
+    """A thorough check of an array operator takes ten seconds, so an entry gets what its module says that it needs."""
+    effort = getattr(sys.modules[f"catalogue.{entry.function.library.path.stem}"], "EFFORT", Effort.LIGHT)
+    if _catalog().operator(entry.operator).kind not in BY_ARRAY:
+        return nullcontext()
+    return mock.patch("spec_impl.check.checker.effort_for", lambda *_, **__: effort)
+
+
 def _tasks(entry):
     dtype, *to = entry.dtype.split(" to ")
     return plan(_catalog(), [entry.operator], [dtype], to)
 
 
 def _narrowed(entry, task):
-    """Leaves out the gradients unless they are the point, and the prose clauses that a wrong entry is not about."""
+    """Leaves out the gradients unless they are the point."""
     clauses = [clause for clause in task.clauses if entry.gradients or not clause.is_about_gradient]
-    clauses = [clause for clause in clauses if clause.operator != SHARED or not entry.is_about_values]
-    wanted = [clause for clause in clauses if clause in task.wanted]
-    if task.signature.operator.kind not in BY_ELEMENT and any(name.startswith(entry.operator) for name in entry.breaks):
-        wanted = [clause for clause in wanted if clause.id in entry.breaks]
-    return replace(task, clauses=clauses, wanted=wanted)
+    clauses = [
+        clause
+        for clause in clauses
+        if clause.operator != SHARED or not entry.is_about_values or clause.id in BY_FORMULA
+    ]
+    return replace(task, clauses=clauses, wanted=[clause for clause in clauses if clause in task.wanted])
 
 
 @cache

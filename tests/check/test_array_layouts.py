@@ -7,14 +7,13 @@ import pytest
 from checking import catalog
 
 from spec_impl.check import checks
-from spec_impl.check.smaller_shapes import smaller_calls
+from spec_impl.check.simpler_arrays import smaller_calls
 from spec_impl.formats import DTYPES
 from spec_impl.generate import draws, values
 from spec_impl.oracle import (
-    accepted_for_contraction,
-    accepted_for_rows,
     contraction_call,
-    estimated_for_contraction,
+    contraction_of,
+    expected_of_rows,
     row_axes,
 )
 from spec_impl.spec.signature import Signature
@@ -44,7 +43,6 @@ def test_a_sum_gets_every_rank_set_of_axes_and_view(seed):
     assert sent >= {(rank, axis) for rank in range(7) for axis in range(rank)} | {(0,)}
     assert sent >= {(4, *axes) for count in (2, 3, 4) for axes in combinations(range(4), count)}
     assert traits_of(calls, "x") == set(TRAITS)
-    assert max(call.size for call in calls) > 2**20
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -62,24 +60,6 @@ def test_a_gradient_gets_every_view_of_each_array(operator, check, seed):
     assert any(set(call.operands["dout"].view.steps) == {0} for call in calls)
 
 
-@pytest.mark.parametrize(
-    ("operator", "dtype", "check"),
-    [
-        ("sum", "complex64", "row_axes"),
-        ("cumulative_sum", "bfloat16", "row_axes"),
-        ("cumulative_sum", "float32", "row_gradient_axes"),
-    ],
-)
-def test_rows_that_are_looked_up_accept_what_the_tables_do(operator, dtype, check):
-    signature = signature_of(operator, dtype)
-    for asked in asked_by(check, signature)[::4]:
-        if 0 < asked.call.size <= 200:
-            for output, accepted in asked.expected(asked.call, False).items():
-                slow = accepted_for_rows(signature, asked.call, False)[output]
-                for at in range(len(slow)):
-                    assert sorted(accepted.take([at]).alternatives()) == sorted(slow.take([at]).alternatives())
-
-
 @pytest.mark.parametrize("dtype", ["int8", "uint64", "bfloat16", "float64", "complex64"])
 @pytest.mark.parametrize(
     ("operator", "check"),
@@ -91,7 +71,8 @@ def test_an_unrounded_sum_is_one_that_the_tables_accept(operator, check, dtype):
             continue
         for asked in (asked for asked in asked_by(check, signature) if asked.call.size <= 70):
             for output, accepted in asked.expected(asked.call, False).items():
-                assert accepted_for_rows(signature, asked.call, False)[output].holds(accepted.high[:, 0]).all()
+                greatest = accepted.take(slice(None)).high[:, 0]
+                assert expected_of_rows(signature, asked.call, False)[output].holds(greatest).all()
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int64", "uint64", "float16", "bfloat16", "float32", "float64", "complex64"])
@@ -101,12 +82,14 @@ def test_an_estimate_holds_the_reference_and_little_more(dtype):
     x, y = (draws.operand(signature.fmt, shape, draw, rng, calls=2) for shape in [(2, 1, 3, 5), (3, 5, 2)])
     call = contraction_call(signature, x, y, {})
     for each in [call] if "int" in dtype else [call, draws.with_dout(call, draw, rng, "xy")]:
-        for output, estimate in estimated_for_contraction(signature, each, False).items():
-            exact = accepted_for_contraction(signature, each, False)[output]
+        for output in each.outputs:
+            contraction = contraction_of(signature, each)
+            estimate = contraction.estimated(each, output, False).take(slice(None))
+            exact = contraction.accepted(each, output, False)
             assert (estimate.low <= exact.low).all() and (exact.high <= estimate.high).all()
             # Only in float64 is the estimate's own error as large as the bound.
             width = exact.high - exact.low
-            most = width if "int" in dtype else 3 * width + 2 if dtype == "float64" else width + 2
+            most = width if "int" in dtype else 3 * width + 2 if dtype == "float64" else width + (dtype == "complex64")
             assert (estimate.high - estimate.low <= most).all()
 
 

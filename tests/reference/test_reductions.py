@@ -6,7 +6,7 @@ import torch
 from checking import catalog
 from reference.samples import COMPLEX128, small_operand
 
-from spec_impl.oracle import accepted_for_rows, row_call
+from spec_impl.oracle import expected_of_rows, row_call
 from spec_impl.spec.signature import Signature
 
 
@@ -25,7 +25,7 @@ def assert_accepts_only(function, name, shape, keywords, **arguments):
     (gradient,) = torch.autograd.grad(out, x, torch.tensor(dout))
     call = row_call(signature, {"x": small_operand(x.numpy(force=True))}, keywords)
     for each, expected in ((call, out), (call.with_gradients(small_operand(dout), ["x"]), gradient)):
-        ((output, accepted),) = accepted_for_rows(signature, each, flushes=False).items()
+        ((output, accepted),) = expected_of_rows(signature, each, flushes=False).items()
         assert each.outputs[output][1] == expected.shape
         right, *wrong = (COMPLEX128.from_array(expected.numpy(force=True).ravel() + error) for error in (0, 1, 1j))
         assert accepted.holds(right).all()

@@ -10,7 +10,7 @@ from spec_impl.calls import unused
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, stand_ins
 from spec_impl.check.elementwise.shrink import Failure, Search, simplest_layout, simplest_values
-from spec_impl.check.simpler_calls import needs
+from spec_impl.check.shrinking import needs
 from spec_impl.check.writer import Writer
 from spec_impl.formats import BOOL, Accepted, Index, Mask
 from spec_impl.generate import PLAIN, Case, fitted_case, simplest_first

@@ -6,7 +6,6 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.shrink import filled
 from spec_impl.generate import Case, fitted_case
 from spec_impl.targets.replies import Trouble
-from spec_impl.terms import facts_of_call
 
 
 def unless_declared(checker: Checker, case: Case, trouble: Trouble, plain: int) -> Trouble:
@@ -27,5 +26,5 @@ def unless_declared(checker: Checker, case: Case, trouble: Trouble, plain: int) 
 
 def _kind(call: Call) -> list[str]:
     """Its features, and the operands that are not contiguous. With other sizes, a view may be so after all."""
-    facts = facts_of_call(call).items()
+    facts = call.facts.items()
     return call.features + [name for name, fact in facts if isinstance(fact, Array) and not fact.is_contiguous()]

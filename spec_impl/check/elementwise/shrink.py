@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from spec_impl.check.simpler_calls import plainer_destinations, plainer_views
+from spec_impl.check.shrinking import plainer_destinations, plainer_views
 from spec_impl.formats import Index, Mask, Ranks
 from spec_impl.generate import PLAIN, ROUNDS, Case, Form, fitted_case, shapes, simpler_lines, simplest_first, values
 from spec_impl.oracle import ElementInputs

@@ -83,7 +83,7 @@ def _has_call_forms(signature: Signature) -> bool:
     return is_float or (len(signature.operator.operands) > 1 and signature.operator.kind in BY_ELEMENT)
 
 
-@FormBlame.of(*WITH_TABLES, when=_has_call_forms)
+@FormBlame.of(*WITH_TABLES, Kind.ARRAY, when=_has_call_forms)
 def every_call_form() -> None:
     """Each kind of call is tried on the plainest input, and an exception there is a refusal."""
 
@@ -105,7 +105,7 @@ def bad_broadcast(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         yield RuleCall(Call.of(signature, operands, shape), None)
 
 
-@Blame.of(*WITH_TABLES)
+@Blame.of(*WITH_TABLES, Kind.ARRAY)
 def every_layout() -> None:
     """Inputs are sent in every layout. A call that fails even when filled with the plainest one breaks this rule."""
 

@@ -9,9 +9,9 @@ from spec_impl.check.rules.contractions import products_in_layouts
 from spec_impl.check.rules.kinds import InPlace, RuleCall, Writing
 from spec_impl.check.rules.rows import calls_in_layouts
 from spec_impl.check.rules.shared_memory import into_the_shared_array
-from spec_impl.generate import ArrayLayout, ContractionLayouts, RowLayouts, chosen_for
+from spec_impl.generate import ArrayLayouts
 from spec_impl.oracle import keeps_shape
-from spec_impl.spec.model import RESULT, Kind
+from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
 
 
@@ -23,30 +23,17 @@ def _fits_in_place(signature: Signature) -> bool:
 @Writing.of(Kind.ELEMENTWISE, Kind.ROW, Kind.CONTRACTION)
 def into_out(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """Into arrays of every layout, into each operand, and into views that overlap one."""
-    if signature.operator.kind is Kind.ROW:
-        layouts = _chosen(signature, RowLayouts(signature, rng).into_out(), rng)
-        yield from _refusable(calls_in_layouts(signature, RESULT, layouts, rng))
-    elif signature.operator.kind is Kind.CONTRACTION:
-        layouts = _chosen(signature, ContractionLayouts(signature, rng).into_out(), rng)
-        yield from _refusable(products_in_layouts(signature, layouts, rng))
-    else:
-        yield from into_the_shared_array(signature, rng)
+    if signature.operator.kind is Kind.ELEMENTWISE:
+        return into_the_shared_array(signature, rng)
+    in_layouts = calls_in_layouts if signature.operator.kind is Kind.ROW else products_in_layouts
+    return _refusable(in_layouts(signature, ArrayLayouts(signature, rng).into_out(), rng))
 
 
 @InPlace.of(Kind.ELEMENTWISE, Kind.ROW, when=_fits_in_place)
 def in_place(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """On a first operand of every layout, beside arrays, broadcasts, scalars and itself."""
     if signature.operator.kind is Kind.ROW:
-        yield from _refusable(calls_in_layouts(signature, RESULT, RowLayouts(signature, rng).in_place(), rng))
-
-
-def _chosen(signature: Signature, layouts: Iterable[ArrayLayout], rng: Generator) -> list[ArrayLayout]:
-    """Every dtype gets every overlap, since a library may copy its operands in one dtype and not in another."""
-    own: list[ArrayLayout] = []
-    overlapping: list[ArrayLayout] = []
-    for layout in layouts:
-        (overlapping if layout.destination and layout.destination.overlaps else own).append(layout)
-    return [*chosen_for(signature, own, rng), *overlapping]
+        yield from _refusable(calls_in_layouts(signature, ArrayLayouts(signature, rng).in_place(), rng))
 
 
 def _refusable(calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
@@ -54,9 +41,11 @@ def _refusable(calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
     for number, asked in enumerate(calls):
         call, destination = asked.call, asked.call.destination
         assert destination
+        if not call.fits_its_destination:
+            continue
         asked = replace(asked, control=replace(call, destination=None))
         if destination.overlaps:
-            yield replace(asked, may_raise=True)
+            yield replace(asked, probe=None, may_raise=True)
         else:
             form = call.extras[-1]
             yield replace(asked, probe=call, feature=f"{form} with some operands or strides" if number else form)

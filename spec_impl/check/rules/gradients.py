@@ -14,7 +14,7 @@ from spec_impl.budget import Candidate
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.rules.kinds import Agreement, OwnCalls, RuleCall
-from spec_impl.check.simpler_calls import halves_by_element
+from spec_impl.check.shrinking import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
 from spec_impl.generate import draws, is_approximated, values

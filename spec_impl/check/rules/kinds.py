@@ -9,6 +9,7 @@ from numpy.random import Generator
 from spec_impl.calls import Call
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.formats import Accepted, Index
+from spec_impl.oracle import Estimate
 from spec_impl.spec.model import Kind, Operator
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import FullAdapter
@@ -73,7 +74,7 @@ class FormBlame(Check[Callable[[], None]]):
 
 
 # What each flattened output accepts, given a call and whether the target flushes subnormals.
-Expected = Callable[[Call, bool], Mapping[str, Accepted]]
+Expected = Callable[[Call, bool], Mapping[str, Accepted | Estimate]]
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,6 @@ class RuleCall:
     variants: Mapping[str, Expected] = field(default_factory=dict)  # what each accepts, by its name
     feature: str = ""  # the kind of call in a few words, for when the probe is refused
     monitor: Callable[[Answered], Iterator[Breach]] | None = None  # for what no single value can show
-    is_exhaustive: bool = False  # whether it is one of many shapes, which a target that compiles each is spared
 
     @property
     def has_paired_control(self) -> bool:
@@ -107,6 +107,10 @@ class RuleCall:
 
 class OwnCalls(Check[Callable[[Signature, Generator], Iterable[RuleCall]]]):
     """Makes its own calls, from the simplest."""
+
+
+class ByFormula(Check[Callable[[], None]]):
+    """Judges the calls that the driver for arrays makes, by what the operator's formula gives for them."""
 
 
 class Writing(OwnCalls):

@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from math import sqrt
+from math import prod, sqrt
 
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.budget import Candidate, Effort, Priority
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.rules.kinds import OwnCalls, RuleCall
-from spec_impl.check.smaller_shapes import smaller_calls
+from spec_impl.check.simpler_arrays import smaller_calls
 from spec_impl.formats import Accepted, FloatFormat, Format, IntFormat
-from spec_impl.generate import chosen_for, draws, gets_every_layout, shapes, values
-from spec_impl.oracle import RowAxes, as_numbers, nearest_ranks, row_call, within_distance
+from spec_impl.generate import draws, shapes, values
+from spec_impl.oracle import Estimate, RowAxes, around, as_numbers, row_call
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.spec.signature import Signature
 
-_SHORTEST = 4  # elements, with the 0 of `include_initial`
 _MILLION = 2**20
 _RAGGED = 2**12 + 2**7 - 1  # several elements are left over, whatever the size of a block
 _GREATEST_TERM = 7  # of small positive integers
@@ -28,14 +28,15 @@ _rule = OwnCalls.of(Kind.ROW, needs="axis")
 @_rule
 def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """Rows and columns of a length on either side of each power of two, to past 100,000."""
-    problems = [*chosen_for(signature, _shapes_and_axes(rng), rng), *_longest(signature, rng)]
-    for shape, axis in problems:
+    for shape, axis in _shapes_and_axes(signature, rng):
         yield _asked(signature, row_call(signature, {"x": _terms(signature.fmt, shape, axis, rng)}, {"axis": axis}))
     fmt = signature.fmt.part
+    if signature.budget.effort is Effort.QUICK:
+        return
     # Narrow integers are often added in lanes a little wider, which only terms of one sign and full size overflow.
     for rank in (fmt.max_rank, fmt.min_rank) if isinstance(fmt, IntFormat) and fmt.bits <= 16 else ():
         length = 2 ** (fmt.bits + 1) + 1
-        in_many_lanes = min(2**8 * length, _MILLION + 1 if signature.is_thorough else 2**17 + 1)
+        in_many_lanes = min(2**8 * length, _MILLION + 1 if signature.budget.effort is Effort.THOROUGH else 2**17 + 1)
         matrices = [((length, 65), 0), ((65, length), 1)] if fmt.bits == 8 else []
         for shape, axis in [((in_many_lanes,), 0), *matrices]:
             terms = Operand(fmt, np.full((1, *shape, 1), rank))
@@ -59,7 +60,7 @@ def unrounded_sum_gradients(signature: Signature, rng: Generator) -> Iterator[Ru
         return plain.with_gradients(_terms(signature.result, plain.shape, axis, rng), ["x"])
 
     probe = call((2,), 0)
-    for shape, axis in chosen_for(signature, _shapes_and_axes(rng), rng):
+    for shape, axis in _shapes_and_axes(signature, rng):
         yield replace(_asked(signature, call(shape, axis)), probe=probe)
     # The first `dout` is in no later gradient, so it may be too large to add to them. A total less a prefix loses them.
     if (part := signature.result.part).bits > 16:
@@ -73,27 +74,26 @@ def accurate_long_sums(signature: Signature, rng: Generator) -> Iterator[RuleCal
     """A million ones, after the number at which a single accumulator stops growing."""
     fmt, length = signature.fmt, _MILLION + int(rng.integers(1, 64))
     row = draws.about_to_stall(fmt.part, rng, (1, length, fmt.parts))
-    for ranks, axis in [(row, 0), (np.stack([row, row], axis=2), 0), (np.stack([row, row], axis=1), 1)]:
+    problems = [(row, 0), (np.stack([row, row], axis=2), 0), (np.stack([row, row], axis=1), 1)]
+    for ranks, axis in [] if signature.budget.effort is Effort.QUICK else problems:
         call = row_call(signature, {"x": Operand(fmt, ranks)}, {"axis": axis})
         yield RuleCall(call, partial(_within_root_bound, signature))
 
 
-def _shapes_and_axes(rng: Generator) -> Iterator[tuple[Shape, int]]:
-    for length in [*shapes.around_powers_of_two(2, 12), *(2**power + 1 for power in range(13, 17))]:
-        yield (length,), 0
-        if (length - 1).bit_count() == 1 and length < 2**13:
-            yield from [((length, 3), 0), ((3, length), 1)]
-    yield (2**10 + 1, 2**7 + 1), 0  # several tiles along both axes
-
-
-def _longest(signature: Signature, rng: Generator) -> list[tuple[Shape, int]]:
-    length = 2**17 + int(rng.integers(1, 64))
-    if not gets_every_layout(signature):
-        return [((length,), 0)]
-    # A million running sums take much longer to judge, and the clause on axes has that many in short rows.
-    is_spared = signature.operator.gives == "row" and not signature.is_thorough
-    million: list[tuple[Shape, int]] = [] if is_spared else [((_MILLION + 1,), 0)]
-    return [((length, 2), 0), ((2, length), 1), *million]
+def _shapes_and_axes(signature: Signature, rng: Generator) -> list[tuple[Shape, int]]:
+    longest = 2**17 + int(rng.integers(1, 64))
+    problems: list[tuple[Shape, int]] = []
+    for length in [*shapes.around_powers_of_two(2, 12), *(2**power + 1 for power in range(13, 17)), longest]:
+        problems.append(((length,), 0))
+        if ((length - 1).bit_count() == 1 and length < 2**13) or length == longest:
+            problems += [((length, 3), 0), ((3, length), 1)]
+    problems += [((2**10 + 1, 2**7 + 1), 0), ((_MILLION + 1,), 0)]  # the first has several tiles along both axes
+    essential = [(3,)] if signature.budget.effort is Effort.QUICK else [(3,), (longest,)]
+    candidates = (
+        Candidate((shape, axis), 2 * prod(shape), Priority.ESSENTIAL if shape in essential else Priority.USUAL)
+        for shape, axis in problems
+    )
+    return signature.budget.select(candidates, rng)
 
 
 def _terms(fmt: Format, shape: Shape, axis: int, rng: Generator) -> Operand:
@@ -111,10 +111,7 @@ def _holds_sums_to(fmt: Format, total: int) -> bool:
 
 
 def _asked(signature: Signature, call: Call) -> RuleCall:
-    # A target that compiles each shape gets the shortest, which every dtype has, and the longest.
-    is_exhaustive = _SHORTEST < call.size < 2**16
-    smaller = partial(_simpler, signature)
-    return RuleCall(call, partial(_exact_sums, signature), smaller=smaller, is_exhaustive=is_exhaustive)
+    return RuleCall(call, partial(_exact_sums, signature), smaller=partial(_simpler, signature))
 
 
 def _simpler(signature: Signature, call: Call) -> Iterator[Call]:
@@ -126,7 +123,7 @@ def _simpler(signature: Signature, call: Call) -> Iterator[Call]:
         yield replace(call, operands={**call.operands, name: replace(terms, ranks=np.full_like(terms.ranks, one))})
 
 
-def _exact_sums(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted]:
+def _exact_sums(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted | Estimate]:
     ((output, (fmt, shape)),) = call.outputs.items()
     axes, name = RowAxes(signature, call), "x" if output == RESULT else "dout"
     terms = as_numbers(call.operands[name].fmt, axes.as_rows(name, call.operands[name].ranks))
@@ -137,15 +134,15 @@ def _exact_sums(signature: Signature, call: Call, flushes: bool) -> Mapping[str,
         sums = np.pad(terms.cumsum(axis=1), [(0, 0), (initial, 0)]) if initial else terms.cumsum(axis=1)
     else:
         sums = terms.sum(axis=1, keepdims=True)
-    ranks = nearest_ranks(fmt, axes.from_rows(output, sums, shape))[:, None]
-    return {output: Accepted(fmt, ranks, ranks).either_zero()}
+    sums = axes.from_rows(output, sums, shape)
+    return {output: around(fmt, sums, np.zeros(len(sums)))}
 
 
-def _within_root_bound(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted]:
+def _within_root_bound(signature: Signature, call: Call, flushes: bool) -> Mapping[str, Accepted | Estimate]:
     """The terms are positive, so a sum is its own Σ|term|."""
     part = signature.fmt.part
     assert isinstance(part, FloatFormat)
     rows = RowAxes(signature, call).as_rows("x", call.operands["x"].ranks)
     sums = as_numbers(signature.fmt, rows).sum(axis=1)
     bound = 4 * sqrt(rows.shape[1]) * float(part.unit_roundoff) * sums.real
-    return {RESULT: within_distance(call.result, sums, bound)}
+    return {RESULT: Estimate(call.result, sums, bound)}

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import Call, Operand
 from spec_impl.check.rules.kinds import Check, Expected, OwnCalls, RuleCall
-from spec_impl.check.simpler_calls import halves_by_element
+from spec_impl.check.shrinking import halves_by_element
 from spec_impl.formats import (
     BOOL,
     DTYPES,

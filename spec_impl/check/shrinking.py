@@ -1,6 +1,6 @@
-"""Calls that are like a failing one and plainer, and what is left to blame when none of them fails."""
+"""From a call that fails to the plainest that still does, and what is then left to blame."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
 from typing import TypeVar
@@ -9,9 +9,12 @@ from spec_impl.calls import Call, Destination
 from spec_impl.results import SHAPE
 from spec_impl.views import CONTIGUOUS, Trait, View
 
+Tried = TypeVar("Tried")
 Found = TypeVar("Found")
+Simpler = Callable[[Call], Iterable[Call]]  # gives calls that are like one and simpler, the boldest first
 
-_MOST_TRIES = 200
+_MOST_TRIES = 200  # in each way
+_SHORT = 8  # elements
 _TRAIT_WORDS: dict[Trait, str] = {
     "offset": "an offset into memory",
     "stepped": "a step between elements",
@@ -30,16 +33,24 @@ _PASSED_WORDS = {
 }
 
 
-def shrunk(
-    call: Call, found: Found, fails: Callable[[Call], Found | None], smaller: Callable[[Call], Iterable[Call]] | None
-) -> tuple[Call, Found]:
-    """The plainest call that still fails, and what `fails` found in it. `smaller` gives calls of smaller shapes."""
-    tries = 0
-    for simpler in filter(None, [_plainer, smaller, _plainer]):
+def shrink(
+    call: Tried,
+    found: Found,
+    still_fails: Callable[[Tried], tuple[Tried, Found] | None],
+    ways: Sequence[Callable[[Tried], Iterable[Tried]]],
+) -> tuple[Tried, Found]:
+    """Returns the simplest call that still fails, and what was found in it. Each way is followed as far as it leads.
+
+    `still_fails` may be given several calls in one, and returns the one of them that fails.
+    """
+    for simpler in ways:
         others = iter(simpler(call))
-        while (other := next(others, None)) is not None and (tries := tries + 1) <= _MOST_TRIES:
-            if (again := fails(other)) is not None:
-                call, found, others = other, again, iter(simpler(other))
+        for _ in range(_MOST_TRIES):
+            if (other := next(others, None)) is None:
+                break
+            if failure := still_fails(other):
+                call, found = failure
+                others = iter(simpler(call))
     return call, found
 
 
@@ -55,7 +66,7 @@ def plainer_destinations(destination: Destination | None) -> Iterator[Destinatio
         yield from (replace(destination, view=view) for view in plainer_views(destination.view))
 
 
-def _plainer(call: Call) -> Iterator[Call]:
+def plainer(call: Call) -> Iterator[Call]:
     if call.shares_memory:  # one operand's view decides the other's values
         return
     # A sum of no terms is often left unwritten. The checker's heap is never clean, but that of a script's process is.
@@ -65,6 +76,8 @@ def _plainer(call: Call) -> Iterator[Call]:
         yield replace(call, is_repeated=False)
     if call.tracked:
         yield replace(call, tracked=())
+    if len(call.gradients) > 1:
+        yield from (replace(call, gradients=(name,)) for name in call.gradients)
     yield from (replace(call, destination=other) for other in plainer_destinations(call.destination))
     overlapped = call.destination.operand if call.destination and call.destination.view else ""
     for name, operand in call.operands.items():
@@ -94,7 +107,11 @@ def needs(call: Call, is_elementwise: bool) -> list[str]:
     """What a call that has been shrunk has beyond the plainest."""
     operands, destination = call.operands.values(), call.destination
     views = [item.view for item in operands] + ([destination.view] if destination and destination.view else [])
+    if call.frame and destination and destination.overlaps:  # whose offsets only say where it does
+        views = [item.view for name, item in call.operands.items() if name != destination.operand]
     found = [words for trait, words in _TRAIT_WORDS.items() if any(trait in view.traits for view in views)]
+    if call.frame:
+        found += _needs_of_arrays(call, is_plain=not found)
     if is_elementwise:
         if any(item.passed == "array" and item.shape != call.shape for item in operands):
             found.append("a broadcast")
@@ -109,3 +126,17 @@ def needs(call: Call, is_elementwise: bool) -> list[str]:
     if len(call.gradients) > 1:
         found.append("several gradients at once")
     return found
+
+
+def _needs_of_arrays(call: Call, is_plain: bool) -> Iterator[str]:
+    """Beyond a short row, or a product of small matrices."""
+    assert call.frame
+    if call.destination and call.destination.overlaps:
+        yield "a destination that overlaps an operand"
+        is_plain = False
+    if any("1" in axes for axes in call.frame.axes.values()):
+        yield "a broadcast"
+    shapes = [call.frame.shape_of(name) for name in call.frame.axes]
+    most_axes = 1 if is_plain and len(shapes) == 1 else 2
+    if any(len(shape) > most_axes or not 0 < prod(shape) <= _SHORT for shape in shapes):
+        yield SHAPE

@@ -1,1 +1,0 @@
-"""The driver for row operators: one pool of rows, each sent alone, among other rows, and as a column."""

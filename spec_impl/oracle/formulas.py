@@ -1,0 +1,163 @@
+"""What an operator's formula accepts for a call. RFC 30 has the rule, and `enclosure` applies it to each step.
+
+torch takes seconds to import, so that happens only when a formula is first used.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spec_impl.calls import NAMED_RESULT, Call, Frame, Operand, Shape
+from spec_impl.formats import DTYPES, ONE, FloatFormat, Format, Ranks
+from spec_impl.oracle.estimates import Numbers, as_numbers
+from spec_impl.oracle.inputs import Operands
+from spec_impl.oracle.reference import Function, ReferenceCodeError, StuckReferenceError, kind_of_value, reference_of
+from spec_impl.oracle.watchdog import StuckError, watched
+from spec_impl.spec.model import RESULT, Kind, Operator
+from spec_impl.spec.signature import Signature
+
+RADII = 2  # in a tolerance, since a good kernel rounds in other places than the formula does
+
+
+class Enclosed(NamedTuple):
+    value: Numbers
+    tolerance: Numbers
+
+
+class OutsideDomainError(ReferenceCodeError):
+    """The formula itself raises for a call, or is too large for it. Such a call is not sent."""
+
+
+def formula_name(operator: Operator) -> str:
+    """An array operator's reference is its formula. A row operator may have one beside its exact reference."""
+    return operator.name if operator.kind is Kind.ARRAY else f"{operator.name}_formula"
+
+
+def has_formula(signature: Signature) -> bool:
+    operator = signature.operator
+    if operator.kind is not Kind.ROW:
+        return operator.kind is Kind.ARRAY
+    is_own = bool(operator.reference and not operator.reference.is_borrowed)
+    return is_own and signature.fmt.parts == 1 and formula_name(operator) in reference_of(operator).functions
+
+
+def formula_call(signature: Signature, frame: Frame, operands: Mapping[str, Operand], through: int = 0) -> Call:
+    """An array operator's call, with the dtypes and shapes that its formula returns."""
+    formula, names = _Formula(signature), signature.operator.outputs
+    arrays = [None if item.passed == "absent" else (item.fmt, item.ranks[0]) for item in operands.values()]
+    found = formula.run(arrays, lambda tensors: formula.described(formula.function(*tensors)))
+    results = {NAMED_RESULT + name: item for name, item in zip(names, found, strict=False)}
+    fmt, shape = found[through]
+    return replace(Call.of(signature, operands, shape), result=fmt, frame=frame, results=results, through=through)
+
+
+def require_formula(signature: Signature, frame: Frame) -> None:
+    """Raises unless the formula takes the plainest call. Otherwise every call would be outside its domain."""
+    operands = {}
+    for name in frame.axes:
+        fmt = signature.format_of(name)
+        value = fmt.part.zero if name in signature.operator.indices else fmt.part.round(ONE)
+        operands[name] = Operand(fmt, np.full((1, *frame.shape_of(name), 1), value))
+    enclose_call(signature, formula_call(signature, frame, operands))
+
+
+def enclose_call(signature: Signature, call: Call) -> dict[str, Enclosed]:
+    """Each output of an array operator, for all the calls."""
+    formula, each = _Formula(signature), []
+    for number in range(len(call)):
+        arrays = [
+            None if item.passed == "absent" else (item.fmt, item.ranks[number]) for item in call.operands.values()
+        ]
+        each.append(formula.enclose(arrays, call.gradients, call.through))
+    return {
+        output: Enclosed(*(np.stack(arrays) for arrays in zip(*(own[place] for own in each), strict=True)))
+        for place, output in enumerate(call.outputs)
+    }
+
+
+def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands) -> dict[str, Enclosed]:
+    """The result or the gradients for some rows, each as (rows, width). A `per_column` operand has one for each row."""
+    arrays: list[tuple[Format, Ranks] | None] = []
+    for name, ranks in block.items():
+        is_one_value = name == "dout" and signature.operator.gives != "row"
+        arrays.append((signature.format_of(name), ranks[:, 0] if is_one_value else ranks))
+    first = next(iter(block.values()))
+    found = dict(zip(gradients or [RESULT], _Formula(signature).enclose(arrays, gradients), strict=True))
+    found = {output: Enclosed(*(array.reshape(len(first), -1) for array in item)) for output, item in found.items()}
+    if signature.fmt.name == "uint64":  # which the formula has read as int64
+        for item in found.values():
+            item.tolerance[(first >= 0).any(axis=(1, 2))] = np.inf
+    return found
+
+
+class _Formula:
+    def __init__(self, signature: Signature) -> None:
+        self._signature, self._operator = signature, signature.operator
+        available = [*self._operator.operands, *signature.arguments]
+        self._found: Function = reference_of(self._operator).function(formula_name(self._operator), available)
+
+    def function(self, *tensors: Any) -> Any:
+        given = {**dict(zip(self._operator.operands, tensors, strict=True)), **self._signature.arguments}
+        return self._found.compute(*(given[name] for name in self._found.takes))
+
+    def enclose(
+        self, arrays: Sequence[tuple[Format, Ranks] | None], gradients: Sequence[str], through: int = 0
+    ) -> list[Enclosed]:
+        """With `gradients`, the last of the arrays is `dout`."""
+        from spec_impl.enclosure import enclose, enclose_gradients
+
+        def work(tensors: list[Any]) -> list[Enclosed]:
+            if gradients:
+                wanted = [self._operator.operands.index(name) for name in gradients]
+                found = enclose_gradients(self.function, tensors[:-1], {}, wanted, tensors[-1], through)
+            else:
+                found = enclose(self.function, tensors, {})
+            return [Enclosed(item.value.numpy(), (RADII * item.radius).numpy()) for item in found]
+
+        enclosed: list[Enclosed] = self.run(arrays, work)
+        return enclosed
+
+    def run(self, arrays: Sequence[tuple[Format, Ranks] | None], work: Callable[[list[Any]], Any]) -> Any:
+        """What `work` makes of the arrays as tensors. It takes one thread, since the target needs the other cores."""
+        import torch
+
+        from spec_impl.enclosure import UnknownStepError, to_tensor
+
+        def tensor(fmt: Format, ranks: Ranks) -> Any:
+            if self._operator.kind is Kind.ROW and not isinstance(fmt, FloatFormat):  # torch lacks many narrow kernels
+                return to_tensor(as_numbers(fmt, ranks).view(np.int64), "int64")
+            return to_tensor(fmt.to_array(ranks), fmt.name)
+
+        def on_one_thread() -> Any:
+            threads = torch.get_num_threads()
+            torch.set_num_threads(1)
+            try:
+                return work([None if item is None else tensor(*item) for item in arrays])
+            finally:
+                torch.set_num_threads(threads)
+
+        try:
+            return watched(on_one_thread, may_round=True)
+        except ReferenceCodeError:
+            raise
+        except UnknownStepError as error:
+            message = f"{self._found.place}: no bound can be derived from {self._found.title}: {error}"
+            raise ReferenceCodeError(message, "write that step in simpler operators") from None
+        except (Exception, SystemExit) as error:
+            shapes = ", ".join(str(item and item[1].shape[:-1]) for item in arrays)
+            failure = self._found.failed(error, f"the shapes {shapes} in {self._signature.name}")
+            kind = StuckReferenceError if isinstance(error, StuckError) else OutsideDomainError
+            raise kind(str(failure), failure.help) from None
+
+    def described(self, returned: Any) -> list[tuple[Format, Shape]]:
+        """The dtype and shape of each output."""
+        names = self._operator.outputs
+        outputs = list(returned) if names and isinstance(returned, tuple | list) else [returned]
+        dtypes = [str(getattr(item, "dtype", "")).removeprefix("torch.") for item in outputs]
+        if len(outputs) != max(len(names), 1) or not set(dtypes) <= DTYPES.keys():
+            found = f"a tuple of {len(returned)}" if isinstance(returned, tuple) else kind_of_value(returned)
+            hint = f"return {len(names)} tensors" if names else "return one tensor, or name a tuple's in `outputs`"
+            raise self._found.wrong_type(found, self._signature.name, hint)
+        return [(DTYPES[dtype], tuple(item.shape)) for dtype, item in zip(dtypes, outputs, strict=True)]

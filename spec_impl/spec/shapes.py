@@ -1,0 +1,92 @@
+"""The declaration of an array operator: the names of its operands' axes, its index operands and its outputs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from math import prod
+
+from spec_impl.assumptions import Assumption
+from spec_impl.errors import UsageError, unknown
+from spec_impl.formats import IntFormat
+from spec_impl.spec.entries import Entry
+from spec_impl.spec.markdown import SpecError
+from spec_impl.spec.model import Operator
+
+ARRAY_KEYS = ("shapes", "indices", "outputs", "where")
+LEADING = "..."  # any number of axes, which are the same in each operand that has them
+_NAME = r"[A-Za-z][A-Za-z0-9_]*"
+_SIZE = re.compile(rf"({_NAME}|[0-9]{{1,6}})([*+]({_NAME}|[0-9]{{1,6}}))*")
+
+
+def size_of(axis: str, sizes: Mapping[str, int]) -> int:
+    """An axis is a name, a number, or sums and products of those."""
+    return sum(
+        prod(int(word) if word.isdigit() else sizes[word] for word in term.split("*")) for term in axis.split("+")
+    )
+
+
+def names_in(axis: str) -> list[str]:
+    return [word for word in re.split("[*+]", axis) if not word.isdigit()]
+
+
+def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
+    if "shapes" not in fields:
+        hint = f"name each operand's axes, as in `shapes: {{{operator.operands[0]}: [N, C]}}`"
+        raise SpecError(operator.place, f"`{operator.name}` is an array operator, so it needs `shapes`", hint)
+    shapes = {name: _axes(entry) for name, entry in fields["shapes"].fields(operator.operands, []).items()}
+    sizes = {name for axes in shapes.values() for axis in axes if axis != LEADING for name in names_in(axis)}
+    for name in sizes & operator.parameters.keys():
+        if not all(type(value) is int and value > 0 for value in operator.parameters[name].values):
+            raise SpecError(
+                fields["shapes"].place, f"the parameter `{name}` is a size, so its values must be 1 or more"
+            )
+    if any(fmt.parts > 1 for formats in (operator.dtypes, *operator.own_dtypes.values()) for fmt in formats):
+        raise SpecError(fields["dtypes"].place, "an array operator cannot have a complex dtype")
+
+    indices = fields["indices"].fields([], operator.operands) if "indices" in fields else {}
+    relations = fields["where"].items() if "where" in fields else []
+    outputs = fields["outputs"].names() if "outputs" in fields else ()
+    if not all(re.fullmatch(_NAME, name) for name in outputs) or len(set(outputs)) < len(outputs):
+        raise SpecError(fields["outputs"].place, "each output needs an identifier of its own")
+    return replace(
+        operator,
+        shapes={name: shapes[name] for name in operator.operands},
+        indices={name: _limit(operator, entry, sizes) for name, entry in indices.items()},
+        relations=tuple(_relation(entry, sizes | operator.parameters.keys()) for entry in relations),
+        outputs=outputs if len(outputs) > 1 else (),
+    )
+
+
+def _axes(entry: Entry) -> tuple[str, ...]:
+    items = entry.items(may_be_empty=True)
+    if items and items[0].text() == LEADING:
+        return (LEADING, *map(_axis, items[1:]))
+    return tuple(map(_axis, items))
+
+
+def _axis(entry: Entry) -> str:
+    text = entry.text().replace(" ", "")
+    if not _SIZE.fullmatch(text):
+        hint = "write a name, a number, or a sum or product such as `2*D`. Only the first may be `...`"
+        raise SpecError(entry.place, f"cannot read the size `{entry.text()}`", hint)
+    return text
+
+
+def _limit(operator: Operator, entry: Entry, sizes: set[str]) -> str:
+    """What an index operand's values are less than."""
+    if not all(isinstance(fmt, IntFormat) for fmt in operator.own_dtypes.get(entry.key, operator.dtypes)):
+        hint = f"add `{entry.key}: [int64]` to `dtypes`"
+        raise SpecError(entry.place, f"`{entry.key}` holds indices, so its dtypes must be integers", hint)
+    for name in set(names_in(limit := _axis(entry))) - sizes:
+        raise SpecError.at(entry.place, unknown("size", name, sizes))
+    return limit
+
+
+def _relation(entry: Entry, names: set[str]) -> Assumption:
+    try:
+        relation = Assumption.parse(entry.text())
+        for name in relation.names - names:
+            raise unknown("size", name, names)
+    except UsageError as error:
+        raise SpecError.at(entry.place, error) from None
+    return relation
