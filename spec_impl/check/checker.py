@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from spec_impl.budget import Budget, Effort
+from spec_impl.budget import Budget
 from spec_impl.calls import Call
 from spec_impl.check import repeats
 from spec_impl.check.ledger import Ledger
@@ -42,11 +42,10 @@ _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signa
 class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
         target.turn_to(signature.operator.name)
-        # The user's own functions are few, which leaves time for everything.
-        signature = replace(signature, is_thorough=bool(target.adapter.impl), ulp_limit=target.terms.ulp)
-        effort = Effort.QUICK if target.terms.is_quick else effort_for(signature)
+        signature = replace(signature, terms=target.terms, ulp_limit=target.terms.ulp)
+        effort = effort_for(signature, is_users=bool(target.adapter.impl))
         budget = Budget(effort, target.adapter.compiles_each_shape, target.adapter.is_compiled)
-        self.signature = replace(signature, budget=budget, terms=target.terms)
+        self.signature = replace(signature, budget=budget)
         self.target, self.seed = target, seed
         self.clauses = list(clauses)
         self.results = {

@@ -13,7 +13,7 @@ from spec_impl.generate.pool import Pool, make_pool
 from spec_impl.generate.real_calls import RealCall, RealCalls
 from spec_impl.generate.row_pool import call_with_rows, edge_rows, make_row_pool, plain_rows
 from spec_impl.generate.shapes import small_shape
-from spec_impl.generate.shares import chosen_for, effort_for, gets_every_layout
+from spec_impl.generate.shares import effort_for
 from spec_impl.generate.simpler import ROUNDS, simpler_lines, simplest_first
 
 __all__ = [
@@ -32,7 +32,6 @@ __all__ = [
     "RealCalls",
     "absent",
     "call_with_rows",
-    "chosen_for",
     "contracting",
     "draws",
     "edge_rows",
@@ -40,7 +39,6 @@ __all__ = [
     "fitted_call",
     "fitted_case",
     "fitted_layout",
-    "gets_every_layout",
     "is_approximated",
     "landmarks",
     "make_pool",

@@ -19,7 +19,6 @@ class Signature:
     result: Format
     own_formats: Mapping[str, Format] = field(default_factory=dict)
     arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
-    is_thorough: bool = False  # whether it gets every layout, whatever its dtype
     budget: Budget = field(default_factory=Budget)
     terms: Terms = DEFAULT_TERMS
     ulp_limit: float | None = None  # the user's, in place of the tables' tolerances
