@@ -42,7 +42,7 @@ _PARAMETERS = "{name: item.default is item.empty for name, item in inspect.signa
 class Checker:
     def __init__(self, target: Target, signature: Signature, clauses: Iterable[Clause], seed: int) -> None:
         target.turn_to(signature.operator.name)
-        signature = replace(signature, terms=target.terms, ulp_limit=target.terms.ulp)
+        signature = replace(signature, terms=target.terms)
         effort = effort_for(signature, is_users=bool(target.adapter.impl))
         budget = Budget(effort, target.adapter.compiles_each_shape, target.adapter.is_compiled)
         self.signature = replace(signature, budget=budget)

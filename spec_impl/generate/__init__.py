@@ -14,11 +14,10 @@ from spec_impl.generate.real_calls import RealCall, RealCalls
 from spec_impl.generate.row_pool import call_with_rows, edge_rows, make_row_pool, plain_rows
 from spec_impl.generate.shapes import small_shape
 from spec_impl.generate.shares import effort_for
-from spec_impl.generate.simpler import ROUNDS, simpler_lines, simplest_first
+from spec_impl.generate.simpler import simpler_lines, simplest_first
 
 __all__ = [
     "PLAIN",
-    "ROUNDS",
     "Arrangement",
     "ArrayFiller",
     "ArrayLayout",

@@ -72,6 +72,7 @@ class Case:
     is_repeated: bool = False
     destination: Destination | None = None
     symbol: str = ""
+    focus: int = 0  # in a single call that has failed, the element at which it did
 
     @staticmethod
     def plain(inputs: ElementInputs, index: Index, gradients: tuple[str, ...] = ()) -> "Case":
@@ -80,6 +81,11 @@ class Case:
     @property
     def shape(self) -> Shape:
         return self.index.shape[1:]
+
+    @property
+    def focused(self) -> int:
+        """The number of the input at the focus."""
+        return int(self.index.flat[self.focus])
 
     @cached_property
     def call(self) -> Call:
@@ -105,8 +111,13 @@ class Case:
         """Whether any element can change without any other."""
         return not any(form.is_single or form.broadcast or form.view.repeats_elements for form in self.forms)
 
-    def pick(self, number: int) -> "Case":
-        return replace(self, index=self.index[number : number + 1])
+    def pick(self, number: int, focus: int = 0) -> "Case":
+        return replace(self, index=self.index[number : number + 1], focus=focus)
+
+    def filled(self, numbers: Index | list[int], shape: Shape) -> "Case":
+        """A call of the given shape for each input in `numbers`, with that input in every element."""
+        index = np.broadcast_to(np.reshape(numbers, (-1, *[1] * len(shape))), (len(numbers), *shape))
+        return replace(self, index=index, focus=0)
 
     def suits(self, inputs: ElementInputs) -> Mask:
         """Which of these inputs can be given in the case's forms."""

@@ -8,7 +8,6 @@ import numpy as np
 from spec_impl.formats import FloatFormat, Ranks, Real, RealFormat, part_text, power_of_two
 from spec_impl.generate.values import everyday, ranks_of
 
-ROUNDS = 8  # of making a failure simpler
 _COMPARED = 2000  # lines; a pool starts with its simplest kinds
 
 Formats = Sequence[RealFormat]

@@ -96,15 +96,15 @@ class Inputs(ABC):
     def is_limited(self, row: ClauseRow) -> bool:
         """Whether the user's limit on the error takes the place of the row's tolerance."""
         is_float = isinstance(self.format_of(row.output).part, FloatFormat)
-        return self.signature.ulp_limit is not None and row.rounds_reference and is_float
+        return self.signature.terms.ulp is not None and row.rounds_reference and is_float
 
     def _within_limit(self, by_row: Accepted, output: str, where: Mask) -> Accepted:
         """Near underflow the row's own rule stays beside the limit. Zeros, infinities and NaNs have only the row's."""
         fmt, size = by_row.fmt, self.exact_values(output, where).size
-        assert isinstance(fmt.part, FloatFormat) and self.signature.ulp_limit
+        assert isinstance(fmt.part, FloatFormat) and self.signature.terms.ulp
         if not (chosen := where & (size > 0)).any():
             return by_row
-        limit = Real.of(self.signature.ulp_limit)
+        limit = Real.of(self.signature.terms.ulp)
         distances = [limit * ulp for ulp in ulp_of(fmt.part, size[chosen]).tolist()]
         limited = by_row.replaced(chosen[where], _around(fmt, self.exact(output, chosen), None, distances))
         is_small = ~self.is_normal(output, where)[where]

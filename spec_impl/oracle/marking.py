@@ -95,7 +95,7 @@ class Expectation:
         """The row in words, as the reason why a value breaks `clause`. A variant's row may have decided that."""
         text = self.row.text
         if self.inputs.is_limited(self.row):
-            text += f". --ulp puts an error of {self.inputs.signature.ulp_limit:g} ULP in the place of that"
+            text += f". --ulp puts an error of {self.inputs.signature.terms.ulp:g} ULP in the place of that"
         return text if self.clause is clause else f"{text} (variant {self.clause.variant})"
 
     def accepted(self, index: Index) -> Accepted:

@@ -21,7 +21,6 @@ class Signature:
     arguments: Mapping[str, Argument] = field(default_factory=dict)  # a value for each parameter
     budget: Budget = field(default_factory=Budget)
     terms: Terms = DEFAULT_TERMS
-    ulp_limit: float | None = None  # the user's, in place of the tables' tolerances
 
     @staticmethod
     def all_of(operator: Operator, fmt: Format) -> Iterator["Signature"]:

@@ -90,7 +90,7 @@ class Settler:
         accepts = ~self._always
         for term in row.results:
             accepts |= self._term_accepts(term)
-        limit, fmt = self._signature.ulp_limit, self._signature.result
+        limit, fmt = self._signature.terms.ulp, self._signature.result
         if not (limit and row.rounds_reference and isinstance(fmt, FloatFormat)):
             return accepts
         size, tiny = np.abs(self._values), float(fmt.smallest_normal)

@@ -172,7 +172,7 @@ class _Driver:
         elif clause := checker.clause_with(deciding_check(self._signature, call)):
             self._findings.add(*judge_by_rule(checker, clause, judged_product(self._signature, outcome.call), outcome))
         self._findings.settle()
-        if real and real.is_ordinary and self._signature.ulp_limit is None:
+        if real and real.is_ordinary and self._signature.terms.ulp is None:
             watch_bias(checker, outcome, self._expected)
         return outcome
 
@@ -181,7 +181,7 @@ class _Driver:
         if self._kind is Kind.ROW:
             for item in found:
                 self._ask_tables(formula, item)
-        if self._kind is Kind.ROW and signature.ulp_limit is not None:
+        if self._kind is Kind.ROW and signature.terms.ulp is not None:
             clauses = [clause for clause, _ in self._checker.checks_of(ByFormula)]
             for clause in clauses:
                 self._checker.results[clause].refuse("--ulp takes the place of the derived bounds")

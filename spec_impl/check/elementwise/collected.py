@@ -81,12 +81,11 @@ class Collected:
         """For each run, where in `distinct` each of its results is."""
         return np.split(np.searchsorted(self.distinct, self._stand_in), self._starts[1:-1])
 
-    def origin(self, position: int) -> tuple[Case, int]:
-        """The single call that gave a result, and the result's place in it."""
+    def origin(self, position: int) -> Case:
+        """The single call that gave a result, with its focus there."""
         number = int(np.searchsorted(self._starts, position, side="right")) - 1
         case = self.runs[number].case
-        call, element = divmod(int(position - self._starts[number]), case.index[0].size)
-        return case.pick(call), element
+        return case.pick(*divmod(int(position - self._starts[number]), case.index[0].size))
 
     def _spread(self, masks: list[Mask]) -> Mask:
         spread = np.zeros(len(self._stand_in), bool)

@@ -9,10 +9,10 @@ import numpy as np
 from spec_impl.calls import unused
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, stand_ins
-from spec_impl.check.elementwise.shrink import Failure, Search, simplest_layout, simplest_values
+from spec_impl.check.elementwise.shrink import Search, simplest_layout, simplest_values
 from spec_impl.check.shrinking import needs
 from spec_impl.check.writer import Writer
-from spec_impl.formats import BOOL, Accepted, Index, Mask
+from spec_impl.formats import BOOL, Accepted, Index, Mask, Ranks
 from spec_impl.generate import PLAIN, Case, fitted_case, simplest_first
 from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants
 from spec_impl.results import SHAPE, Counterexample
@@ -21,7 +21,7 @@ from spec_impl.targets.replies import Trouble
 
 
 def wrong_value(checker: Checker, collected: Collected, clause: Clause, positions: Index) -> Counterexample:
-    judge, adapter = collected.judge, checker.target.adapter
+    judge, is_compiled = collected.judge, checker.signature.budget.compiles_each_call
     every_reading = [
         collected.variants,
         PREFERRED,
@@ -39,8 +39,9 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
         if (telling := test(judge, collected.returned.take(candidates))).any():
             break
     position = _simplest(collected, candidates[telling])
-    failure, raised = (
-        Failure(*collected.origin(position), collected.returned.got[position]),
+    case, got, raised = (
+        collected.origin(position),
+        collected.returned.got[position],
         collected.returned.raised[position],
     )
 
@@ -50,17 +51,16 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
 
     if not raised:
         search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
-        failure = simplest_layout(failure, search, checker.target)
-        has_scalar = any(form.passed == "scalar" for form in failure.case.forms)
-        if not (has_scalar and adapter.is_compiled):  # each new scalar would be compiled anew
-            failure = simplest_values(failure, search, lambda inputs: _may_be_sent(judge_of(inputs), clause))
-        if not adapter.is_compiled:
-            failure = _if_unwritten(failure, search, judge.output) or failure
+        case, got = simplest_layout(case, got, search)
+        if not (is_compiled and "scalars" in case.call.features):  # each new scalar would be compiled anew
+            case, got = simplest_values(case, got, search, lambda inputs: _may_be_sent(judge_of(inputs), clause))
+        if not is_compiled:
+            case, got = _if_unwritten(case, search, judge.output) or (case, got)
 
-    final, number = judge_of(failure.case.inputs), failure.number
+    final, number = judge_of(case.inputs), case.focused
     rows = final.deciding(number, readings[0], clause)
     # Every row of a clause must hold, so one that accepts the result would let the script pass.
-    returned = Returned(np.array([number]), failure.got[None], np.array([raised]))
+    returned = Returned(np.array([number]), got[None], np.array([raised]))
     met = [item for item in rows if item.satisfied(returned)[0]]
     rows = [item for item in rows if item not in met] or rows
     others = [item for variants in readings for item in final.deciding(number, variants, clause) if item.row.judges]
@@ -71,15 +71,15 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     why = "; ".join(item.rule_for(clause) for item in rows)
     if readings[0] != collected.variants or (len(readings) == 1 and rows[0].clause is not clause):
         why += "; the target takes a variant on other inputs, and must then take it on all"
-    writer = checker.writer(failure.case.call, clause, failure.element, why)
+    writer = checker.writer(case.call, clause, case.focus, why)
     if raised:
         example = writer.trouble(Trouble("error", "an exception"), expected)
         return checker.confirmed(example, writer.call, lambda: bool(checker.target.run(writer.call).trouble))
-    destination = failure.case.destination
+    destination = case.destination
     may_raise = any(item.row.may_raise for item in rows) or bool(destination and destination.overlaps)
-    example = writer.wrong_value(judge.output, failure.element, failure.got, expected, may_raise, permitted)
-    example = replace(example, needs=_needs(checker, failure.case))
-    return checker.confirmed_value(example, writer.call, judge.output, failure.element, expected)
+    example = writer.wrong_value(judge.output, case.focus, got, expected, may_raise, permitted)
+    example = replace(example, needs=_needs(checker, case))
+    return checker.confirmed_value(example, writer.call, judge.output, case.focus, expected)
 
 
 def _needs(checker: Checker, case: Case) -> list[str]:
@@ -100,8 +100,8 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
             output,
             lambda _, new: (new.index == returned.index[position]) & np.all(new.got == got, axis=1),
         )
-        found = simplest_layout(Failure(*collected.origin(position), got), search, checker.target)
-        return checker.writer(found.case.call, clause, found.element)
+        case, _ = simplest_layout(collected.origin(position), got, search)
+        return checker.writer(case.call, clause, case.focus)
 
     this = _simplest(collected, these)
     that = int(those[np.argmax(these == this)])
@@ -115,13 +115,13 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
     return checker.confirmed(example, first.call, lambda: value(first) != value(second))
 
 
-def _if_unwritten(failure: Failure, search: Search, output: str) -> Failure | None:
+def _if_unwritten(case: Case, search: Search[Ranks], output: str) -> tuple[Case, Ranks] | None:
     """The same call on a dirty heap, if the result is what the heap held. In a new process that might be a right 0."""
-    fmt = failure.case.inputs.format_of(output)
-    if fmt is BOOL or set(failure.case.forms) != {PLAIN}:  # any True looks like it, and so does a view's padding
+    fmt = case.inputs.format_of(output)
+    if fmt is BOOL or set(case.forms) != {PLAIN}:  # any True looks like it, and so does a view's padding
         return None
-    dirty = search(replace(failure.case, dirty_heap=True))
-    return dirty if dirty and np.array_equal(dirty.got, unused(fmt, ())) else None
+    dirty = search(replace(case, dirty_heap=True))
+    return dirty if dirty and np.array_equal(dirty[1], unused(fmt, ())) else None
 
 
 def _simplest(collected: Collected, positions: Index) -> int:
@@ -142,12 +142,14 @@ def _may_be_sent(judge: Judge, clause: Clause) -> Mask:
     return np.asarray(covered & ~judge.may_raise)
 
 
-def _search(checker: Checker, output: str, is_wrong: Callable[[Case, Returned], Mask], case: Case) -> Failure | None:
+def _search(
+    checker: Checker, output: str, is_wrong: Callable[[Case, Returned], Mask], case: Case
+) -> tuple[Case, Ranks] | None:
     if output not in case.call.outputs or (ranks := checker.rerun(case.call).ranks(output)) is None:
         return None
     returned = Returned.values(case.index, ranks)
     distinct = np.flatnonzero(stand_ins(returned, len(case.inputs)) == np.arange(len(returned)))
     if not (wrong := is_wrong(case, returned.take(distinct))).any():
         return None
-    number, element = divmod(first := int(distinct[wrong.argmax()]), case.index[0].size)
-    return Failure(case.pick(number), element, returned.got[first])
+    first = int(distinct[wrong.argmax()])
+    return case.pick(*divmod(first, case.index[0].size)), returned.got[first]

@@ -9,7 +9,6 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.elementwise.sender import Sender
-from spec_impl.check.elementwise.shrink import filled
 from spec_impl.check.rules.kinds import BySymbol, InPlace, Writing
 from spec_impl.check.writes import stray_writes
 from spec_impl.generate import Arrangement, Case
@@ -61,11 +60,10 @@ def _may_go_on(sender: Sender, clause: Clause, case: Case, trouble: Trouble, is_
         checker.refuse([clause], trouble, feature, call)
         return not is_first or trouble.feature in LAYOUT_FEATURES
     if not trouble.is_fatal:
-        small = filled(case, case.index.ravel()[:1], (2,) * len(case.shape)).call
-        if (found := checker.target.run(small).trouble) and not found.is_refusal:
-            call, trouble = small, sender.unless_declared(case, found)
-    writer = checker.writer(call, clause)
-    checker.report_trouble(clause, case.call, trouble, writer, writer.trouble(trouble, may_raise=overlaps))
+        case, own = sender.plainest(case, trouble)
+        trouble = trouble if own is trouble else sender.unless_declared(case, own)
+    writer = checker.writer(case.call, clause)
+    checker.report_trouble(clause, call, trouble, writer, writer.trouble(trouble, may_raise=overlaps))
     return False
 
 

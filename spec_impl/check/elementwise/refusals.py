@@ -3,7 +3,6 @@
 from spec_impl.assumptions import Array
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
-from spec_impl.check.elementwise.shrink import filled
 from spec_impl.generate import Case, fitted_case
 from spec_impl.targets.replies import Trouble
 
@@ -18,7 +17,7 @@ def unless_declared(checker: Checker, case: Case, trouble: Trouble, plain: int) 
     # An axis of one element or none stays so, since it may be what makes the kind of call.
     shapes = (tuple(size if own > 1 else own for own in case.shape) for size in (3, 8))
     for shape in dict.fromkeys([*shapes, case.shape]):
-        other = fitted_case(filled(case, [plain], shape), target.terms).call
+        other = fitted_case(case.filled([plain], shape), target.terms).call
         if _kind(other) == _kind(case.call) and not target.run(other).trouble:
             return trouble.undeclared()
     return trouble

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_la
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.refusals import unless_declared
-from spec_impl.check.elementwise.shrink import Failure, filled, halves, short_calls, simplest_layout
+from spec_impl.check.elementwise.shrink import halves, short_calls, simplest_layout
+from spec_impl.check.shrinking import shrink
 from spec_impl.formats import Index, Mask
 from spec_impl.generate import Arrangement, Case, Form, Layouts, Pool, fitted_case
 from spec_impl.oracle import Judge, any_of
@@ -167,9 +168,9 @@ class Sender:
     def _try_risky_in_arrays(self, number: int) -> None:
         """A vector body, or a fast path for a constant, may lack the guard that a single element meets."""
         alone = self._alone([number], self._gradients)
-        cases = [filled(alone, [number], (64,))]
+        cases = [alone.filled([number], (64,))]
         if len(alone.forms) > 1 and not self._gradients:
-            cases.append(replace(filled(alone, [number], (71,)), forms=(*alone.forms[:-1], Form("scalar"))))
+            cases.append(replace(alone.filled([number], (71,)), forms=(*alone.forms[:-1], Form("scalar"))))
         for case in map(self.fitted, cases):
             if self._blame.allowed[number] and not self._adapter.is_scalar:
                 outcome = self.checker.target.run(case.call)
@@ -181,7 +182,11 @@ class Sender:
     def _try_risky_together(self, numbers: Index) -> None:
         """A target that has answered a few of a row's inputs will answer them all, and each may be wrong."""
         has_raised = any(run.raised and np.isin(run.case.index, numbers).any() for run in self.runs)
-        if not has_raised and self._blame.allowed[numbers].all() and not self._adapter.compiles_each_shape:
+        if (
+            not has_raised
+            and self._blame.allowed[numbers].all()
+            and not self.checker.signature.budget.compiles_each_shape
+        ):
             case = self.fitted(Case.plain(self.pool.inputs, numbers[None], self._gradients))
             if not (outcome := self.checker.target.run(case.call)).trouble:
                 self._record(case, outcome)
@@ -222,7 +227,7 @@ class Sender:
         if not case.index.size:
             self._blame_layout(case, trouble)
             return False
-        plain = filled(case, [self._plain], shape)
+        plain = case.filled([self._plain], shape)
         if with_plain := run(plain.call).trouble:
             self._blame_call(plain, with_plain)
             return False
@@ -232,40 +237,41 @@ class Sender:
         # Replies stream back, so one run of many small calls names the input at the cost of one more crash.
         numbers = np.unique(case.index)
         for length in (1, 64):
-            each = self.fitted(filled(case, numbers, (1,) * (len(shape) - 1) + (length,)))
+            each = self.fitted(case.filled(numbers, (1,) * (len(shape) - 1) + (length,)))
             if (outcome := run(each.call)).trouble:
                 self._blame_input(each.pick(len(outcome.replies)), outcome.trouble)
                 return True
         sent = case.call
-        while is_news(self.checker, trouble) and (
-            half := next((item for item in halves(case) if run(item.call).trouble), None)
-        ):
-            case = half
+        if is_news(self.checker, trouble):
+            case, trouble = shrink(case, trouble, partial(self._troubled, trouble), [halves])
         self._blame_layout(case, trouble, sent)
         return False
 
     def _blame_call(self, plain: Case, trouble: Trouble) -> None:
         """For a call that fails even when it is filled with the plainest input."""
-
-        def search(case: Case) -> Failure | None:
-            found = self.checker.target.run(case.call).trouble
-            return Failure(case, 0, np.empty(0, np.int64)) if found and found.kind == trouble.kind else None
-
         sent = plain.call
         if (extras := tuple(plain.call.extras)) and trouble.kind == "error":
             self._refused.add(extras)
-            shorter = (filled(plain, [self._plain], tuple(np.minimum(plain.shape, size).tolist())) for size in (1, 64))
-            case = next(filter(search, map(self.fitted, shorter)), plain)
+            shorter = (plain.filled([self._plain], tuple(np.minimum(plain.shape, size).tolist())) for size in (1, 64))
+            case = next((item for item in map(self.fitted, shorter) if self._troubled(trouble, item)), plain)
             trouble = self.checker.as_refusal(case.call, trouble) or trouble
             blame_form(self.checker, case.call, self.unless_declared(case, trouble), sent)
             return
-        if is_news(self.checker, trouble) and trouble.is_fatal:  # each call that fails costs a restart
-            plain = next(filter(search, short_calls(plain, self._plain, self.checker.target)), plain)
-        elif is_news(self.checker, trouble):
-            plain = simplest_layout(Failure(plain, 0, np.empty(0, np.int64)), search, self.checker.target).case
-        # The message may name a size or a stride, so it must be that of the call that is shown.
-        own = None if trouble.is_fatal else self.checker.target.run(plain.call).trouble
-        self._blame_layout(plain, own if own and not own.is_refusal else trouble, sent)
+        if is_news(self.checker, trouble):
+            plain, trouble = self.plainest(plain, trouble)
+        self._blame_layout(plain, trouble, sent)
+
+    def plainest(self, case: Case, trouble: Trouble) -> tuple[Case, Trouble]:
+        """Returns the plainest call with the same kind of trouble, and its own message, which may name a size."""
+        search = partial(self._troubled, trouble)
+        if trouble.is_fatal:  # each call that fails costs a restart
+            return shrink(case, trouble, search, [short_calls])
+        return simplest_layout(case, trouble, search)
+
+    def _troubled(self, trouble: Trouble, case: Case) -> tuple[Case, Trouble] | None:
+        outcome = self.checker.target.run(case.call)
+        is_alike = outcome.trouble and outcome.trouble.kind == trouble.kind
+        return (case.pick(len(outcome.replies)), outcome.trouble) if outcome.trouble and is_alike else None
 
     def _blame_refusal(self, case: Case, trouble: Trouble) -> None:
         if self.unless_declared(case, trouble).is_refusal:

@@ -1,58 +1,53 @@
 """From a failure among thousands of values to the simplest call that still shows it."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import permutations
+from typing import TypeVar
 
 import numpy as np
 
-from spec_impl.check.shrinking import plainer_destinations, plainer_views
-from spec_impl.formats import Index, Mask, Ranks
-from spec_impl.generate import PLAIN, ROUNDS, Case, Form, fitted_case, shapes, simpler_lines, simplest_first, values
+from spec_impl.calls import Shape
+from spec_impl.check.shrinking import plainer_destinations, plainer_views, shrink
+from spec_impl.formats import Mask
+from spec_impl.generate import PLAIN, Case, Form, fitted_case, shapes, simpler_lines, simplest_first, values
 from spec_impl.oracle import ElementInputs
-from spec_impl.targets.target import Target
 
 _COMPARED = 2000  # failing inputs; the pool starts with the simplest kinds
 _MOST_ELEMENTS = 2**20  # in one round of tries
 _BACKGROUNDS = 8
+_ROUNDS = 8  # of making values simpler
 _MOST_SMALL = 16  # distinct values in a call that are replaced together
 _SIZES = [size for size in shapes.around_powers_of_two(1, 24) if size < 4 or size & (size + 1)]  # 2^k and 2^k + 1
 
 
-@dataclass(frozen=True, eq=False)
-class Failure:
-    """A failure at one element of a single call."""
-
-    case: Case
-    element: int
-    got: Ranks
-
-    @property
-    def number(self) -> int:
-        """Which of the case's inputs failed."""
-        return int(self.case.index.flat[self.element])
+Found = TypeVar("Found")
+# Runs a case. Returns the first of its calls that fails, with its focus on the failure, and what was found there.
+Search = Callable[[Case], tuple[Case, Found] | None]
 
 
-# Runs a case, and gives the failure in the first call that has one.
-Search = Callable[[Case], Failure | None]
+def simplest_layout(case: Case, found: Found, search: Search[Found]) -> tuple[Case, Found]:
+    ways = [_one_gradient, short_calls, _constant]
+    if not case.inputs.signature.budget.compiles_each_call:
+        ways += [_plainer, _shorter, _fewer_axes, _plainer, _constant]
+    return shrink(case, found, search, [*ways, partial(_among_equals, _simplest_inputs(case))])
 
 
-def filled(case: Case, numbers: Index | list[int], shape: tuple[int, ...]) -> Case:
-    """A call of the given shape for each input in `numbers`, with that input in every element."""
-    index = np.broadcast_to(np.reshape(numbers, (-1, *[1] * len(shape))), (len(numbers), *shape))
-    return replace(case, index=index)
-
-
-def short_calls(case: Case, number: int, target: Target) -> Iterator[Case]:
-    """Calls of one input: on contiguous arrays from a single element up, and then in the case's own forms."""
-    clean = replace(case, dirty_heap=False, is_repeated=False)
-    lengths = (1, 64) if target.adapter.compiles_each_shape else (1, 2, 4, 8, 16, 32, 64, 67)
+def short_calls(case: Case) -> Iterator[Case]:
+    """Calls of the one input: on contiguous arrays from a single element up, and then in the case's own forms."""
+    signature, clean = case.inputs.signature, replace(case, dirty_heap=False, is_repeated=False)
+    tries: list[tuple[Case, Shape]] = []
     if not case.destination:
-        plain = replace(clean, forms=(PLAIN,) * len(case.forms), tracked=())
-        yield from (fitted_case(filled(plain, [number], (length,)), target.terms) for length in lengths)
+        lengths = (1, 64) if signature.budget.compiles_each_shape else (1, 2, 4, 8, 16, 32, 64, 67)
+        tries += [(replace(clean, forms=(PLAIN,) * len(case.forms), tracked=()), (length,)) for length in lengths]
     if case.destination or case.tracked or set(case.forms) != {PLAIN}:
-        for length in (1, 2):
-            yield fitted_case(filled(clean, [number], (length,) * len(case.shape)), target.terms)
+        tries += [(clean, (length,) * len(case.shape)) for length in (1, 2)]
+    for manner, shape in tries:
+        other = fitted_case(manner.filled([case.focused], shape), signature.terms)
+        if (other.shape, other.forms, other.tracked) == (case.shape, case.forms, case.tracked) and case.is_constant:
+            return  # the others are no simpler than the case itself
+        yield other
 
 
 def halves(case: Case) -> Iterator[Case]:
@@ -61,36 +56,16 @@ def halves(case: Case) -> Iterator[Case]:
             yield from (replace(case, index=half) for half in np.array_split(case.index, 2, axis))
 
 
-def simplest_layout(failure: Failure, search: Search, target: Target) -> Failure:
-    def first(cases: Iterable[Case]) -> Failure | None:
-        return next(filter(None, map(search, cases)), None)
-
-    if len(failure.case.gradients) > 1:
-        failure = first(replace(failure.case, gradients=(name,)) for name in failure.case.gradients) or failure
-    simple = _simplest_inputs(failure.case)
-    failure = first(short_calls(failure.case, failure.number, target)) or failure
-    if failure.case.shape == (1,) and set(failure.case.forms) == {PLAIN}:
-        return failure
-    # A compiler takes seconds for each call that is not like an earlier one.
-    for simpler in (
-        (_constant,)
-        if target.adapter.is_compiled
-        else (_constant, _plainer, _shorter, _fewer_axes, _plainer, _constant)
-    ):
-        while found := first(simpler(failure)):
-            failure = found
-    if failure.case.is_constant:
-        return failure
-    return first(_among_equals(failure, simple)) or failure
+def _one_gradient(case: Case) -> Iterator[Case]:
+    return (replace(case, gradients=(name,)) for name in case.gradients if len(case.gradients) > 1)
 
 
-def _constant(failure: Failure) -> Iterator[Case]:
-    if not failure.case.is_constant:
-        yield filled(failure.case, [failure.number], failure.case.shape)
+def _constant(case: Case) -> Iterator[Case]:
+    if not case.is_constant:
+        yield case.filled([case.focused], case.shape)
 
 
-def _plainer(failure: Failure) -> Iterator[Case]:
-    case = failure.case
+def _plainer(case: Case) -> Iterator[Case]:
     if case.dirty_heap or case.is_repeated:
         yield replace(case, dirty_heap=False, is_repeated=False)
     if case.tracked:
@@ -118,20 +93,16 @@ def _plainer_forms(form: Form) -> Iterator[Form]:
         yield replace(form, view=replace(form.view, offset=1))
 
 
-def _shorter(failure: Failure) -> Iterator[Case]:
+def _shorter(case: Case) -> Iterator[Case]:
     """Along each axis, from the shortest, the stretches that end and start with the failing element."""
-    case = failure.case
     is_square = bool(case.destination and case.destination.operand and case.destination.view) and len(case.shape) > 1
-    for axis, (size, at) in enumerate(
-        zip(case.shape, map(int, np.unravel_index(failure.element, case.shape)), strict=True)
-    ):
+    for axis, (size, at) in enumerate(zip(case.shape, map(int, np.unravel_index(case.focus, case.shape)), strict=True)):
         for length in (length for length in _SIZES if length < size and not is_square):
             for start in {0} if case.is_constant else {max(0, at + 1 - length), min(at, size - length)}:
                 yield replace(case, index=case.index.take(range(start, start + length), 1 + axis))
 
 
-def _fewer_axes(failure: Failure) -> Iterator[Case]:
-    case = failure.case
+def _fewer_axes(case: Case) -> Iterator[Case]:
     if len(case.shape) < 2 or (case.destination and case.destination.view):
         return
     if not any(form.broadcast or form.view.traits for form in case.forms):
@@ -147,31 +118,32 @@ def _simplest_inputs(case: Case) -> list[int]:
     return [int(numbers[first[line]]) for line in simplest_first(case.inputs.part_formats, lines)[:_BACKGROUNDS]]
 
 
-def _among_equals(failure: Failure, simple: list[int]) -> Iterator[Case]:
+def _among_equals(simple: list[int], case: Case) -> Iterator[Case]:
     """One input in the failing place and another everywhere else: simple ones if they will do, or else those found."""
-    case = failure.case
-    if not case.is_free:
+    if not case.is_free or len(np.unique(case.index)) <= 2:
         return
     pairs = list(permutations(simple, 2))[: _MOST_ELEMENTS // case.index.size]
     others = [*simple, *np.unique(case.index)[:_BACKGROUNDS]][: 4 * _MOST_ELEMENTS // case.index.size]
-    for number, other in [*pairs, *((failure.number, other) for other in others)]:
+    for number, other in [*pairs, *((case.focused, other) for other in others)]:
         index = np.full(case.index.shape, other)
-        index.flat[failure.element] = number
+        index.flat[case.focus] = number
         yield replace(case, index=index)
 
 
-def simplest_values(failure: Failure, search: Search, is_safe: Callable[[ElementInputs], Mask]) -> Failure:
-    """Tries simpler values in the same layout, for as long as one of them fails too."""
-    if not (failure.case.is_constant or failure.case.is_free):
-        return next(filter(None, map(search, _with_small_values(failure.case, is_safe))), failure)
-    for _ in range(ROUNDS):
-        if len(numbers := np.unique(failure.case.index)) > 2:
-            break
-        cases = (_with_simpler_input(failure.case, number, is_safe) for number in numbers)
-        if not (found := next(filter(None, (search(case) for case in cases if len(case.index))), None)):
-            break
-        failure = found
-    return failure
+def simplest_values(
+    case: Case, found: Found, search: Search[Found], is_safe: Callable[[ElementInputs], Mask]
+) -> tuple[Case, Found]:
+    """Tries simpler values in the same layout. An integer could shrink by 1 for ever, so the rounds are few."""
+    if not (case.is_constant or case.is_free):
+        return next(filter(None, map(search, _with_small_values(case, is_safe))), (case, found))
+    rounds = iter(range(_ROUNDS))
+
+    def simpler(case: Case) -> Iterator[Case]:
+        if next(rounds, None) is not None and len(numbers := np.unique(case.index)) <= 2:
+            others = (_with_simpler_input(case, number, is_safe) for number in numbers)
+            yield from (other for other in others if len(other.index))
+
+    return shrink(case, found, search, [simpler])
 
 
 def _with_simpler_input(case: Case, number: int, is_safe: Callable[[ElementInputs], Mask]) -> Case:
@@ -194,7 +166,7 @@ def _with_small_values(case: Case, is_safe: Callable[[ElementInputs], Mask]) -> 
     if len(distinct) > _MOST_SMALL or len(set(inputs.part_formats)) > 1:
         return
     small = values.ranks_of(inputs.part_formats[0], range(1, len(distinct) + 1))
-    for ranks in (small, small[::-1]) if len(small) == len(distinct) else ():
+    for ranks in (small, small[::-1]):
         candidates = ElementInputs.from_table(inputs.signature, inputs.names, ranks[order.reshape(table.shape)])
         if (is_safe(candidates) & case.suits(candidates)).all():
             yield replace(case, inputs=candidates, index=places.reshape(case.index.shape))
