@@ -19,6 +19,7 @@ class Effort(IntEnum):
     """What a signature gets. Each value is the work that one list of calls may take."""
 
     QUICK = 2**17  # with --quick
+    MINOR = 2**18  # for another value of a parameter that has no bearing on layouts
     LIGHT = 2**20  # where a framework probably runs the same kernel for another signature
     FULL = 2**24  # in the leading dtype of each family
     THOROUGH = 2**27  # for a user's own kernel

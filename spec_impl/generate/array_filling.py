@@ -38,8 +38,7 @@ class ArrayFiller:
             axes = self._row_axes(layout)
             count, length = axes.count_and_length
             block = self._block(length, kinds, rows)
-            chosen = np.arange(count) if count >= rows else self._rng.integers(rows) + np.arange(count)
-            return self.with_rows(layout, block, chosen[None] % rows, gradients)
+            return self.with_rows(layout, block, np.arange(count)[None] % rows, gradients)
 
         operands = {name: self._operand(name, layout, kinds[name], rows) for name in frame.axes}
         call = array_call(signature, frame, self._passed(layout, operands), layout.keywords, through)
@@ -81,7 +80,7 @@ class ArrayFiller:
 
     def _block(self, length: int, kinds: Kinds, rows: int) -> Operands:
         """Layouts of one length get the same rows, which the oracle then works out only once."""
-        slot, source = min(length, 2**10), (length, rows, {name: list(own) for name, own in kinds.items()})
+        slot, source = min(length, 2**6), (length, rows, {name: list(own) for name, own in kinds.items()})
         if slot not in self._blocks or self._blocks[slot][0] != source:
             block = {}
             for name, own in kinds.items():

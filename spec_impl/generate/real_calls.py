@@ -104,16 +104,20 @@ class RealCalls:
         )
 
     def call(self, item: RealCall) -> Call | None:
-        kinds: dict[str, Sequence[Draw]] = dict(self.ordinary)
-        varied = {} if item.is_ordinary else self.kinds
-        for position, (name, own) in enumerate(varied.items()):
-            turn = item.turn * (1 + position) % len(own)
+        call = self._filler.call(item.layout, self.kinds_for(item), item.rows, self._gradients, self._through)
+        return replace(call, is_drawn=True) if call else None
+
+    def kinds_for(self, item: RealCall) -> Kinds:
+        kinds = dict(self.ordinary)
+        if item.is_ordinary:
+            return kinds
+        for position, (name, own) in enumerate(self.kinds.items()):
             if name in (self._first, "dout"):
+                turn = item.turn * (1 + position) % len(own)
                 kinds[name] = [*own[turn:], *own[:turn]]
             elif item.turn % 2:  # another operand's rows meet all of the first one's, so it is of one kind
                 kinds[name] = [own[(item.turn // 2 + position) % len(own)]]
-        call = self._filler.call(item.layout, kinds, item.rows, self._gradients, self._through)
-        return call and replace(call, is_drawn=True)
+        return kinds
 
     def in_layout(self, layout: ArrayLayout, gradients: Sequence[str]) -> Call | None:
         """A small layout, with ordinary values."""
@@ -161,11 +165,12 @@ class RealCalls:
     def _ordinary(self) -> Iterator[RealCall]:
         """Many short rows, which show a small bias, and then longer ones."""
         plain = self.layouts.plain
-        is_quick = self._signature.budget.effort is Effort.QUICK
-        for rows, others in [(512, 16), (64, 64)] if is_quick else [(4096, 4), (512, 64), (64, 1024)]:
-            if self._signature.operator.kind is not Kind.ROW:
-                others = max(others, 16)
-            layout = self._with_sizes(plain, others, self._outer(plain, rows))
+        is_small = self._signature.budget.effort < Effort.LIGHT
+        is_row = self._signature.operator.kind is Kind.ROW
+        for rows, length in [(2048, 4), (64, 64)] if is_small else [(4096, 4), (512, 64), (64, 1024)]:
+            # Unlike those of a row operator, any axis of another may share a rounding, so none is short.
+            sizes = {**self._outer(plain, rows), self.layouts.inner(plain): length if is_row else max(length, 16)}
+            layout = self._with_sizes(plain, 1 if is_row else 16, sizes, _MOST_PRODUCT // 64)
             yield RealCall(replace(layout, priority=Priority.ESSENTIAL), "ordinary", rows, is_ordinary=True)
 
     def _each_size(self) -> Iterator[RealCall]:
@@ -177,7 +182,9 @@ class RealCalls:
                     is_main = name == inner and not number
                     few = max(2, min(every_kind, _MOST_DIFFERENT // size))
                     priority = Priority.USUAL if name == inner or not number else Priority.SPARE
-                    item = RealCall(plain, size_class, every_kind if is_main or name != inner else few, next(turns))
+                    # Only the number of rows changes with a row operator's other sizes, so those share their rows.
+                    turn = next(turns) if name == inner or self._signature.operator.kind is not Kind.ROW else 0
+                    item = RealCall(plain, size_class, every_kind if is_main or name != inner else few, turn)
                     yield self._sized(item, name, size, every_kind if is_main else few, priority)
                     if not number:
                         for manner, layout in self._manners().items():
@@ -254,7 +261,11 @@ class RealCalls:
         inner, manners = self.layouts.inner(plain), self._manners()
         pairs = sorted(permutations(self.layouts.free_sizes(plain), 2), key=lambda pair: pair[1] != inner)
         for number, (many, long) in enumerate(pairs):
-            layout = self._with_sizes(plain, 0, {many: 2**10 + 8 * int(self._rng.integers(1, 8)), long: 2**12})
+            layout = self._with_sizes(
+                plain,
+                1 if self._signature.operator.kind is Kind.ROW else 2,
+                {many: 2**10 + 8 * int(self._rng.integers(1, 8)), long: 2**12},
+            )
             yield RealCall(replace(layout, priority=Priority.SPARE if number else Priority.USUAL), "huge", rows)
         if not pairs:
             yield RealCall(self._with_sizes(plain, _HUGE + 1), "huge", 1)
@@ -267,12 +278,14 @@ class RealCalls:
             [name for name in self.layouts.free_sizes(layout) if name != self.layouts.inner(layout)][:1], rows
         )
 
-    def _with_sizes(self, layout: ArrayLayout, others: int, sizes: Mapping[str, int] | None = None) -> ArrayLayout:
+    def _with_sizes(
+        self, layout: ArrayLayout, others: int, sizes: Mapping[str, int] | None = None, most: int = _MOST_PRODUCT
+    ) -> ArrayLayout:
         """The sizes that are not given are `others`, unless that is 0. They shrink if the call would be too large."""
         given = dict(sizes or {})
         found = {name: given.get(name, others or size) for name, size in self.layouts.free_sizes(layout).items()}
         for name in [*(name for name in found if name not in given), *given]:
-            while prod(found.values()) > _MOST_PRODUCT and found[name] > 1:
+            while prod(found.values()) > most and found[name] > 1:
                 found[name] //= 2
         return layout.resized(found)
 

@@ -123,8 +123,9 @@ def _rows_of_each_kind(signature: Signature, output: str, name: str) -> dict[int
 
 def _is_minor(signature: Signature, output: str) -> bool:
     """Whether another signature or output is likely to run the same code."""
-    is_minor = not signature.has_first_arguments or output in signature.operator.per_column
-    return is_minor and signature.budget.effort is not Effort.THOROUGH
+    if output in signature.operator.per_column:
+        return signature.budget.effort < Effort.THOROUGH
+    return not signature.has_first_arguments and signature.budget.effort < Effort.FULL
 
 
 def _short_rows(

@@ -11,6 +11,14 @@ def effort_for(signature: Signature, is_users: bool) -> Effort:
     """A user's own functions are few, which leaves time for everything."""
     if signature.terms.is_quick:
         return Effort.QUICK
+    # Of a row operator's parameters, only one that changes the length of a result has a bearing on layouts.
+    operator = signature.operator
+    if (
+        operator.kind is Kind.ROW
+        and not signature.has_first_arguments
+        and (operator.gives != "row" or keeps_shape(signature))
+    ):
+        return Effort.FULL if is_users else Effort.MINOR
     if is_users:
         return Effort.THOROUGH
     return Effort.FULL if _leads(signature) else Effort.LIGHT
@@ -20,9 +28,7 @@ def _leads(signature: Signature) -> bool:
     """True in the leading dtype of each family. Parameters that are not at their first values have one such dtype."""
     operator = signature.operator
     if not signature.has_first_arguments:
-        is_main = signature.fmt == (FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0])
-        # Of a row operator's, only one that changes the length of a result has a bearing on layouts.
-        return is_main and (operator.kind is not Kind.ROW or (operator.gives == "row" and not keeps_shape(signature)))
+        return signature.fmt == (FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0])
     if operator.result == "widened" and isinstance(signature.fmt, IntFormat) and DTYPES["int64"] in operator.dtypes:
         return signature.fmt.name == "int64"  # a target that cannot widen an int32 is not judged on one
     formats = [signature.fmt, *filter(None, [signature.to])]

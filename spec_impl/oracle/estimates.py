@@ -54,6 +54,11 @@ class Estimate:
         sizes = np.abs(errors) if self.fmt.parts == 1 else np.maximum(np.abs(errors.real), np.abs(errors.imag))
         holds: Mask = (sizes <= self.tolerance) | (self.tolerance == np.inf)
         if len(others := np.flatnonzero(~holds)):
+            # Of those, only the float nearest to the value can be right, or one that is not finite.
+            part = self.fmt.part
+            assert isinstance(part, FloatFormat)
+            rounding = 2 * float(part.unit_roundoff) * np.abs(self.value[others]) + float(part.smallest_normal)
+            others = others[~((sizes[others] > rounding) & (sizes[others] < np.inf))]
             holds[others] = self.take(others).holds(got[others])
         return holds
 

@@ -18,7 +18,8 @@ from spec_impl.spec.signature import Signature
 
 Known = TypeVar("Known")
 
-_LONG = 2**10  # elements in a row
+_LONG = 2**6  # elements in a row
+_MOST_RECENT = 8  # blocks of one length
 
 
 def row_axes(signature: Signature, keywords: Mapping[str, Any], rank: int) -> list[int] | None:
@@ -130,16 +131,19 @@ class Rows:
 
 
 class RowMemory(Generic[Known]):
-    """Remembers what was worked out for the last rows of each length, since other layouts of them often follow."""
+    """Remembers what was worked out for recent blocks of rows, since other layouts of them often follow."""
 
     def __init__(self, work_out: Callable[[Operands], Known]) -> None:
         self._work_out = work_out
-        self._last: dict[int, tuple[dict[tuple[bytes, ...], int], Known]] = {}
+        self._recent: dict[int, list[tuple[dict[tuple[bytes, ...], int], Known]]] = {}
 
     def find(self, rows: Rows) -> tuple[Known, Index]:
         """Returns what is known of a block that has these rows, and where each is in that block."""
-        slot = min(rows.length, _LONG)  # long rows take much memory, so they share one
-        if not (slot in self._last and all(key in self._last[slot][0] for key in rows.keys)):
-            self._last[slot] = {key: place for place, key in enumerate(rows.keys)}, self._work_out(rows.block)
-        places, known = self._last[slot]
+        recent = self._recent.setdefault(min(rows.length, _LONG), [])
+        found = next((item for item in recent if all(key in item[0] for key in rows.keys)), None)
+        if not found:
+            del recent[_MOST_RECENT if rows.length < _LONG else 0 :]  # long rows take much memory
+            found = {key: place for place, key in enumerate(rows.keys)}, self._work_out(rows.block)
+            recent.insert(0, found)
+        places, known = found
         return known, np.array([places[key] for key in rows.keys], np.intp)

@@ -69,7 +69,7 @@ class CallRows(RowAxes):
 
     def expected(self, flushes: bool) -> Accepted | Estimate:
         """Under any variant. A term of a `per_column` gradient may be anything that its row accepts."""
-        accepted, fmt = permitted(self.judge, flushes), self.call.outputs[self.output][0]
+        accepted, fmt = _permitted(self.judge, flushes), self.call.outputs[self.output][0]
         if not self.is_summed:
             return self._in_order(accepted)
         assert isinstance(fmt, FloatFormat)
@@ -88,6 +88,9 @@ def expected_of_rows(signature: Signature, call: Call, flushes: bool) -> dict[st
 
 def judge_of_rows(signature: Signature, output: str, block: Operands) -> Judge:
     return Judge(signature.operator.clauses, RowInputs(signature, output, [block]), output)
+
+
+_permitted = lru_cache(maxsize=32)(permitted)
 
 
 @lru_cache(maxsize=8)

@@ -31,14 +31,15 @@ class Entry:
 _ENTRIES = []
 
 
-def wrong(operator, dtype, clauses, repeats=True, some=False):
+def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False):
     """The function breaks these clauses and no others. The operator's own are named by their slugs.
 
     A fault that reads stale memory does not always repeat, so its script may pass. One that spoils few elements
     breaks `some` of the clauses: those of the inputs that the seed puts there.
     """
     breaks = frozenset(name if "." in name else f"{operator}.{name}" for name in clauses.split())
-    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), repeats, some)
+    gradients = gradients or any(".grad" in name for name in breaks)
+    return _enter(operator, dtype, breaks, frozenset(), gradients, repeats, some)
 
 
 def wrong_values(operator, dtype, clauses):

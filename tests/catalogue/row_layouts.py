@@ -134,14 +134,14 @@ def gradient_carry_lost_between_blocks(x, dout, axis):
     return torch.cat([_from_the_far_end(block, axis) for block in dout.split(_BLOCK, axis)], axis)
 
 
-@wrong("sum", "float32", "axes")
+@wrong("sum", "float32", "conventions.formula")
 def grid_of_65535_rows(x, axis=None, keepdims=False):
     out = spec_impl.sum(x, axis=axis, keepdims=keepdims).contiguous()
     out.view(-1)[2**16 - 1 :] = 0
     return out
 
 
-@wrong("cumulative_sum", "float32", "axis")
+@wrong("cumulative_sum", "float32", "conventions.formula")
 def index_of_20_bits(x, axis):
     out = x.cumsum(axis).contiguous()
     return out.flatten()[torch.arange(out.numel()) % 2**20].reshape(out.shape)

@@ -5,11 +5,11 @@ import ast
 import pytest
 from catalogue import entries
 from catalogue.compilers import SHORTCUTS
-from catalogue.running import failure, passes_with_spec_impl, results_of
+from catalogue.running import BY_FORMULA, failure, passes_with_spec_impl, results_of
 from checking import catalog, repro_fails, sharing_pools, verdicts
 
 from spec_impl.results import FAULTS
-from spec_impl.spec.model import SHARED, Kind
+from spec_impl.spec.model import BY_ARRAY, SHARED, Kind
 
 WRONG = [entry for entry in entries() if entry.breaks]
 RIGHT = [entry for entry in entries() if not entry.breaks]
@@ -27,6 +27,22 @@ def by_cost(chosen):
     ]
 
 
+def may_break_too(entry):
+    """An array operator's values, sizes and layouts are drawn together, so one fault can break several clauses on values.
+
+    Those must be about the same output, and their scripts must show the fault too.
+    """
+    if entry.operator not in catalog().operators or catalog().operator(entry.operator).kind not in BY_ARRAY:
+        return BY_FORMULA - entry.breaks
+    on_gradients = {".grad" in name for name in entry.breaks} | {entry.gradients}
+    clauses = [
+        *catalog().clauses_of(entry.operator),
+        *map(catalog().clause, ["conventions.axes", "conventions.grad-axes"]),
+    ]
+    on_values = {clause.id for clause in clauses if clause.is_about_gradient in on_gradients}
+    return (on_values | BY_FORMULA) - entry.breaks
+
+
 @pytest.fixture(autouse=True)
 def shared_pools():
     with sharing_pools():
@@ -37,7 +53,8 @@ def shared_pools():
 def test_a_wrong_entry_breaks_its_clauses_and_the_scripts_show_it(entry):
     results = results_of(entry)
     broken = verdicts(results, "warn", *FAULTS) - (INCIDENTAL - entry.breaks)
-    assert set() < broken <= entry.breaks if entry.some else broken == entry.breaks
+    own = broken - may_break_too(entry)
+    assert set() < own <= entry.breaks if entry.some else own == entry.breaks
     for result in (results[clause] for clause in broken):
         ast.parse(result.counterexample.repro, feature_version=(3, 9))
         assert repro_fails(result) or not entry.repeats, result.counterexample.repro

@@ -1,5 +1,6 @@
 """Sending an array operator its calls, and showing each reply to the judges that it has."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -19,6 +20,7 @@ from spec_impl.check.simpler_arrays import simpler_values, smaller_calls
 from spec_impl.formats import Accepted
 from spec_impl.generate import RealCall, RealCalls, call_with_rows, some_of
 from spec_impl.oracle import (
+    PREFERRED,
     CallRows,
     Estimate,
     can_judge,
@@ -32,7 +34,7 @@ from spec_impl.targets.replies import Outcome, Trouble
 
 _MOST_FATAL = 6
 _EXACT_COST = 100  # of an element that the reference judges, beside one that machine arithmetic does
-_MOST_ASKED = 2**18  # elements of rows that broke a derived bound, and that the tables then judge too
+_MOST_ASKED = 4  # rows that broke one derived bound, and that the tables then judge too
 _MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
 
 
@@ -53,7 +55,7 @@ class _Driver:
         self._gradients, self._through = list(gradients), through
         self._sender, self._findings = Sender(checker, _MOST_FATAL), Findings(checker)
         self._formula = FormulaJudge(checker) if has_formula(self._signature) else None
-        self._asked_left = _MOST_ASKED
+        self._asked: Counter[tuple[Clause, str]] = Counter()
         self._unjudged: dict[str, list[float]] = {}  # for each output: the share of it, in each ordinary call
         self._real = self._real_calls()
         self._probe_for = cache(self._plainest)
@@ -196,15 +198,17 @@ class _Driver:
     def _ask_tables(self, formula: FormulaJudge, finding: FormulaFinding) -> None:
         """Sends a row that broke its bound alone, so that a fault of its values shows under a table's clause."""
         checker, output, call = self._checker, finding.output, finding.outcome.call
-        if self._asked_left <= 0 or not (block := formula.doubtful_row(finding.outcome, output, finding.outside)):
+        key = finding.clause, output
+        if self._asked[key] >= _MOST_ASKED or not (
+            block := formula.doubtful_row(finding.outcome, output, finding.outside)
+        ):
             return
-        length = next(iter(block.values())).shape[1]
-        if can_judge(self._signature, output, length):
-            self._asked_left -= length + _MOST_ASKED // 32
+        if can_judge(self._signature, output, next(iter(block.values())).shape[1]):
             alone = call_with_rows(self._signature, block, [output] if call.gradients else [])
             outcome = checker.target.run(replace(alone, tracked=call.tracked, is_drawn=True))
-            if not outcome.trouble:
-                self._findings.add(by_tables(checker, outcome), search_by_tables(checker))
+            found = [] if outcome.trouble else list(by_tables(checker, outcome))
+            self._findings.add(found, search_by_tables(checker))
+            self._asked[key] += _MOST_ASKED if any(item.wrong(PREFERRED).any() for item in found) else 1
 
     def _require_narrow_bounds(self) -> None:
         """A check that could judge little must not look like a pass."""

@@ -87,7 +87,8 @@ def by_tables(checker: Checker, outcome: Outcome) -> Iterator[TableFinding]:
             returned = Returned.values(numbers, ranks)
         marks = cache(partial(_marks, rows.judge, returned, ranks is None))
         for clause, preferred in marks(PREFERRED).items():
-            if judged := int(preferred.judged.reshape(len(numbers), -1).any(axis=1).sum()):
+            judged = int(preferred.judged.reshape(len(numbers), -1).any(axis=1).sum())
+            if judged and clause in checker.results:
                 got = returned.got.reshape(len(numbers), fmt.parts)
                 yield TableFinding(clause, outcome, output, got, judged, rows.judge, returned, marks)
 
@@ -119,6 +120,8 @@ class RowPool:
 
     def check(self) -> None:
         rows = [row for clause in self._checker.clauses for row in clause.rows if row.output == self._output]
+        if not rows:
+            return
         blocks = make_row_pool(self._signature, self._output, rows, self._rng, self._nearest_length)
         # The first is of empty rows, which have no gradient to judge.
         candidates = [item for block in blocks[bool(self._gradients) :] for item in self._candidates(block)]
