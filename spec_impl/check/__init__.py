@@ -6,7 +6,7 @@ from spec_impl.check.distances import grade_values
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
-from spec_impl.check.measuring import measure, output_name
+from spec_impl.check.measuring import measure_elements, output_name
 from spec_impl.check.planning import Task, formats_named, gradients_required, plan
 from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
@@ -41,7 +41,7 @@ __all__ = [
     "grade_values",
     "gradients_required",
     "in_words",
-    "measure",
+    "measure_elements",
     "output_name",
     "plan",
     "prepare",

@@ -1,9 +1,11 @@
 """How wrong a wrong value is."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from spec_impl.formats import BOOL, Accepted, FloatFormat, Mask, Ranks, in_range
+from spec_impl.formats import BOOL, Accepted, FloatFormat, Index, Mask, Ranks, in_range
 from spec_impl.oracle import Judge, Marks, Returned
 from spec_impl.results import Distance
 from spec_impl.results.tries import RIGHT, WRONG, Grades, grades_of
@@ -30,11 +32,17 @@ def grade_wrong(accepted: Accepted, got: Ranks) -> Grades:
 
 def grade_values(judge: Judge, clause: Clause, returned: Returned, marks: Marks) -> Grades:
     grades: Grades = np.where(marks.wrong, WRONG, marks.judged * RIGHT).astype(np.uint8)
-    for item in judge.requirements:
-        own = np.flatnonzero(marks.wrong & ~returned.raised & item.covered[returned.index])
-        if item.clause is clause and len(own):
-            grades[own] = np.maximum(grades[own], grade_wrong(item.accepted(returned.index[own]), returned.got[own]))
+    for own, accepted in wrong_by_row(judge, clause, returned, marks):
+        grades[own] = np.maximum(grades[own], grade_wrong(accepted, returned.got[own]))
     return grades
+
+
+def wrong_by_row(judge: Judge, clause: Clause, returned: Returned, marks: Marks) -> Iterator[tuple[Index, Accepted]]:
+    """For each of the clause's rows, the wrong values that it covers and what it accepts for them."""
+    wrong = np.flatnonzero(marks.wrong & ~returned.raised)
+    for item in judge.requirements:
+        if item.clause is clause and len(own := wrong[item.covered[returned.index[wrong]]]):
+            yield own, item.accepted(returned.index[own])
 
 
 def _distances(accepted: Accepted, got: Ranks) -> tuple[NDArray[np.uint64], Mask]:

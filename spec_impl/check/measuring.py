@@ -9,6 +9,7 @@ from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.writer import shown_inputs
 from spec_impl.formats import FloatFormat
+from spec_impl.generate import Case
 from spec_impl.oracle import ElementInputs, Errors, Judge, Returned, Variants, errors_of, floats_of, worst_share
 from spec_impl.results import Accuracy, accuracy
 from spec_impl.spec.model import RESULT
@@ -55,18 +56,20 @@ def measure(
     )
 
 
+def measure_elements(checker: Checker, judge: Judge, returned: Returned, variants: Variants) -> None:
+    inputs = judge.inputs
+    assert isinstance(inputs, ElementInputs)
+    if record := measure(checker, judge, returned, variants, lambda at: Case.plain(inputs, np.array([[at]])).call):
+        checker.accuracy.append(record)
+
+
 def _curve(judge: Judge, errors: Errors) -> list[tuple[float, float]]:
     inputs = judge.inputs
     if not (isinstance(inputs, ElementInputs) and isinstance(fmt := inputs.format_of(inputs.names[0]), FloatFormat)):
         return []
     ranks = inputs.columns[inputs.names[0]][errors.index, 0]
-    kept = (
-        errors.is_normal
-        & ~np.isnan(errors.ulps)
-        & (fmt.magnitude(ranks) <= fmt.max_rank)
-        & (ranks != 0)
-        & (ranks != -1)
-    )
+    size = fmt.magnitude(ranks)
+    kept = errors.is_normal & ~np.isnan(errors.ulps) & (size > 0) & (size <= fmt.max_rank)
     values, ulps = floats_of(fmt, ranks[kept]), errors.ulps[kept]
     # Only the worst of each eighth of a binade can be the worst of a stretch, or nearly so.
     order = np.argsort(-ulps, kind="stable")

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from spec_impl.check import Checker, Collected, InputBlame, Run, grade_values, in_words, measure, wrong_value
+from spec_impl.check import Checker, Collected, InputBlame, Run, grade_values, in_words, measure_elements, wrong_value
 from spec_impl.formats import Index, Mask, Ranks
 from spec_impl.generate import Case
 from spec_impl.oracle import ElementInputs, Judge, Returned, Variants
@@ -53,7 +53,7 @@ def measure_only(checker: Checker, variants: Variants, samples: Sequence[Sample]
     if samples := [sample for sample in samples if len(sample)]:
         whole = _joined(samples)
         judge = checker.judge(case_of(checker.signature, whole.table).inputs, RESULT)
-        _measure(checker, judge, Returned(np.arange(len(whole)), whole.got, whole.raised), variants)
+        measure_elements(checker, judge, Returned(np.arange(len(whole)), whole.got, whole.raised), variants)
 
 
 def blame(checker: Checker, table: Ranks, trouble: Trouble) -> None:
@@ -88,20 +88,11 @@ def _joined(samples: Sequence[Sample]) -> Sample:
     return Sample(*(np.concatenate([getattr(item, name) for item in samples]) for name in ("table", "got", "raised")))
 
 
-def _measure(checker: Checker, judge: Judge, returned: Returned, variants: Variants) -> None:
-    inputs = judge.inputs
-    assert isinstance(inputs, ElementInputs)
-    if record := measure(
-        checker, judge, returned, variants, lambda number: Case.plain(inputs, np.array([[number]])).call
-    ):
-        checker.accuracy.append(record)
-
-
 def _judge(checker: Checker, variants: Variants, sample: Sample) -> int:
     inputs = case_of(checker.signature, sample.table).inputs
     returned, wrong = Returned(np.arange(len(sample)), sample.got, sample.raised), np.zeros(len(sample), bool)
     judge = checker.judge(inputs, RESULT)
-    _measure(checker, judge, returned, variants)
+    measure_elements(checker, judge, returned, variants)
     for clause, marks in judge.mark(returned, variants).items():
         result = checker.results[clause]
         result.count(marks.judged.sum(), marks.wrong.sum())

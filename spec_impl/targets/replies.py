@@ -69,7 +69,7 @@ class Trouble:
         return replace(self, kind="error", message=f"{self.headline[:120]} ({advice})", feature="")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """A reply to each call, up to the first that ran into trouble."""
 

@@ -45,16 +45,16 @@ class Collected:
         self._stand_in = stand_ins(self.returned, len(self.inputs))
         counts = np.bincount(self._stand_in)
         self.distinct = np.flatnonzero(counts)  # positions in `returned`
-        self.counts = counts[self.distinct]
+        self.results, self.counts = self.returned.take(self.distinct), counts[self.distinct]
 
     @cached_property
     def variants(self) -> Variants:
-        return self.judge.choose_variants(self.returned.take(self.distinct), self.counts)
+        return self.judge.choose_variants(self.results, self.counts)
 
     @cached_property
     def marks(self) -> dict[Clause, Marks]:
         """For the distinct results."""
-        return self.judge.mark(self.returned.take(self.distinct), self.variants)
+        return self.judge.mark(self.results, self.variants)
 
     @cached_property
     def is_judged(self) -> Mask:

@@ -1,20 +1,22 @@
 """Holding an elementwise operator or a cast to its table clauses."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from spec_impl.check.checker import Checker
+from spec_impl.check.distances import farthest, wrong_by_row
+from spec_impl.check.elementwise.accounts import Accounts
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.elementwise.counterexamples import disagreement, wrong_value
 from spec_impl.check.elementwise.lengths import send_every_length
 from spec_impl.check.elementwise.other_forms import check_other_forms
 from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.measuring import measure_elements
 from spec_impl.check.rules.kinds import Agreement
-from spec_impl.check.verdicts import give_verdicts
 from spec_impl.formats import FloatFormat, Index, Ranks
-from spec_impl.generate import Case, make_pool
-from spec_impl.oracle import Judge
+from spec_impl.generate import make_pool
+from spec_impl.oracle import Judge, is_worth_naming
 from spec_impl.results.tries import RIGHT, WRONG
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
@@ -33,7 +35,8 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     repeats = send_every_length(sender)
     for judge in judges:
         if any(judge.output in run.got for run in sender.runs):
-            _judge(checker, sender, collected := Collected(sender.runs, judge))
+            collected = Collected(sender.runs, judge)
+            _judge(sender, collected)
             _count_repeats(checker, collected, repeats)
             if judge.output == RESULT:
                 check_other_forms(checker, sender, collected)
@@ -42,7 +45,7 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
 
 def _count_repeats(checker: Checker, collected: Collected, repeats: Index) -> None:
     """Millions of right results of a few inputs would hide how often a broken clause is broken, so it gets none."""
-    index = collected.returned.index[collected.distinct]
+    index = collected.results.index
     for clause, marks in collected.marks.items():
         if not checker.results[clause].failed:
             is_judged = np.zeros(len(repeats), bool)
@@ -50,20 +53,37 @@ def _count_repeats(checker: Checker, collected: Collected, repeats: Index) -> No
             checker.results[clause].count(repeats[is_judged].sum())
 
 
-def _judge(checker: Checker, sender: Sender, collected: Collected) -> None:
-    give_verdicts(
-        checker,
-        collected.judge,
-        collected.returned.take(collected.distinct),
-        collected.counts,
-        collected.variants,
-        cache(lambda: sender.accounts(collected)),
-        lambda clause, wrong: wrong_value(checker, collected, clause, collected.distinct[wrong]),
-        lambda number: Case.plain(collected.inputs, np.array([[number]])).call,
-    )
+def _judge(sender: Sender, collected: Collected) -> None:
+    checker, judge, returned, counts = sender.checker, collected.judge, collected.results, collected.counts
+    measure_elements(checker, judge, returned, collected.variants)
+    _name_variants(checker, collected)
+    accounts = cache(partial(Accounts, sender, collected))
+    for clause, marks in collected.marks.items():
+        result = checker.results[clause]
+        result.count(counts[marks.judged].sum(), counts[marks.wrong].sum())
+        for own, accepted in wrong_by_row(judge, clause, returned, marks):
+            result.measure(farthest(accepted, returned.got[own]))
+        telling = accounts().enter(clause, {clause: marks}) if result.failed and clause.level == "MUST" else marks.wrong
+        if marks.wrong.any() and result.is_milder_than(result.broken):
+            result.worsen(result.broken, wrong_value(checker, collected, clause, collected.distinct[telling]))
     for clause, agreement in checker.checks_of(Agreement):
-        if collected.judge.output != RESULT or not clause.is_about_gradient:
+        if judge.output != RESULT or not clause.is_about_gradient:
             _compare(checker, collected, clause, agreement)
+
+
+def _name_variants(checker: Checker, collected: Collected) -> None:
+    judge, variants, counts = collected.judge, collected.variants, collected.counts
+    if not variants:
+        return
+    for clause, preferred in judge.mark(collected.results).items():
+        result, wrong = checker.results[clause], collected.marks[clause].wrong
+        if is_worth_naming(counts[preferred.wrong & ~wrong].sum(), counts[wrong].sum()):
+            excused = collected.results.take(preferred.wrong & ~wrong)
+            needed = [name for name in variants if judge.mark(excused, variants - {name})[clause].wrong.any()]
+            result.worsen("variant")
+            result.variants = sorted({*result.variants, *(needed or variants)})
+            if judge.output == RESULT:
+                checker.variants.update(result.variants)
 
 
 def _compare(checker: Checker, collected: Collected, clause: Clause, agreement: Agreement) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from spec_impl.check.checker import Checker
+from spec_impl.check.elementwise.accounts import Accounts
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.elementwise.sender import Sender
@@ -72,8 +73,8 @@ def _judge(checker: Checker, clause: Clause, sender: Sender, plain: Collected, r
     written.variants = plain.variants
     was_wrong = np.zeros(len(plain.inputs), bool)
     for marks in plain.marks.values():
-        was_wrong[plain.returned.index[plain.distinct[marks.wrong]]] = True
-    is_new = ~was_wrong[written.returned.index[written.distinct]]
+        was_wrong[plain.results.index[marks.wrong]] = True
+    is_new = ~was_wrong[written.results.index]
     musts = {
         broken: Marks(marks.judged & is_new, marks.wrong & is_new)
         for broken, marks in written.marks.items()
@@ -83,7 +84,7 @@ def _judge(checker: Checker, clause: Clause, sender: Sender, plain: Collected, r
         result.count(written.counts[marks.judged].sum(), written.counts[marks.wrong].sum())
     if not result.failed:
         return
-    evidence = sender.accounts(written).enter(clause, musts)
+    evidence = Accounts(sender, written).enter(clause, musts)
     for broken, marks in musts.items():
         if (wrong := marks.wrong & evidence).any() and result.is_milder_than(result.broken):
             example = wrong_value(checker, written, broken, written.distinct[wrong])

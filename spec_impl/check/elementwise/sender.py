@@ -7,10 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from spec_impl.calls import Call
-from spec_impl.check.accounts import Accounts, InputGroup, Sent
 from spec_impl.check.blame import InputBlame, blame_form, blame_layout, count_layouts, is_news
 from spec_impl.check.checker import Checker
-from spec_impl.check.elementwise.collected import Collected, Run
+from spec_impl.check.elementwise.collected import Run
 from spec_impl.check.elementwise.refusals import unless_declared
 from spec_impl.check.elementwise.shrink import halves, short_calls, simplest_layout
 from spec_impl.check.shrinking import shrink
@@ -51,25 +50,6 @@ class Sender:
         is_real = self.pool.inputs.signature.fmt.parts == 1
         return [self.pool.grids[0].ravel(), self.pool.grids[-1].ravel()] if is_real else [np.array([0])]
 
-    def accounts(self, collected: Collected) -> Accounts:
-        inputs, returned = self.pool.inputs, collected.returned.take(collected.distinct)
-        _, firsts, kinds = np.unique(inputs.table(), axis=0, return_index=True, return_inverse=True)
-        first = firsts[kinds.ravel()]  # for each input, the first that equals it
-        groups, left = [], np.sort(firsts)
-        for numbers, is_basic in [*((grid, True) for grid in self.basic_inputs[::-1]), (left, False)]:
-            own = np.intersect1d(first[numbers], left)
-            groups.append(InputGroup([inputs.table(own)], own[:, None], is_basic))
-            left = np.setdiff1d(left, own)
-        runs = zip(collected.runs, collected.places_among_distinct(), strict=True)
-        return Accounts(
-            self.checker,
-            collected.judge,
-            replace(returned, index=first[returned.index]),
-            [Sent(run.outcome, places) for run, places in runs if run.outcome],
-            groups,
-            lambda number: self._alone([number], self._gradients).call,
-        )
-
     @cached_property
     def layouts(self) -> Layouts:
         rng = self.checker.rng(f"layouts {self._gradients}")
@@ -85,7 +65,7 @@ class Sender:
         return None if self._gradients else next(iter(troubles.values()), None)
 
     def _probe(self, wanted: tuple[str, ...]) -> Trouble | None:
-        case = self._alone([self._plain], wanted)
+        case = self.alone(self._plain, wanted)
         trouble = self.checker.probe(case.call)
         if trouble and trouble.is_refusal:
             own = [item.clause for item in self._blame.rows if item.row.output in (wanted or [RESULT])]
@@ -94,7 +74,7 @@ class Sender:
             self.checker.refuse(shared if wanted else [], trouble)
             return trouble
         if trouble:  # another input tells whether the target fails on this one or on all
-            failed, case = case, self._alone([self._unlike_plain()], wanted)
+            failed, case = case, self.alone(self._unlike_plain(), wanted)
             self.checker.answers_nothing = bool(self.checker.target.run(case.call).trouble)
             self._blame_input(failed, trouble)
             if self.checker.answers_nothing:
@@ -130,8 +110,10 @@ class Sender:
             for arrangement in self.layouts.others():
                 self.send(arrangement)
 
-    def _alone(self, numbers: list[int] | Index, gradients: tuple[str, ...]) -> Case:
-        return self.fitted(Case.plain(self.pool.inputs, np.reshape(numbers, (-1, 1)), gradients))
+    def alone(self, number: int, gradients: tuple[str, ...] | None = None) -> Case:
+        """A call of one input, for every gradient unless some are named."""
+        wanted = self._gradients if gradients is None else gradients
+        return self.fitted(Case.plain(self.pool.inputs, np.array([[number]]), wanted))
 
     def fitted(self, case: Case) -> Case:
         return fitted_case(case, self.checker.target.terms)
@@ -154,7 +136,7 @@ class Sender:
         """An input that may raise goes alone, so that the exception is known to be its own."""
         if not self._blame.allowed[number]:
             return
-        case = self._alone([number], self._gradients)
+        case = self.alone(number)
         outcome = self.checker.run_risky(case.call)
         if not outcome.trouble:
             self._record(case, outcome)
@@ -167,7 +149,7 @@ class Sender:
 
     def _try_risky_in_arrays(self, number: int) -> None:
         """A vector body, or a fast path for a constant, may lack the guard that a single element meets."""
-        alone = self._alone([number], self._gradients)
+        alone = self.alone(number)
         cases = [alone.filled([number], (64,))]
         if len(alone.forms) > 1 and not self._gradients:
             cases.append(replace(alone.filled([number], (71,)), forms=(*alone.forms[:-1], Form("scalar"))))
