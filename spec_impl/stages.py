@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from spec_impl.check import Checked, Task, check_tasks
 from spec_impl.errors import Interrupted, UsageError
-from spec_impl.results import TOO_WIDE, Report, Stage, merge, summary, values_judged
+from spec_impl.results import Report, Stage, merge, summary, values_judged
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
 from spec_impl.targets.target import NOT_ASSUMED, Target
 
@@ -89,8 +89,8 @@ def _report(target: Target, tasks: Sequence[Task], seed: int, checked: list[Chec
     return report
 
 
-def require_work_done(report: Report, accepts_undecided: bool) -> None:
-    """Raises if a stage judged nothing, which must not look like a pass."""
+def require_work_done(report: Report, has_baseline: bool) -> None:
+    """Raises if a stage judged nothing, which must not look like a pass. A baseline records what was left open."""
     for op, results in summary.grouped(report.results, lambda result: result.op).items():
         if not values_judged(results) and any(result.reason == NOT_ASSUMED for result in results):
             assumed = " and ".join(f"`{text}`" for text in report.terms.assume)
@@ -102,10 +102,12 @@ def require_work_done(report: Report, accepts_undecided: bool) -> None:
         if is_refused and "impl" in report.target:
             hint += ". If the function needs certain shapes or parameters, declare them with --assume"
         raise UsageError(f"nothing was checked: {reason}", hint)
-    for result in report.results:
-        if result.reason.startswith(TOO_WIDE):
-            hint = "keep the formula's steps in a wider dtype, or check the operator in one"
-            raise UsageError(f"{result.clause} was not run for {result.op} in {result.dtype}: {result.reason}", hint)
+    if report.too_wide and not has_baseline:
+        result = report.too_wide[0]
+        raise UsageError(
+            f"{result.op} was not checked in {result.dtype}: the derived bound is too wide for {result.too_wide}",
+            "keep the formula's steps in a wider dtype, as with `x.float()`, or check the operator in one",
+        )
     if report.sweeps and all(item.reason for item in report.sweeps):
         reasons = ", ".join(dict.fromkeys(item.reason for item in report.sweeps))
         raise UsageError(f"nothing was swept: {reasons}", "choose a narrow dtype that the target supports")
@@ -114,5 +116,5 @@ def require_work_done(report: Report, accepts_undecided: bool) -> None:
     for item in report.large:
         if item.reason.startswith(NO_MEMORY):
             raise UsageError(f"{item.op} was not checked on a large array: {item.reason}", "free some, or leave it out")
-    if report.has_undecided and not accepts_undecided:
+    if report.has_undecided and not has_baseline:
         raise UsageError("a sweep left values undecided", "let the reference judge more of them with --decide")

@@ -77,7 +77,7 @@ def check(
         if comparison:
             report = _ComparedReport(**vars(report), matches_baseline=not comparison.fails_baseline)
         if report.ok:
-            require_work_done(report, accepts_undecided=comparison is not None)
+            require_work_done(report, has_baseline=comparison is not None)
         return report
 
 
@@ -112,7 +112,7 @@ def clause_tests(
             own = [task for task in tasks if task.signature.operator.name == operator]
             report = run_check(build, own, seed, jobs or 1, sweeps=sweeps, large=large)
             if not report.has_faults:
-                require_work_done(report, accepts_undecided=False)
+                require_work_done(report, has_baseline=False)
             return report.results
         except UsageError as error:  # kept, so that each clause does not start the target again
             return error

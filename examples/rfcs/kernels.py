@@ -1,4 +1,4 @@
-"""Kernels for the two RFCs in this folder, right and wrong."""
+"""Kernels for the RFCs in this folder, right and wrong."""
 
 import torch
 
@@ -31,3 +31,14 @@ def geometric_mean(x, axis=-1, keepdims=False):
 
 def root_of_product(x, axis=-1, keepdims=False):
     return x.prod(axis, keepdim=keepdims) ** (1 / max(x.size(axis), 1))
+
+
+def token_loss(logits, target):
+    x = logits.float()
+    return torch.nn.functional.cross_entropy(x, target, reduction="none"), x.logsumexp(1)
+
+
+def unshifted_loss(logits, target):
+    x = logits.float()
+    lse = x.exp().sum(1).log()
+    return lse - x[torch.arange(len(x)), target], lse

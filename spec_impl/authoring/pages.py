@@ -14,7 +14,7 @@ from spec_impl.errors import UsageError
 from spec_impl.files import read_bytes, real_path
 from spec_impl.spec.catalog import SPECS, Catalog, rfc_paths
 from spec_impl.spec.markdown import SIZE_LIMIT, Page, Place, SpecError, read_page
-from spec_impl.spec.model import Rfc
+from spec_impl.spec.model import Kind, Rfc
 from spec_impl.spec.tables import holds_clauses, parse_rfc, read_rfc
 
 
@@ -23,6 +23,7 @@ class PageResult:
     path: Path
     blocks: list[BlockResult] = field(default_factory=list)
     clauses: int = 0
+    formulas: int = 0  # of array operators, which need no clause of their own
     errors: list[SpecError] = field(default_factory=list)
     updated: list[Place] = field(default_factory=list)  # the examples whose output was rewritten
 
@@ -32,7 +33,7 @@ class PageResult:
 
     @property
     def ran(self) -> bool:
-        return bool(self.clauses) or any(block.examples for block in self.blocks)
+        return bool(self.clauses or self.formulas) or any(block.examples for block in self.blocks)
 
 
 def project_pages() -> list[Path]:
@@ -96,6 +97,7 @@ def check_text(page: Page, peers: Iterable[Rfc]) -> PageResult:
         try:
             rfc = parse_rfc(page)
             result.clauses = len(rfc.clauses)
+            result.formulas = sum(operator.kind is Kind.ARRAY for operator in rfc.operators)
             Catalog([rfc])  # finds an ID that the page repeats
             _require_new_names(rfc, peers)
             result.errors += validate(rfc)

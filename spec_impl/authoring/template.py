@@ -12,6 +12,7 @@ from spec_impl.spec.front_matter import is_usable_name
 from spec_impl.spec.markdown import SIZE_LIMIT, short_name
 
 TEMPLATE = SPECS / "template.md"
+ARRAY_TEMPLATE = SPECS / "array_template.md"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Started:
     reference: Path
 
 
-def start_rfc(name: str, folder: Path) -> Started:
+def start_rfc(name: str, folder: Path, is_array: bool = False) -> Started:
     """Writes the next RFC in `folder`, and its reference beside it. No file is written over."""
     operator = _operator_named(name)
     slug = operator.replace("_", "-")
@@ -30,8 +31,9 @@ def start_rfc(name: str, folder: Path) -> Started:
         raise UsageError(f"{short_name(taken[0].absolute())} exists already", "edit it, or choose another name")
     number = int(numbered[-1].name[:4]) + 1 if numbered else 1
     started = Started(operator, folder / f"{number:04}-{slug}.md", _reference_path(operator, folder))
-    text = _filled(TEMPLATE, operator).replace("reference: template.py", f"reference: {started.reference.name}")
-    _create(started.reference, _filled(TEMPLATE.with_suffix(".py"), operator))
+    template = ARRAY_TEMPLATE if is_array else TEMPLATE
+    text = _filled(template, operator).replace(f"reference: {template.stem}.py", f"reference: {started.reference.name}")
+    _create(started.reference, _filled(template.with_suffix(".py"), operator))
     try:
         _create(started.rfc, text.replace("number: 0", f"number: {number}").replace("RFC 0:", f"RFC {number}:"))
     except UsageError:

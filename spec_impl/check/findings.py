@@ -182,6 +182,8 @@ class Findings:
 
         at = int((wrong if found is first else found.wrong(variants)).argmax())
         expected, (why, may_raise) = found.accepted(np.array([at]), variants), found.rule(at, variants)
+        if not found.outcome.trouble:  # the simpler call may be the farthest out
+            checker.results[first.clause].measure(farthest(expected, found.got[[at]]))
         writer = checker.writer(call, found.clause, at if search.is_by_position else None, why)
         if trouble := found.outcome.trouble:
             example = writer.trouble(trouble, expected)

@@ -137,7 +137,7 @@ def check(
         print_report(console(), report, catalog, comparison)
     if comparison.fails_baseline if comparison else report.has_faults:
         raise typer.Exit(1)
-    require_work_done(report, accepts_undecided=comparison is not None)
+    require_work_done(report, has_baseline=comparison is not None)
 
 
 def _print_partial(report: "Report", catalog: "Catalog") -> None:

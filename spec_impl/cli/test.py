@@ -24,7 +24,7 @@ def test(
 
     out, results = console(), []
     for result in check_pages(pages_under(paths) if paths else project_pages(), update):
-        if not (result.blocks or result.clauses or result.errors):
+        if not (result.blocks or result.ran or result.errors):
             continue
         results.append(result)
         verdict = "fail" if result.failures else "pass" if result.ran else "not-run"
@@ -37,7 +37,9 @@ def test(
             out.print("".join(f"\n{printable(problem)}\n" for problem in pages.problems(result)))
     failed = any(result.failures for result in results)
     if not failed and not any(result.ran for result in results):
-        raise UsageError("nothing was tested", "a page needs a `pycon` block that can run here, or a clause table")
+        raise UsageError(
+            "nothing was tested", "a page needs a `pycon` block that can run here, a clause table or an array operator"
+        )
     gap = "" if results[-1].failures else "\n"
     out.print(Text(gap + pages.counts(results), "bold red" if failed else "bold"))
     raise typer.Exit(1 if failed else 0)

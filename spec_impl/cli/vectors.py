@@ -34,7 +34,7 @@ def vectors(
     Outputs(output).require_writable(inputs=catalog.added_files)
     lines = (to_line(vector) for task in tasks for vector in vectors(task, count, seed))
     if (first := next(lines, None)) is None:
-        raise UsageError("those clauses have no test vectors", "name an operator")
+        raise UsageError("those clauses have no test vectors", "name an operator that has clauses of its own")
     if output:
         write_atomically(output, first + "".join(lines))
         return

@@ -205,6 +205,8 @@ class ArrayLayouts:
                     yield replace(even, again=name)
         yield replace(self.plain, is_repeated=True, priority=Priority.ESSENTIAL)
         yield replace(self.plain.resized(dict.fromkeys(list(self.free_sizes(self.plain))[:1], 65)), is_repeated=True)
+        if self.in_training and signature.operator.kind is not Kind.CONTRACTION:
+            yield replace(self.in_training, priority=Priority.ESSENTIAL)
         # A kernel that has no weight to load is often another kernel.
         optional = list(signature.operator.optional)
         for absent in (names for count in range(len(optional)) for names in combinations(optional, count + 1)):

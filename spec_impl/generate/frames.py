@@ -64,18 +64,27 @@ class Arrangements(ABC):
         """Like the plain one, where a kernel reads memory in another direction."""
         return []
 
+    @abstractmethod
     def every(self) -> Iterator[ArrayLayout]:
         """Each rank, and each way to name the axes."""
-        return (self.plain(leading) for leading in range(4))
 
     def _either_sign(self, axis: int, rank: int) -> int:
         return axis - rank if self.rng.random() < 0.5 else axis
 
 
 class _Named(Arrangements):
+    @property
+    def _usual_leading(self) -> int:
+        """How many axes `...` stands for in the plain layout, where the first operand should have several rows."""
+        first = next(iter(self.signature.operator.shapes.values()))
+        return max(3 - len(first), 0) if first[:1] == (LEADING,) else 0
+
+    def every(self) -> Iterator[ArrayLayout]:
+        return (self.plain(leading - self._usual_leading) for leading in range(4))
+
     def plain(self, leading: int = 0) -> ArrayLayout:
         shapes, arguments = self.signature.operator.shapes, self.signature.arguments
-        more = tuple(f"{LEADING_AXIS}{number}" for number in range(leading))
+        more = tuple(f"{LEADING_AXIS}{number}" for number in range(leading + self._usual_leading))
         axes = {name: (*more, *own[1:]) if own[:1] == (LEADING,) else own for name, own in shapes.items()}
         names = list(dict.fromkeys(name for own in axes.values() for axis in own for name in names_in(axis)))
         sizes = dict(zip(names, [*small_shape(min(len(names), MOST_AXES), self.rng), *[2] * len(names)], strict=False))

@@ -137,6 +137,8 @@ class RealCalls:
 
         def base(draw: Draw) -> dict[str, Sequence[Draw]]:
             kinds = {name: [draw if is_float(name) else draws.small_positive] for name in operands}
+            if signature.operator.kind is Kind.ARRAY:  # a mask that is all true would show nothing
+                kinds |= {name: [draws.balanced] for name in operands if signature.format_of(name).name == "bool"}
             if draw is row_draws.ordinary:
                 kinds |= {name: [row_draws.tame] for name in signature.operator.per_column if is_float(name)}
             return {**kinds, "dout": [row_draws.tame]} if self._gradients else dict(kinds)

@@ -14,6 +14,7 @@ from spec_impl.oracle.formulas import (
     enclose_call,
     enclose_rows,
     formula_call,
+    formula_name,
     has_formula,
     require_formula,
 )
@@ -75,6 +76,7 @@ __all__ = [
     "floats_of",
     "flushing",
     "formula_call",
+    "formula_name",
     "function_name",
     "has_formula",
     "in_any",

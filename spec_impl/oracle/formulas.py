@@ -4,13 +4,14 @@ torch takes seconds to import, so that happens only when a formula is first used
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spec_impl.calls import NAMED_RESULT, Call, Frame, Operand, Shape
-from spec_impl.formats import DTYPES, ONE, FloatFormat, Format, Ranks
+from spec_impl.formats import DTYPES, FloatFormat, Format, Ranks, Real
 from spec_impl.oracle.estimates import Numbers, as_numbers
 from spec_impl.oracle.inputs import Operands
 from spec_impl.oracle.reference import Function, ReferenceCodeError, StuckReferenceError, kind_of_value, reference_of
@@ -19,6 +20,7 @@ from spec_impl.spec.model import RESULT, Kind, Operator
 from spec_impl.spec.signature import Signature
 
 RADII = 2  # in a tolerance, since a good kernel rounds in other places than the formula does
+_INDICES = "an index must be below the size that the RFC gives it, as in `indices: {target: C}`"
 
 
 class Enclosed(NamedTuple):
@@ -54,13 +56,26 @@ def formula_call(signature: Signature, frame: Frame, operands: Mapping[str, Oper
 
 
 def require_formula(signature: Signature, frame: Frame) -> None:
-    """Raises unless the formula takes the plainest call. Otherwise every call would be outside its domain."""
-    operands = {}
-    for name in frame.axes:
-        fmt = signature.format_of(name)
-        value = fmt.part.zero if name in signature.operator.indices else fmt.part.round(ONE)
-        operands[name] = Operand(fmt, np.full((1, *frame.shape_of(name), 1), value))
-    enclose_call(signature, formula_call(signature, frame, operands))
+    """Raises unless the formula takes the plainest calls. Otherwise all such calls would be outside its domain."""
+    operator = signature.operator
+
+    def filled(number: int) -> dict[str, Operand]:
+        operands = {}
+        for name in frame.axes:
+            fmt = signature.format_of(name)
+            rank = fmt.part.round(Real(number)) if isinstance(fmt, FloatFormat) else fmt.part.zero + number
+            rank = fmt.part.zero if name in operator.indices else min(rank, fmt.part.max_rank)
+            operands[name] = Operand(fmt, np.full((1, *frame.shape_of(name), 1), rank))
+        return operands
+
+    operands = filled(100)  # which is too large for an index that was not declared as one
+    enclose_call(signature, call := formula_call(signature, frame, operands))
+    for name in operator.optional:
+        formula_call(signature, frame, {**operands, name: replace(operands[name], passed="absent")})
+    with suppress(OutsideDomainError):
+        if formula_call(signature, frame, filled(0)).outputs != call.outputs:
+            message = f"{operator.place}: the shape that `{operator.name}` returns depends on its operands' values"
+            raise ReferenceCodeError(message, "give it a fixed shape, as `torch.where` does")
 
 
 def enclose_call(signature: Signature, call: Call) -> dict[str, Enclosed]:
@@ -149,7 +164,8 @@ class _Formula:
             shapes = ", ".join(str(item and item[1].shape[:-1]) for item in arrays)
             failure = self._found.failed(error, f"the shapes {shapes} in {self._signature.name}")
             kind = StuckReferenceError if isinstance(error, StuckError) else OutsideDomainError
-            raise kind(str(failure), failure.help) from None
+            is_index = "out of bounds" in str(error) or "index out of range in" in str(error)
+            raise kind(str(failure), _INDICES if is_index else failure.help) from None
 
     def described(self, returned: Any) -> list[tuple[Format, Shape]]:
         """The dtype and shape of each output."""

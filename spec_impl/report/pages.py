@@ -39,6 +39,7 @@ def counts(results: Sequence[PageResult]) -> str:
     numbers = {
         "example": sum(block.examples for block in blocks),
         "clause": sum(result.clauses for result in results),
+        "formula": sum(result.formulas for result in results),
         "skipped block": sum(bool(block.skipped) for block in blocks),
         "failure": sum(result.failures for result in results),
     }

@@ -244,8 +244,8 @@ def _newer_operators(old: Report, new: Report) -> set[str]:
 def _split_by_age(old: Report, new: Report) -> tuple[list[Result], list[Result], list[Result]]:
     """The results that the old report could have had, those of a newer dtype or clause, and those of a newer operator.
 
-    A clause is newer if the old report checked the whole operator in that dtype, and lacks it. An open one is never
-    there unless it crashed.
+    A clause is newer if the old report checked the whole operator in that dtype, and lacks it. So is a shared
+    one, if an earlier version checked the shared clauses. An open one is never there unless it crashed.
     """
     keys = {result.key for result in old.results}
     with_own = {(result.op, result.dtype) for result in old.results if result.clause.startswith(f"{result.op}.")}
@@ -254,11 +254,12 @@ def _split_by_age(old: Report, new: Report) -> tuple[list[Result], list[Result],
     known, unknown, of_newer_operators = [], [], []
     for result in new.results:
         is_whole = (result.op, result.dtype) in whole
+        had_shared = old.revision < new.revision and (result.op, f"{SHARED}.dtype", result.dtype) in keys
         if result.key in keys or (is_whole and result.level == "open"):
             known.append(result)
         elif result.op in newer_operators and not is_whole:
             of_newer_operators.append(result)
-        elif is_whole or result.dtype not in old.dtypes:
+        elif is_whole or result.dtype not in old.dtypes or (had_shared and result.clause.startswith(f"{SHARED}.")):
             unknown.append(result)
         else:
             known.append(result)

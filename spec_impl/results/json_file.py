@@ -24,7 +24,7 @@ _BEFORE = {
     "revision": 1,
 }
 
-_ONLY_IF_SET = ("is_unsteady", "tries", "swept", "basic")  # few results have them
+_ONLY_IF_SET = ("too_wide", "is_unsteady", "tries", "swept", "basic")  # few results have them
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 

@@ -18,8 +18,8 @@ BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
 REVISION = 6
 
 SHAPE = "this shape"  # among the things that a counterexample needs
-TOO_WIDE = "the derived bound is too wide"  # how the reason begins why a clause on formulas was not run
 SOME_SHAPES = "some shapes"  # among the kinds of call that are refused
+ON_FORMULAS = ("conventions.formula", "conventions.grad-formula")  # between them, they count each value once
 
 Key = tuple[str, str, str]  # an operator, a clause and a dtype
 
@@ -69,6 +69,7 @@ class Result:
     counterexample: Counterexample | None = None
     undecided: int = 0  # inputs of a sweep that the clause may cover, and that nothing judged
     unjudged: int = 0  # values for which a derived bound was too wide to say anything
+    too_wide: str = ""  # of which output that was over half, on ordinary inputs. The clause has then not passed.
     # A dtype can have several signatures, such as `to int8` or `slope=0.2`. These have the ones that did not pass.
     variations: dict[str, str] = field(default_factory=dict)  # the verdict of each that is broken
     # The reason for each that is unsupported, and for each kind of call that was refused or not made.
@@ -111,6 +112,7 @@ class Result:
         self.variants = sorted({*self.variants, *other.variants})
         self.undecided += other.undecided
         self.unjudged += other.unjudged
+        self.too_wide = self.too_wide or other.too_wide
         shared = self.variations.keys() & other.variations.keys()
         worst = {name: min(self.variations[name], other.variations[name], key=VERDICTS.index) for name in shared}
         self.variations, self.refused = self.variations | other.variations | worst, self.refused | other.refused
@@ -189,8 +191,8 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Whether something was judged, no MUST is broken, and no sweep left values undecided."""
-        return bool(self.checked) and not self.has_faults and not self.has_undecided
+        """Whether something was judged, no MUST is broken, and no sweep or wide bound left a clause open."""
+        return bool(self.checked) and not (self.has_faults or self.has_undecided or self.too_wide)
 
     def has_destinations(self, to: Sequence[str]) -> bool:
         """Whether its casts were limited to these. A group such as `integer` may have gained dtypes since."""
@@ -207,6 +209,10 @@ class Report:
     @property
     def has_undecided(self) -> bool:
         return any(result.undecided for result in self.results)
+
+    @property
+    def too_wide(self) -> list[Result]:
+        return [result for result in self.results if result.too_wide]
 
     @property
     def title(self) -> str:
@@ -245,6 +251,8 @@ def merge(target: dict[str, str], seed: int, stages: Sequence[Stage], wanted: Co
             result.tries = ""
         if result.undecided and result.verdict in ("pass", "variant"):
             result.verdict, result.reason = "not-run", f"the sweep left {result.undecided:,} values undecided"
+        if result.too_wide and result.verdict in ("pass", "variant", "not-run"):
+            result.verdict, result.reason = "not-run", f"the derived bound is too wide for {result.too_wide}"
     sweeps, large = ([item for stage in stages for item in getattr(stage, name)] for name in ("sweeps", "large"))
     return Report(target, list(by_key.values()), seed, sweeps, large, accuracy=_accuracy(stages))
 
@@ -261,6 +269,11 @@ def _accuracy(stages: Sequence[Stage]) -> list[Accuracy]:
 
 
 def values_judged(results: list[Result]) -> int:
-    """The shared clauses look again at values that an operator's own have judged, so they count only when alone."""
-    own = sum(result.checked for result in results if result.clause.startswith(f"{result.op}."))
-    return own or sum(result.checked for result in results)
+    """Several clauses look at each value, so only an operator's own count, or else those on formulas, or else all."""
+    with_own = {result.op for result in results if result.clause.startswith(f"{result.op}.")}
+    counted = (
+        result
+        for result in results
+        if result.clause.startswith(f"{result.op}.") or (result.clause in ON_FORMULAS and result.op not in with_own)
+    )
+    return sum(result.checked for result in counted) or sum(result.checked for result in results)

@@ -7,7 +7,17 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import TypeVar
 
-from spec_impl.results.model import BROKEN, FAULTS, SHAPE, VERDICTS, Counterexample, Distance, Report, Result
+from spec_impl.results.model import (
+    BROKEN,
+    FAULTS,
+    ON_FORMULAS,
+    SHAPE,
+    VERDICTS,
+    Counterexample,
+    Distance,
+    Report,
+    Result,
+)
 from spec_impl.spec.wording import listed
 from spec_impl.terms import FEATURES, Terms
 
@@ -189,10 +199,11 @@ def _listed(words: list[str]) -> str:
 
 
 def worst(results: Iterable[Result]) -> str:
-    """What is undecided anywhere has not passed."""
+    """What is undecided anywhere, or has too wide a bound, has not passed."""
     results = list(results)
     verdict = min((result.verdict for result in results), key=VERDICTS.index)
-    return "not-run" if verdict in ("pass", "variant") and any(result.undecided for result in results) else verdict
+    is_open = any(result.undecided or result.too_wide for result in results)
+    return "not-run" if verdict in ("pass", "variant") and is_open else verdict
 
 
 def tally(results: Iterable[Result]) -> str:
@@ -211,7 +222,7 @@ def variants(results: Iterable[Result]) -> dict[str, list[str]]:
 
 
 def unchecked(results: list[Result]) -> Iterator[str]:
-    """A line for each dtype, kind of call or clause of one operator that was refused or not tried, with the reason."""
+    """A line for each dtype, kind of call or clause of one operator that was not checked, with the reason."""
     by_dtype = grouped(results, lambda result: result.dtype)
     lacking = {dtype: group[0].reason for dtype, group in by_dtype.items() if worst(group) == "unsupported"}
     for dtypes in grouped(lacking, lambda dtype: _gist(lacking[dtype])).values():
@@ -236,6 +247,15 @@ def unchecked(results: list[Result]) -> Iterator[str]:
         dtypes = list(dict.fromkeys(gap[2].dtype for gap in alike))
         some = "" if len(dtypes) == len(by_dtype) - len(lacking) else f" (in {', '.join(dtypes)})"
         yield f"not checked: {'; '.join(features)}{some}: {alike[0][1]}"
+    if shares := list(_unjudged_shares(by_dtype)):
+        yield f"not judged, since the derived bound is too wide: {', '.join(shares)}"
+
+
+def _unjudged_shares(by_dtype: dict[str, list[Result]]) -> Iterator[str]:
+    for dtype, results in by_dtype.items():
+        if unjudged := sum(result.unjudged for result in results):
+            share = unjudged / (unjudged + sum(result.checked for result in results if result.clause in ON_FORMULAS))
+            yield f"{f'{share:.0%}' if share >= 0.01 else 'under 1%'} of {dtype}"
 
 
 def common_lines(lines: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -259,6 +279,8 @@ def conclusion(report: Report) -> str:
     )
     if report.has_undecided and not broken:
         verdict = "No MUST was seen to break, but a sweep left values undecided"
+    if report.too_wide and not broken:
+        verdict = "No MUST was seen to break, but a bound was too wide"
     if report.terms.is_quick:
         verdict += ", in a quick check"
     return f"{verdict}. {report.checked:,} {'value was' if report.checked == 1 else 'values were'} judged."

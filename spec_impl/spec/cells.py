@@ -70,8 +70,13 @@ class Setting:
     def holds(self, argument: Argument) -> bool:
         if isinstance(self.value, Fraction) and isinstance(argument, int | float):
             return bool(COMPARE[self.relation](argument, float(self.value)))
-        is_equal = str(argument).lower() == str(self.value)
+        is_equal = _words(argument) == _words(self.value)
         return {"=": is_equal, "≠": not is_equal}.get(self.relation, False)
+
+
+def _words(value: object) -> list[str]:
+    """So that `[2, 1]` and `2,1` both stand for the tuple (2, 1)."""
+    return re.findall(r"[^\s,()\[\]]+", str(value).lower())
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from math import prod
 
 from spec_impl.assumptions import Assumption
 from spec_impl.errors import UsageError, unknown
-from spec_impl.formats import IntFormat
+from spec_impl.formats import FloatFormat, IntFormat
 from spec_impl.spec.entries import Entry
 from spec_impl.spec.markdown import SpecError
 from spec_impl.spec.model import Operator
@@ -42,6 +42,8 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
             )
     if any(fmt.parts > 1 for formats in (operator.dtypes, *operator.own_dtypes.values()) for fmt in formats):
         raise SpecError(fields["dtypes"].place, "an array operator cannot have a complex dtype")
+    if "result" in fields:
+        raise SpecError(fields["result"].place, "the formula decides the dtype of the result", "leave out `result`")
 
     indices = fields["indices"].fields([], operator.operands) if "indices" in fields else {}
     relations = fields["where"].items() if "where" in fields else []
@@ -49,12 +51,22 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
     if not all(re.fullmatch(_NAME, name) for name in outputs) or len(set(outputs)) < len(outputs):
         raise SpecError(fields["outputs"].place, "each output needs an identifier of its own")
     return replace(
-        operator,
+        _led_by_floats(operator),
         shapes={name: shapes[name] for name in operator.operands},
         indices={name: _limit(operator, entry, sizes) for name, entry in indices.items()},
         relations=tuple(_relation(entry, sizes | operator.parameters.keys()) for entry in relations),
         outputs=outputs if len(outputs) > 1 else (),
     )
+
+
+def _led_by_floats(operator: Operator) -> Operator:
+    """An operator's dtype is that of its floats, even if `dtypes` lists an index or a mask first."""
+    dtypes = {name: operator.own_dtypes.get(name, operator.dtypes) for name in operator.operands}
+    floats = [name for name, formats in dtypes.items() if any(isinstance(fmt, FloatFormat) for fmt in formats)]
+    if not set(floats) <= operator.own_dtypes.keys() or not floats:
+        return operator
+    leading = dtypes.pop(floats[0])
+    return replace(operator, dtypes=leading, own_dtypes=dtypes)
 
 
 def _axes(entry: Entry) -> tuple[str, ...]:

@@ -145,6 +145,8 @@ def _require_columns(place: Place, headings: list[str], required: list[str], opt
 def _require_row_columns(place: Place, headings: list[str], operator: Operator) -> None:
     if operator.kind not in WITH_TABLES:
         hint = "an operator that takes whole rows has `kind: row`"
+        if operator.kind is Kind.ARRAY:
+            hint = "remove the table, since the formula decides every value"
         raise SpecError(place, f"`{operator.name}` is not elementwise, so it can have only prose clauses", hint)
     if operator.kind is Kind.CAST:
         _require_columns(place, headings, [*operator.operands, "to", "result"], ["where"])

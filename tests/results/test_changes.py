@@ -106,3 +106,11 @@ def test_an_operator_that_is_newer_than_the_baseline_is_noted_and_not_compared()
     assert comparison.notes == ["operators that are newer than the old report are not compared: 1, 1 with faults"]
     assert kinds(old, replace(old, results=[*old.results, left_out])) == [ChangeKind.BROKEN]
     assert kinds(old, replace(old, results=[added])) == [ChangeKind.BROKEN]
+
+
+@pytest.mark.parametrize("own", [result("pass"), None])
+def test_a_shared_clause_that_is_newer_than_the_baseline_does_not_fail_it(own):
+    shared = result("pass", clause="conventions.dtype")
+    old = replace(report(own, shared), revision=1)
+    comparison = compare(old, report(own, shared, result("fail", 1, clause="conventions.formula")))
+    assert not comparison.fails_baseline and "1 broken there" in comparison.notes[-1]

@@ -28,7 +28,6 @@ from spec_impl.oracle import (
     has_formula,
     row_call,
 )
-from spec_impl.results import TOO_WIDE
 from spec_impl.spec.model import RESULT, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
 
@@ -216,9 +215,9 @@ class _Driver:
         for output, shares in self._unjudged.items():
             # A row operator's tables may leave its long rows open, as they do for a product.
             share = min(shares) if self._kind is Kind.ROW else sum(shares) / len(shares)
-            if clause and share > 0.5 and (result := self._checker.results[clause]).is_milder_than("variant"):
+            if clause and share > 0.5:
                 what = f"the gradient for {output}" if self._gradients else output.partition(".")[2] or "the result"
-                result.verdict, result.reason = "not-run", f"{TOO_WIDE} for {share:.0%} of {what}, on ordinary inputs"
+                self._checker.results[clause].too_wide = f"{share:.0%} of {what}, on ordinary inputs"
 
     def _expected(self, call: Call) -> Mapping[str, Accepted | Estimate]:
         if self._formula:

@@ -71,7 +71,7 @@ def fresh_result(answered: Answered) -> Iterator[Breach]:
     may_be_view = signature.operator.may_return_view or signature.to == signature.fmt
     views = {output for output, other in reply.shared if other in call.operands}
     for output, other in reply.shared:
-        if (other in call.operands and output == RESULT and not may_be_view) or output not in views:
+        if (other in call.operands and not call.gradients and not may_be_view) or output not in views:
             owner = other if other in call.operands else "what an earlier call gave"
             test = f'not ({sharing_tests(adapter, call)[output, other]}), "it shares the memory of {owner}"'
             yield Breach(output, f"an array in the memory of {owner}", "an array with memory of its own", test)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from spec_impl.oracle import formula_name
 from spec_impl.report.clauses import dtypes_text, signature_text
 from spec_impl.results import BROKEN, Build, grouped
 from spec_impl.site import terms
@@ -15,6 +16,7 @@ from spec_impl.site.sources import reference_source
 from spec_impl.spec.model import RESULT, Kind, Operator
 
 _MOST_FAULTS = 6
+_FORMULAS = "the [clauses on formulas](../specs/0030-formulas.md#clauses)"
 _RESULTS = {
     "same": "",
     "real": "The result is real.",
@@ -28,15 +30,17 @@ def operator_page(standings: Standings, operator: Operator) -> str:
     results = [clause for clause in clauses if not clause.is_about_gradient]
     gradients = [clause for clause in clauses if clause.is_about_gradient]
     reasons = f"[RFC {rfc.number}](../specs/{rfc.page.path.name})"
+    formula = {} if operator.kind is Kind.TOPIC else reference_source(operator, [], [formula_name(operator)])
+    no_gradient = "It is that of the formula." if operator.kind is Kind.ARRAY else "No gradient is specified."
     sections = {
         "Results and special values": [
             f"Each clause leads to its reasons in {reasons}. The [conventions](../specs/0001-conventions.md)"
-            " for layouts, dtypes and memory hold too.",
+            " for layouts, dtypes and memory hold too." + (f" So do {_FORMULAS}." if formula else ""),
             rules(standings, operator, results),
         ],
-        "Gradient": [rules(standings, operator, gradients) or "No gradient is specified."],
+        "Gradient": [rules(standings, operator, gradients) or no_gradient],
         "Accuracy": list(_accuracy(standings, operator)),
-        "Reference": list(_reference(operator)),
+        "Reference": list(_reference(operator, formula)),
         "Worst known faults": list(_faults(standings, operator)),
         "Check your own": list(_commands(operator)),
         "Terms": list(_terms(standings, operator)),
@@ -87,10 +91,13 @@ def _accuracy(standings: Standings, operator: Operator) -> Iterator[str]:
         yield figures
 
 
-def _reference(operator: Operator) -> Iterator[str]:
-    if files := reference_source(operator, [RESULT, *operator.operands]):
+def _reference(operator: Operator, formula: dict[str, str]) -> Iterator[str]:
+    if operator.kind is not Kind.ARRAY and (files := reference_source(operator, [RESULT, *operator.operands])):
         yield "This code gives the expected values. It computes on [exact numbers](../python.md#exact-numbers)."
         yield from map(script, files.values())
+    if formula:
+        yield f"This is the formula, in torch. For {_FORMULAS}, a bound is derived from its steps."
+        yield from map(script, formula.values())
 
 
 def _faults(standings: Standings, operator: Operator) -> Iterator[str]:
