@@ -6,7 +6,7 @@ import spec_impl
 from catalogue import right, wrong
 
 
-@wrong("promotion", "uint8", "arrays zero-d other-pairs scalar-range")
+@wrong("promotion", "uint8", "arrays zero-d other-pairs scalar-range exact-comparison")
 def the_first_operand_decides(operate, x, y):
     dtype = next(item.dtype for item in (x, y) if torch.is_tensor(item))
     return operate(*(torch.as_tensor(item).to(dtype) for item in (x, y)))
