@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_impl.authoring.names import require_names
 from spec_impl.exact.enclosures import UnsettledError
-from spec_impl.formats import Ranks, Real, encode, value_text
+from spec_impl.formats import FLOAT32, Ranks, Real, encode, value_text
 from spec_impl.generate import ArrayLayouts, edge_rows, is_approximated, landmarks, values
 from spec_impl.oracle import (
     ElementInputs,
@@ -20,6 +20,8 @@ from spec_impl.oracle import (
     Returned,
     StuckReferenceError,
     any_of,
+    enclose_rows,
+    has_formula,
     require_formula,
 )
 from spec_impl.spec.catalog import Catalog
@@ -45,6 +47,8 @@ def validate(rfc: Rfc) -> list[SpecError]:
                 _try_formula(operator)
             elif not any(clause.is_requirement for clause in clauses):
                 raise SpecError(operator.place, f"`{operator.name}` has no MUST or SHOULD clause")
+            if operator.kind is Kind.ROW:
+                _try_row_formula(operator)
             if operator.kind in WITH_TABLES:
                 faults += _operator_faults(operator, clauses)
     except SpecError as error:
@@ -67,6 +71,14 @@ def _try_formula(operator: Operator) -> None:
         if not (layout := layouts.fitted(layouts.plain)):
             raise SpecError(operator.place, f"no small sizes meet the `where` of `{operator.name}` in {signature.name}")
         require_formula(signature, layout.frame)
+
+
+def _try_row_formula(operator: Operator) -> None:
+    """A formula that always raised would put every call outside its domain."""
+    signature = next(Signature.all_of(operator, FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0]))
+    if has_formula(signature):
+        block = {name: np.tile(values.plain(signature.format_of(name)), (2, 3, 1)) for name in operator.operands}
+        enclose_rows(signature, (), block)
 
 
 def _operator_faults(operator: Operator, clauses: list[Clause]) -> list[SpecError]:

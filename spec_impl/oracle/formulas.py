@@ -80,7 +80,8 @@ def require_formula(signature: Signature, frame: Frame) -> None:
 
 def enclose_call(signature: Signature, call: Call) -> dict[str, Enclosed]:
     """Each output of an array operator, for all the calls."""
-    formula, each = _Formula(signature), []
+    again = [name for name, item in call.operands.items() if item.passed == "again"]
+    formula, each = _Formula(signature, again), []
     for number in range(len(call)):
         arrays = [
             None if item.passed == "absent" else (item.fmt, item.ranks[number]) for item in call.operands.values()
@@ -108,13 +109,15 @@ def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands
 
 
 class _Formula:
-    def __init__(self, signature: Signature) -> None:
-        self._signature, self._operator = signature, signature.operator
+    def __init__(self, signature: Signature, again: Sequence[str] = ()) -> None:
+        """The operands in `again` are the first one's array, so its gradient includes theirs."""
+        self._signature, self._operator, self._again = signature, signature.operator, again
         available = [*self._operator.operands, *signature.arguments]
         self._found: Function = reference_of(self._operator).function(formula_name(self._operator), available)
 
     def function(self, *tensors: Any) -> Any:
         given = {**dict(zip(self._operator.operands, tensors, strict=True)), **self._signature.arguments}
+        given |= dict.fromkeys(self._again, tensors[0])
         return self._found.compute(*(given[name] for name in self._found.takes))
 
     def enclose(

@@ -269,11 +269,6 @@ def _accuracy(stages: Sequence[Stage]) -> list[Accuracy]:
 
 
 def values_judged(results: list[Result]) -> int:
-    """Several clauses look at each value, so only an operator's own count, or else those on formulas, or else all."""
-    with_own = {result.op for result in results if result.clause.startswith(f"{result.op}.")}
-    counted = (
-        result
-        for result in results
-        if result.clause.startswith(f"{result.op}.") or (result.clause in ON_FORMULAS and result.op not in with_own)
-    )
-    return sum(result.checked for result in counted) or sum(result.checked for result in results)
+    """The other shared clauses look again at values that these have judged, so they count only when alone."""
+    first = (result for result in results if result.clause.startswith(f"{result.op}.") or result.clause in ON_FORMULAS)
+    return sum(result.checked for result in first) or sum(result.checked for result in results)

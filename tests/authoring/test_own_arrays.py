@@ -1,6 +1,7 @@
 """A user's array operators: a declaration, a formula in torch, and no bound."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from checking import repro_fails
 
 from spec_impl.authoring.validate import valid_catalog
 from spec_impl.errors import UsageError
-from spec_impl.generate import ArrayLayouts
+from spec_impl.generate import ArrayLayouts, RealCalls
+from spec_impl.oracle import as_numbers, enclose_call
 from spec_impl.results import summary
 from spec_impl.spec.signature import Signature
 from spec_impl.testing import check
@@ -64,6 +66,12 @@ def rfc(folder, declaration, formula, tables=""):
     return write(folder, f"f: {{kind: array, {declaration}}}", tables, f"import torch\nf = {formula}")
 
 
+def only_signature(spec):
+    operator = valid_catalog([spec], ["f"]).operator("f")
+    (signature,) = Signature.all_of(operator, *operator.dtypes)
+    return signature
+
+
 def test_right_kernels_pass_and_wrong_ones_are_caught(tmp_path):
     """They are checked as one library, since each check starts a torch."""
     names = [name + ending for name in OPERATORS for ending in ("_right", "_wrong")]
@@ -104,12 +112,19 @@ def test_a_bound_that_is_too_wide_is_no_pass(opspec, tmp_path):
 
 
 def test_leading_axes_give_a_vector_several_rows(tmp_path):
-    catalog = valid_catalog([rfc(tmp_path, *OPERATORS["gated"][:2])], ["f"])
-    operator = catalog.operator("f")
-    (signature,) = Signature.all_of(operator, *operator.dtypes)
+    signature = only_signature(rfc(tmp_path, *OPERATORS["gated"][:2]))
     layouts = ArrayLayouts(signature, np.random.default_rng(0))
     assert signature.fmt.name == "float32" and len(layouts.plain.frame.shape_of("x")) == 2
     assert {len(layout.frame.shape_of("x")) for layout in layouts.for_values()} == {1, 2, 3, 4}
+
+
+def test_an_array_that_is_given_twice_gets_both_gradients(tmp_path):
+    spec = rfc(tmp_path, "operands: [x, y], shapes: {x: [N], y: [N]}, dtypes: [float32]", "lambda x, y: x + 2 * y")
+    signature, rng = only_signature(spec), np.random.default_rng(0)
+    calls = RealCalls(signature, ["x"], rng, is_judged=lambda _: True)
+    call = calls.in_layout(replace(calls.layouts.plain, again="y"), ["x"])
+    dout = as_numbers(signature.fmt, call.operands["dout"].ranks)
+    assert (enclose_call(signature, call)["x"].value == 3 * dout).all()
 
 
 @pytest.mark.parametrize(
@@ -130,6 +145,14 @@ def test_leading_axes_give_a_vector_several_rows(tmp_path):
 def test_a_mistake_is_reported_with_its_place(tmp_path, old, new, formula, message):
     with pytest.raises(UsageError, match=message):
         valid_catalog([rfc(tmp_path, PICK.replace(old, new), f"lambda x, at: {formula}")], ["f"])
+
+
+def test_a_mistake_in_a_row_operators_formula_is_reported(tmp_path):
+    tables = table("x | Result", "`f.value` | MUST | any | exact")
+    reference = "f = lambda x: sum(x)\nf_formula = lambda x: x.summ(-1)"
+    spec = write(tmp_path, "f: {kind: row, operands: [x], dtypes: [int64]}", tables, reference)
+    with pytest.raises(UsageError, match=r"mine.py:3: `f_formula` raises"):
+        valid_catalog([spec], ["f"])
 
 
 def test_a_table_of_values_is_refused(tmp_path):
