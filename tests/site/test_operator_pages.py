@@ -100,3 +100,10 @@ def test_a_plot_puts_greater_inputs_to_the_right_and_greater_errors_higher():
     assert (list(across), list(down)) == (sorted(set(across)), sorted(set(down), reverse=True))
     assert min(down) >= 0
     assert picture.count("plot__beyond") == 1
+
+
+def test_an_operator_with_a_formula_shows_it_and_leads_to_its_clauses(catalog):
+    page = page_of(catalog, "softmax", [record(catalog.clauses["conventions.formula"], "fail", op="softmax")])
+    assert "def softmax_formula" in words(page) and "0030-formulas.md#clauses" in page
+    assert "conventions.formula" in words(page.partition("## Worst known faults")[2])
+    assert "0030-formulas" not in page_of(catalog, "sgn")
