@@ -33,7 +33,7 @@ def test_faults_in_clauses_and_examples_are_all_shown(opspec, tmp_path):
         "fail    rfc.md: 1 example, 2 failures",
         "",
         "rfc.md:20: `MAY` is not a level",
-        "  help      choose from MUST, SHOULD, variant, open",
+        "  help      choose from MUST, SHOULD, variant, open, or write `variant, off by default`",
         "",
         "rfc.md:24: the example gave another output",
         "  example   print('  a\\nb')",

@@ -8,6 +8,7 @@ from building import ROOT
 from recorded import EXAMPLE, measured, record, words
 
 from spec_impl.site.conformance.accuracy import of_operator, overview
+from spec_impl.site.conformance.matrix import matrix_data
 from spec_impl.site.conformance.plots import plots
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.site.operators.index import families
@@ -103,7 +104,9 @@ def test_a_plot_puts_greater_inputs_to_the_right_and_greater_errors_higher():
 
 
 def test_an_operator_with_a_formula_shows_it_and_leads_to_its_clauses(catalog):
-    page = page_of(catalog, "softmax", [record(catalog.clauses["conventions.formula"], "fail", op="softmax")])
+    records = [replace(record(catalog.clauses["conventions.formula"], "fail"), op="softmax")]
+    assert "specs/0030-formulas/#conventions.formula" in matrix_data(Standings(catalog, records))
+    page = page_of(catalog, "softmax", records)
     assert "def softmax_formula" in words(page) and "0030-formulas.md#clauses" in page
     assert "conventions.formula" in words(page.partition("## Worst known faults")[2])
     assert "0030-formulas" not in page_of(catalog, "sgn")
