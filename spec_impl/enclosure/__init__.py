@@ -13,10 +13,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from spec_impl.enclosure.constants import Comparisons
 from spec_impl.enclosure.intervals import TooLargeError, UnknownStepError
-from spec_impl.enclosure.tracing import Calls, Steps
+from spec_impl.enclosure.tracing import Steps
 
-__all__ = ["Enclosure", "TooLargeError", "UnknownStepError", "enclose", "enclose_gradients", "to_tensor"]
+__all__ = [
+    "Enclosure",
+    "TooLargeError",
+    "UnknownStepError",
+    "compared_constants",
+    "enclose",
+    "enclose_gradients",
+    "to_tensor",
+]
 
 
 @dataclass(frozen=True)
@@ -35,8 +44,8 @@ def enclose(
 ) -> list[Enclosure]:
     """Returns an enclosure for each output of `function(*operands, **keywords)`."""
     steps, copies = Steps(), _copies(operands)
-    with torch.no_grad(), steps, Calls(steps):
-        outputs = _outputs(function(*copies, **keywords))
+    with torch.no_grad(), steps:
+        outputs = _outputs(steps.follow(function, copies, keywords))
     return [_enclosure(steps, output) for output in outputs]
 
 
@@ -52,8 +61,7 @@ def enclose_gradients(
     steps, copies = Steps(), _copies(operands)
     leaves = [copies[position].requires_grad_() for position in wanted]
     with torch.enable_grad(), steps:
-        with Calls(steps):
-            outputs = _outputs(function(*copies, **keywords))
+        outputs = _outputs(steps.follow(function, copies, keywords))
         steps.is_backward = True
         for output in outputs:
             steps.read_as_stored(output)
@@ -65,6 +73,14 @@ def enclose_gradients(
         _enclosure(steps, torch.zeros_like(leaf) if gradient is None else gradient)
         for leaf, gradient in zip(leaves, gradients, strict=True)
     ]
+
+
+def compared_constants(function: Callable[..., Any], operands: Sequence[Tensor | None]) -> set[float | int]:
+    """Returns the numbers with which `function(*operands)` compares its data, or at which it clamps them."""
+    copies = _copies(operands)
+    with torch.no_grad(), (steps := Comparisons(copies)):
+        steps.follow(function, copies, {})
+    return steps.constants
 
 
 def to_tensor(array: Any, dtype_name: str) -> Tensor:

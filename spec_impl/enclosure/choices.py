@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spec_impl.enclosure.intervals import Interval, Step, UnknownStepError, cast, either, furthest, rule
+from spec_impl.enclosure.intervals import Interval, Step, cast, either, furthest, rule
 
 choice = partial(rule, for_integers=True)
 
@@ -78,9 +78,7 @@ def _pad(step: Step, x: Interval, widths: Sequence[int], number: float = 0) -> I
 
 
 @choice("scatter")
-def _scatter(step: Step, x: Interval, dim: int, index: Interval, source: Any, **keywords: Any) -> Interval:
-    if keywords:
-        raise UnknownStepError("aten.scatter has no rule with `reduce`")
+def _scatter(step: Step, x: Interval, dim: int, index: Interval, source: Any) -> Interval:
     source = cast(source, step.dtype)
 
     def write(start: Tensor, items: Tensor) -> Tensor:

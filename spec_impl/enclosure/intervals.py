@@ -10,9 +10,14 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor, dtype
 
+from spec_impl.errors import UsageError
 
-class UnknownStepError(Exception):
+
+class UnknownStepError(UsageError):
     """The formula has a step for which no radius can be derived."""
+
+    def __init__(self, message: str, help: str = "write that step in simpler operators") -> None:
+        super().__init__(message, help)
 
 
 class TooLargeError(Exception):

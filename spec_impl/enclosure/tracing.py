@@ -4,11 +4,13 @@ Each step runs as it was written, which gives its dtype, its layout and its exce
 interval. An interval belongs to a storage, so a view needs no rule, and sees what is written through another.
 """
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 from math import prod
+from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -36,10 +38,27 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
         self._decomposing: list[Any] = []
+        self._lines: dict[int, str] = {}  # the user's line for each of autograd's nodes, by its number
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or else torch imports its compiler, which takes seconds
+
+    def follow(self, function: Callable[..., Any], operands: Sequence[Any], keywords: Mapping[str, object]) -> Any:
+        with Calls(self):
+            return function(*operands, **keywords)
+
+    def refusal(self, what: str, *help: str) -> UnknownStepError:
+        """Returns the error for the step that is running, with the line of the formula that it comes from."""
+        if line := _users_line():
+            what += f", at {line}"
+        elif (node := torch._C._current_autograd_node()) and (line := self._lines.get(node._sequence_nr(), "")):
+            what += f", in the gradient of {line}"
+        return UnknownStepError(what, *help)
+
+    def note_line(self, first_node: int) -> None:
+        if nodes := range(first_node, torch._C._autograd._get_sequence_nr()):
+            self._lines |= dict.fromkeys(nodes, _users_line())
 
     def read(self, tensor: Tensor) -> Interval:
         whole = self._whole(tensor)
@@ -98,9 +117,9 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
             return func(*args, **kwargs)
         tensors: list[Tensor] = []
         each([args, list(kwargs.values())], tensors.append, Tensor)
-        _refuse_what_cannot_be_followed(func, name, tensors)
+        self._refuse_what_cannot_be_followed(func, name, tensors)
         if name == "_local_scalar_dense":
-            return self.as_python(args[0], func).item()
+            return self.as_python(args[0], "item").item()
         is_integer = name in LOGIC or not any(tensor.is_floating_point() for tensor in tensors)
         if name not in RULES and not is_integer:
             return self._decompose(func, args, kwargs)
@@ -114,7 +133,7 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if first is None:  # as from torch.equal
             self.has_guessed |= not is_exact
             return result
-        _refuse_what_cannot_be_followed(func, name, [first])
+        self._refuse_what_cannot_be_followed(func, name, [first])
         step = Step(name, function, first.dtype, first.shape, self.is_backward)
         arguments = each(args, lambda tensor: intervals[id(tensor)], Tensor)
         is_integer &= not first.is_floating_point()
@@ -132,20 +151,37 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
                 self._write(output, interval)
         return result
 
-    def as_python(self, tensor: Tensor, step: object) -> Tensor:
+    def as_python(self, tensor: Tensor, step: str) -> Tensor:
         """Returns the values of a tensor that leaves torch, where no radius can follow it."""
         interval = self.read(tensor)
         if interval.radius is not None and interval.radius.any():
             if tensor.is_floating_point() and interval.radius.isfinite().all():
-                raise UnknownStepError(f"{step} takes a rounded value out of torch, where its error cannot be followed")
+                raise self.refusal(f"`{step}` takes a rounded value out of torch", "keep that value in a tensor")
             self.has_guessed = True
         return interval.value
+
+    def _refuse_what_cannot_be_followed(self, func: Any, name: str, tensors: Sequence[Tensor]) -> None:
+        if torch.Tag.nondeterministic_seeded in func.tags:
+            hint = "pass the random values in as an argument, or turn dropout off with `eval()` or p=0"
+            raise self.refusal(f"{func} is random", hint)
+        if func is torch.ops.aten.view.dtype or any(tensor.is_complex() for tensor in tensors):
+            raise self.refusal(f"{func} has no rule for complex numbers or for bits", "write it with real arithmetic")
+        if name == "scatter" and "reduce" in func._overloadname:
+            raise self.refusal(f"{func} has no rule for its error", "use `scatter_add`")
+        count = max((tensor.numel() for tensor in tensors), default=0)
+        # These two kinds can be far larger than their operands, and must be refused before they run.
+        if torch.Tag.pointwise in func.tags:
+            count = prod(map(max, zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)))
+        elif name in ("mm", "bmm") and len(tensors) > 1:
+            count = max(count, prod(tensors[0].shape[:-1]) * prod(tensors[1].shape[-1:]))
+        if count > MOST_ELEMENTS:
+            raise TooLargeError(f"{func} has {count:,} elements, and the limit is {MOST_ELEMENTS:,}")
 
     def _decompose(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         name, _, _, destinations = _described(func)
         parts = COMPOSITES.get(name) or _decomposition(func)
         if parts is None or func in self._decomposing:
-            raise UnknownStepError(f"{(self._decomposing or [func])[0]} has no rule for its error")
+            raise self.refusal(f"{(self._decomposing or [func])[0]} has no rule for its error")
         self._decomposing.append(func)
         try:
             if name in COMPOSITES and func._schema.is_mutable:
@@ -171,11 +207,24 @@ class Calls(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
         if name in ("numpy", "__array__"):
-            raise UnknownStepError("the formula computes in NumPy, where its error cannot be followed")
+            raise self._steps.refusal("the formula computes in NumPy", "write that step in torch")
         if name == "tolist":
             with _disable_current_modes():
                 return self._steps.as_python(args[0], "tolist").tolist()
-        return REPLACEMENTS.get(name, func)(*args, **(kwargs or {}))
+        first_node = torch._C._autograd._get_sequence_nr()
+        result = REPLACEMENTS.get(name, func)(*args, **(kwargs or {}))
+        self._steps.note_line(first_node)
+        return result
+
+
+def _users_line() -> str:
+    """Returns the innermost line of the formula that is running, if there is one outside torch."""
+    frame: FrameType | None = sys._getframe()
+    while frame and (module := frame.f_globals.get("__name__", "")) != __package__:  # where the formula was started
+        if not module.startswith(("torch.", f"{__package__}.")):
+            return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+        frame = frame.f_back
+    return ""
 
 
 @cache
@@ -204,21 +253,6 @@ def _decomposition(func: Any) -> Any:
     if func.namespace == "prims":
         return func.impl_aten
     return decomposition_table.get(func)
-
-
-def _refuse_what_cannot_be_followed(func: Any, name: str, tensors: Sequence[Tensor]) -> None:
-    if torch.Tag.nondeterministic_seeded in func.tags:
-        raise UnknownStepError(f"{func} is random")
-    if func is torch.ops.aten.view.dtype or any(tensor.is_complex() for tensor in tensors):
-        raise UnknownStepError(f"{func} has no rule for complex numbers or for bits")
-    count = max((tensor.numel() for tensor in tensors), default=0)
-    # These two kinds can be far larger than their operands, and must be refused before they run.
-    if torch.Tag.pointwise in func.tags:
-        count = prod(map(max, zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)))
-    elif name in ("mm", "bmm") and len(tensors) > 1:
-        count = max(count, prod(tensors[0].shape[:-1]) * prod(tensors[1].shape[-1:]))
-    if count > MOST_ELEMENTS:
-        raise TooLargeError(f"{func} has {count:,} elements, and the limit is {MOST_ELEMENTS:,}")
 
 
 def _run(func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

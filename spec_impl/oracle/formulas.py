@@ -162,7 +162,7 @@ class _Formula:
             raise
         except UnknownStepError as error:
             message = f"{self._found.place}: no bound can be derived from {self._found.title}: {error}"
-            raise ReferenceCodeError(message, "write that step in simpler operators") from None
+            raise ReferenceCodeError(message, error.help) from None
         except (Exception, SystemExit) as error:
             shapes = ", ".join(str(item and item[1].shape[:-1]) for item in arrays)
             failure = self._found.failed(error, f"the shapes {shapes} in {self._signature.name}")

@@ -9,7 +9,15 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from spec_impl.enclosure import TooLargeError, UnknownStepError, enclose, enclose_gradients, to_tensor
+from spec_impl.enclosure import (
+    TooLargeError,
+    UnknownStepError,
+    compared_constants,
+    enclose,
+    enclose_gradients,
+    to_tensor,
+)
+from spec_impl.enclosure.intervals import RULES
 
 ROWS, IMAGES, HEADS = (4, 6), (2, 4, 6, 6), (1, 2, 6, 4)
 LABELS = torch.tensor([0, 2, 2, 1])
@@ -200,6 +208,38 @@ def test_operands_are_not_changed_and_an_unused_one_has_no_gradient():
 def test_what_cannot_be_followed_is_refused(function, error, words):
     with pytest.raises(error, match=words):
         enclose(function, [torch.ones(3)])
+
+
+def test_a_refusal_names_the_line_and_says_what_to_do():
+    def noisy(x):
+        return torch.nn.Dropout()(x)
+
+    with pytest.raises(UnknownStepError, match=f"random, at .*test_steps.py:{noisy.__code__.co_firstlineno + 1}$") as e:
+        enclose(noisy, [torch.ones(3)])
+    assert "eval()" in e.value.help
+
+
+def test_a_refusal_in_the_backward_pass_names_the_forward_line(monkeypatch):
+    def wave(x):
+        return x.sin()
+
+    monkeypatch.delitem(RULES, "cos")
+    with pytest.raises(UnknownStepError, match=f"aten.cos.* gradient of .*py:{wave.__code__.co_firstlineno + 1}$"):
+        enclose_gradients(wave, [torch.ones(3)], {}, [0], torch.ones(3))
+
+
+@pytest.mark.parametrize(
+    "function, constants",
+    [
+        (lambda x: torch.where(x > 0.25, x * 7, 9.0).clamp(-3, max=4), {0.25, -3, 4}),
+        (lambda x: torch.min(x, torch.tensor(0.5)) * (x == x.max()), {0.5}),
+        (lambda x: F.softplus(x, threshold=15) + F.threshold(x, 2, 8) + F.hardtanh(x), {15, 2, -1, 1}),
+        (lambda x: F.cross_entropy(x, x[:, 0].long(), ignore_index=5), {5}),
+        (lambda x: x.relu() * (torch.arange(6) < 3), {0}),
+    ],
+)
+def test_the_constants_that_the_data_meets_are_found(function, constants):
+    assert compared_constants(function, [torch.ones(ROWS)]) == constants
 
 
 def test_bits_become_a_tensor():
