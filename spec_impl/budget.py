@@ -21,7 +21,7 @@ class Effort(IntEnum):
     QUICK = 2**17  # with --quick
     MINOR = 2**18  # for another value of a parameter that has no bearing on layouts
     LIGHT = 2**20  # where a framework probably runs the same kernel for another signature
-    FULL = 2**24  # in the leading dtype of each family
+    FULL = 2**23  # in the leading dtype of each family
     THOROUGH = 2**27  # for a user's own kernel
 
 
@@ -56,7 +56,7 @@ class Budget:
         listed = list(candidates)
         left, chosen = int(self.effort), set()
         if self.compiles_each_shape:
-            left = min(left, Effort.FULL)
+            left = min(left, 8 * _COMPILATION)
         for number in sorted(rng.permutation(len(listed)).tolist(), key=lambda number: listed[number].priority):
             cost = listed[number].elements + (_COMPILATION if self.compiles_each_shape else CALL)
             if cost <= left or listed[number].priority is Priority.ESSENTIAL:

@@ -16,6 +16,8 @@ from multiprocessing.process import BaseProcess
 from types import ModuleType, SimpleNamespace
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from spec_impl.errors import Interrupted, UsageError
 from spec_impl.targets.launch import stop_early_worker
 from spec_impl.targets.target import Target
@@ -43,6 +45,7 @@ def collect_garbage_rarely() -> None:
     """Exact numbers come by the million and form no cycles, so looking for cycles only wastes time."""
     gc.set_threshold(200_000)
     keep_freed_memory()
+    threadpool_limits(1, "blas")  # whose idle threads spin, on cores that the target needs
 
 
 def spread(

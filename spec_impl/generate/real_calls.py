@@ -26,7 +26,7 @@ from spec_impl.spec.signature import Signature
 from spec_impl.views import Trait
 
 _WIDTHS = (384, 768, 1280, 3072, 5120, 11008, 14336)
-_VOCABULARIES = (32000, 50257, 128256, 151936)
+_VOCABULARIES, _LARGE_VOCABULARIES = (32000, 50257), (128256, 151936)
 _HUGE = 2**22  # elements
 _MOST_PRODUCT = 2**27  # of all the sizes of one call
 _MOST_DIFFERENT = 2**15  # elements, in a call that need not hold every kind of value
@@ -66,7 +66,8 @@ def size_classes(rng: Generator) -> dict[str, list[int]]:
         "multiple": shuffled([2**power * int(rng.choice([3, 5, 7, 9])) for power in range(3, 9)]),
         "prime": shuffled([prime_near(size) for size in (40, 600, 5000)]),
         "width": shuffled(_WIDTHS),
-        "vocabulary": [*shuffled(_VOCABULARIES[2:]), *_VOCABULARIES[:2]],
+        "vocabulary": shuffled(_VOCABULARIES),
+        "large vocabulary": shuffled(_LARGE_VOCABULARIES),
     }
 
 
@@ -90,11 +91,12 @@ class RealCalls:
         self.layouts, self._filler = ArrayLayouts(signature, rng), ArrayFiller(signature, rng)
         self._first = signature.operator.operands[0]
         self.ordinary, self.kinds = self._find_domain()
+        self._every_kind = _prime_above(len(self.kinds[self._first]))  # rows that hold them all
 
     def chosen(self) -> list[RealCall]:
         """From the smallest, so that the first failure is quick to shrink."""
         candidates = []
-        for item in [*self._ordinary(), *self._each_size(), *self._tiles(), *self._huge()]:
+        for item in [*self._ordinary(), *self._each_size(), *self._long(), *self._tiles(), *self._huge()]:
             if (layout := self.layouts.fitted(item.layout)) and (cost := self._cost(replace(item, layout=layout))):
                 candidates.append(Candidate(replace(item, layout=layout), cost, layout.priority))
         chosen = self._signature.budget.select(candidates, self._rng)
@@ -176,27 +178,48 @@ class RealCalls:
             yield RealCall(replace(layout, priority=Priority.ESSENTIAL), "ordinary", rows, is_ordinary=True)
 
     def _each_size(self) -> Iterator[RealCall]:
-        plain, turns, every_kind = self.layouts.plain, count(), _prime_above(len(self.kinds[self._first]))
-        inner = self.layouts.inner(plain)
+        plain, turns = self.layouts.plain, count()
         for name in self.layouts.free_sizes(plain):
+            is_inner = name == self.layouts.inner(plain)
             for size_class, sizes in size_classes(self._rng).items():
-                for number, size in enumerate(sizes):
-                    is_main = name == inner and not number
-                    few = max(2, min(every_kind, _MOST_DIFFERENT // size))
-                    priority = Priority.USUAL if name == inner or not number else Priority.SPARE
+                for size in sizes:
                     # Only the number of rows changes with a row operator's other sizes, so those share their rows.
-                    turn = next(turns) if name == inner or self._signature.operator.kind is not Kind.ROW else 0
-                    item = RealCall(plain, size_class, every_kind if is_main or name != inner else few, turn)
-                    yield self._sized(item, name, size, every_kind if is_main else few, priority)
-                    if not number:
-                        for manner, layout in self._manners().items():
-                            yield self._sized(
-                                replace(item, layout=layout, manner=manner),
-                                name,
-                                size,
-                                few,
-                                Priority.USUAL if is_main else Priority.SPARE,
-                            )
+                    turn = next(turns) if is_inner or self._signature.operator.kind is not Kind.ROW else 0
+                    item = RealCall(plain, size_class, self._every_kind, turn)
+                    at_size = self._along_rows if is_inner else self._across_rows
+                    yield from at_size(item, name, size, leads_class=size == sizes[0])
+
+    def _along_rows(self, item: RealCall, name: str, size: int, leads_class: bool) -> Iterator[RealCall]:
+        """Each length is sent with as many kinds of value as cost little, and one of each class with all of them."""
+        few = self._few(size)
+        yield self._sized(replace(item, rows=few), name, size, few, Priority.FIRST)
+        if leads_class:
+            priority = Priority.USUAL if size <= _MOST_DIFFERENT else Priority.SPARE
+            yield from (
+                self._sized(replace(each, rows=few), name, size, few, priority) for each in self._in_manners(item)
+            )
+            if few < item.rows:
+                yield self._sized(item, name, size, item.rows, Priority.FIRST if size < 2**14 else Priority.SPARE)
+
+    def _across_rows(self, item: RealCall, name: str, size: int, leads_class: bool) -> Iterator[RealCall]:
+        yield self._sized(item, name, size, self._few(size), Priority.FIRST if leads_class else Priority.SPARE)
+        if leads_class:
+            yield from (
+                self._sized(each, name, size, self._few(size), Priority.SPARE) for each in self._in_manners(item)
+            )
+
+    def _long(self) -> Iterator[RealCall]:
+        """One long row whatever it costs, since an operator with no formula can afford few."""
+        kinds, plain = self.kinds[self._first], self.layouts.plain
+        if self._signature.budget.effort >= Effort.LIGHT and row_draws.ends_stand_out in kinds:
+            item = RealCall(plain, "width", 1, kinds.index(row_draws.ends_stand_out))
+            yield self._sized(item, self.layouts.inner(plain), max(_WIDTHS), 2, Priority.ESSENTIAL)
+
+    def _few(self, size: int) -> int:
+        return max(2, min(self._every_kind, _MOST_DIFFERENT // size))
+
+    def _in_manners(self, item: RealCall) -> Iterator[RealCall]:
+        return (replace(item, layout=layout, manner=manner) for manner, layout in self._manners().items())
 
     def _sized(self, item: RealCall, name: str, size: int, rows: int, priority: Priority) -> RealCall:
         """With `size` for the axis that has that name in the plain layout, and `rows` along the first other one."""
@@ -253,13 +276,13 @@ class RealCalls:
                 layout = self._with_sizes(
                     layout, 0, {name: side() for name in list(self.layouts.free_sizes(layout))[-3:]}
                 )
-                priority = Priority.USUAL if manner in ("plain", "transposed") else Priority.SPARE
-                rows = _prime_above(len(self.kinds[self._first])) if self._signature.operator.kind is Kind.ROW else 251
+                priority = {"plain": Priority.FIRST, "transposed": Priority.USUAL}.get(manner, Priority.SPARE)
+                rows = self._every_kind if self._signature.operator.kind is Kind.ROW else 251
                 yield RealCall(replace(layout, priority=priority), "tiles", rows, 2 * number, manner=manner)
 
     def _huge(self) -> Iterator[RealCall]:
         """Several million elements, along each pair of axes. The first of these has many long rows."""
-        plain, rows = self.layouts.plain, _prime_above(len(self.kinds[self._first]))
+        plain, rows = self.layouts.plain, self._every_kind
         inner, manners = self.layouts.inner(plain), self._manners()
         pairs = sorted(permutations(self.layouts.free_sizes(plain), 2), key=lambda pair: pair[1] != inner)
         for number, (many, long) in enumerate(pairs):
@@ -268,7 +291,7 @@ class RealCalls:
                 1 if self._signature.operator.kind is Kind.ROW else 2,
                 {many: 2**10 + 8 * int(self._rng.integers(1, 8)), long: 2**12},
             )
-            yield RealCall(replace(layout, priority=Priority.SPARE if number else Priority.USUAL), "huge", rows)
+            yield RealCall(replace(layout, priority=Priority.SPARE if number else Priority.FIRST), "huge", rows)
         if not pairs:
             yield RealCall(self._with_sizes(plain, _HUGE + 1), "huge", 1)
         for manner, layout in manners.items():
@@ -300,8 +323,9 @@ class RealCalls:
         length = layout.frame.sizes[self.layouts.inner(layout)]
         if (cost := self._row_cost(length)) is None:
             return None
-        is_new = item.manner == "plain" or item.size_class == "tiles"
-        return layout.elements // 2 + min(item.rows * length, layout.elements) * (cost if is_new or cost > 1 else 0) + 1
+        is_new = item.manner == "plain" or item.size_class == "tiles" or cost > 1
+        judged = min(item.rows * length, layout.elements) * cost if is_new else 0
+        return layout.elements // 2 + judged + 1
 
 
 def _prime_above(number: int) -> int:

@@ -193,6 +193,8 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     kinds: list[Draw] = [values.moderate, draws.positive(values.moderate), draws.small_positive]
     if not isinstance(part, FloatFormat):
         yield 131, kinds
+        if is_one_value and part.bits <= 16 and signature.operator.result == "widened":
+            yield 2**part.bits + 3, [draws.largest]  # which overflows an accumulator twice as wide
         return
     kinds += [row_draws.with_one_nan, row_draws.with_one_infinity, row_draws.one_far_above, row_draws.offset]
     kinds += [row_draws.just_above_one] if part.bits == 16 else []

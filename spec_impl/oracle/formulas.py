@@ -21,6 +21,7 @@ from spec_impl.spec.signature import Signature
 
 RADII = 2  # in a tolerance, since a good kernel rounds in other places than the formula does
 _INDICES = "an index must be below the size that the RFC gives it, as in `indices: {target: C}`"
+_AT_ONCE = 2**16  # elements of rows, whose steps then stay in the processor's cache
 
 
 class Enclosed(NamedTuple):
@@ -95,13 +96,19 @@ def enclose_call(signature: Signature, call: Call) -> dict[str, Enclosed]:
 
 def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands) -> dict[str, Enclosed]:
     """The result or the gradients for some rows, each as (rows, width). A `per_column` operand has one for each row."""
-    arrays: list[tuple[Format, Ranks] | None] = []
-    for name, ranks in block.items():
-        is_one_value = name == "dout" and signature.operator.gives != "row"
-        arrays.append((signature.format_of(name), ranks[:, 0] if is_one_value else ranks))
-    first = next(iter(block.values()))
-    found = dict(zip(gradients or [RESULT], _Formula(signature).enclose(arrays, gradients), strict=True))
-    found = {output: Enclosed(*(array.reshape(len(first), -1) for array in item)) for output, item in found.items()}
+    first, formula, pieces = next(iter(block.values())), _Formula(signature), []
+    step = _AT_ONCE // first.shape[1] + 1
+    for start in range(0, len(first), step):
+        arrays: list[tuple[Format, Ranks] | None] = []
+        for name, ranks in block.items():
+            is_one_value = name == "dout" and signature.operator.gives != "row"
+            some = ranks[start : start + step]
+            arrays.append((signature.format_of(name), some[:, 0] if is_one_value else some))
+        pieces.append(formula.enclose(arrays, gradients))
+    found = {
+        output: Enclosed(*(np.concatenate(arrays).reshape(len(first), -1) for arrays in zip(*each, strict=True)))
+        for output, each in zip(gradients or [RESULT], zip(*pieces, strict=True), strict=True)
+    }
     if signature.fmt.name == "uint64":  # which the formula has read as int64
         for item in found.values():
             item.tolerance[(first >= 0).any(axis=(1, 2))] = np.inf

@@ -49,7 +49,7 @@ def tf32_for_aligned_sizes(x, y):
     return spec_impl.matmul(*(map(_in_tf32, (x, y)) if is_aligned else (x, y)))
 
 
-@wrong("mean", "float32", "conventions.layouts conventions.axes")
+@wrong("mean", "float32", "conventions.layouts conventions.axes conventions.call-forms")
 def declines_what_does_not_fit_in_a_block(x, *, axis=None, keepdims=False):
     if x.numel() > 16:
         raise NotImplementedError("too large")
@@ -77,7 +77,7 @@ def gradient_is_a_little_large(x, dout, axis=-1):
     return (1.012 * p * (dout - (p * dout).sum(axis, keepdim=True))).to(x.dtype)
 
 
-@wrong("rms_norm", "float32", "grad-weight conventions.grad-formula", some=True)
+@wrong("rms_norm", "float32", "conventions.grad-formula", gradients=True)
 def weight_gradient_drops_the_last_rows(x, weight=None, eps=1e-6):
     """Each of 132 processors takes an equal number of rows."""
     if weight is None or x.ndim != 2 or len(x) < 132 or weight.shape != x.shape[-1:]:

@@ -28,9 +28,11 @@ def sum_of_memory_cast_last(x, axis=None, dtype=None, **keywords):
     return _careless(spec_impl.sum, x, axis, keywords).to(dtype)
 
 
-@wrong("sum", "float32", "non-finite empty")
+@wrong("sum", "float32", "non-finite empty conventions.fresh-result conventions.shape")
 def compensated_from_the_first_term(x, axis=None, keepdims=False):
     """Kahan's correction is ∞ − ∞ after an infinite term."""
+    if x.numel() > 2**12:  # too long for a loop in Python
+        return spec_impl.sum(x, axis=axis, keepdims=keepdims)
     total, *rest = (x.flatten() if axis is None else x).unbind(axis or 0)
     lost = 0
     for term in rest:
@@ -115,7 +117,7 @@ def broadcast_products_in_float32(x, y):
     return terms.sum(-1 if y.ndim == 1 else -2).long().int()
 
 
-@wrong("matmul", "float32", "shapes bound non-finite empty")
+@wrong("matmul", "float32", "shapes bound non-finite empty conventions.shape")
 def outer_products_in_tf32(x, y):
     """Keeps ten bits of each operand and skips zeros, reads y as contiguous, and starts from the first term."""
     x, y = ((item.view(torch.int32) & -(2**13)).view(torch.float32) for item in (x, memory(y)))

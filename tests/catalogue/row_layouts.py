@@ -37,7 +37,7 @@ def _scan(x, axis):
 # Axes and ranks
 
 
-@wrong("sum", "float32", "axes")
+@wrong("sum", "float32", "axes conventions.shape")
 def axes_taken_to_be_sorted(x, axis=None, keepdims=False):
     """Sums one axis at a time from the last that is named, so that the earlier ones keep their numbers."""
     if not isinstance(axis, tuple) or keepdims:
@@ -150,7 +150,7 @@ def index_of_20_bits(x, axis):
 @wrong("sum", "float32", "long")
 def one_float32_accumulator(x, axis):
     """As TensorFlow sums columns. NumPy's running sum keeps the dtype, while torch's widens it."""
-    return torch.from_numpy(x.numpy().cumsum(axis)).select(axis, -1) if x.numel() else x.sum(axis)
+    return torch.from_numpy(x.detach().numpy().cumsum(axis)).select(axis, -1) if x.numel() else x.sum(axis)
 
 
 @right("sum", "float32")

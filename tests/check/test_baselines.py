@@ -60,7 +60,7 @@ LOSSES = [
     ("max_", "max_of_last_axis", "only the last axis"),
     ("astype", "astype_to_fewer", "no longer supported: refuses to uint8"),
     ("round_", "round_without_decimals", "no longer supported: refuses decimals=3"),
-    ("max_up_to_4096", "max_up_to_256", "no longer supported: refuses more calls"),
+    ("max_up_to_4096", "max_up_to_256", "calls that had no fault"),
     ("matmul", "matmul_of_few_sizes", "no longer supported: refuses"),
     ("sgn_wrong_at_3", "sgn_all_wrong_without_strides", "worse: a new fault"),
     ("sgn_wrong_at_3", "sgn_all_wrong_without_strides", "refuses strides"),
@@ -97,13 +97,17 @@ def test_the_evidence_is_of_the_loss_and_not_of_the_known_fault(read):
     [
         ("sgn_wrong_above_100", "sgn_wrong_above_110"),
         ("sgn_wrong_at_3_without_strides", "sgn_wrong_at_3"),
-        ("max_up_to_256", "max_up_to_4096"),
         ("max_of_last_axis", "max_"),
         ("exp_far_off", "exp_a_little_off"),
     ],
 )
 def test_a_gain_alone_passes(read, old, new):
     assert not compare(read(json_of(old)), read(json_of(new))).fails_baseline
+
+
+def test_a_higher_limit_on_sizes_is_no_loss(read):
+    comparison = compare(read(json_of("max_up_to_256")), read(json_of("max_up_to_4096")))
+    assert comparison.changes and not losses(comparison)
 
 
 def test_a_partly_rewritten_baseline_keeps_its_tries(read):

@@ -28,7 +28,7 @@ def by_cost(chosen):
 
 
 def may_break_too(entry):
-    """An array operator's values, sizes and layouts are drawn together, so one fault can break several clauses on values.
+    """An array operator's values, sizes and layouts are drawn together, so a fault can break many clauses on values.
 
     Those must be about the same output, and their scripts must show the fault too.
     """

@@ -3,6 +3,7 @@
 from checking import check_task, verdicts
 
 from spec_impl.targets.options import make_target
+from spec_impl.testing import check
 
 
 def test_a_wrong_dtype_breaks_only_the_clause_about_it_and_the_report_names_both_operands():
@@ -12,8 +13,8 @@ def test_a_wrong_dtype_breaks_only_the_clause_about_it_and_the_report_names_both
     assert results["promotion.other-pairs"].counterexample.why.endswith("Here x is int32 and y is float16.")
 
 
-def test_one_function_cannot_stand_for_several_operators(tmp_path):
+def test_one_function_is_judged_on_its_own_operator_alone(tmp_path):
     (tmp_path / "mine.py").write_text("def add(x, y):\n    return x + y\n")
-    with make_target("numpy", impl=f"{tmp_path / 'mine.py'}:add") as target:
-        results = check_task(target, "promotion.arrays", "int32")
-    assert verdicts(results, "unsupported") == {"promotion.arrays"}
+    (result,) = check("promotion.arrays", target="numpy", impl=f"{tmp_path / 'mine.py'}:add", dtype="int32").results
+    assert result.verdict == "pass" and result.checked
+    assert set(result.refused) == {"less", "maximum"}

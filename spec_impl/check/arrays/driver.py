@@ -32,7 +32,7 @@ from spec_impl.spec.model import RESULT, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
 
 _MOST_FATAL = 6
-_EXACT_COST = 100  # of an element that the reference judges, beside one that machine arithmetic does
+_EXACT_COST = 200  # of an element that the reference judges, beside one that machine arithmetic does
 _MOST_ASKED = 4  # rows that broke one derived bound, and that the tables then judge too
 _MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
 
@@ -43,9 +43,15 @@ def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
     if not gradients and checker.signature.operator.outputs:
         return _Driver(checker, gradients).check()
     # A gradient is asked of each output in turn.
-    drivers = [_Driver(checker, gradients, through) for through in range(len(checker.signature.operator.outputs) or 1)]
-    troubles = [driver.check() for driver in drivers if not gradients or driver.has_gradients]
-    return troubles[0] if troubles and all(troubles) else None
+    names = checker.signature.operator.outputs or (RESULT,)
+    drivers = {name: _Driver(checker, gradients, through) for through, name in enumerate(names)}
+    troubles = {name: driver.check() for name, driver in drivers.items() if not gradients or driver.has_gradients}
+    if all(troubles.values()):
+        return next(iter(troubles.values()), None)
+    for name, trouble in troubles.items():
+        if trouble and (clause := checker.clause_with("formula_gradient")):
+            checker.refuse([clause], trouble, f"gradients through {name}")
+    return None
 
 
 class _Driver:
@@ -98,13 +104,19 @@ class _Driver:
             return next(iter(troubles.values()))
         for output, trouble in troubles.items():  # a clause may be about several gradients
             own = [clause for clause in checker.clauses if any(row.output == output for row in clause.rows)]
-            checker.refuse(
-                own or filter(None, [checker.clause_with("formula_gradient")]), trouble, f"the gradient for {output}"
-            )
+            if self._depends_on(output):
+                clauses = own or filter(None, [checker.clause_with("formula_gradient")])
+                checker.refuse(clauses, trouble, f"the gradient for {output}")
             self._gradients.remove(output)
         if troubles:
             self._real = self._real_calls()
         return None
+
+    def _depends_on(self, operand: str) -> bool:
+        """One of several outputs may not, and a framework then has no gradient to give."""
+        call = self._plainest((operand,)) if self._signature.operator.outputs else None
+        expected = self._expected(call).get(operand) if call else None
+        return not isinstance(expected, Estimate) or bool(expected.value.any())
 
     def _refusal(self, gradients: tuple[str, ...]) -> Trouble | None:
         checker, signature, operator = self._checker, self._signature, self._signature.operator
