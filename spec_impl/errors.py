@@ -42,6 +42,16 @@ def keeping(found: Callable[[], object]) -> Iterator[None]:
         raise Interrupted(found()) from None
 
 
+@contextmanager
+def showing_help() -> Iterator[None]:
+    """Puts an error's `help` in its traceback, for a caller in Python."""
+    try:
+        yield
+    except UsageError as error:
+        error.add_note(error.help)
+        raise
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the nearest one."""
     known = list(choices)

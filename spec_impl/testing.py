@@ -1,16 +1,17 @@
 """`opspec check` from Python: as one call that returns a report, or as pytest tests."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from spec_impl.accurate import assert_accurate
 from spec_impl.authoring.validate import valid_catalog
 from spec_impl.check import Prepared, Request, prepare
-from spec_impl.errors import Interrupted, UsageError
+from spec_impl.errors import Interrupted, UsageError, showing_help
 from spec_impl.report.outputs import Outputs
 from spec_impl.report_files import ReportFiles
 from spec_impl.results import FAULTS, Report, Result, summary
@@ -18,7 +19,7 @@ from spec_impl.spec.catalog import Catalog
 from spec_impl.stages import require_work_done, run_check, sweep_limits
 from spec_impl.targets.launch import head_start
 
-__all__ = ["check", "clause_tests"]
+__all__ = ["assert_accurate", "check", "clause_tests"]
 
 _Names = str | Iterable[str]
 _File = str | Path | None
@@ -57,7 +58,7 @@ def check(
     `baseline`, `ok` says whether the report matches it. Where the command would end with status 2, this raises
     `UsageError` or `ok` is false.
     """
-    with _showing_help(), ExitStack() as workers:
+    with showing_help(), ExitStack() as workers:
         workers.enter_context(head_start(*map(options.get, ("target", "python", "setup", "cpp"))))
         _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
         sweeps = sweep_limits(exhaustive, decide)
@@ -98,7 +99,7 @@ def clause_tests(
     """
     import pytest
 
-    with _showing_help():
+    with showing_help():
         _require_at_least(seed=(seed, 0), decide=(decide, 1), jobs=(jobs, 1))
         sweeps = sweep_limits(exhaustive, decide)
         catalog, prepared = _prepared(names, None, **options)
@@ -216,15 +217,6 @@ def _path(given: _File) -> Path | None:
 
 def _listed(given: Any) -> list[Any]:
     return [given] if isinstance(given, str | Path) or callable(given) else list(given)
-
-
-@contextmanager
-def _showing_help() -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        error.add_note(error.help)
-        raise
 
 
 def _description(finding: summary.Finding) -> str:

@@ -38,7 +38,8 @@ MAY_IMPORT = {
     "report": "formats spec results explain authoring",
     "report_files": "spec results check report",
     "site": "formats spec calls oracle targets results check authoring report",
-    "testing": "spec targets results check sweep stages authoring report report_files",
+    "accurate": "formats enclosure oracle check",
+    "testing": "accurate spec targets results check sweep stages authoring report report_files",
     "kernels": "",
     "bench": "kernels targets",
     "cli": "formats spec targets results symbolic check sweep stages vectors explain authoring report "

@@ -1,5 +1,6 @@
 """Holding a target to the clauses: the plan, a driver for each kind of operator, and the counterexamples."""
 
+from spec_impl.check.arrays.bias import can_show_bias, leaning
 from spec_impl.check.blame import InputBlame, blame_layout
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import grade_values
@@ -11,12 +12,16 @@ from spec_impl.check.planning import Task, formats_named, gradients_required, pl
 from spec_impl.check.request import Prepared, Request, prepare
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import deciding_check
+from spec_impl.check.rules.formulas import BIAS_LIMITS
 from spec_impl.check.rules.kinds import Agreement, Blame, OwnCalls, RuleCall
 from spec_impl.check.rules.rows import calls_in_layouts
 from spec_impl.check.run import Checked, check_task, check_tasks, report_any_crash
 from spec_impl.check.writer import in_words
+from spec_impl.check.writes import REUSES_DOUT
 
 __all__ = [
+    "BIAS_LIMITS",
+    "REUSES_DOUT",
     "Agreement",
     "Blame",
     "Checked",
@@ -31,6 +36,7 @@ __all__ = [
     "Task",
     "blame_layout",
     "calls_in_layouts",
+    "can_show_bias",
     "check_task",
     "check_tasks",
     "checks",
@@ -41,6 +47,7 @@ __all__ = [
     "grade_values",
     "gradients_required",
     "in_words",
+    "leaning",
     "measure_elements",
     "output_name",
     "plan",

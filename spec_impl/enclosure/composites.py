@@ -18,12 +18,9 @@ def _mean(x: Tensor, dim: Any = None, keepdim: bool = False, dtype: torch.dtype 
     return (total / (x.numel() // max(total.numel(), 1))).to(dtype or x.dtype)
 
 
-def _var_mean(x: Tensor, dim: Any = None, correction: float | None = None, keepdim: bool = False) -> tuple[Tensor, ...]:
-    mean = _wide(x).mean(dim, keepdim=True)
-    deviations = x - mean
-    total = (deviations * deviations).sum(dim, keepdim)
-    degrees = max(x.numel() // max(total.numel(), 1) - (1 if correction is None else correction), 0)
-    return (total / degrees).to(x.dtype), mean.reshape(total.shape).to(x.dtype)
+def _std_mean(x: Tensor, *arguments: Any, **keywords: Any) -> tuple[Tensor, Tensor]:
+    variance, mean = torch.ops.aten.var_mean.correction(_wide(x), *arguments, **keywords)
+    return variance.sqrt().to(x.dtype), mean.to(x.dtype)
 
 
 def _softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
@@ -37,14 +34,34 @@ def _log_softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.d
 
 def _batch_norm(x: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
     """torch's kernel rounds its statistics to the weight's dtype before it uses them. Its decomposition does not."""
-    weight, bias, mean, variance, is_training, _, eps = rest
+    weight, bias, running_mean, running_variance, is_training, momentum, eps = rest
     shape, wide, stored = (-1, *[1] * (x.ndim - 2)), _wide(x), (x if weight is None else weight).dtype
     if is_training:
-        variance, mean = _var_mean(wide, [0, *range(2, x.ndim)], correction=0)
+        variance, mean = torch.var_mean(wide, [0, *range(2, x.ndim)], correction=0)
+    else:  # a kernel may scale x and the mean apart, which rounds each
+        wide, mean, variance = wide * 1, _wide(running_mean) * 1, running_variance
     mean, scale = mean.to(stored), (_wide(variance) + eps).rsqrt().to(stored)
-    result = (wide - mean.reshape(shape)) * scale.reshape(shape)
-    result = result if weight is None else result * weight.reshape(shape)
-    return (result if bias is None else result + bias.reshape(shape)).to(x.dtype), mean, scale
+    if is_training and running_mean is not None:
+        count = x.numel() // x.shape[1]
+        for running, new in [(running_mean, mean), (running_variance, variance * count / (count - 1))]:
+            running.copy_(running * (1 - momentum) + new.to(running.dtype) * momentum)
+    return _affine((wide - mean.reshape(shape)) * scale.reshape(shape), weight, bias).to(x.dtype), mean, scale
+
+
+def _group_norm(x: Tensor, weight: Any, bias: Any, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """torch's decomposition scales x and its mean apart, and so would count the scale's error for each."""
+    batch, channels, area, groups, eps = rest
+    wide, stored = _wide(x).reshape(batch, groups, channels // groups * area), (x if weight is None else weight).dtype
+    variance, mean = torch.var_mean(wide, 2, correction=0)
+    scale = (variance + eps).rsqrt()
+    normalised = ((wide - mean[..., None]) * scale[..., None]).reshape(x.shape)
+    return _affine(normalised, weight, bias).to(x.dtype), mean.to(stored), scale.to(stored)
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    shape = (-1, *[1] * (x.ndim - 2))
+    x = x if weight is None else x * weight.reshape(shape)
+    return x if bias is None else x + bias.reshape(shape)
 
 
 def _pooled_gradient(dout: Tensor, x: Tensor, indices: Tensor) -> Tensor:
@@ -53,12 +70,12 @@ def _pooled_gradient(dout: Tensor, x: Tensor, indices: Tensor) -> Tensor:
 
 COMPOSITES: dict[str, Callable[..., Any]] = {
     "mean": _mean,
-    "var_mean": _var_mean,
-    "var": lambda *arguments, **keywords: _var_mean(*arguments, **keywords)[0],
-    "std": lambda x, *arguments, **keywords: _var_mean(_wide(x), *arguments, **keywords)[0].sqrt().to(x.dtype),
+    "std_mean": _std_mean,
+    "std": lambda *arguments, **keywords: _std_mean(*arguments, **keywords)[0],
     "_softmax_backward_data": _softmax_gradient,
     "_log_softmax_backward_data": _log_softmax_gradient,
     "native_batch_norm": _batch_norm,
+    "native_group_norm": _group_norm,
     "adaptive_max_pool2d_backward": _pooled_gradient,
     "floor_divide": lambda x, y: torch.div(x, y, rounding_mode="floor"),
     "remainder": lambda x, y: x - y * torch.div(x, y, rounding_mode="floor"),

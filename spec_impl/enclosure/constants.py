@@ -1,19 +1,30 @@
 """Finds the constants that a formula compares with. It behaves differently on each side of one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakSet
 
+import torch
 from torch import Tensor
 
 from spec_impl.enclosure.choices import each
+from spec_impl.enclosure.running import copies_of
 from spec_impl.enclosure.tracing import Steps
 
 WITH_OPERANDS = {"eq", "ne", "lt", "le", "gt", "ge", "maximum", "minimum", "clamp", "clamp_min", "clamp_max"}
 WITH_ZERO = {"relu", "abs", "sign", "sgn"}
 
 
-class Comparisons(Steps):
+def compared_constants(function: Callable[..., Any], operands: Sequence[Tensor | None]) -> set[float | int]:
+    """Returns the numbers with which `function(*operands)` compares its data, or at which it clamps them."""
+    copies = copies_of(operands)
+    steps = _Comparisons(copies)
+    with torch.no_grad():
+        steps.follow(function, copies)
+    return steps.constants
+
+
+class _Comparisons(Steps):  # type: ignore[no-untyped-call]
     """Sees inside the steps that are decomposed, so it finds the threshold of `softplus` too."""
 
     def __init__(self, operands: Sequence[Tensor | None]) -> None:

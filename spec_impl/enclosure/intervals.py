@@ -20,8 +20,11 @@ class UnknownStepError(UsageError):
         super().__init__(message, help)
 
 
-class TooLargeError(Exception):
+class TooLargeError(UsageError):
     """The formula has a step with too many elements."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "use a smaller example")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Interval:
     @property
     def radii(self) -> Tensor:
         return torch.zeros_like(self.value, dtype=torch.float64) if self.radius is None else self.radius
+
+    def reshaped(self, shape: Sequence[int]) -> "Interval":
+        radius = None if self.radius is None else self.radius.reshape(shape)
+        return Interval(self.dtype, self.value.reshape(shape), radius, self.floor)
 
     def sizes(self) -> Tensor:
         """Returns a new tensor of the greatest size that each element may have."""
@@ -109,11 +116,11 @@ def given(tensor: Tensor) -> Interval:
 
 
 def constant(number: float, to: dtype) -> Interval:
-    """Returns the interval of a Python number, which a kernel may round to the step's dtype or to float32."""
+    """Returns the interval of a Python number, which a kernel may round to the step's dtype or to its accumulator's."""
     if not to.is_floating_point:
         return Interval(to, torch.tensor(number))
     value = torch.tensor(float(number), dtype=torch.float64)
-    errors = [abs(value.to(narrow).item() - number) for narrow in (to, torch.float32)]
+    errors = [abs(value.to(narrow).item() - number) for narrow in (to, to if to.itemsize > 4 else torch.float32)]
     error = max(filter(isfinite, errors), default=0.0) if number == number else inf
     radius = torch.tensor(error, dtype=torch.float64) if error else None
     return Interval(to, value, radius, number - error if number >= 0 else -inf)
@@ -133,8 +140,10 @@ def cast(x: Interval | float, to: dtype) -> Interval:
     if x.dtype == torch.bool or (x.dtype.is_floating_point and x.dtype.itemsize < to.itemsize):
         return exact
     result = rounded(exact, [exact])
-    if x.radius is None:
+    if x.radius is None or not x.dtype.is_floating_point:
         is_kept = exact.value.to(to).double() == exact.value
+        if x.radius is not None:
+            is_kept &= x.radius == 0
         if x.dtype.is_floating_point:
             is_kept &= (exact.value.abs() >= limits(to).underflow) | (exact.value == 0)
         return exact if is_kept.all() else replace(result, radius=result.radii.masked_fill(is_kept, 0))

@@ -1,6 +1,7 @@
 """The rules for steps that combine many terms in any order: sums, products, bilinear steps and softmax."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import inf, prod
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from spec_impl.enclosure.choices import each, with_unsure_places
-from spec_impl.enclosure.elementwise import add, multiply
+from spec_impl.enclosure.elementwise import add, divide, multiply
 from spec_impl.enclosure.intervals import Interval, Step, cast, limits, rounded, rule
 
 
@@ -43,6 +44,24 @@ def linear(function: Callable[..., Tensor], terms: Sequence[Interval], count: Te
 def _sum(step: Step, x: Interval, dim: Any = None, keepdim: bool = False, dtype: object = None) -> Interval:
     count = x.value.numel() // max(step.shape.numel(), 1)
     return linear(lambda terms: terms.sum(dim, keepdim), [cast(x, step.dtype)], count)
+
+
+@rule("var var_mean")
+def _variance(step: Step, x: Interval, dim: Any = None, correction: float | None = None, keepdim: bool = False) -> Any:
+    """Two passes, in float32 or wider."""
+    wide, count = torch.promote_types(step.dtype, torch.float32), x.value.numel() // max(step.shape.numel(), 1)
+
+    def average(terms: Interval, divisor: float) -> Interval:
+        return divide(linear(lambda items: items.sum(dim, keepdim=True), [terms], count), cast(divisor, wide))
+
+    x = cast(x, wide)
+    mean = centre = average(x, count)
+    if x.radius is not None:  # the part of the errors that all the elements share does not change a variance
+        centre = replace(mean, radius=(mean.radii - x.radius.mean(dim, keepdim=True)).nan_to_num_(inf, inf).abs_())
+    deviations = add(x, centre, subtracts=True)
+    variance = average(multiply(deviations, deviations), max(count - (1 if correction is None else correction), 0))
+    results = [variance] if step.name == "var" else [variance, mean]
+    return [cast(item.reshaped(step.shape), step.dtype) for item in results]
 
 
 @rule("cumsum")
@@ -161,8 +180,7 @@ def _affine(step: Step, start: Interval, x: Interval, y: Interval, beta: float =
 @rule("convolution")
 def _convolution(step: Step, x: Interval, weight: Interval, bias: Interval | None, *options: Any) -> Interval:
     if bias is not None:
-        shape = (-1, *[1] * (weight.value.ndim - 2))
-        bias = Interval(bias.dtype, bias.value.reshape(shape), bias.radii.reshape(shape))
+        bias = bias.reshaped((-1, *[1] * (weight.value.ndim - 2)))
     return bilinear(lambda left, right: step.function(left, right, None, *options), x, weight, bias)
 
 

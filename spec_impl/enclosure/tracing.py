@@ -5,7 +5,7 @@ interval. An interval belongs to a storage, so a view needs no rule, and sees wh
 """
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
@@ -16,37 +16,33 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import _disable_current_modes
 
 from spec_impl.enclosure import elementwise, sums  # noqa: F401  # importing them registers their rules
 from spec_impl.enclosure.choices import each, integer_radius
 from spec_impl.enclosure.composites import COMPOSITES, REPLACEMENTS
 from spec_impl.enclosure.intervals import FOR_INTEGERS, RULES, Interval, Step, TooLargeError, UnknownStepError, given
+from spec_impl.enclosure.running import OnCpu, Run
 
 MOST_ELEMENTS = 2**23
-SLOW_IN_16_BITS = {"mm", "bmm", "mv", "addmm", "baddbmm", "addmv", "convolution", "convolution_backward"}
+ENTRANCES = {f"{__package__}.whole", f"{__package__}.constants"}
 LOGIC = {"logical_and", "logical_or", "logical_xor", "logical_not"}
 
 
-class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
+class Steps(Run):  # type: ignore[no-untyped-call]
     """Follows the ATen operators of a formula, and of its backward pass."""
 
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+    def __init__(self, most_elements: int = MOST_ELEMENTS) -> None:
+        super().__init__()
+        self._most_elements = most_elements
         self.is_backward = False
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
         self._decomposing: list[Any] = []
         self._lines: dict[int, str] = {}  # the user's line for each of autograd's nodes, by its number
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or else torch imports its compiler, which takes seconds
-
-    def follow(self, function: Callable[..., Any], operands: Sequence[Any], keywords: Mapping[str, object]) -> Any:
-        with Calls(self):
-            return function(*operands, **keywords)
+    def calls(self) -> OnCpu:
+        return Calls(self)
 
     def refusal(self, what: str, *help: str) -> UnknownStepError:
         """Returns the error for the step that is running, with the line of the formula that it comes from."""
@@ -65,14 +61,16 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
         value = _placed(whole.value, tensor) if tensor.is_floating_point() else tensor
         return replace(whole, value=value, radius=None if whole.radius is None else _placed(whole.radius, tensor))
 
-    def read_as_stored(self, output: Tensor) -> None:
-        """Lets the backward pass read an output in the place of a wider tensor from which it was cast."""
-        stored = self._intervals.get(output.untyped_storage())
-        for storage, interval in list(self._intervals.items()):
-            is_wider = interval.dtype.itemsize > output.itemsize
-            # A cast shares its operand's values.
-            if stored and is_wider and interval.value.untyped_storage() is stored.value.untyped_storage():
-                self._intervals[storage] = replace(interval, radius=stored.radius)
+    def start_backward(self, outputs: Sequence[Tensor]) -> None:
+        """Lets the backward pass read each output in the place of a wider tensor from which it was cast."""
+        self.is_backward = True
+        for output in outputs:
+            stored = self._intervals.get(output.untyped_storage())
+            for storage, interval in list(self._intervals.items()):
+                is_wider = interval.dtype.itemsize > output.itemsize
+                # A cast shares its operand's values.
+                if stored and is_wider and interval.value.untyped_storage() is stored.value.untyped_storage():
+                    self._intervals[storage] = replace(interval, radius=stored.radius)
 
     def _whole(self, tensor: Tensor) -> Interval:
         storage = tensor.untyped_storage()
@@ -114,7 +112,7 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
             with self:
                 return func.decompose(*args, **kwargs)
         if is_view:
-            return func(*args, **kwargs)
+            return super().__torch_dispatch__(func, types, args, kwargs)
         tensors: list[Tensor] = []
         each([args, list(kwargs.values())], tensors.append, Tensor)
         self._refuse_what_cannot_be_followed(func, name, tensors)
@@ -127,7 +125,7 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
         if func._schema.is_mutable:
             intervals = {key: _unshared(interval) for key, interval in intervals.items()}
         is_exact = all(interval.radius is None for interval in intervals.values())
-        result = _run(func, name, args, kwargs)
+        result = super().__torch_dispatch__(func, types, args, kwargs)
         outputs = result if isinstance(result, tuple | list) else [result]
         first = next((output for output in outputs if isinstance(output, Tensor)), None)
         if first is None:  # as from torch.equal
@@ -174,8 +172,8 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
             count = prod(map(max, zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)))
         elif name in ("mm", "bmm") and len(tensors) > 1:
             count = max(count, prod(tensors[0].shape[:-1]) * prod(tensors[1].shape[-1:]))
-        if count > MOST_ELEMENTS:
-            raise TooLargeError(f"{func} has {count:,} elements, and the limit is {MOST_ELEMENTS:,}")
+        if count > self._most_elements:
+            raise TooLargeError(f"{func} has {count:,} elements, and the limit is {self._most_elements:,}")
 
     def _decompose(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         name, _, _, destinations = _described(func)
@@ -197,22 +195,23 @@ class Steps(TorchDispatchMode):  # type: ignore[no-untyped-call]
             self._decomposing.pop()
 
 
-class Calls(TorchFunctionMode):
+class Calls(OnCpu):
     """Follows a formula's calls of torch's Python functions, for what its ATen operators do not show."""
 
     def __init__(self, steps: Steps) -> None:
         super().__init__()
         self._steps = steps
 
-    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "")
+    def call(self, name: str, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if name in ("grad", "backward"):
+            self._steps.start_backward([args[0]] if isinstance(args[0], Tensor) else args[0])
         if name in ("numpy", "__array__"):
             raise self._steps.refusal("the formula computes in NumPy", "write that step in torch")
         if name == "tolist":
             with _disable_current_modes():
                 return self._steps.as_python(args[0], "tolist").tolist()
         first_node = torch._C._autograd._get_sequence_nr()
-        result = REPLACEMENTS.get(name, func)(*args, **(kwargs or {}))
+        result = REPLACEMENTS.get(name, func)(*args, **kwargs)
         self._steps.note_line(first_node)
         return result
 
@@ -220,8 +219,8 @@ class Calls(TorchFunctionMode):
 def _users_line() -> str:
     """Returns the innermost line of the formula that is running, if there is one outside torch."""
     frame: FrameType | None = sys._getframe()
-    while frame and (module := frame.f_globals.get("__name__", "")) != __package__:  # where the formula was started
-        if not module.startswith(("torch.", f"{__package__}.")):
+    while frame and (module := frame.f_globals.get("__name__", "")) not in ENTRANCES:  # where the formula was started
+        if not module.startswith(("torch.", "spec_impl.")):
             return f"{frame.f_code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back
     return ""
@@ -253,15 +252,6 @@ def _decomposition(func: Any) -> Any:
     if func.namespace == "prims":
         return func.impl_aten
     return decomposition_table.get(func)
-
-
-def _run(func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    dtypes = {item.dtype for item in args if isinstance(item, Tensor)} if name in SLOW_IN_16_BITS else set()
-    if dtypes not in ({torch.float16}, {torch.bfloat16}) or func._schema.is_mutable:
-        return func(*args, **kwargs)
-    (narrow,) = dtypes
-    result = each(func(*each(args, Tensor.float, Tensor), **kwargs), lambda tensor: tensor.to(narrow), Tensor)
-    return tuple(result) if isinstance(result, list) else result
 
 
 def _unshared(interval: Interval) -> Interval:

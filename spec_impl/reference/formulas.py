@@ -20,6 +20,11 @@ def rounded_like(wide: Tensor, x: Tensor) -> Tensor:
     return wide.to(x.dtype).to(wide.dtype)
 
 
+def as_float32(number: float, x: Tensor) -> Tensor:
+    """A number that a kernel may take as a float32, even where x is wider."""
+    return x.new_empty(()).float().fill_(number)
+
+
 def squared_shift(mean: Tensor, x: Tensor) -> Tensor:
     """What a variance gains if it is taken about a mean that was rounded to the dtype of x. Its exact value is 0.
 

@@ -2,7 +2,7 @@
 
 from spec_impl.exact import sqrt
 from spec_impl.formats import FLOAT32, FloatFormat, Real
-from spec_impl.reference.formulas import Tensor, rounded_like, squared_shift, widened
+from spec_impl.reference.formulas import Tensor, as_float32, rounded_like, squared_shift, widened
 from spec_impl.reference.row_bounds import (
     accumulator,
     eta,
@@ -37,14 +37,14 @@ def layer_norm_formula(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-
     mean = wide.mean(-1, keepdim=True)
     deviations = wide - mean
     variance = (deviations * deviations).mean(-1, keepdim=True) + squared_shift(mean, x)
-    normalised = (wide - rounded_like(mean, x)) * rounded_like((variance + eps).sqrt(), x).reciprocal()
+    normalised = (wide - rounded_like(mean, x)) * rounded_like((variance + as_float32(eps, x)).sqrt(), x).reciprocal()
     return normalised.to(x.dtype) * weight + bias
 
 
 def rms_norm_formula(x: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:
     """The squares and eps are in float32 or wider. The other steps may be rounded to the dtype."""
     wide = widened(x)
-    scale = ((wide * wide).mean(-1, keepdim=True) + eps).sqrt()
+    scale = ((wide * wide).mean(-1, keepdim=True) + as_float32(eps, x)).sqrt()
     return (wide * rounded_like(scale, x).reciprocal()).to(x.dtype) * weight
 
 

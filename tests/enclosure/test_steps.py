@@ -102,6 +102,11 @@ def test_a_cast_demands_its_precision():
     assert not is_inside((x + 1000) - 1000, only(lambda x: ((x.float() + 1000) - 1000).bfloat16(), x))
 
 
+def test_a_scalar_keeps_its_digits_in_float64():
+    x = torch.ones(1, dtype=torch.float64)
+    assert not is_inside(x * torch.tensor(0.1), only(lambda x: x * 0.1, x))
+
+
 def test_the_backward_pass_may_read_an_output_as_stored():
     x, dout = half(3.0), half(1.0)
     (enclosure,) = enclose_gradients(lambda x: x.float().tanh().bfloat16(), [x], {}, [0], dout)

@@ -1,8 +1,9 @@
 """Errors that lean one way. A bound must admit the worst case, so it cannot see a small error in every element."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _FEWEST = 16  # places along an axis, from which its share of chance can be esti
 
 def watch_bias(checker: Checker, outcome: Outcome, expected: Expected) -> None:
     """For a call on ordinary values, all of which differ."""
-    can_show = any(_can_show_bias(outcome.call, *item) for item in expected(outcome.call).items())
+    can_show = any(can_show_bias(item, outcome.call.outputs[name][1]) for name, item in expected(outcome.call).items())
     for check, limit in BIAS_LIMITS.items():
         if (clause := checker.clause_with(check)) and not can_show:
             checker.results[clause].refuse("no output of 16 bits has enough elements with a narrow bound")
@@ -37,9 +38,8 @@ def watch_bias(checker: Checker, outcome: Outcome, expected: Expected) -> None:
                 return
 
 
-def _can_show_bias(call: Call, output: str, expected: Accepted | Estimate) -> bool:
-    fmt, shape = call.outputs[output]
-    if not (isinstance(expected, Estimate) and fmt.part.bits == 16 and max(shape, default=0) >= _FEWEST):
+def can_show_bias(expected: Accepted | Estimate, shape: Sequence[int]) -> bool:
+    if not (isinstance(expected, Estimate) and expected.fmt.part.bits == 16 and max(shape, default=0) >= _FEWEST):
         return False
     return bool(expected.tolerance.sum() <= np.abs(expected.value).sum() / 2 < np.inf)
 
@@ -49,27 +49,48 @@ def _leanings(answered: Answered, expected: Expected, limit: float) -> Iterator[
     for output, estimate in expected(call).items():
         fmt, shape = call.outputs[output]
         ranks = Outcome(call, [answered.reply]).ranks(output)
-        if ranks is None or not _can_show_bias(call, output, estimate):
+        if ranks is None or not can_show_bias(estimate, shape):
             continue
-        assert isinstance(estimate, Estimate) and isinstance(fmt, FloatFormat)
-        got, right = as_numbers(fmt, ranks[0]), floats_of(fmt, ranks_near(fmt, estimate.value)).reshape(shape)
-        if not np.isfinite(got).all() or not (total := float(np.abs(right).sum())):
+        assert isinstance(estimate, Estimate)
+        if found := leaning(as_numbers(fmt, ranks[0]), estimate, limit, is_by_row):
+            array = f'{values_of(answered.adapter, output, fmt)}.astype("float64")'
+            source = f"np.abs({array}).sum()" if found.what == "sizes" else f"{array}.sum()"
+            test = f"abs({source} - {found.wanted!r}) <= {found.room:.6g}, {source}"
+            yield Breach(output, found.description, f"a sum within {found.room / found.total:.2%}", test)
+
+
+class Leaning(NamedTuple):
+    """A sum that is further from that of the correctly rounded values than `room`."""
+
+    what: str  # sizes or values
+    wanted: float
+    error: float
+    room: float
+    total: float  # of the sizes
+
+    @property
+    def description(self) -> str:
+        direction = "much" if self.error > 0 else "little"
+        return f"{self.what} that add up to {abs(self.error) / self.total:.2%} too {direction}"
+
+
+def leaning(got: Numbers, estimate: Estimate, limit: float, is_by_row: bool = False) -> Leaning | None:
+    fmt = estimate.fmt
+    assert isinstance(fmt, FloatFormat)
+    right = floats_of(fmt, ranks_near(fmt, estimate.value)).reshape(got.shape)
+    if not np.isfinite(got).all() or not (total := float(np.abs(right).sum())):
+        return None
+    rounding = float(fmt.unit_roundoff) * total
+    for what, own, wanted in [("sizes", np.abs(got), np.abs(right)), ("values", got, right)]:
+        error = float((own - wanted).sum())
+        if abs(error) <= limit * rounding:
             continue
-        array = f'{values_of(answered.adapter, output, fmt)}.astype("float64")'
-        sums = [
-            ("sizes", f"np.abs({array}).sum()", np.abs(got), np.abs(right)),
-            ("values", f"{array}.sum()", got, right),
-        ]
-        for what, source, own, wanted in sums:
-            error = float((own - wanted).sum())
-            # Chance is measured after taking out what a common factor or a common step would explain.
-            rounding, rest = float(fmt.unit_roundoff) * total, own - wanted - error / total * np.abs(right)
-            room = limit * rounding + _STANDARD_ERRORS * _chance(rest, 0 if is_by_row else rounding)
-            if abs(error) > room:
-                found = f"{what} that add up to {abs(error) / total:.2%} too {'much' if error > 0 else 'little'}"
-                test = f"abs({source} - {float(wanted.sum())!r}) <= {room:.6g}, {source}"
-                yield Breach(output, found, f"a sum within {room / total:.2%}", test)
-                break
+        # Chance is measured after taking out what a common factor or a common step would explain.
+        rest = own - wanted - error / total * np.abs(right)
+        room = limit * rounding + _STANDARD_ERRORS * _chance(rest, 0 if is_by_row else rounding)
+        if abs(error) > room:
+            return Leaning(what, float(wanted.sum()), error, room, total)
+    return None
 
 
 def _chance(errors: Numbers, rounding: float) -> float:

@@ -1,0 +1,187 @@
+"""`assert_accurate`: holds a result that the caller already has to its torch reference, by RFC 30."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spec_impl.check import BIAS_LIMITS, REUSES_DOUT, can_show_bias, leaning
+from spec_impl.errors import UsageError, showing_help, unknown
+from spec_impl.formats import DTYPES, FloatFormat, Format
+from spec_impl.oracle import RADII, Estimate, around
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from spec_impl.enclosure import Enclosure
+
+
+def assert_accurate(
+    out: Any, reference: Callable[..., Any], /, *args: Any, allow: str | Iterable[str] = (), **kwargs: Any
+) -> None:
+    """Raises AssertionError unless `out` is what `reference(*args, **kwargs)` gives, up to the rounding of its steps.
+
+    `out` is a tensor or a tuple of them, on any device. `reference` is a function in plain torch, or a module. It runs
+    on the CPU, and nothing that it is given is changed. `allow` names variants that are off by default. Where no
+    verdict is possible, as for a random step or a bound that would accept zeros, this raises `UsageError`.
+    """
+    __tracebackhide__ = True
+    with showing_help():
+        for name in allow.split(",") if isinstance(allow, str) else allow:
+            if name != REUSES_DOUT:
+                raise unknown("variant", name, [REUSES_DOUT])
+        outputs = _judged(_tensors(out, "`out`"), *_as_formula(reference, args, kwargs))
+        if faults := [fault for output in outputs if (fault := output.fault())]:
+            raise AssertionError("\n".join(faults))
+        for output in outputs:
+            output.require_judged()
+
+
+def _tensors(result: Any, what: str) -> list["Tensor"]:
+    import torch
+
+    leaves = [item for item in torch.utils._pytree.tree_leaves(result) if item is not None]
+    others = [item for item in leaves if not isinstance(item, torch.Tensor)]
+    if others or not leaves:
+        raise UsageError(
+            f"{what} is {type((others or [result])[0]).__name__}", "it must be a tensor or a tuple of them"
+        )
+    return leaves
+
+
+def _as_formula(reference: Any, args: Any, kwargs: Any) -> tuple[Callable[..., Any], list["Tensor"]]:
+    """Returns a function of tensors alone, and those tensors: the arguments, and then a module's own."""
+    import torch
+
+    if not callable(reference):
+        hint = "pass the function itself, and then its arguments: `assert_accurate(out, reference, x)`"
+        raise UsageError(f"the reference is {type(reference).__name__}, which cannot be called", hint)
+    is_module, has_autograd = isinstance(reference, torch.nn.Module), torch.is_grad_enabled()
+    state = dict([*reference.named_parameters(), *reference.named_buffers()]) if is_module else {}
+    leaves, structure = torch.utils._pytree.tree_flatten((args, kwargs))
+    given = {id(leaf): leaf for leaf in leaves if isinstance(leaf, torch.Tensor)}  # a tensor may be passed twice
+    differentiated = [key for key, tensor in given.items() if tensor.requires_grad and tensor.is_leaf]
+
+    def formula(*tensors: "Tensor") -> list["Tensor"]:
+        copies = dict(zip(given, tensors, strict=False))
+        for key in differentiated:  # the reference may return gradients
+            copies[key].requires_grad_()
+        args, kwargs = structure.unflatten([copies.get(id(leaf), leaf) for leaf in leaves])
+        with torch.set_grad_enabled(has_autograd):
+            if is_module:
+                own = dict(zip(state, tensors[len(given) :], strict=True))
+                result = torch.func.functional_call(reference, own, args, kwargs)
+            else:
+                result = reference(*args, **kwargs)
+        return _tensors(result, "the reference's result")
+
+    return formula, [tensor.detach() for tensor in [*given.values(), *state.values()]]
+
+
+def _judged(got: Sequence["Tensor"], formula: Callable[..., Any], operands: Sequence["Tensor"]) -> list["_Output"]:
+    from spec_impl.enclosure import enclose_in_pieces, run_plainly
+
+    outputs = [_Output(f"output {number}" if len(got) > 1 else "the output", item) for number, item in enumerate(got)]
+    plain = cache(lambda: run_plainly(formula, operands))
+    for piece in enclose_in_pieces(formula, operands):
+        if len(piece.shapes) != len(outputs):
+            raise AssertionError(f"`out` has {len(outputs)} tensors, and the reference returns {len(piece.shapes)}")
+        for number, output in enumerate(outputs):
+            output.require_form(piece.shapes[number], piece.enclosures[number].dtype)
+            output.judge(piece.places[number], piece.enclosures[number], lambda at=number: plain()[at])  # type: ignore[misc]
+    return outputs
+
+
+@dataclass
+class _Output:
+    """One output, and what its pieces have shown so far."""
+
+    name: str
+    got: "Tensor"
+    seen: int = 0
+    judged: int = 0
+    wrong: int = 0
+    worst: tuple[float, str] = (0, "")  # its error in tolerances, and its description
+    bias: str = ""
+
+    @property
+    def fmt(self) -> Format:
+        name = str(self.got.dtype).removeprefix("torch.")
+        if name not in DTYPES:
+            raise UsageError(f"{self.name} is {name}, which has no rules", "convert both results to float32")
+        return DTYPES[name]
+
+    def require_form(self, shape: Sequence[int], dtype: object) -> None:
+        if self.got.shape != shape:
+            raise AssertionError(f"{self.name} has shape {list(self.got.shape)}, and the reference's has {list(shape)}")
+        if self.got.dtype != dtype:
+            raise AssertionError(f"{self.name} is {self.got.dtype}, and the reference's is {dtype}")
+
+    def judge(self, place: tuple[slice, ...], enclosure: "Enclosure", plain: Callable[[], "Tensor"]) -> None:
+        got, fmt = self.got.detach()[place].cpu(), self.fmt
+        value, tolerance = enclosure.value.flatten().numpy(), (RADII * enclosure.radius).flatten().numpy()
+        if not len(value):
+            return
+        if isinstance(fmt, FloatFormat):
+            estimate = Estimate(fmt, value, tolerance)
+            self.judged += int(np.count_nonzero(estimate.is_informative))
+            if not self.seen and can_show_bias(estimate, got.shape):
+                self.bias = _bias(got, estimate, lambda: plain()[place])
+        else:
+            self.judged += int(np.count_nonzero(tolerance == 0))
+        self.seen += len(value)
+        suspects = np.flatnonzero(enclosure.outside(got, RADII).flatten().numpy())
+        if not len(suspects):
+            return
+        # The checker has the last word, since it accepts the nearest float too.
+        items = got.flatten()[suspects]
+        wrong = suspects[~around(fmt, value[suspects], tolerance[suspects]).holds(_ranks(fmt, items))]
+        if len(wrong):
+            self.wrong += len(wrong)
+            with np.errstate(all="ignore"):
+                errors = np.abs(got.flatten()[wrong].double().numpy() - value[wrong])
+                times = np.nan_to_num(errors / tolerance[wrong], nan=np.inf, posinf=np.inf)
+            at = wrong[times.argmax()]
+            index = [part.start + int(own) for part, own in zip(place, np.unravel_index(at, got.shape), strict=True)]
+            text = f"  at {index}: got {got.flatten()[at].item()!r}, and the true value is {value[at].item()!r}"
+            if times.max() < np.inf:
+                text += f"\n  that is {errors[times.argmax()]:.3g} away, {times.max():.3g} times the"
+                text += f" {tolerance[at]:.3g} that rounding can explain"
+            self.worst = max(self.worst, (float(times.max()), text))
+
+    def fault(self) -> str:
+        if self.wrong:
+            return f"{self.name} is wrong in {self.wrong:,} of {self.seen:,} elements. The worst is\n{self.worst[1]}"
+        return self.bias and f"{self.name} is biased: it has {self.bias}"
+
+    def require_judged(self) -> None:
+        if 2 * self.judged < self.seen:
+            message = f"{1 - self.judged / self.seen:.0%} of {self.name} cannot be judged"
+            raise UsageError(
+                f"{message}: there the reference's own rounding may exceed its value, or it may overflow or be NaN",
+                "use shorter sums or other inputs, or cast to float32 in the reference where the kernel does",
+            )
+
+
+def _ranks(fmt: Format, tensor: "Tensor") -> Any:
+    import torch
+
+    if isinstance(fmt, FloatFormat):  # NumPy lacks some of these
+        tensor = tensor.view(getattr(torch, f"int{fmt.bits}"))
+    return fmt.from_array(tensor.numpy())
+
+
+def _bias(got: "Tensor", estimate: Estimate, plain: Callable[[], "Tensor"]) -> str:
+    """Describes a breach of `conventions.bias`, which holds for ordinary inputs.
+
+    These inputs are taken as ordinary if the true values differ, and the reference's own errors do not lean.
+    """
+    limit, sample = BIAS_LIMITS["formula_bias"], estimate.value[:: len(estimate.value) // 2**10 | 1]
+    found = leaning(got.double().numpy(), estimate, limit)
+    if not found or 2 * len(np.unique(sample[sample != 0])) < np.count_nonzero(sample):
+        return ""
+    if leaning(plain().detach().double().numpy(), estimate, limit / 2):
+        return ""
+    return f"{found.description}, where rounding can explain {found.room / found.total:.2%}"

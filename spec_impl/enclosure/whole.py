@@ -1,0 +1,99 @@
+"""Encloses a formula's results or gradients, all at once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from spec_impl.enclosure.running import copies_of
+from spec_impl.enclosure.tracing import MOST_ELEMENTS, Steps
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """One output of a formula. An infinite radius permits anything, and an infinity with a radius of 0 is exact."""
+
+    dtype: torch.dtype  # that the output has when the formula runs
+    value: Tensor  # float64, or the exact integers or bools
+    radius: Tensor  # float64 and never NaN, with the last rounding in it
+
+    def outside(self, found: Tensor, radii: float) -> Tensor:
+        """Returns where `found` is further from the value than that many radii."""
+        if not self.dtype.is_floating_point:
+            return (found != self.value) & (self.radius == 0)
+        excess = found.to(torch.float64, copy=True).sub_(self.value).abs_().sub_(self.radius, alpha=radii)
+        if not excess.numel() or excess.max() <= 0:
+            return torch.zeros_like(found, dtype=torch.bool)
+        return ~((excess <= 0) | (found.double() == self.value) | self.radius.isinf())
+
+
+def enclose(
+    function: Callable[..., Any],
+    operands: Sequence[Tensor | None],
+    keywords: Mapping[str, object] = MappingProxyType({}),
+    most_elements: int = MOST_ELEMENTS,
+) -> list[Enclosure]:
+    """Returns an enclosure for each output of `function(*operands, **keywords)`."""
+    return _enclosed(lambda steps: steps.follow(partial(function, **keywords), copies_of(operands)), most_elements)
+
+
+def enclose_gradients(
+    function: Callable[..., Any],
+    operands: Sequence[Tensor | None],
+    keywords: Mapping[str, object],
+    wanted: Sequence[int],
+    dout: Tensor,
+    through: int = 0,
+) -> list[Enclosure]:
+    """Returns enclosures of the gradients of output number `through`, for the operands at the positions `wanted`."""
+
+    def gradients(steps: Steps) -> list[Tensor]:
+        copies = copies_of(operands)
+        leaves = [copies[position].requires_grad_() for position in wanted]
+        found: Sequence[Tensor | None] = [None] * len(leaves)
+        with torch.enable_grad():
+            outputs = steps.follow(partial(function, **keywords), copies)
+            steps.start_backward(outputs)
+            if outputs[through].requires_grad:
+                with steps:
+                    seed = _Seed.apply(outputs[through], dout)  # type: ignore[no-untyped-call]
+                    found = torch.autograd.grad(seed, leaves, allow_unused=True)
+        return [torch.zeros_like(leaf) if item is None else item for leaf, item in zip(leaves, found, strict=True)]
+
+    return _enclosed(gradients, MOST_ELEMENTS)
+
+
+def to_tensor(array: Any, dtype_name: str) -> Tensor:
+    """Returns a copy of a NumPy array as a tensor. For a dtype that NumPy lacks, the array holds the bits."""
+    return torch.from_numpy(array.copy()).view(getattr(torch, dtype_name))
+
+
+class _Seed(torch.autograd.Function):
+    """A scalar whose gradient is `dout`. Given `dout` directly, autograd imports sympy to check its shape."""
+
+    @staticmethod
+    def forward(context: Any, output: Tensor, dout: Tensor) -> Tensor:
+        context.dout = dout
+        return torch.zeros(())
+
+    @staticmethod
+    def backward(context: Any, _: Tensor) -> tuple[Tensor, None]:
+        return context.dout, None
+
+
+def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int) -> list[Enclosure]:
+    def enclosures(steps: Steps) -> list[Enclosure]:
+        return [_enclosure(steps, output) for output in run(steps)]
+
+    with torch.no_grad():
+        return enclosures(Steps(most_elements))
+
+
+def _enclosure(steps: Steps, output: Tensor) -> Enclosure:
+    interval = steps.read(output.detach())
+    radius = torch.full_like(interval.radii, torch.inf) if steps.has_guessed else interval.radii
+    return Enclosure(output.dtype, interval.value, radius)
