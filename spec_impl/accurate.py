@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from math import inf
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def assert_accurate(
         for name in allow.split(",") if isinstance(allow, str) else allow:
             if name != REUSES_DOUT:
                 raise unknown("variant", name, [REUSES_DOUT])
-        outputs = _judged(_tensors(out, "`out`"), *_as_formula(reference, args, kwargs))
+        outputs = judge_outputs(_tensors(out, "`out`"), *_as_formula(reference, args, kwargs))
         if faults := [fault for output in outputs if (fault := output.fault())]:
             raise AssertionError("\n".join(faults))
         for output in outputs:
@@ -80,10 +81,17 @@ def _as_formula(reference: Any, args: Any, kwargs: Any) -> tuple[Callable[..., A
     return formula, [tensor.detach() for tensor in [*given.values(), *state.values()]]
 
 
-def _judged(got: Sequence["Tensor"], formula: Callable[..., Any], operands: Sequence["Tensor"]) -> list["_Output"]:
+def judge_outputs(
+    got: Sequence["Tensor"], formula: Callable[..., Any], operands: Sequence["Tensor"], most_elements: float = inf
+) -> list["JudgedOutput"]:
+    """Holds each tensor to an output of `formula(*operands)`. A wrong count, shape or dtype raises AssertionError.
+
+    A large call is judged in pieces, until they have covered `most_elements` of some output.
+    """
     from spec_impl.enclosure import enclose_in_pieces, run_plainly
 
-    outputs = [_Output(f"output {number}" if len(got) > 1 else "the output", item) for number, item in enumerate(got)]
+    names = [f"output {number}" for number in range(len(got))] if len(got) > 1 else ["the output"]
+    outputs = list(map(JudgedOutput, names, got))
     plain = cache(lambda: run_plainly(formula, operands))
     for piece in enclose_in_pieces(formula, operands):
         if len(piece.shapes) != len(outputs):
@@ -91,19 +99,38 @@ def _judged(got: Sequence["Tensor"], formula: Callable[..., Any], operands: Sequ
         for number, output in enumerate(outputs):
             output.require_form(piece.shapes[number], piece.enclosures[number].dtype)
             output.judge(piece.places[number], piece.enclosures[number], lambda at=number: plain()[at])  # type: ignore[misc]
+        if any(output.seen >= most_elements for output in outputs):
+            break
     return outputs
 
 
+class WrongElement(NamedTuple):
+    times: float  # its error, in tolerances
+    place: list[int]
+    got: float
+    value: float
+    tolerance: float
+
+    def __str__(self) -> str:
+        text = f"  at {self.place}: got {self.got!r}, and the true value is {self.value!r}"
+        if self.times == inf:
+            return text
+        distance = f"{abs(self.got - self.value):.3g} away"
+        return (
+            f"{text}\n  that is {distance}, {self.times:.3g} times the {self.tolerance:.3g} that rounding can explain"
+        )
+
+
 @dataclass
-class _Output:
-    """One output, and what its pieces have shown so far."""
+class JudgedOutput:
+    """One output, and what its pieces have shown."""
 
     name: str
     got: "Tensor"
-    seen: int = 0
-    judged: int = 0
+    seen: int = 0  # elements that had a bound, however wide
+    judged: int = 0  # those of them for which it was narrow enough to tell something
     wrong: int = 0
-    worst: tuple[float, str] = (0, "")  # its error in tolerances, and its description
+    worst: WrongElement | None = None
     bias: str = ""
 
     @property
@@ -145,15 +172,13 @@ class _Output:
                 times = np.nan_to_num(errors / tolerance[wrong], nan=np.inf, posinf=np.inf)
             at = wrong[times.argmax()]
             index = [part.start + int(own) for part, own in zip(place, np.unravel_index(at, got.shape), strict=True)]
-            text = f"  at {index}: got {got.flatten()[at].item()!r}, and the true value is {value[at].item()!r}"
-            if times.max() < np.inf:
-                text += f"\n  that is {errors[times.argmax()]:.3g} away, {times.max():.3g} times the"
-                text += f" {tolerance[at]:.3g} that rounding can explain"
-            self.worst = max(self.worst, (float(times.max()), text))
+            found = WrongElement(times.max(), index, got.flatten()[at].item(), value[at].item(), tolerance[at].item())
+            if self.worst is None or found.times > self.worst.times:
+                self.worst = found
 
     def fault(self) -> str:
         if self.wrong:
-            return f"{self.name} is wrong in {self.wrong:,} of {self.seen:,} elements. The worst is\n{self.worst[1]}"
+            return f"{self.name} is wrong in {self.wrong:,} of {self.seen:,} elements. The worst is\n{self.worst}"
         return self.bias and f"{self.name} is biased: it has {self.bias}"
 
     def require_judged(self) -> None:

@@ -1,6 +1,7 @@
 """The rules for steps that combine many terms in any order: sums, products, bilinear steps and softmax."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from math import inf, prod
 from typing import Any
@@ -12,11 +13,20 @@ from spec_impl.enclosure.choices import each, with_unsure_places
 from spec_impl.enclosure.elementwise import add, divide, multiply
 from spec_impl.enclosure.intervals import Interval, Step, cast, limits, rounded, rule
 
+# RFC 30 forbids a narrow accumulator. To explain a fault, the bounds can be found as if there were one.
+SUMS_IN: ContextVar[torch.dtype | None] = ContextVar("SUMS_IN", default=None)
+
+
+def _error_of_a_term(dtype: torch.dtype) -> float:
+    """A whole ULP of the accumulator, since tensor cores truncate."""
+    narrow = SUMS_IN.get()
+    return max(limits(dtype).wide_ulp, limits(narrow).unit if narrow else 0)
+
 
 def summed(exact: Interval, sizes: Tensor, count: Tensor | float) -> Interval:
     """Adds the error of summing `count` terms whose sizes add up to `sizes`, and one rounding."""
-    _, wide_ulp, underflow, largest = limits(exact.dtype)
-    error = sizes * (count * wide_ulp)  # a whole ULP for each term, since tensor cores truncate
+    _, _, underflow, largest = limits(exact.dtype)
+    error = sizes * (count * _error_of_a_term(exact.dtype))
     if exact.dtype == torch.float64:
         error += count * underflow
     elif exact.dtype != torch.float16:
@@ -221,7 +231,7 @@ def _softmax(step: Step, x: Interval, dim: Any, *_: Any) -> Interval:
     logs -= log_total
     common = (logs + shifts).exp_().sum(dim, keepdim=True).log_().abs_()
     # A term and the sum may each be rounded. exp has an error, and an online sum may be rescaled at each term.
-    roundings = 2 * unit + (x.value.numel() // total.numel() + 6) * wide_ulp
+    roundings = 2 * unit + x.value.numel() // total.numel() * _error_of_a_term(step.dtype) + 6 * wide_ulp
     if step.name == "logsumexp":
         radius = common + roundings + (unit + 3 * wide_ulp) * log_total
         return rounded(Interval(step.dtype, (greatest + log_total).reshape(step.shape), radius.reshape(step.shape)))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from spec_impl.enclosure.running import copies_of
+from spec_impl.enclosure.sums import SUMS_IN
 from spec_impl.enclosure.tracing import MOST_ELEMENTS, Steps
 
 
@@ -36,9 +37,15 @@ def enclose(
     operands: Sequence[Tensor | None],
     keywords: Mapping[str, object] = MappingProxyType({}),
     most_elements: int = MOST_ELEMENTS,
+    sums_in: torch.dtype | None = None,
 ) -> list[Enclosure]:
-    """Returns an enclosure for each output of `function(*operands, **keywords)`."""
-    return _enclosed(lambda steps: steps.follow(partial(function, **keywords), copies_of(operands)), most_elements)
+    """Returns an enclosure for each output of `function(*operands, **keywords)`.
+
+    With `sums_in`, each running sum may be rounded to that dtype after each term.
+    """
+    return _enclosed(
+        lambda steps: steps.follow(partial(function, **keywords), copies_of(operands)), most_elements, sums_in
+    )
 
 
 def enclose_gradients(
@@ -48,6 +55,7 @@ def enclose_gradients(
     wanted: Sequence[int],
     dout: Tensor,
     through: int = 0,
+    sums_in: torch.dtype | None = None,
 ) -> list[Enclosure]:
     """Returns enclosures of the gradients of output number `through`, for the operands at the positions `wanted`."""
 
@@ -64,7 +72,7 @@ def enclose_gradients(
                     found = torch.autograd.grad(seed, leaves, allow_unused=True)
         return [torch.zeros_like(leaf) if item is None else item for leaf, item in zip(leaves, found, strict=True)]
 
-    return _enclosed(gradients, MOST_ELEMENTS)
+    return _enclosed(gradients, MOST_ELEMENTS, sums_in)
 
 
 def to_tensor(array: Any, dtype_name: str) -> Tensor:
@@ -85,12 +93,16 @@ class _Seed(torch.autograd.Function):
         return context.dout, None
 
 
-def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int) -> list[Enclosure]:
+def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int, sums_in: torch.dtype | None) -> list[Enclosure]:
     def enclosures(steps: Steps) -> list[Enclosure]:
         return [_enclosure(steps, output) for output in run(steps)]
 
-    with torch.no_grad():
-        return enclosures(Steps(most_elements))
+    before = SUMS_IN.set(sums_in)
+    try:
+        with torch.no_grad():
+            return enclosures(Steps(most_elements))
+    finally:
+        SUMS_IN.reset(before)
 
 
 def _enclosure(steps: Steps, output: Tensor) -> Enclosure:

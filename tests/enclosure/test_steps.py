@@ -162,6 +162,12 @@ def test_only_the_products_that_are_not_zero_are_counted():
     assert only(torch.dot, one_hot * 3, torch.ones(10_000)).radius < 1e-6
 
 
+def test_a_narrow_accumulator_fits_only_when_asked_for():
+    x = half(256, 1, 1, 1, 1)
+    assert is_inside(sum(x), *enclose(torch.sum, [x], sums_in=torch.bfloat16))
+    assert not is_inside(sum(x), only(torch.sum, x))
+
+
 def test_a_choice_is_unsure_only_where_intervals_overlap():
     x = torch.stack([half(1, 1.0078125, 0), half(1, 2, 0)])
     assert only(lambda x: x.argmax(1), x).radius.tolist() == [0, 0]
