@@ -19,7 +19,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from spec_impl.errors import Interrupted, UsageError
-from spec_impl.targets.launch import stop_early_worker
+from spec_impl.targets.launch import stop_unused_template
 from spec_impl.targets.target import Target
 from spec_impl.targets.worker import keep_freed_memory
 
@@ -66,7 +66,7 @@ def spread(
                     raise
         return
     target.stop()  # each job starts its own
-    stop_early_worker()
+    stop_unused_template()
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(min(jobs, len(tasks)), multiprocessing.get_context("spawn"), _begin, (target,))
     waiting: dict[Future[Answer], int] = {}

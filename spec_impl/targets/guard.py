@@ -4,9 +4,18 @@ import contextlib
 import os
 import signal
 import subprocess
+from typing import Protocol
 
 # Nothing is ever written to the guard, so `read` returns when the system closes the dead parent's end of the pipe.
 _SCRIPT = 'read line; kill -s KILL -- "-$0"'
+
+
+class Leader(Protocol):
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self) -> int: ...
 
 
 class Guard:
@@ -15,7 +24,7 @@ class Guard:
     A thread in the child could not do that while the child holds the GIL, and a parent-death signal is only on Linux.
     """
 
-    def __init__(self, leader: subprocess.Popen[bytes]) -> None:
+    def __init__(self, leader: Leader) -> None:
         self._leader = leader
         # In a session of its own, it misses the signals that are sent to the parent's group.
         self._shell = subprocess.Popen(
@@ -37,6 +46,11 @@ class Guard:
         with self._shell:
             self._shell.kill()
         self._leader.wait()
+
+    def disown(self) -> None:
+        """For a forked child, whose copy of the pipe would keep the group alive after the parent."""
+        with self._shell:  # neither is a child of this process, so each seems to have ended
+            self._leader.poll()
 
 
 def cause_of_death(status: int) -> str:

@@ -75,6 +75,8 @@ class Process:
         self._guard.kill()
 
     def stop(self) -> None:
+        if self._replies.closed:  # another process may have its ID by now
+            return
         self._guard.stop()
         self._replies.close()
         with contextlib.suppress(OSError):
@@ -90,7 +92,7 @@ class Process:
             self._process.wait(5)
         self.stop()
         self._drain.join(1)
-        status = self._process.returncode
+        status = self._process.wait()
         return Trouble("crash", cause_of_death(status), is_out_of_memory=status == -signal.SIGKILL)
 
     def resident_bytes(self) -> int:

@@ -7,11 +7,11 @@ from spec_impl.errors import UsageError, unknown
 from spec_impl.formats import DTYPES
 from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.frameworks.torch import SpecImpl
+from spec_impl.targets.launch import START_SECONDS
 from spec_impl.targets.libraries import Library, UserFunction, working_folder
 from spec_impl.targets.process import Process
 from spec_impl.targets.replies import Trouble, one_line
 
-SECONDS = 600  # for one step
 _MOST_LINES = 12  # of an exception's message
 
 
@@ -83,7 +83,7 @@ class StartUp:
     def _offer(self, failure: str, *message: object) -> None:
         """Gives the worker a control. It does without one that raises, as in a library that lacks float32."""
         self._process.send(*message)
-        if isinstance(trouble := self._process.receive(SECONDS), Trouble) and trouble.is_fatal:
+        if isinstance(trouble := self._process.receive(START_SECONDS), Trouble) and trouble.is_fatal:
             raise UsageError(f"{failure}: {trouble.headline}", "check the build")
 
     def _import(self, package: str, imports: Sequence[str], expression: str = "None") -> Any:
@@ -92,7 +92,7 @@ class StartUp:
 
     def _run(self, statements: Sequence[str], failure: str, hint: str, expression: str = "None") -> Any:
         self._process.send("evaluate", "\n".join(statements), expression)
-        if not isinstance(answer := self._process.receive(SECONDS), Trouble):
+        if not isinstance(answer := self._process.receive(START_SECONDS), Trouble):
             return answer
         cause = "\n".join(answer.message.splitlines()[:_MOST_LINES])
         output = self._process.last_output if answer.kind == "crash" else ""

@@ -14,7 +14,8 @@ from spec_impl.calls import Call, Operand
 from spec_impl.errors import UsageError
 from spec_impl.targets import source, start_up
 from spec_impl.targets.adapter import FullAdapter
-from spec_impl.targets.launch import Launched, early_worker
+from spec_impl.targets.frameworks.torch import Torch
+from spec_impl.targets.launch import START_SECONDS, Launched
 from spec_impl.targets.libraries import Library, UserFunction
 from spec_impl.targets.patience import Patience
 from spec_impl.targets.process import Process
@@ -98,6 +99,7 @@ class Target:
     def start(self) -> Process:
         if self._process and self._process.alive:
             return self._process
+        self.stop()
         self._process = self._new_process()
         try:
             self._start_up = start_up.StartUp(self._process, str(self.python))
@@ -113,13 +115,9 @@ class Target:
         return self._process
 
     def _new_process(self) -> Process:
-        if early := early_worker(self.python):
-            self._process = Process(early, self.memory)  # so that an interruption stops it
-            if not isinstance(self._process.receive(start_up.SECONDS), Trouble):
-                return self._process
-            self._process.stop()  # another goes step by step, and says which step fails
+        with_torch = isinstance(self.adapter, Torch) and not self.adapter.setup  # which runs before any import
         try:
-            return Process(Launched(self.python), self.memory)
+            return Process(Launched(self.python, with_torch), self.memory)
         except OSError as error:
             raise UsageError(f"cannot run {self.python}: {error.strerror}", "give --python an interpreter") from None
 
@@ -166,7 +164,7 @@ class Target:
         """The value of `expression` in the worker, or a `Trouble`."""
         process = self.start()
         process.send("evaluate", statements, expression)
-        return process.receive(max(self.timeout, start_up.SECONDS))
+        return process.receive(max(self.timeout, START_SECONDS))
 
     def ask(self, seconds: float, *message: object) -> Any:
         """The worker's one reply to a message, or a `Trouble`."""

@@ -39,12 +39,6 @@ _NO_MEMORY = re.compile(
     r"|(can't|cannot|could not|unable to|failed to|attempting to) allocate",
     re.IGNORECASE,
 )
-_DEFAULT_ENVIRONMENT = {
-    "OMP_WAIT_POLICY": "PASSIVE",  # idle threads would spin, on the core that judges the reply
-    # JAX and TensorFlow would each claim most of a GPU's memory, which other workers need too.
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-}
 
 
 class Host:
@@ -300,8 +294,6 @@ def main() -> None:
     os.dup2(2, 1)
     with contextlib.suppress(OSError):  # if memory runs out, Linux should kill the target and not the checker
         Path("/proc/self/oom_score_adj").write_text("1000")
-    for name, value in _DEFAULT_ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
     keep_freed_memory()
     warnings.simplefilter("ignore")
 
