@@ -56,29 +56,22 @@ def _as_formula(reference: Any, args: Any, kwargs: Any) -> tuple[Callable[..., A
     """Returns a function of tensors alone, and those tensors: the arguments, and then a module's own."""
     import torch
 
+    from spec_impl.inference.binding import Binding, state_of
+
     if not callable(reference):
         hint = "pass the function itself, and then its arguments: `assert_accurate(out, reference, x)`"
         raise UsageError(f"the reference is {type(reference).__name__}, which cannot be called", hint)
-    is_module, has_autograd = isinstance(reference, torch.nn.Module), torch.is_grad_enabled()
-    state = dict([*reference.named_parameters(), *reference.named_buffers()]) if is_module else {}
-    leaves, structure = torch.utils._pytree.tree_flatten((args, kwargs))
-    given = {id(leaf): leaf for leaf in leaves if isinstance(leaf, torch.Tensor)}  # a tensor may be passed twice
-    differentiated = [key for key, tensor in given.items() if tensor.requires_grad and tensor.is_leaf]
+    binding = Binding.of(reference, args, kwargs).with_state(state_of(reference))
+    has_autograd = torch.is_grad_enabled()
 
-    def formula(*tensors: "Tensor") -> list["Tensor"]:
-        copies = dict(zip(given, tensors, strict=False))
-        for key in differentiated:  # the reference may return gradients
-            copies[key].requires_grad_()
-        args, kwargs = structure.unflatten([copies.get(id(leaf), leaf) for leaf in leaves])
+    def formula(*copies: "Tensor") -> list["Tensor"]:
+        for copy, (name, given) in zip(copies, binding.tensors.items(), strict=True):
+            if given.requires_grad and given.is_leaf and name not in binding.state:  # it may return gradients
+                copy.requires_grad_()
         with torch.set_grad_enabled(has_autograd):
-            if is_module:
-                own = dict(zip(state, tensors[len(given) :], strict=True))
-                result = torch.func.functional_call(reference, own, args, kwargs)
-            else:
-                result = reference(*args, **kwargs)
-        return _tensors(result, "the reference's result")
+            return _tensors(binding.returned(copies), "the reference's result")
 
-    return formula, [tensor.detach() for tensor in [*given.values(), *state.values()]]
+    return formula, [tensor.detach() for tensor in binding.tensors.values()]
 
 
 def judge_outputs(

@@ -38,7 +38,7 @@ MAY_IMPORT = {
     "report": "formats spec results explain authoring",
     "report_files": "spec results check report",
     "site": "formats spec calls oracle targets results check authoring report",
-    "accurate": "formats enclosure oracle check",
+    "accurate": "formats enclosure oracle check inference",
     "testing": "accurate spec targets results check sweep stages authoring report report_files",
     "kernels": "",
     "bench": "kernels targets",

@@ -12,9 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spec_impl.enclosure.intervals import Interval, Step, cast, either, furthest, rule
+from spec_impl.enclosure.intervals import Interval, Step, UnknownStepError, cast, either, furthest, rule
 
 choice = partial(rule, for_integers=True)
+MAY_BE_ABSENT = 0.5  # the radius of an index from `nonzero` that is right if it is there at all
 
 
 def each(arguments: Any, change: Callable[[Any], Any], kind: type = Interval) -> Any:
@@ -36,10 +37,25 @@ def with_unsure_places(result: Interval, indices: Sequence[Interval | None], dim
     return result
 
 
+def with_unsure_writes(result: Interval, indices: Sequence[Interval | None]) -> Interval:
+    """For indices as `index_put` takes them. A write that may be absent leaves only its own place unsure."""
+    given = [index for index in indices if index]
+    if all(index.radius is None for index in given) or any(index.dtype == torch.bool for index in given):
+        return with_unsure_places(result, indices)
+    doubts = reduce(torch.maximum, [index.radii for index in given])
+    if not (doubts <= MAY_BE_ABSENT).all():
+        return with_unsure_places(result, indices)
+    places = tuple(index.value.expand_as(doubts)[doubts > 0] if index else slice(None) for index in indices)
+    radius = result.radii.clone()
+    radius[places] = inf
+    return replace(result, radius=radius)
+
+
 @choice(
     "flip roll repeat tril triu diag_embed im2col pixel_shuffle pixel_unshuffle select_backward slice_backward "
     "diagonal_backward reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d "
     "replication_pad3d upsample_nearest1d upsample_nearest2d upsample_nearest3d "
+    "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d "
     "gather index _unsafe_index index_select embedding take"
 )
 def _move(step: Step, x: Interval, *rest: Any, **keywords: Any) -> Interval:
@@ -52,11 +68,12 @@ def _move(step: Step, x: Interval, *rest: Any, **keywords: Any) -> Interval:
     result = Interval(step.dtype, move(x.value), None if x.radius is None else move(x.radius), min(x.floor, 0))
     if all(index.radius is None for index in indices):
         return result
-    if any(index.dtype == torch.bool for index in indices):
-        return with_unsure_places(result, indices)
     # To find the results that depend on an unsure index, read the elements' positions with another in its place.
     positions = torch.arange(x.value.numel()).view(x.value.shape)
-    others = move(positions, lambda index: index.value.where(index.radii == 0, index.value == 0))
+    try:
+        others = move(positions, lambda index: index.value.where(index.radii == 0, index.value == 0))
+    except (IndexError, RuntimeError):  # an axis of length 1 has no other
+        return with_unsure_places(result, indices)
     return replace(result, radius=result.radii.masked_fill(move(positions) != others, inf))
 
 
@@ -78,7 +95,9 @@ def _pad(step: Step, x: Interval, widths: Sequence[int], number: float = 0) -> I
 
 
 @choice("scatter")
-def _scatter(step: Step, x: Interval, dim: int, index: Interval, source: Any) -> Interval:
+def _scatter(step: Step, x: Interval, dim: int, index: Interval, source: Any, reduce: str = "") -> Interval:
+    if reduce:
+        raise UnknownStepError("aten.scatter has no rule with `reduce`", "use `scatter_reduce`")
     source = cast(source, step.dtype)
 
     def write(start: Tensor, items: Tensor) -> Tensor:
@@ -93,7 +112,7 @@ def _where(step: Step, condition: Interval, x: Interval | float, y: Interval | f
     x, y = cast(x, step.dtype), cast(y, step.dtype)
     value = x.value.where(condition.value, y.value)
     radius = None if x.radius is None and y.radius is None else x.radii.where(condition.value, y.radii)
-    result = Interval(step.dtype, value, radius, min(x.floor, y.floor))
+    result = Interval(step.dtype, value, radius, min(x.floor, y.floor), x.is_whole and y.is_whole)
     if condition.radius is None:
         return result
     to_either = furthest(value.double(), x.ends() + y.ends())
@@ -128,6 +147,11 @@ def _classify(step: Step, x: Interval) -> Interval:
     return Interval(step.dtype, step.function(x.value), None if x.radius is None else x.radius.isinf().double())
 
 
+@choice("signbit")
+def _sign_bit(step: Step, x: Interval) -> Interval:
+    return Interval(step.dtype, x.value.signbit(), None if x.radius is None else either(x.radius, x.value.abs()))
+
+
 @choice("any all")
 def _quantify(step: Step, x: Interval, *axes: Any) -> Interval:
     x = cast(x, torch.bool)
@@ -147,6 +171,7 @@ def _extreme(step: Step, x: Interval, dim: Any = (), keepdim: bool = False) -> I
 @choice("argmax argmin")
 def _place_of_extreme(step: Step, x: Interval, dim: int | None = None, keepdim: bool = False) -> Interval:
     function = torch.argmax if "max" in step.name else torch.argmin
+    x = cast(x, torch.uint8) if x.dtype == torch.bool else x
     index = function(x.value, dim, keepdim)
     if x.radius is None:
         return Interval(torch.int64, index)
@@ -164,6 +189,33 @@ def _extreme_and_place(step: Step, x: Interval, *axes: Any) -> Interval | list[I
     return [_extreme(step, x, *axes), _place_of_extreme(step, x, *axes)] if axes else _extreme(step, x)
 
 
+@choice("cummax cummin")
+def _running_extreme(step: Step, x: Interval, dim: int) -> list[Interval]:
+    value, index = step.function(x.value, dim)
+    if x.radius is None or not x.value.ndim:
+        return [replace(x, value=value), Interval(torch.int64, index)]
+    radius = furthest(value, [step.function(end, dim)[0] for end in x.ends()])
+    # An index is unsure from an element that may or may not be a new record, until one that surely is.
+    places = torch.ones_like(index).cumsum(dim)
+    is_doubtful = either(x.radius + radius.roll(1, dim), (x.value.double() - value.roll(1, dim)).abs()).bool() & (
+        places > 1
+    )
+    is_record = (index + 1 == places) & ~is_doubtful
+    is_unsure = (places * is_doubtful).cummax(dim).values > (places * is_record).cummax(dim).values
+    return [Interval(x.dtype, value, radius, x.floor), Interval(torch.int64, index, _lost_where(is_unsure))]
+
+
+@choice("searchsorted")
+def _search(step: Step, edges: Interval, x: Interval | float, **keywords: Any) -> Interval:
+    if keywords.get("sorter") is not None:
+        raise UnknownStepError("aten.searchsorted has no rule with `sorter`", "sort the sequence first")
+    x = x if isinstance(x, Interval) else cast(x, edges.dtype)
+    low, high = edges.ends()
+    ends = [high.cummax(-1).values, edges.value, low.flip(-1).cummin(-1).values.flip(-1)]
+    least, value, most = map(partial(torch.searchsorted, **keywords), ends, [x.ends()[0], x.value, x.ends()[1]])
+    return Interval(step.dtype, value, _lost_where((least != most) | (x.radii == inf)))
+
+
 @choice("sort")
 def _sort(step: Step, x: Interval, *rest: Any, **keywords: Any) -> list[Interval]:
     options = {"dim": -1, "descending": False, **dict(zip(("dim", "descending"), rest, strict=False)), **keywords}
@@ -173,12 +225,16 @@ def _sort(step: Step, x: Interval, *rest: Any, **keywords: Any) -> list[Interval
 @choice("topk")
 def _top(step: Step, x: Interval, k: int, dim: int = -1, largest: bool = True, *_: Any) -> list[Interval]:
     ranked = _ranked(x, dim, largest)
+    if not x.value.ndim:
+        return ranked
     return [Interval(part.dtype, part.value.narrow(dim, 0, k), part.radii.narrow(dim, 0, k)) for part in ranked]
 
 
 def _ranked(x: Interval, dim: int, descending: bool, stable: bool | None = False) -> list[Interval]:
     """Returns the sorted values and their indices. Only a stable sort says which of two equal elements is first."""
     value, order = x.value.sort(dim=dim, descending=descending, stable=True)
+    if not x.value.ndim:
+        return [x, Interval(torch.int64, order)]
     ends = x.ends()
     radius = furthest(value, [end.sort(dim, descending).values for end in ends])
     low, high = (end.gather(dim, order).movedim(dim, -1) for end in ends)

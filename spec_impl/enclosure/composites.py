@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import inf
+from inspect import unwrap
+from math import inf, nan, prod
+from operator import getitem
 from typing import Any
 
 import torch
@@ -21,11 +23,6 @@ def _mean(x: Tensor, dim: Any = None, keepdim: bool = False, dtype: torch.dtype 
 def _std_mean(x: Tensor, *arguments: Any, **keywords: Any) -> tuple[Tensor, Tensor]:
     variance, mean = torch.ops.aten.var_mean.correction(_wide(x), *arguments, **keywords)
     return variance.sqrt().to(x.dtype), mean.to(x.dtype)
-
-
-def _softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
-    products = _wide(dout * result)
-    return (products - result * products.sum(dim, keepdim=True)).to(dtype)
 
 
 def _log_softmax_gradient(dout: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
@@ -64,22 +61,113 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     return x if bias is None else x + bias.reshape(shape)
 
 
-def _pooled_gradient(dout: Tensor, x: Tensor, indices: Tensor) -> Tensor:
-    return torch.zeros_like(x).flatten(-2).scatter_add(-1, indices.flatten(-2), dout.flatten(-2)).reshape(x.shape)
+def _adaptive_max_pool(x: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+    rank, places, is_inside = len(sizes), torch.tensor(0), torch.tensor(True)
+    for axis, (length, count) in enumerate(zip(x.shape[-rank:], sizes, strict=True)):
+        shape = [1] * 2 * rank
+        shape[axis], shape[rank + axis] = count, -1
+        numbers = torch.arange(count)[:, None]
+        own = numbers * length // count + torch.arange(length // count + 2)
+        is_inside = is_inside & (own * count < (numbers + 1) * length).reshape(shape)
+        places = places * length + own.clamp(max=length - 1).reshape(shape)
+    places = places.flatten(-rank)
+    values, chosen = x.flatten(-rank)[..., places].where(is_inside.flatten(-rank), -inf).max(-1)
+    return values, places.expand(*chosen.shape, -1).gather(-1, chosen[..., None])[..., 0]
+
+
+def _ranked(x: Tensor, rank: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, ...]:
+    """Returns the element that has this rank, from 1, and its index."""
+    if not x.ndim:
+        return tuple(x.sort())
+    return tuple(part.narrow(dim, rank - 1, 1).squeeze(() if keepdim else dim).clone() for part in x.sort(dim))
+
+
+def _median(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    if dim is None:
+        return _median(x.flatten(), 0)[0] if x.numel() else x.new_full((), nan)
+    values, indices = _ranked(x, (x.shape[dim] + 1) // 2 if x.ndim else 1, dim, keepdim)
+    if not x.is_floating_point():
+        return values, indices
+    has_nan, first_nan = x.isnan().max(dim, keepdim)
+    return values.masked_fill(has_nan, nan), first_nan.where(has_nan, indices)
+
+
+def _distances(x: Tensor, y: Tensor, p: float, *_: Any) -> Any:
+    return torch.linalg.vector_norm(x[..., :, None, :] - y[..., None, :, :], p, -1)
+
+
+def _distances_of_pairs(x: Tensor, p: float = 2) -> Any:
+    first, second = torch.ones(len(x), len(x), dtype=torch.bool).triu(1).nonzero().unbind(1)
+    return torch.linalg.vector_norm(x[first] - x[second], p, -1)
+
+
+def _scatter_in_order(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)  # type: ignore[no-untyped-call]
+    (places,) = mask.flatten().nonzero().unbind(1)
+    return x.flatten().index_put((places,), source.flatten()[: len(places)]).reshape(x.shape)
+
+
+def _gradient_in_order(dout: Tensor, mask: Tensor, sizes: Sequence[int]) -> Tensor:
+    chosen = dout.masked_select(mask)
+    return torch.constant_pad_nd(chosen, [0, prod(sizes) - len(chosen)]).reshape(sizes)
+
+
+def _gradients(forward: Callable[..., Tensor], dout: Tensor, *operands: Tensor) -> tuple[Tensor, ...]:
+    """Returns what autograd derives from a step's parts. Inside a step it is off, and must be turned on again."""
+    keys, guard = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+    with guard(keys.AutogradFunctionality, False), guard(keys.ADInplaceOrView, False), torch.enable_grad():
+        leaves = [operand.detach().requires_grad_() for operand in operands]
+        return torch.autograd.grad(forward(*leaves), leaves, dout, materialize_grads=True)
+
+
+def _sampling_gradients(dout: Tensor, x: Tensor, grid: Tensor, *options: Any) -> tuple[Tensor, ...]:
+    from torch._decomp.decompositions import grid_sampler_2d
+
+    return _gradients(lambda *operands: unwrap(grid_sampler_2d)(*operands, *options[:-1]), dout, x, grid)
+
+
+def _shrinking_gradient(dout: Tensor, x: Tensor, limit: float) -> Tensor:
+    return dout.masked_fill(x.abs() <= limit, 0)
 
 
 COMPOSITES: dict[str, Callable[..., Any]] = {
     "mean": _mean,
     "std_mean": _std_mean,
     "std": lambda *arguments, **keywords: _std_mean(*arguments, **keywords)[0],
-    "_softmax_backward_data": _softmax_gradient,
     "_log_softmax_backward_data": _log_softmax_gradient,
     "native_batch_norm": _batch_norm,
     "native_group_norm": _group_norm,
-    "adaptive_max_pool2d_backward": _pooled_gradient,
+    "adaptive_max_pool2d": _adaptive_max_pool,
+    "adaptive_max_pool3d": _adaptive_max_pool,
+    "grid_sampler_2d_backward": _sampling_gradients,
+    "kthvalue": _ranked,
+    "median": _median,
+    "_cdist_forward": _distances,
+    "_cdist_backward": lambda dout, x, y, p, _: _gradients(partial(_distances, y=y, p=p), dout, x)[0],
+    "_pdist_forward": _distances_of_pairs,
+    "_pdist_backward": lambda dout, x, p, _: _gradients(partial(_distances_of_pairs, p=p), dout, x)[0],
+    "masked_select": lambda x, mask: getitem(*map(torch.flatten, torch.broadcast_tensors(x, mask))),  # type: ignore[no-untyped-call]
+    "masked_scatter": _scatter_in_order,
+    "masked_scatter_backward": _gradient_in_order,
+    "fmax": lambda x, y: torch.maximum(y.where(x.isnan(), x), x.where(y.isnan(), y)),
+    "fmin": lambda x, y: torch.minimum(y.where(x.isnan(), x), x.where(y.isnan(), y)),
+    "hardshrink_backward": _shrinking_gradient,
+    "softshrink_backward": _shrinking_gradient,
+    "addbmm": lambda x, a, b, **factors: x.addmm(a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors),
+    "equal": lambda x, y: x.shape == y.shape and bool((x == y).all()),
     "floor_divide": lambda x, y: torch.div(x, y, rounding_mode="floor"),
     "remainder": lambda x, y: x - y * torch.div(x, y, rounding_mode="floor"),
     "fmod": lambda x, y: x - y * torch.div(x, y, rounding_mode="trunc"),
+}
+# torch's kernels for these round each part to the dtype, though their decompositions are in float32.
+IN_THE_DTYPE = {
+    "addr",
+    "binary_cross_entropy_backward",
+    "grid_sampler_2d",
+    "huber_loss",
+    "linalg_cross",
+    "logit",
+    "soft_margin_loss",
 }
 
 
@@ -118,6 +206,21 @@ def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     return (tensor[..., None] == torch.arange(num_classes if num_classes >= 0 else int(tensor.max()) + 1)).long()
 
 
+def _bags(input: Tensor, weight: Tensor, offsets: Tensor | None = None, *rest: Any, **options: Any) -> Any:
+    """`embedding_bag`, as a lookup and a reduction. `torch.nn.functional` passes every option by name."""
+    if rest or "mode" not in options or options["max_norm"] or options["scale_grad_by_freq"]:
+        return NotImplemented
+    indices, factors = input.flatten(), options["per_sample_weights"]
+    starts = torch.arange(len(input)) * input.shape[1] if offsets is None else offsets.long()
+    count = len(starts) - bool(options["include_last_offset"] and offsets is not None)
+    bags = torch.searchsorted(starts[:count], torch.arange(len(indices)), right=True) - 1
+    if options["padding_idx"] is not None:
+        bags = bags.masked_fill(indices == options["padding_idx"] % len(weight), count)  # a bag that is dropped
+    rows = weight[indices] if factors is None else weight[indices] * factors.reshape(-1, 1)
+    kind, empty = options["mode"].replace("max", "amax"), weight.new_zeros(count + 1, weight.shape[1])
+    return empty.scatter_reduce(0, bags[:, None].expand_as(rows), rows, kind, include_self=False)[:count]
+
+
 def _attention(
     query: Tensor,
     key: Tensor,
@@ -136,7 +239,7 @@ def _attention(
         scores = scores.where(torch.ones(scores.shape[-2:], dtype=torch.bool).tril(), -inf)
     if attn_mask is not None:
         scores = scores.where(attn_mask, -inf) if attn_mask.dtype == torch.bool else scores + attn_mask
-    return torch.dropout(scores.softmax(-1).to(value.dtype), dropout_p, True) @ value
+    return torch.dropout(_wide(scores).softmax(-1).to(value.dtype), dropout_p, True) @ value
 
 
 def _multi_head(*arguments: Any, need_weights: bool = True, **keywords: Any) -> tuple[Tensor, Tensor | None]:
@@ -172,10 +275,11 @@ def _max_pool(
     return windows.flatten(-rank).max(-1).values
 
 
-# These replace a call before autograd sees it, so their gradients are derived from them too.
+# These replace a call before autograd sees it, so their gradients are derived from them too. One may decline.
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "cumprod": _running_product,
     "one_hot": _one_hot,
+    "embedding_bag": _bags,
     "glu": lambda input, dim=-1: input.chunk(2, dim)[0] * input.chunk(2, dim)[1].sigmoid(),
     "scaled_dot_product_attention": _attention,
     "multi_head_attention_forward": _multi_head,

@@ -6,7 +6,18 @@ from typing import Any
 
 import torch
 
-from spec_impl.enclosure.intervals import Interval, Step, cast, limits, rounded, rule, spread
+from spec_impl.enclosure.intervals import (
+    Interval,
+    Step,
+    UnknownStepError,
+    cast,
+    either,
+    is_finite,
+    limits,
+    rounded,
+    rule,
+    spread,
+)
 
 Operand = Interval | float
 
@@ -19,18 +30,18 @@ ULPS = {
         3: "exp exp2 expm1 log log2 log10",
         4: "sin cos sinh cosh asin acos asinh acosh sigmoid",
         5: "tan tanh atan atanh",
-        16: "erf erfc pow",
+        16: "erf erfc erfinv pow",
     }.items()
     for name in names.split()
 }
+TO_WHOLE = {"floor", "ceil", "trunc", "round", "sign", "sgn"}
 
 
 def add(x: Interval, y: Interval, subtracts: bool = False) -> Interval:
     radius = x.radius if y.radius is None else y.radius if x.radius is None else x.radius + y.radius
-    if subtracts:
-        return rounded(Interval(x.dtype, x.value - y.value, radius), [x, y])
-    floor = x.floor + y.floor if min(x.floor, y.floor) >= 0 else -inf
-    return rounded(Interval(x.dtype, x.value + y.value, radius, floor), [x, y])
+    value = x.value - y.value if subtracts else x.value + y.value
+    floor = x.floor + y.floor if min(x.floor, y.floor) >= 0 and not subtracts else -inf
+    return rounded(Interval(x.dtype, value, radius, floor, x.is_whole and y.is_whole), [x, y])
 
 
 def multiply(x: Interval, y: Interval, keeps_zeros: bool = True) -> Interval:
@@ -40,7 +51,8 @@ def multiply(x: Interval, y: Interval, keeps_zeros: bool = True) -> Interval:
     if x.radius is not None:
         radius = x.radius * y.sizes() if radius is None else radius.addcmul_(x.radius, y.sizes())
     floor = x.floor * y.floor if min(x.floor, y.floor) >= 0 else 0 if x is y else -inf
-    return rounded(Interval(x.dtype, x.value * y.value, radius, floor), [x, y], keeps_zeros=keeps_zeros)
+    product = Interval(x.dtype, x.value * y.value, radius, floor, x.is_whole and y.is_whole)
+    return rounded(product, [x, y], keeps_zeros=keeps_zeros)
 
 
 def divide(x: Interval, y: Interval) -> Interval:
@@ -64,7 +76,7 @@ def _add(step: Step, x: Operand, y: Operand, alpha: float = 1) -> Interval:
 @rule("mul")
 def _multiply(step: Step, x: Operand, y: Operand) -> Interval:
     # Another formula for the same gradient may underflow where this one has an exact 0.
-    return multiply(cast(x, step.dtype), cast(y, step.dtype), keeps_zeros=not step.is_backward)
+    return multiply(cast(x, step.dtype), cast(y, step.dtype), keeps_zeros=not step.stored)
 
 
 @rule("div")
@@ -80,12 +92,12 @@ def _reciprocal(step: Step, x: Interval) -> Interval:
 
 @rule("neg")
 def _negative(step: Step, x: Interval) -> Interval:
-    return Interval(step.dtype, -x.value, x.radius)
+    return Interval(step.dtype, -x.value, x.radius, is_whole=x.is_whole)
 
 
 @rule("abs")
 def _absolute(step: Step, x: Interval) -> Interval:
-    return Interval(step.dtype, x.value.abs(), x.radius, 0)
+    return Interval(step.dtype, x.value.abs(), x.radius, 0, x.is_whole)
 
 
 @rule("pow")
@@ -125,8 +137,25 @@ def _approximated(name: str, result: Interval, operand: Interval) -> Interval:
     result = rounded(result, [operand], ULPS[name] + own_ulps)
     if name in ("exp", "exp2", "sigmoid", "pow") and result.radius is not None:  # these may clamp their arguments
         underflow = 2 * limits(torch.promote_types(result.dtype, torch.float32)).underflow
-        result.radius.add_(operand.value.isfinite().double(), alpha=underflow)
+        result.radius.add_(1 if is_finite(operand.value) else operand.value.isfinite(), alpha=underflow)
     return result
+
+
+@rule("hypot")
+def _hypotenuse(step: Step, x: Interval, y: Interval) -> Interval:
+    x, y = cast(x, step.dtype), cast(y, step.dtype)
+    return rounded(Interval(step.dtype, x.value.hypot(y.value), x.radii.hypot(y.radii), 0), [x, y], ulps=4)
+
+
+@rule("atan2")
+def _angle(step: Step, y: Interval, x: Interval) -> Interval:
+    """The angle may jump by a full turn at the origin, and on the negative x axis."""
+    x, y = cast(x, step.dtype), cast(y, step.dtype)
+    moved = x.radii.hypot(y.radii)
+    turned = (moved / x.value.hypot(y.value)).asin().nan_to_num(nan=2 * pi)
+    turned.masked_fill_((x.value < 0) & (either(y.radii, y.value.abs()) > 0), 2 * pi)
+    radius = turned.masked_fill_(moved == 0, 0).masked_fill_(moved == inf, inf)
+    return rounded(Interval(step.dtype, y.value.atan2(x.value), radius), ulps=8)
 
 
 @rule("floor ceil trunc round sign sgn relu maximum minimum clamp clamp_min clamp_max")
@@ -143,7 +172,9 @@ def _unrounded(step: Step, *arguments: Operand | None, **keywords: Any) -> Inter
     if step.name in ("maximum", "clamp_min") or (step.name == "clamp" and len(arguments) == 2):
         floor = max(operand.floor for operand in operands)
     result = Interval(step.dtype, *spread(function, *operands), floor)
-    return rounded(result, operands, ulps=2) if keywords.get("decimals") else result
+    if keywords.get("decimals"):
+        return rounded(result, operands, ulps=2)
+    return replace(result, is_whole=step.name in TO_WHOLE or all(operand.is_whole for operand in operands))
 
 
 @rule("_to_copy clone", for_integers=True)
@@ -166,7 +197,8 @@ def _scalar(step: Step, number: float, **_: Any) -> Interval:
     return cast(number, step.dtype)
 
 
-@rule("zero zeros zeros_like new_zeros empty empty_like empty_strided new_empty new_empty_strided", for_integers=True)
+@rule("zero zeros _efficientzerotensor zeros_like new_zeros", for_integers=True)
+@rule("empty empty_like empty_strided new_empty new_empty_strided", for_integers=True)
 def _zeros(step: Step, *_: Any, **keywords: Any) -> Interval:
     return cast(0, step.dtype)
 
@@ -177,9 +209,13 @@ def _ones(step: Step, *_: Any, **keywords: Any) -> Interval:
 
 
 @rule("arange linspace eye")
-def _range(step: Step, *arguments: Any, **_: Any) -> Interval:
+def _range(step: Step, *arguments: Any, **keywords: Any) -> Interval:
+    if any(isinstance(argument, Interval) for argument in arguments):
+        raise UnknownStepError(f"aten.{step.name} has no rule for ends that are tensors", "pass numbers")
     value = step.function(*arguments, dtype=torch.float64)
     if torch.equal(value, value.round()):
         return cast(Interval(torch.int64, value.long()), step.dtype)
-    error = 2 * limits(step.dtype).wide_ulp * value.abs().max()  # start + i·step may cancel
+    unit, wide_ulp, _, _ = limits(step.dtype)
+    # start + i·step may cancel, and `linspace` rounds its ends and its step to the dtype.
+    error = 2 * (max(2 * unit, wide_ulp) if step.name == "linspace" else wide_ulp) * value.abs().max()
     return rounded(Interval(step.dtype, value, error.expand(value.shape)))

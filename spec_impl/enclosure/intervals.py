@@ -35,7 +35,9 @@ class Interval:
     value: Tensor  # float64, or the integers or bools themselves
     radius: Tensor | None = None  # None if every element is exact
     floor: float = -inf  # no element is less, whatever its radius: a sum of squares has a root
+    is_whole: bool = False  # whether each element is a whole number, so that a small one is never rounded
     chosen_from: Tensor | None = None  # the values of which these are the greatest or the least
+    factors: tuple["Interval", "Interval"] | None = None  # the matrices of which this gradient is the product
 
     @property
     def radii(self) -> Tensor:
@@ -55,7 +57,8 @@ class Interval:
             return self.value, self.value
         value = self.value.double()
         reach = value.abs().add_(self.radius).mul_(2.0**-52).clamp_(max=self.radius).add_(self.radius)
-        return (value - reach).clamp_(min=self.floor), value + reach
+        low = value - reach
+        return low if self.floor == -inf else low.clamp_(min=self.floor), reach.add_(value)
 
 
 class Step(NamedTuple):
@@ -65,7 +68,7 @@ class Step(NamedTuple):
     function: Callable[..., Any]
     dtype: dtype  # of its first result
     shape: torch.Size
-    is_backward: bool
+    stored: float  # the unit roundoff of the outputs, which the backward pass may read. It is 0 until then.
 
 
 # A rule takes the step and its arguments, with an interval for each tensor. It returns an interval for each result.
@@ -109,9 +112,9 @@ def given(tensor: Tensor) -> Interval:
     normal = 0.0 if tensor.dtype == torch.float16 else limits(tensor.dtype).underflow
     if not tensor.numel() or sizes.amin().item() >= normal:
         return Interval(tensor.dtype, value)
-    is_inexact = ~((sizes >= normal) | (sizes == 0))
-    if not is_inexact.any():
+    if sizes.sign().mul_(normal).sub_(sizes).amax().item() <= 0:  # the small ones are zeros
         return Interval(tensor.dtype, value)
+    is_inexact = ~((sizes >= normal) | (sizes == 0))
     return Interval(tensor.dtype, value, (is_inexact.double() * normal).masked_fill_(value.isnan(), inf))
 
 
@@ -123,7 +126,7 @@ def constant(number: float, to: dtype) -> Interval:
     errors = [abs(value.to(narrow).item() - number) for narrow in (to, to if to.itemsize > 4 else torch.float32)]
     error = max(filter(isfinite, errors), default=0.0) if number == number else inf
     radius = torch.tensor(error, dtype=torch.float64) if error else None
-    return Interval(to, value, radius, number - error if number >= 0 else -inf)
+    return Interval(to, value, radius, number - error if number >= 0 else -inf, float(number).is_integer())
 
 
 def cast(x: Interval | float, to: dtype) -> Interval:
@@ -134,13 +137,13 @@ def cast(x: Interval | float, to: dtype) -> Interval:
     if to == torch.bool:
         return Interval(to, x.value != 0, None if x.radius is None else either(x.radius, x.value.abs()))
     if not to.is_floating_point:
-        radius = spread(torch.trunc, x)[1] if x.dtype.is_floating_point else x.radius
+        radius = spread(torch.trunc, x)[1] if x.dtype.is_floating_point and not x.is_whole else x.radius
         return Interval(to, x.value.to(to), radius)
-    exact = replace(x, dtype=to, value=x.value.double())
+    exact = replace(x, dtype=to, value=x.value.double(), is_whole=x.is_whole or not x.dtype.is_floating_point)
     if x.dtype == torch.bool or (x.dtype.is_floating_point and x.dtype.itemsize < to.itemsize):
         return exact
     result = rounded(exact, [exact])
-    if x.radius is None or not x.dtype.is_floating_point:
+    if result is not exact and (x.radius is None or exact.is_whole):
         is_kept = exact.value.to(to).double() == exact.value
         if x.radius is not None:
             is_kept &= x.radius == 0
@@ -167,6 +170,8 @@ def rounded(x: Interval, operands: Sequence[Interval] = (), ulps: float = 0, kee
     unit += ulps * wide_ulp
     sizes = x.sizes()
     least, greatest = (end.item() for end in torch.aminmax(sizes))
+    if x.is_whole and greatest * unit <= 1:
+        return x
     is_lost = None if greatest * (1 + ulps * wide_ulp) <= largest else ~(sizes * (1 + ulps * wide_ulp) <= largest)
     if not least >= underflow and keeps_zeros and x.dtype != torch.float64:
         # An exact zero stays exact, except in float64, where the value may itself have underflowed.
@@ -179,7 +184,7 @@ def rounded(x: Interval, operands: Sequence[Interval] = (), ulps: float = 0, kee
         if operands:
             radius.masked_fill_(_is_exact_infinity(x, operands), 0)
     floor = max(x.floor * (1 - unit) - underflow, 0) if x.floor >= 0 else -inf
-    return Interval(x.dtype, x.value, radius, floor)
+    return Interval(x.dtype, x.value, radius, floor, x.is_whole)
 
 
 def _is_exact_infinity(x: Interval, operands: Sequence[Interval]) -> Tensor:
@@ -201,12 +206,20 @@ def spread(function: Callable[..., Tensor], *operands: Interval, turns: bool = F
         points[0].append(torch.zeros_like(operands[0].value).clamp_(*points[0]))
     radius = furthest(value, [function(*corner) for corner in product(*points)])
     for operand in operands:
-        if operand.radius is not None:  # an operand that may be anything may be NaN
+        if operand.radius is not None and not is_finite(operand.radius):  # an operand that may be anything may be NaN
             radius.masked_fill_(operand.radius == inf, inf)
     return value, radius
 
 
 def furthest(value: Tensor, others: Sequence[Tensor]) -> Tensor:
     """Returns the greatest distance from `value` to any of the others."""
-    distances = [(other.double() - value).abs_().masked_fill_(other == value, 0) for other in others]
+    distances = [(other.double() - value.double()).abs_() for other in others]
+    if is_finite(greatest := reduce(torch.maximum, distances)):
+        return greatest
+    distances = [distance.masked_fill_(other == value, 0) for distance, other in zip(distances, others, strict=True)]
     return reduce(torch.maximum, distances).nan_to_num_(nan=inf, posinf=inf)
+
+
+def is_finite(sizes: Tensor) -> bool:
+    """Whether all are finite. One sum is several times quicker than the comparisons and masks that it saves."""
+    return isfinite(sizes.sum().item())

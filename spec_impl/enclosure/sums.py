@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from math import inf, prod
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from spec_impl.enclosure.choices import each, with_unsure_places
+from spec_impl.enclosure.choices import each, with_unsure_places, with_unsure_writes
 from spec_impl.enclosure.elementwise import add, divide, multiply
-from spec_impl.enclosure.intervals import Interval, Step, cast, limits, rounded, rule
+from spec_impl.enclosure.intervals import Interval, Step, UnknownStepError, cast, furthest, limits, rounded, rule
 
 # RFC 30 forbids a narrow accumulator. To explain a fault, the bounds can be found as if there were one.
 SUMS_IN: ContextVar[torch.dtype | None] = ContextVar("SUMS_IN", default=None)
@@ -89,7 +90,28 @@ def _counts(terms: Tensor, dim: int) -> Tensor:
 def _add_at(step: Step, x: Interval, dim: int, index: Interval, source: Interval, alpha: float = 1) -> Interval:
     source = source if alpha == 1 else multiply(source, cast(alpha, step.dtype))
     result = linear(lambda start, terms: step.function(start, dim, index.value, terms), [x, source])
-    return with_unsure_places(result, [index], dim if step.name == "scatter_add" else None)
+    if step.name == "scatter_add":
+        return with_unsure_places(result, [index], dim)
+    return with_unsure_writes(result, [*[None] * (dim % max(x.value.ndim, 1)), index])
+
+
+@rule("scatter_reduce")
+def _reduce_at(
+    step: Step, x: Interval, dim: int, index: Interval, source: Interval, kind: str, include_self: bool = True
+) -> Interval:
+    def combine(start: Tensor, terms: Tensor, kind: str = kind) -> Tensor:
+        return start.scatter_reduce(dim, index.value, terms, kind, include_self=include_self)
+
+    if kind == "prod":
+        raise UnknownStepError("aten.scatter_reduce has no rule for a product")
+    if kind in ("sum", "mean"):
+        count = combine(torch.ones_like(x.value), torch.ones_like(source.value), "sum")
+        result = linear(partial(combine, kind="sum"), [x, source], count)
+        result = result if kind == "sum" else divide(result, cast(Interval(torch.int64, count.long()), step.dtype))
+    else:
+        value = combine(x.value, source.value)
+        result = Interval(step.dtype, value, furthest(value, list(map(combine, x.ends(), source.ends()))))
+    return with_unsure_places(result, [index], dim)
 
 
 @rule("index_put _index_put_impl", for_integers=True)
@@ -100,8 +122,8 @@ def _put(step: Step, x: Interval, indices: Any, source: Interval, accumulate: bo
         return torch.ops.aten.index_put(start, places, terms, accumulate)
 
     if accumulate and step.dtype.is_floating_point:
-        return with_unsure_places(linear(put, [x, source]), indices)
-    return with_unsure_places(Interval(step.dtype, put(x.value, source.value), put(x.radii, source.radii)), indices)
+        return with_unsure_writes(linear(put, [x, source]), indices)
+    return with_unsure_writes(Interval(step.dtype, put(x.value, source.value), put(x.radii, source.radii)), indices)
 
 
 @rule("embedding_dense_backward")
@@ -121,7 +143,9 @@ def _average_windows(step: Step, x: Interval, window: Sequence[int], *options: A
 @rule(
     "avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward "
     "unfold_backward col2im reflection_pad1d_backward reflection_pad2d_backward replication_pad1d_backward "
-    "replication_pad2d_backward upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward"
+    "replication_pad2d_backward upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward "
+    "reflection_pad3d_backward replication_pad3d_backward _upsample_nearest_exact1d_backward "
+    "_upsample_nearest_exact2d_backward _upsample_nearest_exact3d_backward"
 )
 def _add_overlaps(step: Step, dout: Interval, *rest: Any) -> Interval:
     """Where windows overlap, their few gradients may be added in the dtype itself, as torch adds them."""
@@ -135,6 +159,60 @@ def _add_overlaps(step: Step, dout: Interval, *rest: Any) -> Interval:
         count = step.function(torch.ones_like(dout.value), *options)
     unit, wide_ulp, _, _ = limits(step.dtype)
     return linear(lambda terms: step.function(terms, *options), [dout], count * max(unit / wide_ulp, 1))
+
+
+@rule(
+    "max_pool2d_with_indices_backward max_pool3d_with_indices_backward "
+    "adaptive_max_pool2d_backward adaptive_max_pool3d_backward"
+)
+def _add_at_maxima(step: Step, dout: Interval, x: Interval, *rest: Any) -> Interval:
+    """These windows may overlap too."""
+    first = -3 if "3d" in step.name else -2
+    dout, index = (item.reshaped(item.value.flatten(first).shape) for item in (dout, rest[-1]))
+
+    def add_up(terms: Tensor) -> Tensor:
+        return torch.zeros_like(x.value).flatten(first).scatter_add(-1, index.value, terms)
+
+    unit, wide_ulp, _, _ = limits(step.dtype)
+    count = add_up(torch.ones_like(dout.value)).sub_(1).clamp_(min=0).mul_(max(unit / wide_ulp, 1))
+    return with_unsure_places(linear(add_up, [dout], count), [index], -1).reshaped(step.shape)
+
+
+@rule(
+    "upsample_linear1d upsample_bilinear2d upsample_trilinear3d "
+    "upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward"
+)
+def _interpolate(step: Step, x: Interval, *options: Any) -> Interval:
+    """Each weight comes from a rounded coordinate, and may be rounded to the dtype. So it may move to a neighbour."""
+    unit, wide_ulp, _, _ = limits(step.dtype)
+    rank, sizes = x.value.ndim - 2, x.sizes()
+
+    def function(terms: Tensor) -> Any:
+        return step.function(terms, *options)
+
+    def around(items: Tensor) -> Tensor:
+        windows = torch.constant_pad_nd(items, [1, 1] * rank)
+        for axis in range(2, 2 + rank):
+            windows = windows.unfold(axis, 3, 1)
+        return windows.flatten(-rank)
+
+    if "backward" in step.name:  # whose terms may be added in the dtype, as those of overlapping windows are
+        count = prod(2 * -(-after // before) + 2 for after, before in zip(sizes.shape[2:], step.shape[2:], strict=True))
+        result, nearby = linear(function, [x], count * max(unit / wide_ulp, 1)), around(function(sizes)).sum(-1)
+    else:
+        result, nearby = linear(function, [x], 2**rank), function(around(sizes).amax(-1))
+    error = rank * (unit + 2 * wide_ulp * max(*sizes.shape[2:], *step.shape[2:]))
+    return replace(result, radius=(result.radii + nearby * error).nan_to_num_(inf, inf))
+
+
+@rule("logcumsumexp")
+def _running_logsumexp(step: Step, x: Interval, dim: int) -> Interval:
+    """Each term is added by a `logaddexp`, which rounds at the size of the result so far. Later terms dilute that."""
+    value = x.value.logcumsumexp(dim)
+    roundings = (value.abs().nan_to_num_(posinf=0) + 4).log_().add_(value).logcumsumexp(dim).sub_(value).exp_()
+    radius = furthest(value, [end.logcumsumexp(dim) for end in x.ends()])
+    radius += roundings.nan_to_num_(nan=0).mul_(limits(step.dtype).wide_ulp)
+    return rounded(Interval(step.dtype, value, radius), [Interval(step.dtype, value)])
 
 
 @rule("prod cumprod")
@@ -177,7 +255,7 @@ def _is_term(x: Interval) -> Tensor:
 
 @rule("mm bmm mv dot")
 def _matrix_product(step: Step, x: Interval, y: Interval) -> Interval:
-    return bilinear(torch.matmul, x, y)
+    return replace(bilinear(torch.matmul, x, y), factors=(x, y) if step.stored and y.value.ndim > 1 else None)
 
 
 @rule("addmm baddbmm addmv")
@@ -249,6 +327,28 @@ def _softmax(step: Step, x: Interval, dim: Any, *_: Any) -> Interval:
     if step.dtype == torch.float64:  # `rounded` takes every float64 zero for an underflow
         result.radii.masked_fill_((x.value == -inf) & (radius == 0), 0)
     return result
+
+
+@rule("_softmax_backward_data")
+def _softmax_gradient(step: Step, dout: Interval, result: Interval, dim: int, _: object) -> Interval:
+    """result·(dout − Σ dout·result). The products may be rounded to the dtype, and their sum is wide."""
+    wide = torch.promote_types(dout.dtype, torch.float32)
+    products = cast(multiply(dout, result, keeps_zeros=False), wide)
+    total = linear(
+        lambda terms: terms.sum(dim, keepdim=True), [products], (*dout.value.shape, 1)[dim % max(dout.value.ndim, 1)]
+    )
+    if dout.factors and dout.value.is_contiguous() and total.value.shape[-1:] == (1,):
+        total = replace(total, radius=total.radii + _error_of_stored_attention(step, *dout.factors, result.value))
+    return cast(add(products, multiply(cast(result, wide), total, keeps_zeros=False), subtracts=True), step.dtype)
+
+
+def _error_of_stored_attention(step: Step, upstream: Interval, values: Interval, weights: Tensor) -> Tensor | float:
+    """Where out = weights·values, that sum equals Σ upstream·out. Fused attention finds it so, from the stored out."""
+    shape = torch.Size([*upstream.value.shape[:-1], values.value.shape[-1]])
+    if (shape.numel(), shape[-1:]) != (weights.numel(), weights.shape[-1:]):
+        return 0
+    sizes = (weights.reshape(shape) @ values.value.mT).mul_(upstream.value).abs_().sum(-1)
+    return sizes.reshape(*weights.shape[:-1], 1) * max(step.stored, limits(upstream.dtype).unit)
 
 
 def _beside_the_greatest(logs: Tensor, shifts: Tensor, common: Tensor, dim: int) -> Tensor:

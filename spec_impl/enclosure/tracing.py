@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import zip_longest
+from inspect import unwrap
+from itertools import chain, zip_longest
 from math import prod
 from types import FrameType
 from typing import Any
@@ -19,23 +20,35 @@ from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
 from spec_impl.enclosure import elementwise, sums  # noqa: F401  # importing them registers their rules
-from spec_impl.enclosure.choices import each, integer_radius
-from spec_impl.enclosure.composites import COMPOSITES, REPLACEMENTS
-from spec_impl.enclosure.intervals import FOR_INTEGERS, RULES, Interval, Step, TooLargeError, UnknownStepError, given
+from spec_impl.enclosure.choices import MAY_BE_ABSENT, each, integer_radius
+from spec_impl.enclosure.composites import COMPOSITES, IN_THE_DTYPE, REPLACEMENTS
+from spec_impl.enclosure.intervals import (
+    FOR_INTEGERS,
+    RULES,
+    Interval,
+    Step,
+    TooLargeError,
+    UnknownStepError,
+    cast,
+    given,
+    limits,
+)
 from spec_impl.enclosure.running import OnCpu, Run
 
 MOST_ELEMENTS = 2**23
 ENTRANCES = {f"{__package__}.whole", f"{__package__}.constants"}
+WITH_MASKS = {"index", "index_put", "_index_put_impl"}
 LOGIC = {"logical_and", "logical_or", "logical_xor", "logical_not"}
 
 
 class Steps(Run):  # type: ignore[no-untyped-call]
     """Follows the ATen operators of a formula, and of its backward pass."""
 
-    def __init__(self, most_elements: int = MOST_ELEMENTS) -> None:
+    def __init__(self, most_elements: int = MOST_ELEMENTS, doubtful: bool | None = None) -> None:
         super().__init__()
-        self._most_elements = most_elements
-        self.is_backward = False
+        self._most_elements, self._doubtful = most_elements, doubtful
+        self.has_doubtful_places = False
+        self._stored = 0.0
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
         self._decomposing: list[Any] = []
@@ -58,12 +71,14 @@ class Steps(Run):  # type: ignore[no-untyped-call]
 
     def read(self, tensor: Tensor) -> Interval:
         whole = self._whole(tensor)
+        if tensor.is_floating_point() and _is_placed(whole.value, tensor) and _is_placed(whole.radius, tensor):
+            return whole
         value = _placed(whole.value, tensor) if tensor.is_floating_point() else tensor
         return replace(whole, value=value, radius=None if whole.radius is None else _placed(whole.radius, tensor))
 
     def start_backward(self, outputs: Sequence[Tensor]) -> None:
         """Lets the backward pass read each output in the place of a wider tensor from which it was cast."""
-        self.is_backward = True
+        self._stored = max((limits(item.dtype).unit for item in outputs if item.is_floating_point()), default=0)
         for output in outputs:
             stored = self._intervals.get(output.untyped_storage())
             for storage, interval in list(self._intervals.items()):
@@ -86,7 +101,7 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         old = self._whole(tensor) if is_part else new
 
         def merged(before: Tensor | None, after: Tensor) -> Tensor:
-            if not is_part and _layout(after) == _layout(tensor):
+            if not is_part and (_is_placed(after, tensor) or _layout(after) == _layout(tensor)):
                 return after
             size = [_capacity(tensor)]
             if is_part and before is not None:
@@ -102,8 +117,10 @@ class Steps(Run):  # type: ignore[no-untyped-call]
             value = torch.empty(0)
             tensor.data.copy_(new.value)
         radius = None if old.radius is None and new.radius is None else merged(old.radius, new.radii)
-        floor = min(old.floor, new.floor)
-        self._intervals[tensor.untyped_storage()] = Interval(tensor.dtype, value, radius, floor, new.chosen_from)
+        floor, is_whole = min(old.floor, new.floor), old.is_whole and new.is_whole
+        self._intervals[tensor.untyped_storage()] = Interval(
+            tensor.dtype, value, radius, floor, is_whole, new.chosen_from, None if is_part else new.factors
+        )
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -113,11 +130,20 @@ class Steps(Run):  # type: ignore[no-untyped-call]
                 return func.decompose(*args, **kwargs)
         if is_view:
             return super().__torch_dispatch__(func, types, args, kwargs)
+        if torch.Tag.nondeterministic_seeded in func.tags and not _is_turned_off(func, args, kwargs):
+            hint = "pass the random values in as an argument, or turn dropout off with `eval()` or p=0"
+            raise self.refusal(f"{func} is random", hint)
         tensors: list[Tensor] = []
         each([args, list(kwargs.values())], tensors.append, Tensor)
         self._refuse_what_cannot_be_followed(func, name, tensors)
         if name == "_local_scalar_dense":
             return self.as_python(args[0], "item").item()
+        if name == "nonzero" and not destinations:
+            return self._nonzero(args[0])
+        if name in WITH_MASKS and any(map(self._is_unsure_mask, args[1])):
+            places = [self._nonzero(item).unbind(1) if self._is_unsure_mask(item) else [item] for item in args[1]]
+            args = [args[0], list(chain(*places)), *args[2:]]
+            return self.__torch_dispatch__(func, types, args, kwargs)
         is_integer = name in LOGIC or not any(tensor.is_floating_point() for tensor in tensors)
         if name not in RULES and not is_integer:
             return self._decompose(func, args, kwargs)
@@ -132,7 +158,7 @@ class Steps(Run):  # type: ignore[no-untyped-call]
             self.has_guessed |= not is_exact
             return result
         self._refuse_what_cannot_be_followed(func, name, [first])
-        step = Step(name, function, first.dtype, first.shape, self.is_backward)
+        step = Step(name, function, first.dtype, first.shape, self._stored)
         arguments = each(args, lambda tensor: intervals[id(tensor)], Tensor)
         is_integer &= not first.is_floating_point()
         if is_integer and is_exact and name not in ("sort", "topk"):  # those two are unsure at a tie
@@ -141,13 +167,34 @@ class Steps(Run):  # type: ignore[no-untyped-call]
             radius = integer_radius(step, torch.Tag.pointwise in func.tags, arguments)
             found = [Interval(output.dtype, output, radius) for output in outputs]
         elif name in RULES:
-            found = RULES[name](step, *arguments, **{key: kwargs[key] for key in kwargs if key not in destinations})
+            try:
+                found = RULES[name](step, *arguments, **{key: kwargs[key] for key in kwargs if key not in destinations})
+            except UnknownStepError as error:
+                raise self.refusal(str(error), error.help) from None
         else:
             return self._decompose(func, args, kwargs)
         for output, interval in zip(outputs, found if isinstance(found, list) else [found], strict=True):
             if output is not None and interval is not None:
                 self._write(output, interval)
         return result
+
+    def _is_unsure_mask(self, index: Tensor | None) -> bool:
+        return index is not None and index.dtype == torch.bool and bool(self.read(index).radii.any())
+
+    def _nonzero(self, x: Tensor) -> Tensor:
+        """If rounding may change which elements are not 0, `self._doubtful` says whether to list those."""
+        mask = cast(self.read(x), torch.bool)
+        is_doubtful = mask.radii > 0
+        if is_doubtful.any():
+            self.has_doubtful_places = True
+            self.has_guessed |= self._doubtful is None
+        places = (
+            mask.value if self._doubtful is None else mask.value.masked_fill(is_doubtful, self._doubtful)
+        ).nonzero()
+        if self._doubtful and is_doubtful.any():
+            radius = is_doubtful[places.unbind(1)].double().mul_(MAY_BE_ABSENT)
+            self._write(places, Interval(places.dtype, places, radius.reshape(-1, 1).expand_as(places)))
+        return places
 
     def as_python(self, tensor: Tensor, step: str) -> Tensor:
         """Returns the values of a tensor that leaves torch, where no radius can follow it."""
@@ -159,13 +206,8 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         return interval.value
 
     def _refuse_what_cannot_be_followed(self, func: Any, name: str, tensors: Sequence[Tensor]) -> None:
-        if torch.Tag.nondeterministic_seeded in func.tags:
-            hint = "pass the random values in as an argument, or turn dropout off with `eval()` or p=0"
-            raise self.refusal(f"{func} is random", hint)
         if func is torch.ops.aten.view.dtype or any(tensor.is_complex() for tensor in tensors):
             raise self.refusal(f"{func} has no rule for complex numbers or for bits", "write it with real arithmetic")
-        if name == "scatter" and "reduce" in func._overloadname:
-            raise self.refusal(f"{func} has no rule for its error", "use `scatter_add`")
         count = max((tensor.numel() for tensor in tensors), default=0)
         # These two kinds can be far larger than their operands, and must be refused before they run.
         if torch.Tag.pointwise in func.tags:
@@ -190,7 +232,10 @@ class Steps(Run):  # type: ignore[no-untyped-call]
             if not func._schema.is_mutable and name not in COMPOSITES:
                 func(*args, **kwargs)  # for its exceptions
             with self:
-                return parts(*args, **kwargs)
+                found = parts(*args, **kwargs)
+            if found is NotImplemented:
+                raise self.refusal(f"{func} has no rule for these arguments")
+            return found
         finally:
             self._decomposing.pop()
 
@@ -212,6 +257,8 @@ class Calls(OnCpu):
                 return self._steps.as_python(args[0], "tolist").tolist()
         first_node = torch._C._autograd._get_sequence_nr()
         result = REPLACEMENTS.get(name, func)(*args, **kwargs)
+        if result is NotImplemented and name in REPLACEMENTS:
+            result = func(*args, **kwargs)
         self._steps.note_line(first_node)
         return result
 
@@ -251,7 +298,15 @@ def _decomposition(func: Any) -> Any:
 
     if func.namespace == "prims":
         return func.impl_aten
-    return decomposition_table.get(func)
+    parts = decomposition_table.get(func)
+    return unwrap(parts) if parts and _described(func)[0] in IN_THE_DTYPE else parts
+
+
+def _is_turned_off(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Whether this is a dropout that drops nothing."""
+    given = {item.name: item.default_value for item in func._schema.arguments}
+    given |= dict(zip(given, args, strict=False)) | kwargs
+    return "train" in given and (given["train"] is False or given.get("p") == 0)
 
 
 def _unshared(interval: Interval) -> Interval:
@@ -266,6 +321,16 @@ def _capacity(tensor: Tensor) -> int:
 def _layout(tensor: Tensor) -> tuple[object, ...]:
     strides = [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
     return tensor.shape, strides, tensor.storage_offset()
+
+
+def _is_placed(whole: Tensor | None, like: Tensor) -> bool:
+    if whole is None:
+        return True
+    return (
+        whole.shape == like.shape
+        and whole.stride() == like.stride()
+        and whole.storage_offset() == like.storage_offset()
+    )
 
 
 def _placed(whole: Tensor, like: Tensor) -> Tensor:

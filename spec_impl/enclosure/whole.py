@@ -95,14 +95,34 @@ class _Seed(torch.autograd.Function):
 
 def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int, sums_in: torch.dtype | None) -> list[Enclosure]:
     def enclosures(steps: Steps) -> list[Enclosure]:
-        return [_enclosure(steps, output) for output in run(steps)]
+        before = SUMS_IN.set(sums_in)
+        try:
+            with torch.no_grad():
+                return [_enclosure(steps, output) for output in run(steps)]
+        finally:
+            SUMS_IN.reset(before)
 
-    before = SUMS_IN.set(sums_in)
+    found = enclosures(steps := Steps(most_elements))
+    if not steps.has_doubtful_places:
+        return found
+    # A mask that selects elements is unsure, as in routing to experts. Try it at its fullest and at its emptiest.
     try:
-        with torch.no_grad():
-            return enclosures(Steps(most_elements))
-    finally:
-        SUMS_IN.reset(before)
+        most, fewest = (enclosures(Steps(most_elements, doubtful)) for doubtful in (True, False))
+    except (RuntimeError, IndexError, ValueError):  # the formula relies on how many there are
+        return found
+    return list(map(_agreed, found, most, fewest))
+
+
+def _agreed(unsure: Enclosure, most: Enclosure, fewest: Enclosure) -> Enclosure:
+    """Returns a bound only for the elements that the doubtful places do not change."""
+    if not unsure.value.shape == most.value.shape == fewest.value.shape:
+        return unsure
+    # The two differ in float64's own rounding, which is that much finer than the radius.
+    noise = min(2.0**-50 / torch.finfo(most.dtype).eps, 1) if most.dtype.is_floating_point else 0
+    is_changed = most.outside(fewest.value, noise)
+    return Enclosure(
+        unsure.dtype, unsure.value, torch.maximum(most.radius, fewest.radius).masked_fill(is_changed, torch.inf)
+    )
 
 
 def _enclosure(steps: Steps, output: Tensor) -> Enclosure:

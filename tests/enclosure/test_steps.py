@@ -16,7 +16,9 @@ from spec_impl.enclosure import (
     enclose,
     enclose_gradients,
     to_tensor,
+    tracing,
 )
+from spec_impl.enclosure.composites import COMPOSITES
 from spec_impl.enclosure.intervals import RULES
 
 ROWS, IMAGES, HEADS = (4, 6), (2, 4, 6, 6), (1, 2, 6, 4)
@@ -51,6 +53,23 @@ LAYERS = {
     "index_add": (lambda x, y: x.index_add(0, LABELS, y)[LABELS], [ROWS, ROWS]),
     "embedding": (lambda x: F.embedding(LABELS, x * 3), [ROWS]),
     "topk": (lambda x: (x * 3).topk(2).values, [ROWS]),
+    "group norm": (lambda x, *affine: F.group_norm(x * 3, 2, *affine), [IMAGES, (4,), (4,)]),
+    "variance": (lambda x: (x * 3 + 1).var(1), [ROWS]),
+    "adaptive maximum": (lambda x: F.adaptive_max_pool2d(x, (4, 5)), [IMAGES]),
+    "indexed maximum": (lambda x: F.max_pool3d(x, 3, 1, return_indices=True)[0], [IMAGES]),
+    "interpolation": (lambda x: F.interpolate(x, (12, 5), mode="bilinear"), [IMAGES]),
+    "median": (lambda x: (x * 3).median(1).values, [ROWS]),
+    "cummax": (lambda x: (x * 3).cummax(1).values, [ROWS]),
+    "logcumsumexp": (lambda x: (x * 3).logcumsumexp(1), [ROWS]),
+    "atan2": (lambda x, y: torch.atan2(x * 3, y * 3) + torch.hypot(x * 3, y), [ROWS, ROWS]),
+    "scattered mean": (lambda x, y: x.scatter_reduce(0, LABELS[:, None].expand(ROWS), y, "mean"), [ROWS, ROWS]),
+    "scattered maximum": (lambda x, y: x.scatter_reduce(0, LABELS[:, None].expand(ROWS), y, "amax"), [ROWS, ROWS]),
+    "masks": (lambda x, y: x.masked_scatter(y > 0, x.masked_select(y > 0) * y[y > 0]), [ROWS, ROWS]),
+    "bags": (lambda x: F.embedding_bag(LABELS, x * 3, torch.tensor([0, 3]), mode="sum"), [ROWS]),
+    "distances": (lambda x, y: torch.cdist(x.float(), y.float()) + F.pdist(x.float())[:4], [ROWS, ROWS]),
+    "sampling": (lambda x, at: F.grid_sample(x.float(), at.float() / 2, align_corners=False), [IMAGES, (2, 3, 3, 2)]),
+    "huber loss": (lambda x, y: F.huber_loss(x, y, reduction="none", delta=0.7), [ROWS, ROWS]),
+    "no dropout": (lambda x: F.dropout(torch.native_dropout(x * 3, 0.5, False)[0], 0), [ROWS]),
     "sort": (lambda x: F.pad((x * 3).sort(0).values, (1, 1), value=0.1), [ROWS]),
 }
 
@@ -86,6 +105,81 @@ def test_a_layer_holds_torchs_kernels_and_no_scaled_ones(name, dtype, fault):
         )
         assert is_inside(found, enclosure)
         assert not is_inside(found * fault, enclosure)
+
+
+NO_RULE = {
+    "rand randn randperm": "random",
+    "_fft_c2r _fft_r2c": "complex",
+    "_embedding_bag": "`embedding_bag` is replaced before it gets there",
+    "nonzero _local_scalar_dense": "the tracing follows these itself",
+}
+
+
+def test_each_core_operator_has_a_rule_a_decomposition_or_a_reason():
+    missing = set()
+    for name in torch._C._dispatch_get_all_op_names():
+        packet, _, overload = name.removeprefix("aten::").partition(".")
+        if (
+            name.startswith("aten::")
+            and torch.Tag.core in (op := getattr(getattr(torch.ops.aten, packet), overload or "default")).tags
+        ):
+            has_parts = packet in COMPOSITES or tracing._is_alias(op) or tracing._decomposition(op)
+            is_random = torch.Tag.nondeterministic_seeded in op.tags and packet != "native_dropout"
+            if is_random or not (tracing._described(op)[2] or packet in RULES or has_parts):
+                missing.add(packet)
+    assert missing == set(" ".join(NO_RULE).split())
+
+
+@pytest.mark.parametrize("is_fused", [True, False])
+def test_the_gradient_of_attention_may_read_the_stored_output(is_fused):
+    torch.manual_seed(0)
+    *qkv, dout = (torch.randn(1, 512, 2, 128).bfloat16() * scale for scale in (0.1, 0.1, 1, 1))
+    formula = F.scaled_dot_product_attention if is_fused else lambda q, k, v: (q @ k.mT * 128**-0.5).softmax(-1) @ v
+    (found,) = torch.autograd.grad(F.scaled_dot_product_attention(qkv[0].requires_grad_(), *qkv[1:]), qkv[0], dout)
+    (enclosure,) = enclose_gradients(formula, qkv, {}, [0], dout)
+    assert is_inside(found, enclosure)
+    assert not is_inside(found * 1.25, enclosure)
+
+
+def test_batch_norm_may_scale_before_it_subtracts():
+    def normalise(x):
+        return F.batch_norm(x, torch.tensor([100.0]), torch.tensor([3.0]))
+
+    x = torch.linspace(99.9, 100.1, 50)[:, None]
+    assert is_inside(normalise(x), only(normalise, x))
+
+
+def test_a_near_tie_in_routing_loses_only_its_own_token():
+    def experts(x):
+        out, chosen = torch.zeros_like(x), (x * 3).topk(1).indices
+        for expert in range(3):
+            tokens, _ = torch.where(chosen == expert)
+            out.index_add_(0, tokens, x[tokens] * (expert + 2))
+        return out
+
+    x = torch.stack([half(1, 2, 0), half(1, 1.0078125, 0), half(5, 2, 0)])
+    enclosure = only(experts, x)
+    assert enclosure.radius.isinf().any(1).tolist() == [False, True, False]
+    assert is_inside(experts(x), enclosure)
+
+
+def test_what_an_unsure_mask_may_change_has_no_bound():
+    def split(x):
+        out, mask = torch.zeros_like(x), x * 3 > 3
+        out[mask], out[~mask] = 7, 0
+        return out, x[mask][:1], x * len(x[mask])
+
+    written, first, counted = enclose(split, [half(0, 1, 2)])
+    assert written.radius.tolist() == [0, inf, 0]
+    assert first.radius.isinf().all()
+    assert counted.radius.isinf().tolist() == [False, True, True]
+
+
+def test_small_whole_numbers_are_not_rounded():
+    assert only(lambda x: ((x * 3).round() + 5).clamp(0, 9).to(torch.int8), half(1, 0.5)).radius.round(
+        decimals=9
+    ).tolist() == [0, 1]
+    assert only(lambda x: x.round() + 255, half(0, 2)).radius[1] >= 1
 
 
 def test_a_module_is_a_formula():
