@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import unwrap
-from math import inf, nan, prod
+from math import inf, nan, pi, prod
 from operator import getitem
 from typing import Any
 
@@ -126,6 +126,17 @@ def _sampling_gradients(dout: Tensor, x: Tensor, grid: Tensor, *options: Any) ->
     return _gradients(lambda *operands: unwrap(grid_sampler_2d)(*operands, *options[:-1]), dout, x, grid)
 
 
+def _gelu_gradient(dout: Tensor, x: Tensor, approximate: str = "none") -> Any:
+    """RFC 22 lets this be some ULP out near 0. `erfc` leaves room for that, and a tiny `erf` does not."""
+    from torch._decomp.decompositions import gelu_backward
+
+    if approximate != "none":
+        return gelu_backward(dout, x, approximate)
+    wide = _wide(x)
+    density = (wide * wide * -0.5).exp() * (2 * pi) ** -0.5
+    return (dout * (1 - (wide * 0.5**0.5).erfc() * 0.5 + wide * density)).to(x.dtype)
+
+
 def _shrinking_gradient(dout: Tensor, x: Tensor, limit: float) -> Tensor:
     return dout.masked_fill(x.abs() <= limit, 0)
 
@@ -151,6 +162,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "masked_scatter_backward": _gradient_in_order,
     "fmax": lambda x, y: torch.maximum(y.where(x.isnan(), x), x.where(y.isnan(), y)),
     "fmin": lambda x, y: torch.minimum(y.where(x.isnan(), x), x.where(y.isnan(), y)),
+    "gelu_backward": _gelu_gradient,
     "hardshrink_backward": _shrinking_gradient,
     "softshrink_backward": _shrinking_gradient,
     "addbmm": lambda x, a, b, **factors: x.addmm(a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors),
@@ -249,6 +261,12 @@ def _multi_head(*arguments: Any, need_weights: bool = True, **keywords: Any) -> 
     return result, weights if need_weights else None
 
 
+def _lstm(*arguments: Any) -> Any:
+    """Without oneDNN, torch computes it in plain steps."""
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None):
+        return torch.lstm(*arguments)
+
+
 def _max_pool(
     input: Tensor,
     kernel_size: Any,
@@ -279,6 +297,7 @@ def _max_pool(
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "cumprod": _running_product,
     "one_hot": _one_hot,
+    "lstm": _lstm,
     "embedding_bag": _bags,
     "glu": lambda input, dim=-1: input.chunk(2, dim)[0] * input.chunk(2, dim)[1].sigmoid(),
     "scaled_dot_product_attention": _attention,

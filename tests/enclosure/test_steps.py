@@ -141,6 +141,23 @@ def test_the_gradient_of_attention_may_read_the_stored_output(is_fused):
     assert not is_inside(found * 1.25, enclosure)
 
 
+def test_the_gradient_of_gelu_has_room_near_zero():
+    x = torch.linspace(-0.05, 0.05, 9999).requires_grad_()
+    (found,) = torch.autograd.grad(F.gelu(x).sum(), x)
+    (enclosure,) = enclose_gradients(F.gelu, [x], {}, [0], torch.ones_like(x))
+    assert not enclosure.outside(found, radii=1).any()
+    assert enclosure.outside(found * 1.00001, radii=2).all()
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_a_recurrent_module_is_a_formula(kind):
+    torch.manual_seed(0)
+    module, x = kind(4, 4), torch.randn(5, 2, 4)
+    enclosure = only(lambda x: module(x)[0], x)
+    assert is_inside(module(x)[0], enclosure)
+    assert not is_inside(module(x)[0] * 1.001, enclosure)
+
+
 def test_batch_norm_may_scale_before_it_subtracts():
     def normalise(x):
         return F.batch_norm(x, torch.tensor([100.0]), torch.tensor([3.0]))
