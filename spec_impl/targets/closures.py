@@ -1,12 +1,21 @@
-"""Carrying any callable to the target's process: a closure, a lambda, or a custom operator of torch."""
+"""Carrying any callable to the target's process.
+
+The code of a file that starts a check is sent, with the globals that it uses, and that file does not run again. Any
+other file of the user's is imported there, and then gets the plain values that its globals have here.
+"""
 
 import inspect
 import io
 import sys
 import sysconfig
+import threading
+import traceback
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +23,13 @@ from typing import Any
 import cloudpickle
 
 from spec_impl.errors import UsageError
+from spec_impl.targets import rebuilding
 from spec_impl.targets.libraries import Library, UserFunction
+
+_FRAMEWORKS = ("spec_impl", "torch", "triton", "numpy")  # which are not the user's, even in a source tree
+_PLAIN = ("NoneType", "bool", "int", "float", "complex", "str", "bytes", "dtype", "Tensor", "ndarray")
+_scripts = {"__main__"}  # the modules that have started a check from their top level, and would do so again
+_registry_lock = threading.Lock()  # cloudpickle has one list of the modules whose code it sends
 
 
 @dataclass(frozen=True)
@@ -25,8 +40,10 @@ class Pickled(Library):
 
     def loading(self) -> list[str]:
         return [
-            f"import base64, pickle, sys; sys.path += {_import_folders()!r}",
-            f"library = pickle.loads(base64.b64decode({b64encode(self.data).decode()!r}))[-1]",
+            f"import base64, importlib, io, pickle, sys; sys.path += {_import_folders()!r}",
+            f"pickled = pickle.Unpickler(io.BytesIO(base64.b64decode({b64encode(self.data).decode()!r})))",
+            "library, custom_operators, module_globals = pickled.load(), pickled.load(), pickled.load()",
+            "for pair in module_globals.items(): vars(importlib.import_module(pair[0])).update(pair[1])",
         ]
 
     def places(self) -> str:
@@ -42,94 +59,170 @@ class _Carried(UserFunction):
 
 
 def carried(function: Callable[..., Any]) -> UserFunction:
-    """A function at the top level of a file is found there, so that its repro runs the file as it is later."""
-    plain: Any = inspect.unwrap(getattr(function, "_init_fn", function))
+    plain = _innermost(function)
     name = getattr(plain, "__name__", type(plain).__name__)
-    module = sys.modules.get(getattr(plain, "__module__", None) or "")
-    path = Path(inspect.getfile(plain)).absolute() if inspect.isfunction(plain) else None
-    path = path if path and path.is_file() else None
-    # Running a script again would start its check again.
-    if path and plain.__globals__.get(name) is function and plain.__module__ != "__main__":
-        return UserFunction(Library(path), name)
+    code = getattr(getattr(plain, "forward", plain), "__code__", None)
+    path = Path(code.co_filename).absolute() if code and Path(code.co_filename).is_file() else None
+    stack = traceback.walk_stack(inspect.currentframe())
+    frames = [(frame.f_globals.get("__name__", ""), frame.f_code.co_name) for frame, _ in stack]
+    _scripts.update(module for module, place in frames if place == "<module>")
     try:
-        return _Carried(Pickled(path or "<python>", _dumps(function, module)), name)
+        try:  # a test's file could be imported, but each worker would then repeat all of its imports
+            pickler = _Pickler(function, _scripts | {module for module, _ in frames})
+        except Exception:
+            pickler = _Pickler(function, _scripts)
     except Exception as error:  # an object that cannot be pickled may raise anything
         raise UsageError(
             f"`{name}` cannot be sent to the target's process: {error}",
-            'keep what cannot be pickled out of it, or put it in a file and give "FILE.py:FUNC"',
+            "keep what cannot be pickled out of it, or define it at the top level of a file that you import",
         ) from None
+    if path and pickler.is_found_by_name(function) and not pickler.module_globals:  # which makes a plainer repro
+        return UserFunction(Library(path), name)
+    return _Carried(Pickled(path or "<python>", pickler.stream.getvalue()), name)
 
 
-def _dumps(function: Callable[..., Any], module: ModuleType | None) -> bytes:
-    """The function's own module goes by value, with its custom operators, since a test may not be importable."""
-    is_own = module is not None and not _is_installed(getattr(module, "__file__", None) or "")
-    by_value = [sys.modules[__name__], *([module] if module and is_own else [])]
-    operators = [item for item in _custom_operators().values() if inspect.getmodule(item._init_fn) in by_value]
-    by_value = [item for item in by_value if item.__name__ not in cloudpickle.list_registry_pickle_by_value()]
-    for item in by_value:
-        cloudpickle.register_pickle_by_value(item)
-    try:
-        _Pickler(stream := io.BytesIO()).dump([*operators, function])
-    finally:
-        for item in by_value:
-            cloudpickle.unregister_pickle_by_value(item)
-    return stream.getvalue()
+def is_compiled(function: Callable[..., Any]) -> bool:
+    """Whether it is from `torch.compile`, or holds or names something that is."""
+    seen, waiting = {}, [function]
+    while waiting:
+        if id(item := waiting.pop()) not in seen:
+            if rebuilding.compiler_of(item):
+                return True
+            seen[id(item)] = item
+            waiting += _callees(item)
+    return False
 
 
+def _callees(item: Any) -> list[Any]:
+    if isinstance(item, partial):
+        return [item.func, *item.args, *item.keywords.values()]
+    if inspect.ismethod(item):
+        return [item.__func__, item.__self__]
+    if rebuilding.is_module(item):
+        return [type(item), *item.children(), *vars(item).values()]
+    if not (callable(item) and _is_users(str(getattr(item, "__module__", "")))):
+        return []
+    if inspect.isfunction(item):
+        named = [item.__globals__.get(name) for name in item.__code__.co_names]
+        return [*named, *rebuilding.closure_of(item).values()]
+    if isinstance(item, type):
+        return [getattr(item, name, None) for name in vars(item)] + list(item.__bases__)
+    return [type(item), *getattr(item, "__dict__", {}).values()]
+
+
+def _innermost(item: Any) -> Any:
+    """What a callable is named after."""
+    if isinstance(item, partial):
+        return _innermost(item.func)
+    if inspect.ismethod(item) and item.__name__ == "apply" and isinstance(item.__self__, type):
+        return item.__self__
+    if rebuilding.is_module(item):
+        return item._orig_mod if rebuilding.compiler_of(item) else item
+    inside = getattr(item, "__dict__", {})  # some objects make up any attribute that is asked for
+    names = ["_init_fn", "__wrapped__", *(["fn"] if _home(type(item)).startswith("triton.") else [])]
+    return next((_innermost(inside[name]) for name in names if callable(inside.get(name))), item)
+
+
+@dataclass
+class _Namespace:
+    """Stands for a file's globals, to which cloudpickle adds those that each function uses."""
+
+    original: dict[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return rebuilding.namespace, (self.original.get("__package__"), self.original.get("__file__"))
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles a callable, the custom operators in the modules that it sends, and the globals of those that it names."""
+
+    def __init__(self, function: Callable[..., Any], callers: set[str]) -> None:
+        self.stream = io.BytesIO()
+        super().__init__(self.stream)
+        self._callers = callers
+        self._met: dict[str, bool] = {}  # for each module, whether its code is sent
+        with _registry_lock, ExitStack() as self._registered:
+            self._send_code_of(rebuilding)
+            self.dump(function)
+            self.dump([item for item in rebuilding.custom_operators().values() if self._met.get(_home(item._init_fn))])
+            imported = [name for name, is_sent in self._met.items() if not is_sent and _is_users(name)]
+            self.module_globals = {name: values for name in imported if (values := dict(self._globals_of(name)))}
+            self.dump(self.module_globals)
+
+    def reducer_override(self, item: Any) -> Any:
+        if callable(item) or inspect.ismodule(item):
+            self._meet(_home(_innermost(item)))
+        if inspect.isfunction(item) and self._is_sent(item.__globals__.get("__name__", "__main__")):
+            self.globals_ref.setdefault(id(item.__globals__), _Namespace(item.__globals__))
+        file = str(vars(item).get("__file__")) if inspect.ismodule(item) else ""
+        if file.endswith(tuple(EXTENSION_SUFFIXES)) and not _is_importable(item.__name__):
+            return rebuilding.extension, (item.__name__, file)
+        if recipe := rebuilding.reduction(item):
+            if self.is_found_by_name(item):
+                plain = _innermost(item)
+                return getattr, (sys.modules[_home(plain)], plain.__name__)
+            return recipe
+        return super().reducer_override(item)
+
+    def is_found_by_name(self, item: Any) -> bool:
+        plain = _innermost(item)
+        if not inspect.isfunction(plain) or self._is_sent(home := _home(plain)):
+            return False
+        return getattr(sys.modules.get(home), plain.__name__, None) is item
+
+    def _is_sent(self, name: str) -> bool:
+        return name == "__main__" or (_is_users(name) and (name in self._callers or not _is_importable(name)))
+
+    def _meet(self, name: str) -> None:
+        if name not in self._met:
+            self._met[name] = self._is_sent(name)
+            if self._met[name] and name in sys.modules:
+                self._send_code_of(sys.modules[name])
+
+    def _send_code_of(self, module: ModuleType) -> None:
+        if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            self._registered.callback(cloudpickle.unregister_pickle_by_value, module)
+
+    def _globals_of(self, module: str) -> Iterator[tuple[str, Any]]:
+        """Those that the caller may have set: plain values, and functions that it has put there."""
+        for name, item in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+            is_planted = inspect.isfunction(item) and self._is_sent(_home(item))
+            if not name.startswith("__") and (is_planted or _is_plain(item)):
+                yield name, item
+
+
+def _is_plain(item: Any, depth: int = 4) -> bool:
+    if type(item) in (tuple, list, set, frozenset, dict):
+        parts = [*item, *item.values()] if isinstance(item, dict) else item
+        return depth > 0 and all(_is_plain(part, depth - 1) for part in parts)
+    return type(item).__name__ in _PLAIN
+
+
+def _home(item: Any) -> str:
+    return item.__name__ if inspect.ismodule(item) else str(getattr(item, "__module__", None) or "builtins")
+
+
+def _is_users(module: str) -> bool:
+    package = module.partition(".")[0]
+    if package in _FRAMEWORKS or package in sys.builtin_module_names:
+        return False
+    return not _is_installed(getattr(sys.modules.get(module), "__file__", None) or "")
+
+
+def _is_importable(module: str) -> bool:
+    """Whether an import would find it, if it were not loaded. pytest and `importlib` can load any file."""
+    package = module.partition(".")[0]
+    return module in sys.modules and any(finder.find_spec(package, None) for finder in sys.meta_path)
+
+
+@cache
 def _is_installed(path: str) -> bool:
-    return path.startswith(tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return in_packages or path.startswith(sysconfig.get_path("stdlib"))
 
 
 def _import_folders() -> list[str]:
     """Where this process finds the user's other modules."""
     folders = (Path(entry).absolute() for entry in sys.path)
     return [str(folder) for folder in dict.fromkeys(folders) if folder.is_dir() and not _is_installed(str(folder))]
-
-
-def _custom_operators() -> dict[str, Any]:
-    """Those that `torch.library.custom_op` has made, by their qualified names."""
-    return dict(getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}))
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """An operator lives in torch's dispatcher, so it is defined again from its parts."""
-
-    def reducer_override(self, item: Any) -> Any:
-        kind = type(item).__name__
-        if kind == "CustomOpDef":
-            parts = (item._abstract_fn, item._backward_fn, item._setup_context_fn)
-            return _defined, (item._qualname, item._schema, item._init_fn, _kernels(item), *parts)
-        if kind in ("OpOverloadPacket", "OpOverload"):
-            name = getattr(item, "overloadpacket", item)._qualified_op_name
-            return _looked_up, (str(item), _custom_operators().get(name))
-        return super().reducer_override(item)
-
-
-def _kernels(operator: Any) -> dict[str | None, Any]:
-    """The function for each kind of device, without the wrapper that refers back to the operator."""
-    return {
-        device: inspect.getclosurevars(inspect.unwrap(kernel)).nonlocals["fn"]
-        for device, kernel in operator._backend_fns.items()
-    }
-
-
-def _defined(name: str, schema: str, first: Any, kernels: Any, fake: Any, backward: Any, setup: Any) -> Any:
-    import torch
-
-    written = [item.name for item in torch._C.parse_schema(name + schema).arguments if item.is_write]
-    operator = torch.library.custom_op(name, first, mutates_args=written, schema=schema)
-    for device, kernel in kernels.items():
-        operator.register_kernel(device, kernel)
-    if fake:
-        operator.register_fake(fake)
-    if backward:
-        operator.register_autograd(backward, setup_context=setup)
-    return operator
-
-
-def _looked_up(dotted: str, _definition: Any) -> Any:
-    import operator
-
-    import torch
-
-    return operator.attrgetter(dotted)(torch.ops)
