@@ -15,6 +15,7 @@ nav:
       - conformance/comparisons.md
       - conformance/recording.md
   - Guides:
+      - fused.md
       - reviewing.md
       - checking.md
       - libraries.md

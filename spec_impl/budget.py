@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 # compiled first.
 CALL = 2**14
 _COMPILATION = 2**21
+_MOST_COMPILED = 8  # calls in one list
 
 
 class Effort(IntEnum):
@@ -55,8 +56,8 @@ class Budget:
         """Returns those that fit, in their own order. Among equals in priority, the seed chooses."""
         listed = list(candidates)
         left, chosen = int(self.effort), set()
-        if self.compiles_each_shape:
-            left = min(left, 8 * _COMPILATION)
+        if self.compiles_each_shape and self.effort >= Effort.FULL:
+            left = _MOST_COMPILED * _COMPILATION
         for number in sorted(rng.permutation(len(listed)).tolist(), key=lambda number: listed[number].priority):
             cost = listed[number].elements + (_COMPILATION if self.compiles_each_shape else CALL)
             if cost <= left or listed[number].priority is Priority.ESSENTIAL:

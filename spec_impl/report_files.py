@@ -1,6 +1,6 @@
 """The files of a check: the baseline that it reads, and the reports that it writes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spec_impl.check import Prepared, Task
@@ -18,10 +18,15 @@ class ReportFiles:
         is_rewritten = outputs.json and baseline and real_path(outputs.json) == real_path(baseline)
         self._rewritten = outputs.json if is_rewritten else None
 
-    def require_usable(self, catalog: Catalog, prepared: Prepared) -> None:
+    def require_usable(self, catalog: Catalog, prepared: Prepared, other_inputs: Sequence[Path] = ()) -> None:
         if self._baseline and self.earlier:
             _require_same_settings(self._baseline, self.earlier, prepared)
-        inputs = [*catalog.added_files, *prepared.target.files(), None if self._rewritten else self._baseline]
+        inputs = [
+            *other_inputs,
+            *catalog.added_files,
+            *prepared.target.files(),
+            None if self._rewritten else self._baseline,
+        ]
         self._outputs.require_writable(inputs)
 
     def compare(self, report: Report) -> Comparison | None:

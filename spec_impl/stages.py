@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from spec_impl.check import Checked, Task, check_tasks
 from spec_impl.errors import Interrupted, UsageError
-from spec_impl.results import Report, Stage, merge, summary, values_judged
+from spec_impl.results import Report, Result, Stage, merge, summary, values_judged
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
 from spec_impl.targets.target import NOT_ASSUMED, Target
 
@@ -42,9 +42,11 @@ def run_check(
     sweeps: "Limits | None" = None,
     large: bool = False,
     progress: Progress = Progress(),
+    afterwards: Callable[[list[Result]], None] | None = None,
 ) -> Report:
     """The ordinary check and, if asked for, the sweeps and the large calls. The report does not depend on `jobs`.
 
+    `afterwards` may add to the results of a single task, while its process still runs.
     `Interrupted` carries a report of what was found by then.
     """
     if target.terms.assume and (sweeps or large):
@@ -61,7 +63,7 @@ def run_check(
     later: list[Stage] = []
     try:
         with progress.steps(len(tasks)) as advance:
-            checked = check_tasks(target, widened, seed, jobs, advance)
+            checked = check_tasks(target, widened, seed, jobs, advance, afterwards)
         if sweeps:
             with progress.inputs() as update:
                 later.append(sweep(target, tasks, checked, seed, jobs, sweeps, update))

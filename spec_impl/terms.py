@@ -10,6 +10,7 @@ from spec_impl.assumptions import Assumption, Facts, Sizes, fitted
 from spec_impl.errors import UsageError, unknown
 
 FEATURES = ("strides", "broadcast", "scalars", "0-d", "empty", "gradients", "in-place", "out")
+SIZES = "sizes"  # what `compare` can do without, too
 LAYOUT_FEATURES = ("strides", "broadcast", "0-d", "empty")  # those that do not change how a call is written
 
 
@@ -34,9 +35,10 @@ class Terms:
         assume: Iterable[str] = (),
         ulp: float | None = None,
         quick: bool = False,
+        features: Collection[str] = FEATURES,
     ) -> "Terms":
         """From the options as a user types them. `known` says of each variant whether it is off by default."""
-        left_out, required = (_chosen("feature", names, FEATURES) for names in (without, require))
+        left_out, required = (_chosen("feature", names, features) for names in (without, require))
         if both := [name for name in left_out if name in required]:
             raise UsageError(f"`{both[0]}` is both left out and required", "give it to --without or to --require")
         if ulp is not None and not 0.5 <= ulp < math.inf:

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +13,33 @@ from spec_impl.authoring.validate import valid_catalog
 from spec_impl.check import Prepared, Request, prepare
 from spec_impl.errors import Interrupted, UsageError, showing_help
 from spec_impl.report.outputs import Outputs
+from spec_impl.report.terminal import report_text
 from spec_impl.report_files import ReportFiles
 from spec_impl.results import FAULTS, Report, Result, summary
 from spec_impl.spec.catalog import Catalog
 from spec_impl.stages import require_work_done, run_check, sweep_limits
 from spec_impl.targets.launch import head_start
 
-__all__ = ["assert_accurate", "check", "clause_tests"]
+__all__ = ["assert_accurate", "check", "clause_tests", "compare"]
 
 _Names = str | Iterable[str]
 _File = str | Path | None
 _Impl = str | Path | Callable[..., Any]
 
 
-@dataclass
-class _ComparedReport(Report):
-    matches_baseline: bool = False
+@dataclass(repr=False)
+class _Returned(Report):
+    """A report that prints as the terminal shows it, in an assertion's message too."""
+
+    matches_baseline: bool | None = None
+    _text: Callable[[], str] = field(default=str, compare=False)
 
     @property
     def ok(self) -> bool:
-        return self.matches_baseline and bool(self.checked)
+        return super().ok if self.matches_baseline is None else self.matches_baseline and bool(self.checked)
+
+    def __repr__(self) -> str:
+        return self._text()
 
 
 def check(
@@ -66,20 +73,76 @@ def check(
         catalog, prepared = _prepared(names, files.earlier, **options)
         workers.enter_context(prepared.target)
         files.require_usable(catalog, prepared)
-        try:
-            report = run_check(prepared.target, prepared.tasks, seed, jobs or 1, sweeps=sweeps, large=large)
-        except Interrupted as stop:
-            found = map(_description, summary.findings(stop.found.results))
-            stop.add_note("\n".join(["The check was interrupted, so any faults below are only some of them.", *found]))
-            raise
-        report = prepared.described(report)
-        comparison = files.compare(report)
-        files.write(report, catalog, prepared, comparison, warnings.warn)
-        if comparison:
-            report = _ComparedReport(**vars(report), matches_baseline=not comparison.fails_baseline)
-        if report.ok:
-            require_work_done(report, has_baseline=comparison is not None)
-        return report
+        run = partial(run_check, prepared.target, prepared.tasks, seed, jobs or 1, sweeps=sweeps, large=large)
+        return _report_of(run, catalog, prepared, files)
+
+
+def compare(
+    kernel: Callable[..., Any],
+    reference: Callable[..., Any],
+    example: Any,
+    *,
+    without: _Names = (),
+    assume: _Names = (),
+    allow: _Names = (),
+    quick: bool = False,
+    seed: int = 0,
+    device: str | None = None,
+    mode: str = "eager",
+    python: str | Path | None = None,
+    setup: _Names = (),
+    timeout: float | None = None,
+    baseline: _File = None,
+    json: _File = None,
+    junit: _File = None,
+    markdown: _File = None,
+) -> Report:
+    """Holds a kernel to its own reference on many calls like the example, and returns the report that `check` does.
+
+    Both are callables on torch tensors, and may be modules. `example` is a tuple with the arguments of one call. The
+    kernel runs in a process of its own, on the example's device. The keywords are the options of `opspec compare`.
+    """
+    with showing_help(), ExitStack() as workers:
+        workers.enter_context(head_start("torch", python, setup, None))
+        from spec_impl.comparing import carried_kernel, device_of, prepare_comparison
+        from spec_impl.inference.binding import as_arguments
+
+        _require_at_least(seed=(seed, 0), timeout=(timeout, 0.1))
+        files = ReportFiles(Outputs(*map(_path, (json, junit, markdown, None))), _path(baseline))
+        catalog, example = Catalog.shared(), as_arguments(example)
+        request = Request(
+            python=python,
+            setup=_listed(setup),
+            device=device or device_of(example),
+            mode=mode,
+            timeout=timeout,
+            without=_listed(without),
+            allow=_listed(allow),
+            assume=_listed(assume),
+            quick=quick,
+        )
+        compared = prepare_comparison(catalog, request, carried_kernel(kernel), reference, example)
+        workers.enter_context(compared.prepared.target)
+        files.require_usable(catalog, compared.prepared)
+        return _report_of(partial(compared.run, seed), catalog, compared.prepared, files)
+
+
+def _report_of(run: Callable[[], Report], catalog: Catalog, prepared: Prepared, files: ReportFiles) -> Report:
+    try:
+        report = prepared.described(run())
+    except Interrupted as stop:
+        found = map(_description, summary.findings(stop.found.results))
+        stop.add_note("\n".join(["The check was interrupted, so any faults below are only some of them.", *found]))
+        raise
+    comparison = files.compare(report)
+    files.write(report, catalog, prepared, comparison, warnings.warn)
+    matches = None if comparison is None else not comparison.fails_baseline
+    report = _Returned(
+        **vars(report), matches_baseline=matches, _text=partial(report_text, report, catalog, comparison)
+    )
+    if report.ok:
+        require_work_done(report, has_baseline=comparison is not None)
+    return report
 
 
 def clause_tests(

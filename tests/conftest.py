@@ -2,6 +2,7 @@ import gc
 import math
 import os
 import shutil
+import signal
 from typing import NamedTuple
 
 import pytest
@@ -53,11 +54,17 @@ def opspec(capsys, monkeypatch):
 
     def run(*arguments):
         capsys.readouterr()
-        status = 0
+        status, handlers = (
+            0,
+            {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)},
+        )
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code or 0
+        finally:  # a command that was stopped ignores further signals, and the next test's processes would too
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         return Run(status, *capsys.readouterr())
 
     return run

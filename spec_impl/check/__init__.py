@@ -8,8 +8,8 @@ from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
 from spec_impl.check.measuring import measure_elements, output_name
-from spec_impl.check.planning import Task, formats_named, gradients_required, plan
-from spec_impl.check.request import Prepared, Request, prepare
+from spec_impl.check.planning import Task, formats_named, gradients_required, plan, task_for
+from spec_impl.check.request import Prepared, Request, completed, prepare
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import deciding_check
 from spec_impl.check.rules.formulas import BIAS_LIMITS
@@ -41,6 +41,7 @@ __all__ = [
     "check_tasks",
     "checks",
     "collect_garbage_rarely",
+    "completed",
     "deciding_check",
     "default_jobs",
     "formats_named",
@@ -54,5 +55,6 @@ __all__ = [
     "prepare",
     "report_any_crash",
     "spread",
+    "task_for",
     "wrong_value",
 ]

@@ -267,6 +267,9 @@ class Checker:
         return True
 
     def _is_required(self, call: Call) -> bool:
+        if example := self.signature.operator.example:  # which asks for a gradient only by its own tensors
+            is_asked = call.through == 0 and not set(example.tracked) <= set(example.state)
+            return is_asked or not (call.gradients or call.tracked)
         is_whole = all(item.passed != "absent" for item in call.operands.values())
         return self.target.terms.requires(call.features) and is_whole and not self.lacks_dtype
 

@@ -14,13 +14,13 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest, grade_wrong
 from spec_impl.check.ledger import Label, races
 from spec_impl.check.shrinking import Simpler, needs, plainer, shrink
-from spec_impl.check.simpler_arrays import simplest_of
+from spec_impl.check.simpler_arrays import simplest_of, size_edges
 from spec_impl.check.writer import in_words, wrong_end
 from spec_impl.formats import Accepted, Index, Mask, Ranks
 from spec_impl.oracle import PREFERRED, Variants, is_worth_naming
-from spec_impl.results import Counterexample, grouped
+from spec_impl.results import SHAPE, Counterexample, grouped
 from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, Grades
-from spec_impl.spec.model import FLUSH, Clause
+from spec_impl.spec.model import FLUSH, Clause, Kind
 from spec_impl.targets.replies import Outcome
 
 _MOST_INPUTS = 2**12  # of one call, in a ledger. More values than that are graded in stretches.
@@ -64,6 +64,7 @@ class Search(NamedTuple):
     smaller: Simpler | None = None  # in shape
     simpler: Simpler | None = None  # in values
     is_by_position: bool = False  # whether an element of the result has one value of each operand to show
+    reading: Callable[[Sequence[Finding]], str] = lambda _: ""  # that the wrong values of any of them fit
 
 
 class Findings:
@@ -189,7 +190,10 @@ class Findings:
             example = writer.trouble(trouble, expected)
             return checker.confirmed(example, call, lambda: bool(checker.target.run(call).trouble))
         example = writer.wrong_value(found.output, at, found.got[at], expected, may_raise)
-        example = replace(example, needs=needs(call, is_elementwise=False) if is_reshaped else [])
+        needed = needs(call, is_elementwise=False) if is_reshaped else []
+        if is_reshaped and checker.signature.operator.kind is Kind.ARRAY:
+            needed = [*size_edges(checker.signature, call, still_fails), *(need for need in needed if need != SHAPE)]
+        example = replace(example, needs=needed, fits=search.reading([first, found]))
         return checker.confirmed_value(example, call, found.output, at, expected)
 
 

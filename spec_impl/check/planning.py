@@ -46,6 +46,12 @@ def plan(catalog: Catalog, names: Sequence[str] = (), dtypes: Sequence[str] = ()
     return tasks
 
 
+def task_for(catalog: Catalog, signature: Signature) -> Task:
+    """With every clause that holds for it."""
+    clauses = _clauses_for(catalog, signature)
+    return Task(signature, clauses, clauses)
+
+
 def formats_named(names: Sequence[str]) -> set[Format]:
     return {fmt for text in names for name in text.split(",") for fmt in dtypes_named(name)} or set(DTYPES.values())
 
@@ -87,6 +93,7 @@ def _clauses_for(catalog: Catalog, signature: Signature) -> list[Clause]:
     own = [
         clause
         for clause in catalog.clauses_of(operator.name)
+        if not operator.example  # whose name may be that of a specified operator
         if signature.fmt in clause.rule_dtypes or any(map(signature.has, clause.rows))
     ]
     named, relates_gradients = {clause.check for clause in operator.clauses}, _relates_gradients(own, signature)

@@ -104,23 +104,21 @@ def prepare(catalog: Catalog, request: Request, baseline: Report | None = None) 
         quick=request.quick,
     )
     if request.cpp:
-        return _completed(catalog, request, _with_cpp(catalog, request, terms, baseline))
+        return completed(catalog, request, _with_cpp(catalog, request, terms, baseline))
     if request.cxxflags or request.functors:
         option = "--functor" if request.functors else "--cxxflags"
         raise UsageError(f"{option} needs --cpp", f"give --cpp a C++ source file, or leave out {option}")
     target = _target(request, terms)
     try:
         if request.impl:
-            return _completed(catalog, request, _with_functions(catalog, request, target, baseline))
-        return _completed(
-            catalog, request, Prepared(target, _tasks(catalog, request, request.names or _added(catalog)))
-        )
+            return completed(catalog, request, _with_functions(catalog, request, target, baseline))
+        return completed(catalog, request, Prepared(target, _tasks(catalog, request, request.names or _added(catalog))))
     except BaseException:
         target.stop()
         raise
 
 
-def _completed(catalog: Catalog, request: Request, prepared: Prepared) -> Prepared:
+def completed(catalog: Catalog, request: Request, prepared: Prepared) -> Prepared:
     _require_possible(prepared.target)
     _require_known_names(prepared.target.terms, {task.signature.operator for task in prepared.tasks})
     return replace(

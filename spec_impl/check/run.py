@@ -47,7 +47,12 @@ class _Obstacles:
 
 
 def check_tasks(
-    target: Target, tasks: Sequence[Task], seed: int = 0, jobs: int = 1, done: Callable[[str], None] | None = None
+    target: Target,
+    tasks: Sequence[Task],
+    seed: int = 0,
+    jobs: int = 1,
+    done: Callable[[str], None] | None = None,
+    afterwards: Callable[[list[Result]], None] | None = None,
 ) -> list[Checked]:
     """In the order of the tasks, whatever `jobs` is. `done` is told of each as it ends."""
     checked: dict[int, Checked] = {}
@@ -58,6 +63,8 @@ def check_tasks(
     with keeping(in_order), closing(spread(partial(check_task, seed=seed), target, tasks, jobs)) as answers:
         for number, answer in answers:
             checked[number] = answer
+            if afterwards and not answer.is_partial:
+                afterwards(answer.results)
             if done and not answer.is_partial:
                 done(str(tasks[number].signature))
     return in_order()
@@ -127,6 +134,7 @@ def _check_values(checker: Checker, with_gradients: bool) -> _Obstacles:
     checker.lacks_dtype = bool(obstacle and obstacle.is_refusal)
     # A target that lacks an argument has no gradient with it. Trying one would report all its gradients as refused.
     lacks_argument = checker.lacks_dtype and checker.signature.keywords
+    with_gradients &= not (checker.answers_nothing and kind in BY_ARRAY)
     if with_gradients and not lacks_argument and (gradients := gradients_required(checker.clauses, checker.signature)):
         return _Obstacles(obstacle, driver(checker, gradients))
     return _Obstacles(obstacle, obstacle)

@@ -1,6 +1,6 @@
 """Calls that are like a given one, with shorter axes, fewer axes or simpler values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -15,7 +15,7 @@ from spec_impl.spec.shapes import size_of
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, View
 
-_SHORT = 8  # elements along an axis, below which it is shortened by one at a time
+_SHORT = 4  # elements along an axis
 _FEW_VALUES = 8  # in a call, up to which each is made simpler by itself
 _MOST_COMPARED = 2**13  # elements in an array, beyond which no call is short to write
 _PERIODS = (1, 7, 251)
@@ -46,7 +46,7 @@ def _cuts(sizes: Mapping[str, int]) -> Iterator[tuple[dict[str, int], bool]]:
     for name, size in sizes.items():
         if size > 1:
             power = 1 << (size - 1).bit_length() - 1  # the greatest below the size
-            lengths = [1, size // 2, power, power + 1, *([size - 1] if size <= _SHORT else [])]
+            lengths = [1, size // 2, power, power + 1, *(size - (size >> shift) for shift in range(2, 20)), size - 1]
             for length in dict.fromkeys(length for length in lengths if length < size):
                 yield from (({name: length}, is_end) for is_end in (False, True))
 
@@ -65,7 +65,9 @@ def reshaped(
         if limit := signature.operator.indices.get(name):
             size, ranks, zero = size_of(limit, frame.sizes), operands[name].ranks, item.fmt.part.zero
             lost = max(size_of(limit, call.frame.sizes) - size, 0) if is_end else 0
-            operands[name] = replace(operands[name], ranks=np.clip(ranks - zero - lost, 0, size - 1) + zero)
+            least = signature.operator.example.indices[name].least if signature.operator.example else 0
+            inside = np.maximum(np.minimum(ranks - zero - lost, size - 1), least) + zero
+            operands[name] = replace(operands[name], ranks=np.where(ranks < zero, ranks, inside))  # a mark stays
     plain = array_call(signature, frame, operands, call.keywords if keywords is None else keywords, call.through)
     if not plain:
         return None
@@ -82,6 +84,23 @@ def reshaped(
     changes: dict[str, Any] = {name: getattr(plain, name) for name in ("shape", "keywords", "frame", "results")}
     other = replace(call, operands=operands, destination=destination, **changes)
     return other if _is_sound(other) else None
+
+
+def axis_named(frame: Frame, size: str) -> str:
+    """The first axis that has this size, as in `x.shape[1]`, or else the size's own name."""
+    axes = (f"{name}.shape[{own.index(size)}]" for name, own in frame.axes.items() if size in own)
+    return next(axes, size)
+
+
+def size_edges(signature: Signature, call: Call, still_fails: Callable[[Call], object]) -> Iterator[str]:
+    """Each size at which a call that has been shrunk starts to fail, unless that is so short that it says little."""
+    assert call.frame
+    for name, size in call.frame.sizes.items():
+        sizes = range(size - 1, max(size - 65, 0), -1) if size > _SHORT and name not in signature.arguments else ()
+        shorter = (reshaped(signature, call, call.frame.resized({name: each})) for each in sizes)
+        admitted = (item for item in shorter if item and signature.terms.holds(item.facts))
+        if (other := next(admitted, None)) and other.frame and not still_fails(other):
+            yield f"{axis_named(call.frame, name)} = {size} (and not {other.frame.sizes[name]})"
 
 
 def _resized(operand: Operand, shape: Shape, is_end: bool) -> Operand:
@@ -110,7 +129,7 @@ def simpler_values(signature: Signature, call: Call) -> Iterator[Call]:
         name
         for name, item in call.operands.items()
         if item.ranks.size and item.passed != "absent" and not item.view.repeats_elements
-        if name not in signature.operator.indices
+        if name not in signature.operator.indices and not _has_meaning(signature, name)
     ]
     if not names:
         return
@@ -122,6 +141,12 @@ def simpler_values(signature: Signature, call: Call) -> Iterator[Call]:
         item = call.operands[name]
         for ranks in _more_regular(item):
             yield replace(call, operands={**call.operands, name: replace(item, ranks=ranks)})
+
+
+def _has_meaning(signature: Signature, name: str) -> bool:
+    """Whether an example's operand has values that no others may replace, as offsets and a module's tables do."""
+    example = signature.operator.example
+    return bool(example and (name in example.kept or not isinstance(signature.format_of(name), FloatFormat)))
 
 
 def _more_regular(operand: Operand) -> Iterator[Ranks]:

@@ -1,5 +1,7 @@
 """`opspec check`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +15,8 @@ from spec_impl.targets.launch import head_start
 from spec_impl.terms import FEATURES
 
 if TYPE_CHECKING:
+    from spec_impl.check import Prepared
+    from spec_impl.report_files import ReportFiles
     from spec_impl.results import Report
     from spec_impl.spec.catalog import Catalog
 
@@ -43,13 +47,9 @@ def check(
         list[str] | None, Option(metavar="FEATURE,...", help="Refusing one of these is a fault.")
     ] = None,
     variants: Annotated[list[str] | None, Option(metavar="none|NAME,...", help="Permit only these variants.")] = None,
-    allow: Annotated[
-        list[str] | None, Option(metavar="NAME,...", help="Permit these variants, which are off by default.")
-    ] = None,
-    assume: Annotated[
-        list[str] | None, Option(metavar="EXPR", help="Send only calls for which this holds. Repeatable.")
-    ] = None,
-    quick: Annotated[bool, Option("--quick", help="Make only a hundred or so small calls.")] = False,
+    allow: options.Allow = None,
+    assume: options.Assume = None,
+    quick: options.Quick = False,
     ulp: Annotated[
         float | None, Option(metavar="N", help="Your own limit on the error, in place of the clauses' tolerances.")
     ] = None,
@@ -63,28 +63,23 @@ def check(
     ] = None,
     large: Annotated[bool, Option("--large", help="Also try an array of more than 2^31 elements.")] = False,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Processes. Default: up to 3, if they pay.")] = None,
-    timeout: Annotated[
-        float | None, Option(min=0.1, metavar="SECONDS", help="For one call. Default: 20, or 300 compiled.")
-    ] = None,
-    json: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")] = None,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
+    timeout: options.Timeout = None,
+    json: options.Json = None,
+    junit: options.Junit = None,
     markdown: options.Markdown = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the error against the input, as SVG or PNG.")
     ] = None,
-    baseline: Annotated[
-        Path | None, Option(metavar="FILE", help="Fail only on what differs from this JSON report.")
-    ] = None,
+    baseline: options.Baseline = None,
 ) -> None:
     """Hold a target to the clauses."""
     context.with_resource(head_start(target, python, setup, cpp))
 
     from spec_impl.authoring.validate import valid_catalog
-    from spec_impl.check import Request, collect_garbage_rarely, default_jobs, prepare
+    from spec_impl.check import Request, default_jobs, prepare
     from spec_impl.report.outputs import Outputs
-    from spec_impl.report.terminal import print_report
     from spec_impl.report_files import ReportFiles
-    from spec_impl.stages import Progress, require_work_done, run_check, sweep_limits
+    from spec_impl.stages import Progress, run_check, sweep_limits
 
     sweeps = sweep_limits(exhaustive, decide)
     files = ReportFiles(Outputs(json, junit, markdown, plot), baseline)
@@ -114,17 +109,21 @@ def check(
     prepared = prepare(catalog, request, files.earlier)
     context.with_resource(prepared.target)
     files.require_usable(catalog, prepared)
+    jobs = jobs or (1 if prepared.is_short and not sweeps else default_jobs())
+    bars = Progress(progress, long_progress)
+    run = partial(run_check, prepared.target, prepared.tasks, seed, jobs, sweeps=sweeps, large=large, progress=bars)
+    run_and_report(run, catalog, prepared, files)
+
+
+def run_and_report(run: Callable[[], "Report"], catalog: "Catalog", prepared: "Prepared", files: "ReportFiles") -> None:
+    """Prints the report, writes its files, and ends with its status."""
+    from spec_impl.check import collect_garbage_rarely
+    from spec_impl.report.terminal import print_report
+    from spec_impl.stages import require_work_done
+
     collect_garbage_rarely()
     try:
-        report = run_check(
-            prepared.target,
-            prepared.tasks,
-            seed,
-            jobs or (1 if prepared.is_short and not sweeps else default_jobs()),
-            sweeps=sweeps,
-            large=large,
-            progress=Progress(progress, long_progress),
-        )
+        report = run()
     except Interrupted as stop:
         _print_partial(prepared.described(stop.found), catalog)
         raise

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from spec_impl.cli import bench, browse, check, diff, explain, new, prove, test, vectors
+from spec_impl.cli import bench, browse, check, compare, diff, explain, new, prove, test, vectors
 from spec_impl.cli.command import Command
 from spec_impl.cli.output import print_error
 from spec_impl.cli.signals import StopSignals
@@ -25,6 +25,7 @@ app.command("list", cls=Command)(browse.list_operators)
 app.command(cls=Command)(browse.show)
 app.command(cls=Command)(test.test)
 app.command(cls=Command)(check.check)
+app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(diff.diff)
 app.command(cls=Command, context_settings=prove.SETTINGS)(prove.prove)
 app.command(cls=Command, context_settings=explain.SETTINGS)(explain.explain)

@@ -20,3 +20,12 @@ Setup = Annotated[list[str] | None, Option(metavar="CODE", help="Python to run i
 Cpp = Annotated[Path | None, Option(metavar="FILE", help="Your C++ scalar functions or functors as the target.")]
 Functor = Annotated[list[str] | None, Option(metavar="OP=NAME", help="A template in the --cpp file. Repeatable.")]
 Cxxflags = Annotated[str, Option(metavar="FLAGS", help="More flags for $CXX.")]
+Allow = Annotated[list[str] | None, Option(metavar="NAME,...", help="Permit these variants, which are off by default.")]
+Assume = Annotated[list[str] | None, Option(metavar="EXPR", help="Send only calls for which this holds. Repeatable.")]
+Quick = Annotated[bool, Option("--quick", help="Make only a hundred or so small calls.")]
+Timeout = Annotated[
+    float | None, Option(min=0.1, metavar="SECONDS", help="For one call. Default: 20, or 300 compiled.")
+]
+Json = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JUnit XML.")]
+Baseline = Annotated[Path | None, Option(metavar="FILE", help="Fail only on what differs from this JSON report.")]

@@ -36,7 +36,6 @@ from spec_impl.enclosure.intervals import (
 from spec_impl.enclosure.running import OnCpu, Run
 
 MOST_ELEMENTS = 2**23
-ENTRANCES = {f"{__package__}.whole", f"{__package__}.constants"}
 WITH_MASKS = {"index", "index_put", "_index_put_impl"}
 LOGIC = {"logical_and", "logical_or", "logical_xor", "logical_not"}
 
@@ -266,7 +265,9 @@ class Calls(OnCpu):
 def _users_line() -> str:
     """Returns the innermost line of the formula that is running, if there is one outside torch."""
     frame: FrameType | None = sys._getframe()
-    while frame and (module := frame.f_globals.get("__name__", "")) not in ENTRANCES:  # where the formula was started
+    while frame and frame.f_code is not Run.follow.__code__:  # where the formula was started
+        if (module := frame.f_globals.get("__name__", "")) == f"{__package__}.whole":  # or its backward pass
+            break
         if not module.startswith(("torch.", "spec_impl.")):
             return f"{frame.f_code.co_filename}:{frame.f_lineno}"
         frame = frame.f_back

@@ -6,6 +6,7 @@ from spec_impl.generate.array_layouts import ArrayLayouts, some_of
 from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.fitting import fitted_call, fitted_case, fitted_layout
+from spec_impl.generate.formula_calls import FormulaCall, FormulaCalls
 from spec_impl.generate.frames import ArrayLayout, contracting
 from spec_impl.generate.landmarks import is_approximated, landmarks
 from spec_impl.generate.layouts import Arrangement, Layouts
@@ -25,6 +26,8 @@ __all__ = [
     "Case",
     "Draw",
     "Form",
+    "FormulaCall",
+    "FormulaCalls",
     "Layouts",
     "Pool",
     "RealCall",

@@ -15,7 +15,7 @@ from spec_impl.generate.frames import ArrayLayout
 from spec_impl.generate.shapes import traits_for
 from spec_impl.oracle import Operands, RowAxes, array_call, result_length
 from spec_impl.spec.model import Kind
-from spec_impl.spec.shapes import size_of
+from spec_impl.spec.shapes import names_in
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, TRAITS, View
 
@@ -28,9 +28,18 @@ class ArrayFiller:
         self._blocks: dict[int, tuple[object, Operands]] = {}  # the last of each length, and what it was drawn from
 
     def call(
-        self, layout: ArrayLayout, kinds: Kinds, rows: int, gradients: Sequence[str] = (), through: int = 0
+        self,
+        layout: ArrayLayout,
+        kinds: Kinds,
+        rows: int,
+        gradients: Sequence[str] = (),
+        through: int = 0,
+        along: str = "",
     ) -> Call | None:
-        """An array has that many different rows at most, and then repeats them. None if the call cannot be made."""
+        """An array has that many different rows at most, and then repeats them. None if the call cannot be made.
+
+        An array operator's rows lie along the size that `along` names, in each operand that has it.
+        """
         signature, frame = self._signature, layout.frame
         if gradients and not (gradients := [name for name in gradients if name not in (layout.again, *layout.absent)]):
             return None
@@ -40,7 +49,7 @@ class ArrayFiller:
             block = self._block(length, kinds, rows)
             return self.with_rows(layout, block, np.arange(count)[None] % rows, gradients)
 
-        operands = {name: self._operand(name, layout, kinds[name], rows) for name in frame.axes}
+        operands = {name: self._operand(name, layout, kinds[name], rows, along) for name in frame.axes}
         call = array_call(signature, frame, self._passed(layout, operands), layout.keywords, through)
         if call and gradients:
             if not isinstance(call.result.part, FloatFormat):
@@ -95,14 +104,13 @@ class ArrayFiller:
             self._blocks[slot] = source, block
         return self._blocks[slot][1]
 
-    def _operand(self, name: str, layout: ArrayLayout, kinds: Sequence[Draw], rows: int) -> Operand:
-        fmt, shape = self._signature.format_of(name), layout.frame.shape_of(name)
-        if name not in self._signature.operator.indices:
+    def _operand(self, name: str, layout: ArrayLayout, kinds: Sequence[Draw], rows: int, along: str) -> Operand:
+        fmt, shape, axes = self._signature.format_of(name), layout.frame.shape_of(name), layout.frame.axes[name]
+        axis = max((axis for axis, size in enumerate(axes) if along in names_in(size)), default=None)
+        if axis is None:
             return self._dealt(fmt, shape, kinds, rows)
-        limit = min(
-            size_of(self._signature.operator.indices[name], layout.frame.sizes), fmt.part.max_rank - fmt.part.zero + 1
-        )
-        return Operand(fmt, fmt.part.zero + _indices(max(limit, 1), prod(shape), self._rng).reshape(1, *shape, 1))
+        moved = self._dealt(fmt, (*shape[:axis], *shape[axis + 1 :], shape[axis]), kinds, rows)
+        return Operand(fmt, np.ascontiguousarray(np.moveaxis(moved.ranks, -2, axis + 1)))
 
     def _dealt(self, fmt: Format, shape: Shape, kinds: Sequence[Draw], rows: int) -> Operand:
         count, length = prod(shape[:-1]), prod(shape[-1:])
@@ -149,14 +157,6 @@ def dealt(fmt: Format, kinds: Sequence[Draw], rows: int, length: int, rng: Gener
         own = ranks[number :: len(kinds)]
         own[:] = draw(fmt.part, rng, own.shape)
     return ranks
-
-
-def _indices(limit: int, count: int, rng: Generator) -> Index:
-    """Any, but for the two ends and a run of one index, in which a kernel's writes collide."""
-    indices = rng.integers(limit, size=count)
-    indices[count // 2 : count * 3 // 4] = rng.integers(limit)
-    indices[:1], indices[-1:] = rng.permutation([0, limit - 1])
-    return indices
 
 
 def _in_view(operand: Operand, view: View) -> Operand:

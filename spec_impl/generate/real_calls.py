@@ -1,7 +1,7 @@
-"""Calls like those of a model. Kinds of value, size, layout and `dout` are drawn together, so that every pair meets.
+"""Calls like those of a model, for a row operator or a contraction.
 
-A call holds all the kinds of value at once, one in each row, and each beside another kind of `dout`. Each class of
-size gets one such call in every layout.
+Kinds of value, size, layout and `dout` are drawn together, so that every pair meets. A call holds all the kinds of
+value at once, one in each row, and each beside another kind of `dout`. Each class of size is sent in every layout.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -84,10 +84,9 @@ class RealCalls:
         rng: Generator,
         is_judged: Callable[[Call], bool],
         row_cost: Callable[[int], int | None] = lambda _: 1,
-        through: int = 0,
     ) -> None:
         self._signature, self._gradients, self._rng = signature, tuple(gradients), rng
-        self._is_judged, self._row_cost, self._through = is_judged, row_cost, through
+        self._is_judged, self._row_cost = is_judged, row_cost
         self.layouts, self._filler = ArrayLayouts(signature, rng), ArrayFiller(signature, rng)
         self._first = signature.operator.operands[0]
         self.ordinary, self.kinds = self._find_domain()
@@ -105,8 +104,11 @@ class RealCalls:
             key=lambda item: max(item.layout.frame.sizes.values(), default=0) + item.layout.elements // _HUGE * _HUGE,
         )
 
+    def filled(self) -> Iterator[tuple[RealCall, Call | None]]:
+        return ((item, self.call(item)) for item in self.chosen())
+
     def call(self, item: RealCall) -> Call | None:
-        call = self._filler.call(item.layout, self.kinds_for(item), item.rows, self._gradients, self._through)
+        call = self._filler.call(item.layout, self.kinds_for(item), item.rows, self._gradients)
         return replace(call, is_drawn=True) if call else None
 
     def kinds_for(self, item: RealCall) -> Kinds:
@@ -123,7 +125,7 @@ class RealCalls:
 
     def in_layout(self, layout: ArrayLayout, gradients: Sequence[str]) -> Call | None:
         """A small layout, with ordinary values."""
-        return self._filler.call(layout, self.ordinary, _prime_above(8), gradients, self._through)
+        return self._filler.call(layout, self.ordinary, _prime_above(8), gradients)
 
     def _find_domain(self) -> tuple[Kinds, Kinds]:
         """For each operand, an ordinary kind of value and all the kinds for which the oracle has an answer."""
@@ -131,7 +133,7 @@ class RealCalls:
         small = self.layouts.fitted(self._with_sizes(self.layouts.plain, 8)) or self.layouts.plain
 
         def suits(kinds: Kinds) -> bool:
-            call = self._filler.call(small, kinds, 8, self._gradients, self._through)
+            call = self._filler.call(small, kinds, 8, self._gradients)
             return call is not None and self._is_judged(call)
 
         def is_float(name: str) -> bool:
@@ -139,15 +141,13 @@ class RealCalls:
 
         def base(draw: Draw) -> dict[str, Sequence[Draw]]:
             kinds = {name: [draw if is_float(name) else draws.small_positive] for name in operands}
-            if signature.operator.kind is Kind.ARRAY:  # a mask that is all true would show nothing
-                kinds |= {name: [draws.balanced] for name in operands if signature.format_of(name).name == "bool"}
             if draw is row_draws.ordinary:
                 kinds |= {name: [row_draws.tame] for name in signature.operator.per_column if is_float(name)}
             return {**kinds, "dout": [row_draws.tame]} if self._gradients else dict(kinds)
 
         ordinary = next(filter(suits, map(base, row_draws.ORDINARY)), base(row_draws.ORDINARY[0]))
         kinds = dict(ordinary)
-        for name in (name for name in operands if name not in signature.operator.indices):
+        for name in operands:
             if ordinary[name][0] in row_draws.ORDINARY[1:]:  # it may be another that needs positives
                 ordinary[name] = next(
                     [draw]
@@ -318,8 +318,7 @@ class RealCalls:
         """The elements that are sent, and the work of judging them."""
         layout = item.layout
         if self._signature.operator.kind is not Kind.ROW:
-            steps = 1 if self._signature.operator.kind is Kind.CONTRACTION else 3
-            return (steps * layout.elements + prod(layout.frame.sizes.values()) // 32) // 2 + 1
+            return (layout.elements + prod(layout.frame.sizes.values()) // 32) // 2 + 1
         length = layout.frame.sizes[self.layouts.inner(layout)]
         if (cost := self._row_cost(length)) is None:
             return None

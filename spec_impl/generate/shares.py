@@ -11,6 +11,8 @@ def effort_for(signature: Signature, is_users: bool) -> Effort:
     """A user's own functions are few, which leaves time for everything."""
     if signature.terms.is_quick:
         return Effort.QUICK
+    if signature.operator.example:  # whose author waits for the verdict
+        return Effort.FULL
     # Of a row operator's parameters, only one that changes the length of a result has a bearing on layouts.
     operator = signature.operator
     if (

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import keystr, tree_leaves, tree_map, tree_map_with_path
 
+from spec_impl.enclosure import run_plainly
+
 # The names that a repro script, or a declaration, has for other things.
 _TAKEN = re.compile(r"out|dout|impl|kernel|library|np|torch|sys|got|op|earlier|destination|result|size\d+")
 _TAKEN_AFFIX = re.compile(r"(grad|out|last)_.*|.*_memory")
@@ -60,15 +62,16 @@ class Binding:
 
     def with_changes(self, tensors: Sequence[Tensor]) -> "Binding":
         """Runs the reference on these, to learn which it writes to."""
-        copies = [tensor.detach().clone() for tensor in tensors]
-        with torch.no_grad():
+        versions: list[int] = []
+
+        def operands_after(*copies: Tensor) -> Sequence[Tensor]:
             self.returned(copies)
+            versions.extend(copy._version for copy in copies)
+            return copies
+
         # Batch norm writes to its statistics without counting a version.
-        changed = (
-            name
-            for name, before, after in zip(self.tensors, tensors, copies, strict=True)
-            if after._version or not ((after == before) | (before != before)).all()
-        )
+        afterwards = zip(self.tensors, tensors, run_plainly(operands_after, tensors), versions, strict=True)
+        changed = (name for name, old, new, version in afterwards if version or ((new != old) & (old == old)).any())
         return replace(self, changed=tuple(changed))
 
     def __call__(self, *tensors: Tensor) -> list[Tensor]:
@@ -91,6 +94,11 @@ class Binding:
             if name not in state:  # the call may write to a buffer, and the user's must stay as it is
                 state[name] = tensor.detach().to("cpu", copy=not isinstance(tensor, nn.Parameter))
         return torch.func.functional_call(self.reference, state, args, kwargs)
+
+
+def as_arguments(example: Any) -> tuple[Any, ...]:
+    """An example of one tensor need not be in a tuple."""
+    return tuple(example) if isinstance(example, tuple | list) else (example,)
 
 
 def state_of(function: object) -> dict[str, Tensor]:

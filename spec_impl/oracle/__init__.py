@@ -11,11 +11,14 @@ from spec_impl.oracle.formulas import (
     RADII,
     Enclosed,
     OutsideDomainError,
+    depended_on,
     enclose_call,
     enclose_rows,
     formula_call,
     formula_name,
+    formula_work,
     has_formula,
+    plain_results,
     require_formula,
 )
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
@@ -23,6 +26,8 @@ from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
 from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.reference import (
+    Function,
+    Reference,
     ReferenceCodeError,
     StuckReferenceError,
     function_name,
@@ -33,6 +38,7 @@ from spec_impl.oracle.row_calls import RowAxes, RowMemory, row_axes, row_call, r
 from spec_impl.oracle.row_tables import CallRows, expected_of_rows, judge_of_rows
 from spec_impl.oracle.rows import RowInputs, keeps_shape, result_length
 from spec_impl.oracle.sums import accepted_sums, totals
+from spec_impl.oracle.watchdog import watched
 from spec_impl.oracle.workload import can_judge
 
 __all__ = [
@@ -46,6 +52,7 @@ __all__ = [
     "Errors",
     "Estimate",
     "Expectation",
+    "Function",
     "Inputs",
     "Judge",
     "Marks",
@@ -53,6 +60,7 @@ __all__ = [
     "Numbers",
     "Operands",
     "OutsideDomainError",
+    "Reference",
     "ReferenceCodeError",
     "Returned",
     "RowAxes",
@@ -68,6 +76,7 @@ __all__ = [
     "can_judge",
     "contraction_call",
     "contraction_of",
+    "depended_on",
     "enclose_call",
     "enclose_rows",
     "errors_of",
@@ -77,6 +86,7 @@ __all__ = [
     "flushing",
     "formula_call",
     "formula_name",
+    "formula_work",
     "function_name",
     "has_formula",
     "in_any",
@@ -87,6 +97,7 @@ __all__ = [
     "load_reference",
     "nearest_ranks",
     "permitted",
+    "plain_results",
     "ranks_near",
     "reference_of",
     "require_formula",
@@ -97,5 +108,6 @@ __all__ = [
     "summed",
     "totals",
     "ulp_of",
+    "watched",
     "worst_share",
 ]

@@ -6,6 +6,7 @@ torch takes seconds to import, so that happens only when a formula is first used
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,8 +50,7 @@ def has_formula(signature: Signature) -> bool:
 def formula_call(signature: Signature, frame: Frame, operands: Mapping[str, Operand], through: int = 0) -> Call:
     """An array operator's call, with the dtypes and shapes that its formula returns."""
     formula, names = _Formula(signature), signature.operator.outputs
-    arrays = [None if item.passed == "absent" else (item.fmt, item.ranks[0]) for item in operands.values()]
-    found = formula.run(arrays, lambda tensors: formula.described(formula.function(*tensors)))
+    found = formula.run(_arrays(operands), formula.described)
     results = {NAMED_RESULT + name: item for name, item in zip(names, found, strict=False)}
     fmt, shape = found[through]
     return replace(Call.of(signature, operands, shape), result=fmt, frame=frame, results=results, through=through)
@@ -79,19 +79,54 @@ def require_formula(signature: Signature, frame: Frame) -> None:
             raise ReferenceCodeError(message, "give it a fixed shape, as `torch.where` does")
 
 
-def enclose_call(signature: Signature, call: Call) -> dict[str, Enclosed]:
-    """Each output of an array operator, for all the calls."""
+def enclose_call(signature: Signature, call: Call, sums_in: str = "") -> dict[str, Enclosed]:
+    """Each output of an array operator, for all the calls. `sums_in` names a dtype for a narrower accumulator."""
     again = [name for name, item in call.operands.items() if item.passed == "again"]
     formula, each = _Formula(signature, again), []
     for number in range(len(call)):
-        arrays = [
-            None if item.passed == "absent" else (item.fmt, item.ranks[number]) for item in call.operands.values()
-        ]
-        each.append(formula.enclose(arrays, call.gradients, call.through))
+        each.append(formula.enclose(_arrays(call.operands, number), call.gradients, call.through, sums_in))
     return {
         output: Enclosed(*(np.stack(arrays) for arrays in zip(*(own[place] for own in each), strict=True)))
         for place, output in enumerate(call.outputs)
     }
+
+
+def formula_work(signature: Signature, call: Call) -> tuple[int, int] | None:
+    """The steps of the formula on a call, and the elements in them. None if it does not take the call."""
+    from spec_impl.enclosure.work import work_of
+
+    formula = _Formula(signature)
+    try:
+        work: tuple[int, int] = formula.run(_arrays(call.operands), partial(work_of, formula.function))
+    except OutsideDomainError:
+        return None
+    return work
+
+
+def depended_on(signature: Signature, call: Call, names: Sequence[str]) -> list[str]:
+    """Those of the operands that have a gradient through the call's output."""
+    from spec_impl.enclosure.running import Run
+
+    formula, operands = _Formula(signature), signature.operator.operands
+
+    def reaches(name: str, tensors: list[Any]) -> bool:
+        tensors[operands.index(name)].requires_grad_()
+        return Run().follow(formula.function, tensors)[call.through].requires_grad
+
+    return [name for name in names if formula.run(_arrays(call.operands), partial(reaches, name))]
+
+
+def plain_results(signature: Signature, call: Call) -> dict[str, Numbers]:
+    """What torch gives when it runs the formula on a call."""
+    from spec_impl.enclosure import run_plainly
+
+    formula = _Formula(signature)
+    results = formula.run(_arrays(call.operands), partial(run_plainly, formula.function))
+    return {output: item.double().numpy() for output, item in zip(call.outputs, results, strict=True)}
+
+
+def _arrays(operands: Mapping[str, Operand], number: int = 0) -> list[tuple[Format, Ranks] | None]:
+    return [None if item.passed == "absent" else (item.fmt, item.ranks[number]) for item in operands.values()]
 
 
 def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands) -> dict[str, Enclosed]:
@@ -120,7 +155,11 @@ class _Formula:
         """The operands in `again` are the first one's array, so its gradient includes theirs."""
         self._signature, self._operator, self._again = signature, signature.operator, again
         available = [*self._operator.operands, *signature.arguments]
-        self._found: Function = reference_of(self._operator).function(formula_name(self._operator), available)
+        operator = signature.operator
+        if operator.example:
+            self._found = Function(f"`{operator.name}`", operator.place, operator.operands, operator.example.formula)
+        else:
+            self._found = reference_of(operator).function(formula_name(operator), available)
 
     def function(self, *tensors: Any) -> Any:
         given = {**dict(zip(self._operator.operands, tensors, strict=True)), **self._signature.arguments}
@@ -128,17 +167,25 @@ class _Formula:
         return self._found.compute(*(given[name] for name in self._found.takes))
 
     def enclose(
-        self, arrays: Sequence[tuple[Format, Ranks] | None], gradients: Sequence[str], through: int = 0
+        self,
+        arrays: Sequence[tuple[Format, Ranks] | None],
+        gradients: Sequence[str],
+        through: int = 0,
+        sums_in: str = "",
     ) -> list[Enclosed]:
         """With `gradients`, the last of the arrays is `dout`."""
+        import torch
+
         from spec_impl.enclosure import enclose, enclose_gradients
+
+        narrow = getattr(torch, sums_in, None)
 
         def work(tensors: list[Any]) -> list[Enclosed]:
             if gradients:
                 wanted = [self._operator.operands.index(name) for name in gradients]
-                found = enclose_gradients(self.function, tensors[:-1], {}, wanted, tensors[-1], through)
+                found = enclose_gradients(self.function, tensors[:-1], {}, wanted, tensors[-1], through, sums_in=narrow)
             else:
-                found = enclose(self.function, tensors, {})
+                found = enclose(self.function, tensors, {}, sums_in=narrow)
             return [Enclosed(item.value.numpy(), (RADII * item.radius).numpy()) for item in found]
 
         enclosed: list[Enclosed] = self.run(arrays, work)
@@ -177,8 +224,20 @@ class _Formula:
             is_index = "out of bounds" in str(error) or "index out of range in" in str(error)
             raise kind(str(failure), _INDICES if is_index else failure.help) from None
 
-    def described(self, returned: Any) -> list[tuple[Format, Shape]]:
+    def described(self, tensors: list[Any]) -> list[tuple[Format, Shape]]:
         """The dtype and shape of each output."""
+        from spec_impl.enclosure import run_plainly
+
+        forms: list[tuple[Format, Shape]] = []
+
+        def note_forms(*copies: Any) -> list[Any]:
+            forms.extend(self._forms(self.function(*copies)))
+            return []
+
+        run_plainly(note_forms, tensors)
+        return forms
+
+    def _forms(self, returned: Any) -> list[tuple[Format, Shape]]:
         names = self._operator.outputs
         outputs = list(returned) if names and isinstance(returned, tuple | list) else [returned]
         dtypes = [str(getattr(item, "dtype", "")).removeprefix("torch.") for item in outputs]

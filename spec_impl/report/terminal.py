@@ -1,6 +1,7 @@
 """A report on the terminal."""
 
 from collections.abc import Iterator
+from io import StringIO
 
 from rich.console import Console
 from rich.text import Text
@@ -62,6 +63,16 @@ def print_report(
         console.print(Text(f"\n{printable(note)}", "cyan"))
     if conclusion or report.checked or report.has_faults:
         console.print(Text(f"\n{conclusion or summary.conclusion(report)}", "bold"))
+
+
+def report_text(report: Report, catalog: Catalog, baseline: Comparison | None = None) -> str:
+    """What `print_report` shows, without colours."""
+    text = StringIO()
+    plain = Console(
+        file=text, markup=False, emoji=False, highlight=False, soft_wrap=True, force_jupyter=False, color_system=None
+    )
+    print_report(plain, report, catalog, baseline)
+    return text.getvalue().rstrip()
 
 
 def print_changes(console: Console, comparison: Comparison, catalog: Catalog) -> None:

@@ -8,6 +8,7 @@ from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
     BROKEN,
     FAULTS,
+    OTHER_SIZES,
     REVISION,
     SHAPE,
     SOME_SHAPES,
@@ -39,6 +40,7 @@ from spec_impl.results.updates import unconfirmed, updated
 __all__ = [
     "BROKEN",
     "FAULTS",
+    "OTHER_SIZES",
     "REVISION",
     "SHAPE",
     "SOME_SHAPES",

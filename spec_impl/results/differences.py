@@ -182,6 +182,8 @@ class Pair:
         if setting.old_revision < _FIRST_WITH_REFUSALS:
             return None
         names = [name for name in self.new.refused if name not in self.old.refused and not self._is_in_a_gain(name)]
+        if setting.other_inputs:  # which may bring a known refusal to another clause
+            names = [name for name in names if not any(name in old.refused for old, _ in setting.siblings)]
         if self.old_tries and (lost := [item for item in self._losses if item.way == "refused"]):
             reason = self.new.refused[names[0]] if names else next(iter(self.new.refused.values()), "")
             summary = f"refuses {'; '.join(names) or 'more calls'}"

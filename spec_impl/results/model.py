@@ -18,6 +18,7 @@ BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
 REVISION = 6
 
 SHAPE = "this shape"  # among the things that a counterexample needs
+OTHER_SIZES = "other sizes than the example's"  # the same
 SOME_SHAPES = "some shapes"  # among the kinds of call that are refused
 ON_FORMULAS = ("conventions.formula", "conventions.grad-formula")  # between them, they count each value once
 
@@ -53,6 +54,7 @@ class Counterexample:
     needs: list[str] = field(default_factory=list)  # what the failure needs, other than its values
     features: list[str] = field(default_factory=list)  # of the call, as `--without` names them
     repeats: str = ""  # how often the same call failed again, unless it did every time
+    fits: str = ""  # another reading of the formula, of which the wrong values are right results
 
 
 @dataclass

@@ -11,6 +11,7 @@ from spec_impl.results.model import (
     BROKEN,
     FAULTS,
     ON_FORMULAS,
+    OTHER_SIZES,
     SHAPE,
     VERDICTS,
     Counterexample,
@@ -19,7 +20,7 @@ from spec_impl.results.model import (
     Result,
 )
 from spec_impl.spec.wording import listed
-from spec_impl.terms import FEATURES, Terms
+from spec_impl.terms import FEATURES, SIZES, Terms
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
@@ -67,7 +68,8 @@ class Finding:
         fields = self.remarks | {"repeats": example.repeats and f"no: {example.repeats}. {_NO_CAUSE}"}
         fields |= {"input": example.call and f"{example.call}  [{place}]", "got": example.got["text"]}
         fields |= {"expected": example.expected["text"], "off by": self._off_by(example), "why": example.why}
-        fields |= {"needs": _listed(example.needs), "also": f"breaks {_listed(list(self.also))}" if self.also else ""}
+        fields |= {"needs": _listed(example.needs), "fits": example.fits}
+        fields |= {"also": f"breaks {_listed(list(self.also))}" if self.also else ""}
         return {label: text for label, text in fields.items() if text}
 
     def _off_by(self, example: Counterexample) -> str:
@@ -144,7 +146,7 @@ def advice(report: Report) -> Iterator[str]:
     is_users = "impl" in report.target or "setup" in report.target
     for features, names in grouped(needs, lambda op: tuple(needs[op])).items():
         if is_users and features and not set(features) & set(report.terms.require):
-            option = Terms(tuple(name for name in FEATURES if name in (*features, *report.terms.without)))
+            option = Terms(tuple(name for name in (*FEATURES, SIZES) if name in (*features, *report.terms.without)))
             yield (
                 f"Every failure of {_listed(names)} needs {' or '.join(features)}. "
                 f"If the kernel does not promise that, check it with {option}."
@@ -164,6 +166,12 @@ def _was_answered(results: list[Result]) -> bool:
 
 def preface(report: Report) -> Iterator[str]:
     """What was checked and on which terms, where the title does not say."""
+    faults = [result.counterexample for result in report.results if result.verdict in FAULTS]
+    if faults and all(example and OTHER_SIZES in example.needs for example in faults):
+        yield (
+            "The kernel fails only at other sizes than the example's. If it does not promise those, "
+            "say which it takes with --assume, or keep the example's with --without sizes."
+        )
     if setup := report.target.get("setup"):
         yield f"setup: {setup}"
     if terms := str(report.terms):

@@ -75,6 +75,12 @@ class Catalog:
                 return some
         return of(texts)
 
+    @staticmethod
+    def shared() -> "Catalog":
+        """The RFCs that have the clauses and variants for every operator."""
+        texts = {path: read_text(path, SIZE_LIMIT) for path in rfc_paths()}
+        return Catalog(_parsed(path, text) for path, text in texts.items() if _FOR_EVERY_CHECK.search(text))
+
     @property
     def added_files(self) -> list[Path]:
         """The user's RFCs and their references, which no command may write over."""

@@ -1,13 +1,13 @@
 """What an RFC declares: operators, and clauses made of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from spec_impl.assumptions import Assumption
-from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat
+from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat, Ranks
 from spec_impl.spec.cells import Argument, Cell, Computed, Condition, Pair, Raises, Relation, RowClass, Term
 from spec_impl.spec.classes import ANY, Class
 from spec_impl.spec.markdown import Page, Place
@@ -61,6 +61,33 @@ class ReferenceName:
         return self.source is None
 
 
+@dataclass(frozen=True)
+class IndexValues:
+    """What an index operand may hold, below its limit."""
+
+    least: int = 0
+    marks: tuple[int, ...] = ()  # values with a meaning of their own, such as a target that is ignored
+    is_sorted: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """What `compare` has learnt from a reference and one call of it, beyond what an RFC can declare."""
+
+    formula: Callable[..., Any]  # of the operands, in their order
+    sizes: Mapping[str, int]
+    values: Mapping[str, Ranks]  # of each operand, flattened. A huge one has only a sample.
+    orders: Mapping[str, tuple[int, ...]]  # of each operand's axes in memory, from the outermost
+    is_huge: bool  # whether it is too large to be sent as other calls are
+    can_be_small: bool  # whether any call is small enough for that
+    tracked: tuple[str, ...]  # the operands whose gradient is checked
+    state: tuple[str, ...]  # those that a module holds, which are never views
+    parameters: tuple[str, ...]  # those of them that it learns
+    kept: tuple[str, ...]  # those that keep their values
+    indices: Mapping[str, IndexValues]
+    constants: tuple[float, ...]  # that the reference compares with, or is given
+
+
 @dataclass(frozen=True, eq=False)
 class Operator:
     name: str
@@ -88,6 +115,7 @@ class Operator:
     aliases: tuple[str, ...] = ()
     calls: Mapping[str, str] = field(default_factory=dict)  # the dotted name of a target's own function
     reference: ReferenceName | None = None
+    example: Example | None = None  # in place of a reference, for an operator that no RFC declares
     clauses: tuple["Clause", ...] = ()
 
     @property

@@ -69,6 +69,8 @@ class Signature:
     @property
     def float_operands(self) -> list[str]:
         """Those that can have a gradient."""
+        if self.operator.example:
+            return list(self.operator.example.tracked)
         return [name for name in self.operator.operands if isinstance(self.format_of(name).part, FloatFormat)]
 
     def has(self, row: ClauseRow) -> bool:

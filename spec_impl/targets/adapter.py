@@ -42,6 +42,7 @@ class FullAdapter(ABC):
     overwriting: ClassVar[str] = ""  # a statement that gives `{array}` the `{values}` of another, if one is known
     has_arrays: ClassVar[bool] = True  # of its own, whose operators such as `+` it defines
     has_in_place: ClassVar[bool] = False  # methods such as `Tensor.add_`
+    may_decline: ClassVar[bool] = True  # a kind of call, by raising NotImplementedError
     is_scalar: ClassVar[bool] = False  # whether the code under test sees one element at a time
 
     @abstractmethod

@@ -99,6 +99,18 @@ class UserFunction:
         return [*self.library.loading(), self.selection()]
 
 
+@dataclass(frozen=True)
+class Wrapped(UserFunction):
+    """A callable that is made or found by `making`, and called through `wrapper`. Both are source."""
+
+    making: str  # which sets `impl`
+    wrapper: str = ""  # which defines `impl` in terms of `kernel`
+    is_compiled: bool = False
+
+    def selection(self) -> str:
+        return f"{self.making}\nkernel = impl\n\n{self.wrapper}" if self.wrapper else self.making
+
+
 class LostFunction(UserFunction):
     """One that a baseline has and the library no longer does. Its clauses must show as unsupported."""
 

@@ -191,7 +191,7 @@ class Target:
 
     def _about_layout(self, call: Call, trouble: Trouble) -> Trouble:
         """The user's code may decline a layout as it may a dtype, unless the terms require that layout."""
-        if trouble.is_fatal:
+        if trouble.is_fatal or not self.adapter.may_decline:
             return trouble
         is_declined = trouble.is_refusal or (self.adapter.is_users and trouble.exception == "NotImplementedError")
         if not (is_declined and set(call.features) & set(LAYOUT_FEATURES)):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+from checking import catalog
 
 from spec_impl.authoring.doctests import doctest_blocks, run_page
 from spec_impl.authoring.validate import validate
@@ -95,6 +96,8 @@ def test_every_result(clause, row, spoilt):
     held = [item for fmt in edited_row.dtypes for item in Signature.all_of(operator, fmt) if item.has(edited_row)]
     held.sort(key=lambda item: (-item.fmt.part.bits, item.to.part.bits, item.name) if item.to else ())
     prose = [item for item in rfc.clauses if item.check]
+    # The operator keeps its sound rows, as after one slip, since they show where its function has edges.
+    operator = replace(operator, clauses=catalog().operator(operator.name).clauses)
     narrowed = (
         replace(rfc, operators=(replace(operator, dtypes=dtypes),), clauses=(edited, *prose))
         for dtypes in ((item.fmt, item.to) if item.to else (item.fmt,) for item in held)

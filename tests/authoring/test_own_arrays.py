@@ -11,7 +11,7 @@ from checking import repro_fails
 
 from spec_impl.authoring.validate import valid_catalog
 from spec_impl.errors import UsageError
-from spec_impl.generate import ArrayLayouts, RealCalls
+from spec_impl.generate import ArrayLayouts, FormulaCalls
 from spec_impl.oracle import as_numbers, enclose_call
 from spec_impl.results import summary
 from spec_impl.spec.signature import Signature
@@ -121,7 +121,7 @@ def test_leading_axes_give_a_vector_several_rows(tmp_path):
 def test_an_array_that_is_given_twice_gets_both_gradients(tmp_path):
     spec = rfc(tmp_path, "operands: [x, y], shapes: {x: [N], y: [N]}, dtypes: [float32]", "lambda x, y: x + 2 * y")
     signature, rng = only_signature(spec), np.random.default_rng(0)
-    calls = RealCalls(signature, ["x"], rng, is_judged=lambda _: True)
+    calls = FormulaCalls(signature, ["x"], rng, is_judged=lambda _: True)
     call = calls.in_layout(replace(calls.layouts.plain, again="y"), ["x"])
     dout = as_numbers(signature.fmt, call.operands["dout"].ranks)
     assert (enclose_call(signature, call)["x"].value == 3 * dout).all()

@@ -61,7 +61,7 @@ LOSSES = [
     ("astype", "astype_to_fewer", "no longer supported: refuses to uint8"),
     ("round_", "round_without_decimals", "no longer supported: refuses decimals=3"),
     ("max_up_to_4096", "max_up_to_256", "calls that had no fault"),
-    ("matmul", "matmul_of_few_sizes", "no longer supported: refuses"),
+    ("matmul", "matmul_of_few_sizes", "declare a limit on sizes with --assume"),
     ("sgn_wrong_at_3", "sgn_all_wrong_without_strides", "worse: a new fault"),
     ("sgn_wrong_at_3", "sgn_all_wrong_without_strides", "refuses strides"),
     ("sgn_wrong_above_100", "sgn_wrong_at_3", "'input': 'sgn(3)"),

@@ -72,6 +72,7 @@ def test_a_right_entry_passes_with_its_variants(entry):
 def test_every_requirement_catches_an_entry():
     caught = {clause for entry in WRONG if not entry.some for clause in entry.breaks}
     caught.add("conventions.device")  # by the back end in tests/targets, since an entry runs on the CPU
+    caught.add("conventions.torch-unchanged")  # in tests/compare, since only `compare` has it
     caught |= {clause for *_, clause in SHORTCUTS.values()}
     assert {clause.id for clause in CLAUSES if clause.is_requirement} == caught
 

@@ -69,7 +69,9 @@ def test_a_framework_gets_the_sizes_of_models_too(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_sizes_are_drawn_to_meet_an_assumption_and_stay_varied(seed):
-    shapes = shapes_of(real_calls("softmax", seed, assume=("x.ndim == 3 and x.shape[-1] % 8 == 0 and axis == -1",)))
+    shapes = shapes_of(
+        real_calls("softmax", seed, Effort.THOROUGH, assume=("x.ndim == 3 and x.shape[-1] % 8 == 0 and axis == -1",))
+    )
     assert all(len(shape) == 3 and shape[-1] % 8 == 0 for shape in shapes)
     assert len({shape[-1] for shape in shapes}) > 20
 

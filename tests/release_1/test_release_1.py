@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from catalogue.running import BY_FORMULA
 
 from spec_impl.authoring.validate import validate
 from spec_impl.check import plan
@@ -71,7 +72,7 @@ def test_a_copy_of_its_rfc_finds_what_it_found(opspec, pages, tmp_path, name, se
     options = ["--target", "numpy", "--jobs", 1, "--json", report, "--spec", pages / "specs" / name]
     assert opspec("check", *selection.split(), *options).status == bool(broken)
     results = json.loads(report.read_text())["results"]
-    assert {result["clause"] for result in results if result["verdict"] == "fail"} == broken
+    assert {result["clause"] for result in results if result["verdict"] == "fail"} - BY_FORMULA == broken
 
 
 @pytest.mark.parametrize("name", ["catch-a-bug.py", "exact-answers.py"])

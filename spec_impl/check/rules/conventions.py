@@ -79,6 +79,8 @@ def fresh_result(answered: Answered) -> Iterator[Breach]:
 
 def _has_call_forms(signature: Signature) -> bool:
     """Scalars and optional operands need a second operand, and training needs floats."""
+    if example := signature.operator.example:
+        return bool(example.tracked)
     is_float = all(isinstance(fmt.part, FloatFormat) for fmt in (signature.fmt, signature.result))
     return is_float or (len(signature.operator.operands) > 1 and signature.operator.kind in BY_ELEMENT)
 

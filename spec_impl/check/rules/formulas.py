@@ -1,6 +1,8 @@
 """RFC 30: the rules that hold an operator to its formula. `check/arrays` makes the calls, and applies them."""
 
-from spec_impl.check.rules.kinds import ByFormula
+from collections.abc import Callable
+
+from spec_impl.check.rules.kinds import ByFormula, Check
 from spec_impl.formats import FloatFormat
 from spec_impl.oracle import has_formula
 from spec_impl.spec.model import BY_ARRAY, Kind
@@ -15,9 +17,7 @@ def _has_floats(signature: Signature) -> bool:
 
 def _has_16_bits(signature: Signature) -> bool:
     """A contraction needs no formula, since its subscripts are one."""
-    is_narrow = (
-        isinstance(signature.fmt, FloatFormat) and signature.fmt.bits == 16 and signature.result == signature.fmt
-    )
+    is_narrow = isinstance(signature.result, FloatFormat) and signature.result.bits == 16
     return is_narrow and (has_formula(signature) or signature.operator.kind is Kind.CONTRACTION)
 
 
@@ -44,3 +44,8 @@ def formula_bias() -> None:
 @ByFormula.of(*BY_ARRAY, when=_has_16_bits)
 def fair_rounding() -> None:
     """They do not even lean as far as those of a store that truncates."""
+
+
+@Check[Callable[[], None]].of(Kind.ARRAY, when=lambda signature: bool(signature.operator.example))
+def torch_unchanged() -> None:
+    """After the last call of `compare`, the kernel's process still has torch's own functions."""

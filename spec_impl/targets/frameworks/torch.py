@@ -8,6 +8,7 @@ from typing import ClassVar
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, names_axes, refusal
+from spec_impl.targets.libraries import Wrapped
 from spec_impl.version import VERSION
 from spec_impl.views import TRAITS, Placement
 
@@ -93,6 +94,16 @@ class Torch(FullAdapter):
     def _second_forward(self, expression: str, call: Call) -> str:
         others = [f"{self.reversed(name, call.operands[name].fmt)}.requires_grad_()" for name in call.gradients]
         return f"(lambda {', '.join(call.gradients)}: {expression})({', '.join(others)})  # on other values"
+
+
+class Kernel(Torch):
+    """For `compare`, in which a kernel must answer whatever its reference does."""
+
+    may_decline = False
+
+    @property
+    def compiles_each_shape(self) -> bool:
+        return self.is_compiled or (isinstance(self.impl, Wrapped) and self.impl.is_compiled)
 
 
 class SpecImpl(Torch):

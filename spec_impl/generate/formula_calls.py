@@ -1,0 +1,240 @@
+"""Calls of an array operator, which has only a formula.
+
+Its rows may all bear on one output, where a large one would hide the others. So most calls give an operand one kind of
+value. A call is long along one size, and that is the axis along which the kind lies.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import count, cycle
+
+from numpy.random import Generator
+
+from spec_impl.assumptions import Sizes
+from spec_impl.budget import Candidate, Effort, Priority
+from spec_impl.calls import Call
+from spec_impl.generate import row_draws
+from spec_impl.generate.array_filling import ArrayFiller, Kinds
+from spec_impl.generate.array_layouts import ArrayLayouts, some_of, transposed
+from spec_impl.generate.costs import Costs
+from spec_impl.generate.domains import INDEX_MANNERS, MASKS, Domains, as_given, indices
+from spec_impl.generate.draws import Draw
+from spec_impl.generate.frames import ArrayLayout, ViewMaker
+from spec_impl.generate.real_calls import size_classes
+from spec_impl.generate.shapes import draw_view
+from spec_impl.oracle import formula_work
+from spec_impl.spec.model import IndexValues
+from spec_impl.spec.shapes import size_of
+from spec_impl.spec.signature import Signature
+from spec_impl.views import View
+
+_ALL_ROWS = 2**40
+_FOR_GRADIENTS = 3  # times the cost of a result
+_SHARE_OF_ONE = 12  # a call takes at most that part of the budget
+_RAGGED = (67, 131, 261)  # each has a tail after whole blocks
+_LONG = (1031, 4099)
+# On long axes, these show a narrow accumulator, a maximum that moves, and a lost end.
+_FOR_LONG_AXES = (row_draws.constant, row_draws.in_order, row_draws.sparse, row_draws.masked_start)
+
+
+@dataclass(frozen=True)
+class FormulaCall:
+    layout: ArrayLayout
+    kinds: Kinds = field(default_factory=dict)  # of the operands that are not ordinary
+    size_class: str = "short"
+    along: str = ""  # the size along which each kind lies, if not the last
+    turn: int = 0  # which chooses the indices, `dout` and the gradients
+    is_ordinary: bool = False  # whether a bias would show in it
+
+
+class FormulaCalls:
+    """`is_judged` says whether the oracle has much to say of a call."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        gradients: Sequence[str],
+        rng: Generator,
+        is_judged: Callable[[Call], bool],
+        through: int = 0,
+    ) -> None:
+        self._signature, self._gradients, self._rng, self._through = signature, tuple(gradients), rng, through
+        self.layouts, self._filler = ArrayLayouts(signature, rng), ArrayFiller(signature, rng)
+        self._example, self._names = signature.operator.example, list(self.layouts.free_sizes(self.layouts.plain))
+        self._budget = replace(signature.budget, effort=max(signature.budget.effort, Effort.LIGHT))
+        plain = self.layouts.plain
+        self._probe = self.layouts.fitted(plain.resized(dict.fromkeys(self._names, 8))) or plain
+
+        def suits(kinds: Kinds) -> bool:
+            call = self._filled(FormulaCall(self._probe), kinds, ())
+            return call is not None and is_judged(call)
+
+        self._domains = Domains(signature, suits)
+
+    def chosen(self) -> list[FormulaCall]:
+        """The example comes first, and then the others from the smallest, so that a failure is quick to shrink."""
+        items = [*self._ordinary(), *self._each_layout(), *self._each_kind(), *self._each_size(), *self._all_large()]
+        candidates = [
+            Candidate(replace(item, turn=turn), self._cost(item.layout), item.layout.priority)
+            for turn, item in enumerate(filter(None, items))
+        ]
+        chosen = sorted(self._budget.select(candidates, self._rng), key=lambda item: self._cost(item.layout))
+        return [*self._the_example(), *chosen]
+
+    def filled(self) -> Iterator[tuple[FormulaCall, Call | None]]:
+        for item in self.chosen():
+            is_together = item.is_ordinary or item.turn % 4
+            gradients = self._gradients if is_together else some_of(self._gradients, item.turn // 4)
+            call = self._filled(item, self._domains.ordinary, gradients)
+            yield item, replace(call, is_drawn=item.size_class not in ("short", "example")) if call else None
+
+    def in_layout(self, layout: ArrayLayout, gradients: Sequence[str]) -> Call | None:
+        """With ordinary values."""
+        return self._filled(FormulaCall(layout), self._domains.ordinary, gradients)
+
+    def _filled(self, item: FormulaCall, ordinary: Kinds, gradients: Sequence[str]) -> Call | None:
+        kinds = {"dout": [row_draws.FOR_DOUT[0 if item.is_ordinary else item.turn % len(row_draws.FOR_DOUT)]]}
+        for position, (name, limit) in enumerate(self._signature.operator.indices.items()):
+            allowed = self._example.indices[name] if self._example else IndexValues()
+            # A step that shares no factor with the number of manners lets each meet each kind of `dout`.
+            manner = INDEX_MANNERS[0 if item.is_ordinary else (item.turn // 5 + item.turn + position) % 5]
+            kinds[name] = [indices(size_of(limit, item.layout.frame.sizes), allowed, manner)]
+        every = {**kinds, **ordinary, **item.kinds}
+        return self._filler.call(item.layout, every, _ALL_ROWS, gradients, self._through, item.along)
+
+    def _the_example(self) -> Iterator[FormulaCall]:
+        if (example := self._example) and not example.is_huge:
+            views: dict[str, ViewMaker] = {
+                name: partial(lambda order, _: View(order=order), order) for name, order in example.orders.items()
+            }
+            kinds = {name: [as_given(values)] for name, values in example.values.items()}
+            yield FormulaCall(replace(self.layouts.plain.resized(example.sizes), views=views), kinds, "example", turn=5)
+
+    def _ordinary(self) -> Iterator[FormulaCall | None]:
+        """With enough elements to show a small bias: in short rows, whose bounds are narrow, and in longer ones."""
+        most = min(self._most // 2, 2**19)
+        for sizes in (
+            dict.fromkeys(self._names, 16) | dict.fromkeys(self._names[:1], 512),
+            dict.fromkeys(self._names, 64),
+        ):
+            if layout := self._fitted(sizes, Priority.ESSENTIAL, most=most):
+                yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)
+
+    def _each_layout(self) -> Iterator[FormulaCall | None]:
+        """A kernel may test one operand's strides, and assume the others'."""
+        if not self._example:
+            yield from map(FormulaCall, self.layouts.for_values(has_dout=bool(self._gradients)))
+        small = self._fitted({})
+        if small and self._example:
+            yield FormulaCall(replace(small, is_repeated=True, priority=Priority.ESSENTIAL))
+            if self.layouts.in_training and not self._gradients:
+                yield FormulaCall(replace(small, tracked=self._example.tracked, priority=Priority.ESSENTIAL))
+        names = [name for name in self._signature.operator.operands if name not in self._state]
+        names += ["dout"] if self._gradients else []
+        views: list[ViewMaker] = [transposed, partial(draw_view, "stepped", rng=self._rng, axis=-1)]
+        views += [partial(draw_view, trait, rng=self._rng) for trait in ("padded", "offset", "expanded", "permuted")]
+        for view in views:
+            for chosen in [names, *([name] for name in names if len(names) > 1)]:
+                sizes = dict.fromkeys(self._names[-1:], 16) if len(chosen) > 1 else {}
+                if layout := self._fitted(sizes, Priority.FIRST if chosen == names else Priority.USUAL):
+                    yield FormulaCall(replace(layout, views=dict.fromkeys(chosen, view)))
+
+    def _each_kind(self) -> Iterator[FormulaCall | None]:
+        """Each kind in each operand alone, and in all of them, at a short size and at a ragged one."""
+        offered = self._domains.kinds
+        long_names, ragged = cycle(self._names[::-1] or [""]), cycle(_RAGGED)
+        for draw in dict.fromkeys(draw for own in offered.values() for draw in own):
+            having = [name for name in offered if draw in offered[name]]
+            groups = [having, *([name] for name in having)] if len(having) > 1 else [having]
+            for number, names in enumerate(groups):
+                kinds = {name: [offered[name][draw]] for name in names}
+                priority = (
+                    Priority.FIRST if number < 2 else Priority.SPARE if names[0] in self._state else Priority.USUAL
+                )
+                yield self._sized(next(long_names), next(ragged), kinds, "ragged", priority)
+                yield self._sized("", 0, kinds, "short", Priority.FIRST if not number else Priority.SPARE)
+
+    def _each_size(self) -> Iterator[FormulaCall | None]:
+        turns = count()
+        for name in self._names:
+            for size in self._edges(name):
+                yield self._sized(name, size, self._mixed(next(turns)), "edge", Priority.FIRST)
+            for size, draw in zip(cycle(_LONG), _FOR_LONG_AXES):
+                yield self._sized(name, size, self._everywhere(draw), "long", Priority.FIRST, may_shorten=True)
+            for size_class, sizes in size_classes(self._rng).items():
+                for size in sizes:
+                    priority = Priority.USUAL if size == sizes[0] else Priority.SPARE
+                    yield self._sized(name, size, self._mixed(next(turns)), size_class, priority)
+
+    def _edges(self, name: str) -> list[int]:
+        """Sizes at which a kernel changes its ways: 1, one block and more, and those that the example shows."""
+        edges = [1, 128, 257]
+        if example := self._example:
+            size = example.sizes[name]
+            edges += [size + 1, 2 * size + 3]
+            for constant in (int(item) for item in example.constants if item % 1 == 0 and 4 < item <= _LONG[-1]):
+                edges += [constant, constant + 1, 2 * constant + 1]
+        return list(dict.fromkeys(edges))
+
+    def _all_large(self) -> Iterator[FormulaCall | None]:
+        """Every size is 1, or a whole tile, or a tile and a little more. The last are as large as can be afforded."""
+        for turn, size in enumerate((1, 2, 16, 33, 64, 136, 2**11 + 8)):
+            if layout := self._fitted(dict.fromkeys(self._names, size), Priority.FIRST):
+                yield FormulaCall(layout, self._mixed(turn), "tiles")
+
+    @property
+    def _state(self) -> Sequence[str]:
+        return self._example.state if self._example else ()
+
+    def _everywhere(self, draw: Draw) -> Kinds:
+        """In every operand that takes it, but for a mask, which only the first has."""
+        having = [name for name, own in self._domains.kinds.items() if draw in own]
+        return {name: [self._domains.kinds[name][draw]] for name in (having[:1] if draw in MASKS else having)}
+
+    def _mixed(self, turn: int) -> Kinds:
+        """In turn: values of both signs, a few that stand out, and rows of many kinds in the first operand."""
+        if turn % 3 < 2:
+            return self._everywhere(row_draws.with_outliers if turn % 3 else row_draws.ordinary)
+        first = {name: list(own.values()) for name, own in list(self._domains.kinds.items())[:1]}
+        return {name: [*own[turn % len(own) :], *own[: turn % len(own)]] for name, own in first.items()}
+
+    def _sized(
+        self, name: str, size: int, kinds: Kinds, size_class: str, priority: Priority, may_shorten: bool = False
+    ) -> FormulaCall | None:
+        """With that one size, and the others short."""
+        layout = self._fitted({name: size} if name else {}, priority, "" if may_shorten else name)
+        return FormulaCall(layout, kinds, size_class, name) if layout else None
+
+    def _fitted(
+        self, sizes: Sizes, priority: Priority = Priority.USUAL, kept: str = "", most: int | None = None
+    ) -> ArrayLayout | None:
+        """The other sizes are short. While the call costs too much, its greatest size is halved, but for `kept`."""
+        wanted = {name: int(self._rng.integers(2, 6)) for name in self._names} | dict(sizes)
+        while layout := self.layouts.fitted(self.layouts.plain.resized(wanted)):
+            if self._cost(layout) <= (most or self._most):
+                return replace(layout, priority=priority)
+            longest = max(
+                (name for name in wanted if name != kept and wanted[name] > 2), key=wanted.__getitem__, default=""
+            )
+            if not longest:
+                return replace(layout, priority=priority) if wanted.get(kept, 0) <= _RAGGED[0] else None
+            wanted[longest] = (wanted[longest] + 1) // 2
+        return None
+
+    @property
+    def _most(self) -> int:
+        return self._budget.effort // _SHARE_OF_ONE
+
+    @cached_property
+    def _costs(self) -> Costs:
+        return Costs(self.layouts.free_sizes(self._probe), self._measure)
+
+    def _cost(self, layout: ArrayLayout) -> int:
+        sizes = {name: layout.frame.sizes.get(name, 1) for name in self._names}
+        others = max(layout.elements // max(self.layouts.plain.resized(sizes).elements, 1), 1)  # from leading axes
+        return self._costs.of(sizes) * others * (_FOR_GRADIENTS if self._gradients else 1) + layout.elements // 2
+
+    def _measure(self, sizes: Sizes) -> tuple[int, int] | None:
+        call = self.in_layout(self.layouts.plain.resized(sizes), ())
+        return formula_work(self._signature, call) if call else None
