@@ -64,6 +64,7 @@ class Search(NamedTuple):
     smaller: Simpler | None = None  # in shape
     simpler: Simpler | None = None  # in values
     is_by_position: bool = False  # whether an element of the result has one value of each operand to show
+    most_elements: int = 2**26  # in all the calls that are tried
     reading: Callable[[Sequence[Finding]], str] = lambda _: ""  # that the wrong values of any of them fit
 
 
@@ -175,11 +176,20 @@ class Findings:
             found = None if outcome.trouble else failing_in(outcome)
             return single(found, found.wrong(variants)) if found else None
 
+        left = search.most_elements
+
+        def still_fails_within_limit(call: Call) -> tuple[Call, Finding] | None:
+            nonlocal left
+            if len(call) * call.size > left:
+                return None
+            left -= len(call) * call.size
+            return still_fails(call)
+
         # A compiler would take seconds for each new shape.
         is_reshaped = not (checker.target.adapter.is_compiled or first.outcome.trouble)
         ways = [plainer, search.smaller, plainer] if is_reshaped else []
         ways += [search.simpler, search.smaller] if is_reshaped else [search.simpler]
-        call, found = shrink(*single(first, wrong), still_fails, list(filter(None, ways)))
+        call, found = shrink(*single(first, wrong), still_fails_within_limit, list(filter(None, ways)))
 
         at = int((wrong if found is first else found.wrong(variants)).argmax())
         expected, (why, may_raise) = found.accepted(np.array([at]), variants), found.rule(at, variants)

@@ -1,5 +1,6 @@
 """The ordinary check: each task goes to the driver for its kind, and then to its prose clauses."""
 
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -84,7 +85,9 @@ def check_task(target: Target, task: Task, seed: int) -> Checked:
         return Checked(checker.finished(broken), frozenset(), target.version, target.library_version, is_partial=True)
 
     with keeping(broken_so_far):
-        return _check(checker, task)
+        checked = _check(checker, task)
+    gc.collect(1)  # a driver's cycles hold large arrays, which the count of objects does not show
+    return checked
 
 
 def _check(checker: Checker, task: Task) -> Checked:

@@ -15,7 +15,6 @@ from spec_impl.spec.model import IndexValues
 from spec_impl.spec.signature import Signature
 
 MASKS = (row_draws.masked_start, row_draws.masked_end)
-_VERY_LARGE = row_draws.around(0, 2**13)  # whose exponential overflows, even after a scale
 INDEX_MANNERS = ("any", "marked", "equal", "different", "few")
 
 
@@ -56,7 +55,6 @@ class Domains:
         if not self._is_float(name):
             return {} if example else {draw: draw for draw in row_draws.FOR_INTEGERS if self._takes(name, draw)}
         offered = [row_draws.ordinary, *(draw for draw in row_draws.FOR_FLOATS if draw not in MASKS)]
-        offered.append(_VERY_LARGE)
         if example and example.constants:
             offered.append(_near(example.constants))
         if self._takes(name, row_draws.all_negative):

@@ -23,7 +23,7 @@ from spec_impl.generate.frames import ArrayLayout
 from spec_impl.generate.shapes import draw_view
 from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
-from spec_impl.views import Trait
+from spec_impl.views import Trait, View
 
 _WIDTHS = (384, 768, 1280, 3072, 5120, 11008, 14336)
 _VOCABULARIES, _LARGE_VOCABULARIES = (32000, 50257), (128256, 151936)
@@ -193,13 +193,12 @@ class RealCalls:
         """Each length is sent with as many kinds of value as cost little, and one of each class with all of them."""
         few = self._few(size)
         yield self._sized(replace(item, rows=few), name, size, few, Priority.FIRST)
-        if leads_class:
-            priority = Priority.USUAL if size <= _MOST_DIFFERENT else Priority.SPARE
-            yield from (
-                self._sized(replace(each, rows=few), name, size, few, priority) for each in self._in_manners(item)
-            )
-            if few < item.rows:
-                yield self._sized(item, name, size, item.rows, Priority.FIRST if size < 2**14 else Priority.SPARE)
+        if leads_class or size <= _MOST_DIFFERENT:  # a path for one head size or width has its own ways with strides
+            priority = Priority.USUAL if leads_class and size <= _MOST_DIFFERENT else Priority.SPARE
+            for each in self._in_manners(replace(item, rows=few)):
+                yield self._sized(each, name, size, few, priority)
+        if leads_class and few < item.rows:
+            yield self._sized(item, name, size, item.rows, Priority.FIRST if size < 2**14 else Priority.SPARE)
 
     def _across_rows(self, item: RealCall, name: str, size: int, leads_class: bool) -> Iterator[RealCall]:
         yield self._sized(item, name, size, self._few(size), Priority.FIRST if leads_class else Priority.SPARE)
@@ -251,6 +250,7 @@ class RealCalls:
         stacked = arrangements.plain(1)
         if stacked.frame.axes != plain.frame.axes:
             manners["stacked"] = self._with_sizes(stacked, 2)
+            manners["sliced"] = replace(manners["stacked"], views=dict.fromkeys(names, _sliced))
         for layout in arrangements.across():
             manners["across"] = layout
         if signature.operator.optional:
@@ -269,12 +269,12 @@ class RealCalls:
             lambda: 8 * int(rng.integers(16, 32)),
             lambda: 256 + int(rng.integers(1, 16)),
         ]
-        manners = self._manners()
+        manners, axes = self._manners(), 2 if self._signature.operator.kind is Kind.ROW else 3
         for number, side in enumerate(sides):
             for manner in ["plain", *manners]:
                 layout = manners.get(manner, plain)
                 layout = self._with_sizes(
-                    layout, 0, {name: side() for name in list(self.layouts.free_sizes(layout))[-3:]}
+                    layout, 0, {name: side() for name in list(self.layouts.free_sizes(layout))[-axes:]}
                 )
                 priority = {"plain": Priority.FIRST, "transposed": Priority.USUAL}.get(manner, Priority.SPARE)
                 rows = self._every_kind if self._signature.operator.kind is Kind.ROW else 251
@@ -325,6 +325,11 @@ class RealCalls:
         is_new = item.manner == "plain" or item.size_class == "tiles" or cost > 1
         judged = min(item.rows * length, layout.elements) * cost if is_new else 0
         return layout.elements // 2 + judged + 1
+
+
+def _sliced(rank: int) -> View:
+    """Whole rows of a wider stack, as q is a part of a fused projection."""
+    return View(pads=(*[0] * (rank - 2), 3, 0), offset=8) if rank > 2 else View()
 
 
 def _prime_above(number: int) -> int:

@@ -195,9 +195,14 @@ def with_outliers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return nearest_ranks(fmt, numbers)[..., 0]
 
 
+def far_below_zero(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """As under a mask that is added. A maximum that starts at 0, or a finite padding, is far above these."""
+    return nearest_ranks(fmt, rng.standard_normal(shape) - 2.0**15)[..., 0]
+
+
 # The first of these that is in an operator's domain is its ordinary kind of value.
 ORDINARY: list[Draw] = [ordinary, draws.positive(tame), probabilities]
-# With the ordinary kind, there are 17 of these, which is a prime. Around 0 with a small spread, an epsilon counts.
+# With the ordinary kind, there are 19 of these, which is a prime. Around 0 with a small spread, an epsilon counts.
 FOR_FLOATS: list[Draw] = [
     masked_start,
     sparse,
@@ -207,6 +212,7 @@ FOR_FLOATS: list[Draw] = [
     few_values,
     masked_end,
     around(0, 200),
+    far_below_zero,
     offset,
     constant,
     with_outliers,
@@ -215,6 +221,7 @@ FOR_FLOATS: list[Draw] = [
     near_one,
     ends_stand_out,
     mostly_ones,
+    around(0, 2**13),
 ]
 FOR_INTEGERS: list[Draw] = [
     draws.balanced,

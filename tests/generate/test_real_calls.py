@@ -51,7 +51,7 @@ def test_every_kind_of_value_meets_every_kind_of_dout(seed):
     real, met = real_calls("softmax", seed, gradients=["x"]), defaultdict(set)
     for item in real.chosen():
         kinds = real.kinds_for(item)
-        for row in range(min(item.rows, 17)):
+        for row in range(min(item.rows, 19)):
             met[kinds["x"][row % len(kinds["x"])]].add(kinds["dout"][row % len(kinds["dout"])])
     assert set(met) >= set(row_draws.FOR_FLOATS)
     assert all(met[kind] == set(row_draws.FOR_DOUT) for kind in row_draws.FOR_FLOATS)

@@ -32,6 +32,7 @@ from spec_impl.targets.replies import Outcome, Trouble
 Send = Callable[[Call, Callable[[Call, Trouble], Sequence[Clause]] | None], Outcome]
 
 _RISKY_PER_LENGTH = 6
+_MOST_IN_SHRINKING = 2**18  # elements, each of which the exact reference judges
 _QUICK_ALONE = 8  # rows
 
 
@@ -105,7 +106,8 @@ def _marks(judge: Judge, returned: Returned, has_raised: bool, variants: Variant
 
 def search_by_tables(checker: Checker) -> Search:
     signature = checker.signature
-    return Search(partial(by_tables, checker), partial(smaller_calls, signature), partial(simpler_values, signature))
+    ways = partial(smaller_calls, signature), partial(simpler_values, signature)
+    return Search(partial(by_tables, checker), *ways, most_elements=_MOST_IN_SHRINKING)
 
 
 class RowPool:
