@@ -1,4 +1,7 @@
-"""A residual connection and an RMS norm in one kernel, with its reference and one example."""
+"""A residual connection and an RMS norm in one kernel, with its reference and one example.
+
+opspec compare examples/fused_rms_norm.py:kernel examples/fused_rms_norm.py:reference
+"""
 
 import torch
 

@@ -43,7 +43,14 @@ def _simpler(fmt: RealFormat, rank: int) -> list[int]:
     value = fmt.decode(rank)
     if not isinstance(fmt, FloatFormat):
         whole = int(value)
-        shorter = [int(value / 2), int(value / 10), whole - 1, whole + 1, -whole, (1 << whole.bit_length() >> 1) + 1]
+        shorter = [
+            int(value / 2),
+            int(value / 10),
+            whole - 1,
+            whole + 1,
+            -whole,
+            (1 << (whole - 2).bit_length() >> 1) + 1,
+        ]
         return [other + fmt.zero for other in shorter if fmt.least <= other <= fmt.greatest]
     if not value.is_finite:
         return [fmt.round(value), fmt.round(abs(value))]
