@@ -22,7 +22,7 @@ from spec_impl.site.operators import index
 from spec_impl.spec.catalog import SPECS, Catalog, site_address
 from spec_impl.symbolic.prover import prove
 from spec_impl.targets import Adapter
-from spec_impl.testing import check, clause_tests
+from spec_impl.testing import assert_accurate, check, clause_tests, compare
 
 _RESULTS = SPECS.parent / "results"
 
@@ -78,7 +78,9 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     elif uri == "python.md":
         operators = [getattr(spec_impl, name) for name in dir(spec_impl) if not name.startswith("_")]
         markdown = listings.filled(markdown, "the operators", listings.operators(operators, _catalog))
-        markdown = listings.filled(markdown, "the other functions", listings.functions([check, clause_tests, prove]))
+        markdown = listings.filled(
+            markdown, "the other functions", listings.functions([assert_accurate, compare, check, clause_tests, prove])
+        )
         markdown = listings.filled(markdown, "the adapter's methods", listings.base_class(Adapter))
     elif uri == "examples.md":
         markdown = listings.filled(markdown, "the examples", listings.examples(SPECS.parent / "examples"))
