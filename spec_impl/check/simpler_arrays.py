@@ -11,12 +11,14 @@ from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.formats import ONE, FloatFormat, Ranks, RealFormat
 from spec_impl.generate import simpler_lines, simplest_first
 from spec_impl.oracle import array_call, as_numbers, keywords_without, nearest_ranks
+from spec_impl.spec.model import Kind
 from spec_impl.spec.shapes import size_of
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, View
 
 _SHORT = 4  # elements along an axis
 _FEW_VALUES = 8  # in a call, up to which each is made simpler by itself
+_MOST_LINES = 24  # of simpler values that are tried one by one
 _MOST_COMPARED = 2**13  # elements in an array, beyond which no call is short to write
 _PERIODS = (1, 7, 251)
 
@@ -134,7 +136,10 @@ def simpler_values(signature: Signature, call: Call) -> Iterator[Call]:
     if not names:
         return
     if sum(call.operands[name].ranks.size for name in names) <= _FEW_VALUES:
-        if len(lines := simpler_lines(_formats(call, names), _table(call, names)[0])):
+        lines = simpler_lines(_formats(call, names), _table(call, names)[0])
+        if signature.operator.kind is Kind.ARRAY:  # a formula encloses one call at a time, so a batch saves nothing
+            yield from (_with_table(call, names, line[None]) for line in lines[:_MOST_LINES])
+        elif len(lines):
             yield _with_table(call, names, lines)
         return
     for name in names:

@@ -57,7 +57,10 @@ def enclose_gradients(
     through: int = 0,
     sums_in: torch.dtype | None = None,
 ) -> list[Enclosure]:
-    """Returns enclosures of the gradients of output number `through`, for the operands at the positions `wanted`."""
+    """Returns enclosures of the gradients of output number `through`, for the operands at the positions `wanted`.
+
+    The other outputs get zeros, as they do in a fused backward pass, where 0·∞ then gives NaN.
+    """
 
     def gradients(steps: Steps) -> list[Tensor]:
         copies = copies_of(operands)
@@ -68,7 +71,8 @@ def enclose_gradients(
             steps.start_backward(outputs)
             if outputs[through].requires_grad:
                 with steps:
-                    seed = _Seed.apply(outputs[through], dout)  # type: ignore[no-untyped-call]
+                    douts = [dout if at == through else torch.zeros_like(item) for at, item in enumerate(outputs)]
+                    seed = _Seed.apply(douts, *outputs)  # type: ignore[no-untyped-call]
                     found = torch.autograd.grad(seed, leaves, allow_unused=True)
         return [torch.zeros_like(leaf) if item is None else item for leaf, item in zip(leaves, found, strict=True)]
 
@@ -81,16 +85,16 @@ def to_tensor(array: Any, dtype_name: str) -> Tensor:
 
 
 class _Seed(torch.autograd.Function):
-    """A scalar whose gradient is `dout`. Given `dout` directly, autograd imports sympy to check its shape."""
+    """A scalar whose gradients are `douts`. Given those directly, autograd imports sympy to check their shapes."""
 
     @staticmethod
-    def forward(context: Any, output: Tensor, dout: Tensor) -> Tensor:
-        context.dout = dout
+    def forward(context: Any, douts: list[Tensor], *outputs: Tensor) -> Tensor:
+        context.douts = douts
         return torch.zeros(())
 
     @staticmethod
-    def backward(context: Any, _: Tensor) -> tuple[Tensor, None]:
-        return context.dout, None
+    def backward(context: Any, _: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *context.douts
 
 
 def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int, sums_in: torch.dtype | None) -> list[Enclosure]:

@@ -118,6 +118,22 @@ def test_a_modules_parameters_vary_and_have_gradients():
     assert {"formula", "grad-formula"} <= failures(quickly(Scaled(is_used=False), Scaled())).keys()
 
 
+def test_a_fused_backward_pass_may_multiply_the_zeros_of_an_unused_output():
+    class Both(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, weight):
+            context.save_for_backward(weight)
+            return x * weight, x + 1
+
+        @staticmethod
+        def backward(context, first, second):
+            return first * context.saved_tensors[0] + second, None
+
+    example = X.clone().requires_grad_(), X.flip(0)
+    report = quickly(lambda x, weight: Both.apply(x, weight), lambda x, weight: (x * weight, x + 1), example)
+    assert report.ok, report
+
+
 def test_a_gradient_that_the_example_asks_for_is_required():
     example, kernel = X.clone().requires_grad_(), lambda x: x.detach().sum(-1)
     assert quickly(kernel, example=example).has_faults
