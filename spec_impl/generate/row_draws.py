@@ -1,5 +1,6 @@
 """Rows whose elements are related, as independent draws seldom are. Each shape is (rows, length, parts)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -197,7 +198,12 @@ def with_outliers(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
 
 def far_below_zero(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     """As under a mask that is added. A maximum that starts at 0, or a finite padding, is far above these."""
-    return nearest_ranks(fmt, rng.standard_normal(shape) - 2.0**15)[..., 0]
+    return nearest_ranks(fmt, rng.standard_normal(shape) - _scales(fmt, [15, 22], shape))[..., 0]
+
+
+def spread_of(*powers: int) -> Draw:
+    """Around 0, with each row's spread a power of two. Those beyond float16's range show a stage in that dtype."""
+    return lambda fmt, rng, shape: nearest_ranks(fmt, rng.standard_normal(shape) * _scales(fmt, powers, shape))[..., 0]
 
 
 # The first of these that is in an operator's domain is its ordinary kind of value.
@@ -208,7 +214,7 @@ FOR_FLOATS: list[Draw] = [
     sparse,
     around(100),
     one_hot,
-    around(0, 2**-9),
+    spread_of(-9, -9, -28),
     few_values,
     masked_end,
     around(0, 200),
@@ -221,7 +227,7 @@ FOR_FLOATS: list[Draw] = [
     near_one,
     ends_stand_out,
     mostly_ones,
-    around(0, 2**13),
+    spread_of(13, 18),
 ]
 FOR_INTEGERS: list[Draw] = [
     draws.balanced,
@@ -280,6 +286,13 @@ def _moderate(fmt: RealFormat, rng: Generator, shape: Shape) -> Numbers:
 def _in_turn(choices: list[float], shape: Shape) -> Numbers:
     """One for each row."""
     return np.resize(np.array(choices, float), (shape[0], 1, 1))
+
+
+def _scales(fmt: RealFormat, powers: Sequence[int], shape: Shape) -> Numbers:
+    """A power of two for each row. After the first, only those that leave the format room for their squares."""
+    assert isinstance(fmt, FloatFormat)
+    held = [powers[0], *(power for power in powers[1:] if 2 * abs(power) < -fmt.min_exponent)]
+    return _in_turn([2.0**power for power in held], shape)
 
 
 def _one_place(shape: Shape, rng: Generator) -> Numbers:
