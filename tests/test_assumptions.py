@@ -1,6 +1,7 @@
 """Reading `--assume`, and finding sizes that meet it."""
 
 import pickle
+import sys
 
 import pytest
 
@@ -57,7 +58,6 @@ def test_names_and_numbers():
         ("[n for n in x.shape]", "is not allowed"),
         ("x.size < 9**9**9", "too large"),
         ("x.shape == (1,) * 10**12", "arithmetic needs numbers"),
-        ("-" * 490 + "x", "nested too deeply"),
         ("x or " * 200 + "x", "may have 500 characters"),
     ],
     ids=lambda text: text[:20],
@@ -65,6 +65,16 @@ def test_names_and_numbers():
 def test_what_cannot_be_read(text, cause):
     with pytest.raises(UsageError, match=cause):
         Assumption.parse(text)
+
+
+def test_deep_nesting_is_refused():
+    limit = sys.getrecursionlimit()  # which some libraries raise
+    sys.setrecursionlimit(1000)
+    try:
+        with pytest.raises(UsageError, match="nested too deeply"):
+            Assumption.parse("-" * 490 + "x")
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def fit(text, **sizes):

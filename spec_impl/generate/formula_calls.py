@@ -137,7 +137,7 @@ class FormulaCalls:
         for view in views:
             for chosen in [names, *([name] for name in names if len(names) > 1)]:
                 sizes = dict.fromkeys(self._names[-1:], 16) if len(chosen) > 1 else {}
-                if layout := self._fitted(sizes, Priority.FIRST if chosen == names else Priority.USUAL):
+                if layout := self._fitted(sizes, Priority.ESSENTIAL if chosen == names else Priority.USUAL):
                     yield FormulaCall(replace(layout, views=dict.fromkeys(chosen, view)))
 
     def _each_kind(self) -> Iterator[FormulaCall | None]:

@@ -14,6 +14,15 @@ from torch.utils._pytree import tree_map
 from spec_impl.errors import UsageError
 from spec_impl.inference.binding import Binding, Slot
 
+_COPY = """\
+def writable(x):  # a copy with the same strides, unless those repeat an element
+    if 0 in x.stride():
+        return x.clone()
+    copy = x.new_empty_strided(x.shape, x.stride())
+    copy.untyped_storage().fill_(0)
+    return copy.copy_(x)
+"""
+
 
 @dataclass(frozen=True)
 class _Source:
@@ -52,7 +61,8 @@ def wrapper(binding: Binding, state: Mapping[str, str], outputs: int, orders: Ma
 
     `state` has the kernel's name for each of the reference's. The operands in `orders` get their axes in that order.
     """
-    lines = [f"{name} = {name}.clone()  # the reference writes to it" for name in binding.changed]
+    lines = _COPY.splitlines() if binding.changed else []
+    lines += [f"{name} = writable({name})" for name in binding.changed]
     for name, order in orders.items():
         back = tuple(sorted(range(len(order)), key=order.__getitem__))
         lines.append(f"{name} = {name}.permute{order}.contiguous().permute{back}  # as in the example")

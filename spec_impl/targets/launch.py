@@ -1,6 +1,7 @@
 """Starting a worker's process. This file imports little, so that a command can do that before its own imports."""
 
 import atexit
+import fcntl
 import inspect
 import os
 import pickle
@@ -22,6 +23,7 @@ from spec_impl.targets import template, worker
 from spec_impl.targets.guard import Guard
 
 START_SECONDS = 600  # for one step of a worker's start
+PIPE_BYTES = 2**19  # with the usual size, both sides wait for each other hundreds of times in a large call
 # The working folder may be a framework's source tree, which would hide the installed build or a standard module.
 _LAUNCH = "import sys; sys.path[:] = filter(None, sys.path)\nwhile sys.argv[1:]: exec(sys.argv.pop(1))"
 _DEFAULT_ENVIRONMENT = {
@@ -41,6 +43,10 @@ class Launched:
         forked = _templates.fork(python) if with_torch and _CAN_FORK else None
         self.process = forked or _run(python, [], subprocess.PIPE, subprocess.PIPE)
         self.guard = Guard(self.process)
+        if sys.platform == "linux":
+            with suppress(PermissionError):  # each user has a limit
+                for pipe in filter(None, [self.process.stdin, self.process.stdout]):
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
     def send(self, *message: object) -> None:
         assert self.process.stdin

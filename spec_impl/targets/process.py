@@ -15,7 +15,7 @@ import psutil
 from spec_impl.stopwatch import Stopwatch
 from spec_impl.targets import worker
 from spec_impl.targets.guard import cause_of_death
-from spec_impl.targets.launch import Launched
+from spec_impl.targets.launch import PIPE_BYTES, Launched
 from spec_impl.targets.replies import Trouble
 
 _POLL_MILLISECONDS = 50
@@ -53,7 +53,7 @@ class Process:
             # Its last replies say which call it died in, so they are read first. A child may hold the pipe open.
             has_ended = self._process.poll() is not None
             if self._poll.poll(0 if has_ended else _POLL_MILLISECONDS):
-                if not (chunk := os.read(self._replies.fileno(), 1 << 16)):
+                if not (chunk := os.read(self._replies.fileno(), PIPE_BYTES)):
                     return self._death()
                 self._unread += chunk
             elif has_ended:

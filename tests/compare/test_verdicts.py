@@ -100,6 +100,11 @@ def test_an_argument_must_be_changed_as_the_reference_changes_it():
     assert quickly(lambda x, total: total.add_(x), reference, example).ok
     assert "formula" in failures(quickly(lambda x, total: total + x, reference, example))
 
+    def misses_slices(x, total):
+        (total if total.T.is_contiguous() else total.contiguous()).add_(x)
+
+    assert quickly(misses_slices, reference, example).has_faults
+
 
 class Scaled(nn.Module):
     def __init__(self, is_used=True):
