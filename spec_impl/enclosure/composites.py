@@ -126,15 +126,25 @@ def _sampling_gradients(dout: Tensor, x: Tensor, grid: Tensor, *options: Any) ->
     return _gradients(lambda *operands: unwrap(grid_sampler_2d)(*operands, *options[:-1]), dout, x, grid)
 
 
+def _share_below(x: Tensor) -> Tensor:
+    """RFC 22 lets `gelu` be some ULP out near 0. `erfc` leaves room for that, and a tiny `erf` does not."""
+    return 1 - (x * 0.5**0.5).erfc() * 0.5
+
+
+def _gelu(x: Tensor, approximate: str = "none") -> Any:
+    from torch._refs.nn.functional import gelu
+
+    return gelu(x, approximate) if approximate != "none" else (_wide(x) * _share_below(_wide(x))).to(x.dtype)
+
+
 def _gelu_gradient(dout: Tensor, x: Tensor, approximate: str = "none") -> Any:
-    """RFC 22 lets this be some ULP out near 0. `erfc` leaves room for that, and a tiny `erf` does not."""
     from torch._decomp.decompositions import gelu_backward
 
     if approximate != "none":
         return gelu_backward(dout, x, approximate)
     wide = _wide(x)
     density = (wide * wide * -0.5).exp() * (2 * pi) ** -0.5
-    return (dout * (1 - (wide * 0.5**0.5).erfc() * 0.5 + wide * density)).to(x.dtype)
+    return (dout * (_share_below(wide) + wide * density)).to(x.dtype)
 
 
 def _shrinking_gradient(dout: Tensor, x: Tensor, limit: float) -> Tensor:
@@ -162,6 +172,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "masked_scatter_backward": _gradient_in_order,
     "fmax": lambda x, y: torch.maximum(y.where(x.isnan(), x), x.where(y.isnan(), y)),
     "fmin": lambda x, y: torch.minimum(y.where(x.isnan(), x), x.where(y.isnan(), y)),
+    "gelu": _gelu,
     "gelu_backward": _gelu_gradient,
     "hardshrink_backward": _shrinking_gradient,
     "softshrink_backward": _shrinking_gradient,

@@ -6,6 +6,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -81,7 +82,7 @@ def enclose_gradients(
 
 def to_tensor(array: Any, dtype_name: str) -> Tensor:
     """Returns a copy of a NumPy array as a tensor. For a dtype that NumPy lacks, the array holds the bits."""
-    return torch.from_numpy(array.copy()).view(getattr(torch, dtype_name))
+    return torch.from_numpy(np.array(array, order="C")).view(getattr(torch, dtype_name))
 
 
 class _Seed(torch.autograd.Function):

@@ -106,6 +106,20 @@ def test_an_argument_must_be_changed_as_the_reference_changes_it():
     assert quickly(misses_slices, reference, example).has_faults
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_tensor_may_have_no_axes(dtype):
+    def reference(x, scale, steps):
+        steps += 1
+        return x * scale
+
+    def ignores_the_sign(x, scale, steps):
+        return reference(x, scale.abs(), steps)
+
+    example = X.to(dtype), torch.tensor(0.5, dtype=dtype, requires_grad=True), torch.tensor(3)
+    assert quickly(reference, reference, example).ok
+    assert repro_fails(failures(quickly(ignores_the_sign, reference, example))["formula"])
+
+
 class Scaled(nn.Module):
     def __init__(self, is_used=True):
         super().__init__()

@@ -95,7 +95,7 @@ def test_a_layer_holds_torchs_kernels_and_no_scaled_ones(name, dtype, fault):
     torch.manual_seed(1)
     operands = [torch.randn(shape).to(dtype).requires_grad_() for shape in shapes]
     # On a CPU without AVX-512, torch sums the gradient of a bfloat16 convolution in 16 bits.
-    result = function(*(item.float() if name == "convolution" else item for item in operands)).to(dtype)
+    result = function(*map(torch.Tensor.float, operands)).to(dtype) if name == "convolution" else function(*operands)
     dout = torch.randn_like(result)
     enclosures = enclose(function, operands) + enclose_gradients(function, operands, {}, range(len(shapes)), dout)
     for found, enclosure in zip([result, *torch.autograd.grad(result, operands, dout)], enclosures, strict=True):
@@ -106,6 +106,11 @@ def test_a_layer_holds_torchs_kernels_and_no_scaled_ones(name, dtype, fault):
         )
         assert is_inside(found, enclosure)
         assert not is_inside(found * fault, enclosure)
+
+
+def test_gelu_has_room_near_zero_for_the_error_that_its_rfc_permits():
+    x = torch.tensor([-0.00246, 1e-5])
+    assert is_inside((F.gelu(x.double()) * (1 + 2**-21)).float(), only(F.gelu, x))
 
 
 NO_RULE = {
