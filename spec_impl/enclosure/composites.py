@@ -128,7 +128,7 @@ def _sampling_gradients(dout: Tensor, x: Tensor, grid: Tensor, *options: Any) ->
 
 def _share_below(x: Tensor) -> Tensor:
     """RFC 22 lets `gelu` be some ULP out near 0. `erfc` leaves room for that, and a tiny `erf` does not."""
-    return 1 - (x * 0.5**0.5).erfc() * 0.5
+    return 1 - torch.erfc(x * 0.5**0.5) * 0.5
 
 
 def _gelu(x: Tensor, approximate: str = "none") -> Any:
