@@ -94,8 +94,8 @@ class InputBlame:
 
     def _report(self, item: Expectation, number: int, call: Call, trouble: Trouble) -> None:
         writer = self._checker.writer(call, item.clause, 0, item.row.text)
-        example = writer.trouble(trouble, item.accepted(np.array([number])), item.row.may_raise)
-        grade = self._checker.report_trouble(item.clause, call, trouble, writer, example)
+        expected = item.accepted(np.array([number]))
+        grade = self._checker.report_trouble(item.clause, call, trouble, writer, expected, item.row.may_raise)
         self._checker.troubled.setdefault((item.clause, item.row.output), {})[number] = grade
         if grade != UNSTEADY and number in self._basic and call.size == 1:
             self._checker.ledgers[item.clause].basic.add(trouble.kind)

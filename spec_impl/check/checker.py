@@ -148,7 +148,8 @@ class Checker:
         sent: Call,
         trouble: Trouble,
         writer: Writer,
-        example: Counterexample | None = None,
+        expected: Accepted | None = None,
+        may_raise: bool = False,
         how_often: str = "",
     ) -> int:
         """Counts an exception, a crash or a hang in `sent` against the clause, and returns its grade.
@@ -162,12 +163,13 @@ class Checker:
         grade = BY_VERDICT[trouble.kind] if is_steady else UNSTEADY
         ledger.note_call(sent, grade, trouble.headline, {trouble.kind: is_steady})
         result.count(1, 1)
-        example = example or writer.trouble(trouble)
-        if how_often:
-            example = repeats.in_a_loop(self.target.adapter, repeats.without_cause(example, how_often))
-        elif is_steady and result.verdict == trouble.kind and result.counterexample and result.counterexample.repeats:
+        shown = result.counterexample if result.verdict == trouble.kind else None
+        if result.is_milder_than(trouble.kind) or (is_steady and shown and shown.repeats):
+            example = writer.trouble(trouble, expected, may_raise)
+            if how_often:
+                example = repeats.in_a_loop(self.target.adapter, repeats.without_cause(example, how_often))
+            result.worsen(trouble.kind)
             result.counterexample = example
-        result.worsen(trouble.kind, example)
         return grade
 
     def _how_often(self, call: Call, trouble: Trouble, is_first: bool) -> str:

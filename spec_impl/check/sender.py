@@ -80,9 +80,7 @@ class Sender:
     ) -> None:
         """`call` is the one to show. It was made simpler from `sent`, if that is given."""
         checker, writer = self._checker, rule_writer(self._checker, call, clause)
-        grade = checker.report_trouble(
-            clause, sent or call, trouble, writer, writer.trouble(trouble, may_raise=may_raise)
-        )
+        grade = checker.report_trouble(clause, sent or call, trouble, writer, may_raise=may_raise)
         checker.ledgers[clause].note_values(sent or call, grade, trouble.headline)
 
     def _if_declared(self, call: Call, refusal: Trouble) -> Trouble:

@@ -109,7 +109,7 @@ def _resized(operand: Operand, shape: Shape, is_end: bool) -> Operand:
     ranks = operand.ranks
     for axis, (size, wanted) in enumerate(zip(operand.shape, shape, strict=True), start=1):
         if size != wanted:
-            ranks = ranks.take(np.arange(wanted) + (size - wanted if is_end else 0), axis, mode="wrap")
+            ranks = ranks.take((np.arange(wanted) + (size - wanted if is_end else 0)) % size, axis)
     return replace(operand, ranks=ranks)
 
 

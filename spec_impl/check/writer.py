@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from math import prod
 from textwrap import indent
 from typing import Any
@@ -39,8 +40,12 @@ class Writer:
 
     def __init__(self, adapter: FullAdapter, call: Call, why: str, position: int | None = None) -> None:
         self.adapter, self.call, self.why, self.position = adapter, call, why, position
-        self._operands = source.script(adapter, call)
         self._invocation = source.invocation(adapter, call)
+
+    @cached_property
+    def _operands(self) -> list[str]:
+        """Slow for large arrays, and most failures are only counted."""
+        return source.script(self.adapter, self.call)
 
     def wrong_value(
         self,

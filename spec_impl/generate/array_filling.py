@@ -116,7 +116,7 @@ class ArrayFiller:
         count, length = prod(shape[:-1]), prod(shape[-1:])
         rows = max(rows, PERIOD) if length <= 64 else rows  # short rows cost little
         ranks = dealt(fmt, kinds, min(count, rows), length, self._rng)
-        return Operand(fmt, ranks.take(np.arange(count), axis=0, mode="wrap").reshape(1, *shape, fmt.parts))
+        return Operand(fmt, ranks.take(np.arange(count) % len(ranks), axis=0).reshape(1, *shape, fmt.parts))
 
     def _passed(self, layout: ArrayLayout, operands: Mapping[str, Operand]) -> dict[str, Operand]:
         return {

@@ -63,8 +63,7 @@ def _may_go_on(sender: Sender, clause: Clause, case: Case, trouble: Trouble, is_
     if not trouble.is_fatal:
         case, own = sender.plainest(case, trouble)
         trouble = trouble if own is trouble else sender.unless_declared(case, own)
-    writer = checker.writer(case.call, clause)
-    checker.report_trouble(clause, call, trouble, writer, writer.trouble(trouble, may_raise=overlaps))
+    checker.report_trouble(clause, call, trouble, checker.writer(case.call, clause), may_raise=overlaps)
     return False
 
 
