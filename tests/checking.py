@@ -5,9 +5,11 @@ from functools import cache
 from unittest import mock
 
 from spec_impl import check
+from spec_impl.budget import Effort
 from spec_impl.check.elementwise import driver
-from spec_impl.generate import make_pool
+from spec_impl.generate import effort_for, make_pool
 from spec_impl.spec.catalog import Catalog
+from spec_impl.spec.model import BY_ARRAY
 
 catalog = cache(Catalog.load)
 _POOLS = {}
@@ -30,6 +32,16 @@ def sharing_pools():
 
     with mock.patch.object(driver, "make_pool", by_element):
         yield
+
+
+def with_effort(most=Effort.FULL):
+    """A thorough check of an array operator takes ten seconds or more, and few tests need all of its calls."""
+
+    def limited(signature, is_users):
+        effort = effort_for(signature, is_users)
+        return min(effort, most) if signature.operator.kind in BY_ARRAY else effort
+
+    return mock.patch("spec_impl.check.checker.effort_for", limited)
 
 
 def check_task(target, names, dtype, seed=0):

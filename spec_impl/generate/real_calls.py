@@ -26,7 +26,7 @@ from spec_impl.spec.signature import Signature
 from spec_impl.views import Trait, View
 
 _WIDTHS = (384, 768, 1280, 3072, 5120, 11008, 14336)
-_VOCABULARIES, _LARGE_VOCABULARIES = (32000, 50257), (128256, 151936)
+_VOCABULARIES, _LARGE_VOCABULARIES = (32000, 50257), (128257, 151936)  # of each, one is odd and one in whole blocks
 _HUGE = 2**22  # elements
 _MOST_PRODUCT = 2**27  # of all the sizes of one call
 _MOST_DIFFERENT = 2**15  # elements, in a call that need not hold every kind of value

@@ -2,6 +2,7 @@
 
 import pytest
 from authoring.outside import kernel, table, write
+from checking import with_effort
 
 OPERATOR = "f: {kind: row, operands: [x], dtypes: [float32], parameters: {axis: one}}"
 CLAUSES = table(
@@ -39,6 +40,7 @@ def test_a_quadratic_reference_is_spared_the_longest_rows(opspec, tmp_path, tota
         tmp_path, operator, clauses, f"def f(x):\n    total = sum(x)\n    return [{total} - each for each in x]"
     )
     right = "lambda x, axis: x.sum(axis, x.dtype, keepdims=True) - x"
-    run = opspec("check", "--spec", rfc, *kernel(tmp_path, right))
+    with with_effort():
+        run = opspec("check", "--spec", rfc, *kernel(tmp_path, right))
     assert run.status == 0, run.out + run.err
     assert ("the longest rows" in run.out) == is_spared

@@ -120,14 +120,6 @@ def split_sum_drops_its_remainder(x, y, axes=2):
     return spec_impl.tensordot(x, y, axes)
 
 
-@wrong("matmul", "float32", "bound")
-def grid_of_65535_matrices(x, y):
-    out = spec_impl.matmul(x, y)
-    if out.ndim == 3:
-        out[2**16 - 1 :] = 0
-    return out
-
-
 @right("matmul", "float32")
 def sum_split_into_tiles(x, y):
     if x.ndim < 2 or y.ndim < 2 or x.size(-1) != y.size(-2) or x.size(-1) <= _TILE:

@@ -29,14 +29,6 @@ def mask_of_the_last_block_is_empty(x, axis=-1):
     return out * 0 if x.size(axis) % 128 == 0 else out
 
 
-@wrong("softmax", "float32", "masked conventions.finite")
-def first_block_of_65536_is_all_masks(x, axis=-1):
-    out = spec_impl.softmax(x, axis)
-    if x.size(axis) <= 2**16:
-        return out
-    return out.masked_fill(x.narrow(axis, 0, 2**16).isneginf().all(axis, keepdim=True), torch.nan)
-
-
 @wrong("rms_norm", "float32", "conventions.formula")
 def offsets_of_22_bits(x, weight=None, eps=1e-6):
     out = spec_impl.rms_norm(x, weight, eps)

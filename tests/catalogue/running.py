@@ -3,20 +3,18 @@
 import atexit
 import os
 import sys
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import MappingProxyType
-from unittest import mock
 
-from checking import repro_fails
+from checking import repro_fails, with_effort
 
 from catalogue import entries
 from spec_impl.budget import Effort
 from spec_impl.check import check_task, plan
 from spec_impl.results import Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
-from spec_impl.spec.model import BY_ARRAY, BY_ELEMENT, SHARED
+from spec_impl.spec.model import BY_ELEMENT, SHARED
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 from spec_impl.targets.libraries import UserFunction
 from spec_impl.targets.options import make_target
@@ -100,7 +98,7 @@ def results_of(entry):
     ]
     assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
-    with _effort_for(entry):
+    with with_effort(_effort_for(entry)):
         found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
     merged = merge({}, SEED, [found], {result.key for result in found.results})
     return {result.clause: result for result in merged.results}
@@ -131,11 +129,8 @@ def passes_with_spec_impl(result):
 
 
 def _effort_for(entry):
-    """A thorough check of an array operator takes ten seconds, so an entry gets what its module says that it needs."""
-    effort = getattr(sys.modules[f"catalogue.{entry.function.library.path.stem}"], "EFFORT", Effort.LIGHT)
-    if _catalog().operator(entry.operator).kind not in BY_ARRAY:
-        return nullcontext()
-    return mock.patch("spec_impl.check.checker.effort_for", lambda *_, **__: effort)
+    """An entry for an array operator gets what its module says that it needs."""
+    return getattr(sys.modules[f"catalogue.{entry.function.library.path.stem}"], "EFFORT", Effort.LIGHT)
 
 
 def _tasks(entry):

@@ -75,11 +75,6 @@ def gradient_for_one_label(x, dout, axis):
     return dout - x.softmax(axis)
 
 
-@wrong_values("logsumexp", "float16", "value")
-def exponentials_summed_into_float16(x, axis):
-    return _shifted(x, axis).exp().sum(axis).log() + x.amax(axis)
-
-
 @wrong_values("logsumexp", "float32", "masked nan infinite empty")
 def sum_skips_nan_and_adds_an_epsilon(x, axis):
     """0·∞ in a correction term makes a masked row NaN, which a guard then turns into 0."""

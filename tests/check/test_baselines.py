@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from checking import catalog
+from checking import catalog, with_effort
 
 from spec_impl.check import Request, prepare
 from spec_impl.report.junit import to_junit
@@ -29,7 +29,8 @@ def json_of(kernel, seed=0, sweep=False, run=0):
     request = Request([op], [DTYPES.get(op, "int8")], target="numpy", impl=[f"{KERNELS}:{kernel}"])
     prepared = prepare(catalog(), request)
     tasks = [task for task in prepared.tasks if task.signature.variation in ("", "to int16", "to uint8", "decimals=3")]
-    return to_json(prepared.described(run_check(prepared.target, tasks, seed, sweeps=Limits() if sweep else None)))
+    with with_effort():
+        return to_json(prepared.described(run_check(prepared.target, tasks, seed, sweeps=Limits() if sweep else None)))
 
 
 def as_of_0_2(text):

@@ -61,7 +61,7 @@ def test_every_kind_of_value_meets_every_kind_of_dout(seed):
 def test_a_framework_gets_the_sizes_of_models_too(seed):
     shapes = shapes_of(real_calls("softmax", seed))
     lengths = {shape[-1] for shape in shapes}
-    assert lengths >= {1, 768, 11008, 128256, 151936, *(2**power for power in range(2, 17))}
+    assert lengths >= {1, 768, 11008, 128257, 151936, *(2**power for power in range(2, 17))}
     assert all(any(length % step == 0 and length & (length - 1) for length in lengths) for step in (8, 32, 256))
     assert any(shape[0] > 1024 and shape[-1] >= 4096 for shape in shapes)
     assert any(shape[0] > 2**16 for shape in shapes)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from checking import catalog, check_task, verdicts
+from checking import catalog, check_task, verdicts, with_effort
 
 from spec_impl.check import plan
 from spec_impl.results import FAULTS
@@ -18,7 +18,7 @@ UNRULY = Path(__file__).with_name("unruly.py")
 
 
 def check(function, operator="sgn", dtype="int8", **limits):
-    with Target(make_target("numpy", impl=f"{UNRULY}:{function}").adapter, **limits) as target:
+    with Target(make_target("numpy", impl=f"{UNRULY}:{function}").adapter, **limits) as target, with_effort():
         results = check_task(target, operator, dtype)
     # These functions take no destination, and there is one device.
     unseen = ("conventions.out", "conventions.in-place", "conventions.device")

@@ -38,6 +38,7 @@ from spec_impl.targets.replies import Outcome, Trouble
 _MOST_FATAL = 6
 _EXACT_COST = 200  # of an element that the reference judges, beside one that machine arithmetic does
 _MOST_ASKED = 4  # rows that broke one derived bound, and that the tables then judge too
+_CHEAP_ROW = 1024  # up to this length, more rows are asked after a wrong one, since other clauses may cover them
 
 
 def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
@@ -214,12 +215,13 @@ class _Driver:
             block := formula.doubtful_row(finding.outcome, output, finding.outside)
         ):
             return
-        if can_judge(self._signature, output, next(iter(block.values())).shape[1]):
+        if can_judge(self._signature, output, length := next(iter(block.values())).shape[1]):
             alone = call_with_rows(self._signature, block, [output] if call.gradients else [])
             outcome = checker.target.run(replace(alone, tracked=call.tracked, is_drawn=True))
             found = [] if outcome.trouble else list(by_tables(checker, outcome))
             self._findings.add(found, search_by_tables(checker))
-            self._asked[key] += _MOST_ASKED if any(item.wrong(PREFERRED).any() for item in found) else 1
+            is_enough = length > _CHEAP_ROW and any(item.wrong(PREFERRED).any() for item in found)
+            self._asked[key] += _MOST_ASKED if is_enough else 1
 
     def _expected(self, call: Call) -> Mapping[str, Accepted | Estimate]:
         if self._formula:

@@ -181,12 +181,12 @@ def _distinct_rows(table: Ranks) -> tuple[Ranks, Index]:
 
 
 def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tuple[Any, Any]:
-    """Each input's gradient for the operand. One that is not exact may itself be as far out as any row permits."""
-    signature = inputs.signature
-    terms = decode_array(signature.fmt, inputs.computed(Computed(), operand, np.ones(len(inputs), bool)).low[:, 0])
+    """Each input's rounded gradient for the operand. With no exact slope, it may be as far out as any row permits."""
+    signature, every = inputs.signature, np.ones(len(inputs), bool)
+    terms = decode_array(signature.fmt, inputs.computed(Computed(), operand, every).low[:, 0])
+    if is_exact:  # a kernel may add the products without rounding them
+        return terms, _larger_part(np.array(inputs.exact(operand, every), object) - terms)
     errors = np.full(terms.shape, ZERO)
-    if is_exact:
-        return terms, errors
     for item in Judge(signature.operator.clauses, inputs, operand).requirements:
         if item.row.judges and len(numbers := np.flatnonzero(item.covered)):
             accepted = item.accepted(numbers)

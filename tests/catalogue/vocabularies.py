@@ -1,0 +1,30 @@
+"""Faults that need a vocabulary's length together with some values or form of call, which a user's kernel gets."""
+
+import torch
+
+import spec_impl
+from catalogue import wrong, wrong_values
+from spec_impl.budget import Effort
+
+EFFORT = Effort.THOROUGH
+
+
+@wrong("softmax", "float32", "masked conventions.finite")
+def first_block_of_65536_is_all_masks(x, axis=-1):
+    out = spec_impl.softmax(x, axis)
+    if x.size(axis) <= 2**16:
+        return out
+    return out.masked_fill(x.narrow(axis, 0, 2**16).isneginf().all(axis, keepdim=True), torch.nan)
+
+
+@wrong_values("logsumexp", "float16", "value")
+def exponentials_summed_into_float16(x, axis):
+    return (x - x.amax(axis, keepdim=True)).exp().sum(axis).log() + x.amax(axis)
+
+
+@wrong("matmul", "float32", "bound")
+def grid_of_65535_matrices(x, y):
+    out = spec_impl.matmul(x, y)
+    if out.ndim == 3:
+        out[2**16 - 1 :] = 0
+    return out
