@@ -34,14 +34,13 @@ def sharing_pools():
         yield
 
 
-def with_effort(most=Effort.FULL):
+def with_effort(effort=Effort.FULL):
     """A thorough check of an array operator takes ten seconds or more, and few tests need all of its calls."""
 
-    def limited(signature, is_users):
-        effort = effort_for(signature, is_users)
-        return min(effort, most) if signature.operator.kind in BY_ARRAY else effort
+    def chosen(signature, is_users):
+        return effort if signature.operator.kind in BY_ARRAY else effort_for(signature, is_users)
 
-    return mock.patch("spec_impl.check.checker.effort_for", limited)
+    return mock.patch("spec_impl.check.checker.effort_for", chosen)
 
 
 def check_task(target, names, dtype, seed=0):

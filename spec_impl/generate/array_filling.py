@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from spec_impl.calls import DESTINATION, Call, Operand, Shape, unused
 from spec_impl.formats import FloatFormat, Format, Index, Ranks
-from spec_impl.generate import values
+from spec_impl.generate import draws, values
 from spec_impl.generate.draws import PERIOD, Draw
 from spec_impl.generate.frames import ArrayLayout
 from spec_impl.generate.shapes import traits_for
@@ -56,6 +56,13 @@ class ArrayFiller:
                 return None
             call = call.with_gradients(self._dealt(call.result, call.shape, kinds["dout"], rows), gradients)
         return call and self._in_layout(layout, call)
+
+    def sparse_down(self, layout: ArrayLayout, kinds: Kinds, gradients: Sequence[str]) -> Call | None:
+        """`dout` is 0 in all but a few rows, so that the bound of a sum over the rows cannot hide a lost one."""
+        count, length = self._row_axes(layout).count_and_length
+        block = self._block(length, {**kinds, "dout": [draws.zeros, *kinds["dout"]]}, 2)
+        is_telling = np.isin(np.arange(count), draws.telling_places(count, 6, self._rng))
+        return self.with_rows(layout, block, is_telling[None].astype(np.intp), gradients)
 
     def with_rows(
         self, layout: ArrayLayout, block: Operands, chosen: Index, gradients: Sequence[str] = ()

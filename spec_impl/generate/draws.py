@@ -38,6 +38,10 @@ def plant_non_finite(call: Call, rng: Generator) -> Call:
     return call
 
 
+def zeros(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    return np.full(shape, fmt.zero, np.int64)
+
+
 def ones(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
     return np.full(shape, values.ranks_of(fmt, [1])[0])
 

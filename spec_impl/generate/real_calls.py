@@ -7,7 +7,7 @@ value at once, one in each row, and each beside another kind of `dout`. Each cla
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, permutations
+from itertools import chain, count, permutations
 from math import isqrt, prod
 
 from numpy.random import Generator
@@ -95,7 +95,7 @@ class RealCalls:
     def chosen(self) -> list[RealCall]:
         """From the smallest, so that the first failure is quick to shrink."""
         candidates = []
-        for item in [*self._ordinary(), *self._each_size(), *self._long(), *self._tiles(), *self._huge()]:
+        for item in chain(self._ordinary(), self._each_size(), self._long(), self._tall(), self._tiles(), self._huge()):
             if (layout := self.layouts.fitted(item.layout)) and (cost := self._cost(replace(item, layout=layout))):
                 candidates.append(Candidate(replace(item, layout=layout), cost, layout.priority))
         chosen = self._signature.budget.select(candidates, self._rng)
@@ -108,7 +108,10 @@ class RealCalls:
         return ((item, self.call(item)) for item in self.chosen())
 
     def call(self, item: RealCall) -> Call | None:
-        call = self._filler.call(item.layout, self.kinds_for(item), item.rows, self._gradients)
+        if item.size_class == "tall":
+            call = self._filler.sparse_down(item.layout, self.ordinary, self._gradients)
+        else:
+            call = self._filler.call(item.layout, self.kinds_for(item), item.rows, self._gradients)
         return replace(call, is_drawn=True) if call else None
 
     def kinds_for(self, item: RealCall) -> Kinds:
@@ -213,6 +216,13 @@ class RealCalls:
         if self._signature.budget.effort >= Effort.LIGHT and row_draws.ends_stand_out in kinds:
             item = RealCall(plain, "width", 1, kinds.index(row_draws.ends_stand_out))
             yield self._sized(item, self.layouts.inner(plain), max(_WIDTHS), 2, Priority.ESSENTIAL)
+
+    def _tall(self) -> Iterator[RealCall]:
+        """Many rows, in an odd number, for a gradient that is a sum over them."""
+        plain = self.layouts.plain
+        if set(self._gradients) & set(self._signature.operator.per_column):
+            for rows, length, priority in [(9001, 8, Priority.FIRST), (4099, 768, Priority.SPARE)]:
+                yield self._sized(RealCall(plain, "tall", 2), self.layouts.inner(plain), length, rows, priority)
 
     def _few(self, size: int) -> int:
         return max(2, min(self._every_kind, _MOST_DIFFERENT // size))

@@ -269,7 +269,7 @@ def _unremarkable(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
 
 
 def _only_at(fmt: RealFormat, rng: Generator, shape: Shape, places: Any) -> Ranks:
-    ranks = np.full(shape, fmt.zero, np.int64)
+    ranks = draws.zeros(fmt, rng, shape)
     ranks[:, places] = _unremarkable(fmt, rng, (shape[0], len(places), shape[2]))
     return ranks
 

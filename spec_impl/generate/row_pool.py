@@ -209,5 +209,7 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
         yield draws.LONG, [draws.ones, draws.small_positive, draws.tie_and_one_more]
     if is_one_value or (output == RESULT and effort is Effort.THOROUGH):
         yield draws.LONG, [row_draws.with_one_nan, row_draws.with_one_infinity, draws.tie_and_one_more]
-    if is_one_value and part.bits == 16 and effort is Effort.THOROUGH:  # long enough to be split between threads
-        yield 2**15 + 3, [draws.tie_and_one_more]
+    if is_one_value and effort is Effort.THOROUGH:  # long enough to be split between threads
+        yield 2**16 + 3, [row_draws.with_one_nan]
+        if part.bits == 16:
+            yield 2**15 + 3, [draws.tie_and_one_more]

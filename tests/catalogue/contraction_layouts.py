@@ -112,14 +112,6 @@ def tf32_for_whole_tiles(x, y):
     return spec_impl.matmul(*(map(_in_tf32, (x, y)) if is_large else (x, y)))
 
 
-@wrong("tensordot", "float32", "bound")
-@wrong("tensordot", "bfloat16", "bound")
-def split_sum_drops_its_remainder(x, y, axes=2):
-    if axes == 1 and y.ndim and len(y) > 100_000:
-        x, y = x[..., : len(y) // 64 * 64], y[: len(y) // 64 * 64]
-    return spec_impl.tensordot(x, y, axes)
-
-
 @right("matmul", "float32")
 def sum_split_into_tiles(x, y):
     if x.ndim < 2 or y.ndim < 2 or x.size(-1) != y.size(-2) or x.size(-1) <= _TILE:

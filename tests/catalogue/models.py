@@ -78,6 +78,19 @@ def weight_gradient_drops_the_last_rows(x, weight=None, eps=1e-6):
     return torch.cat([spec_impl.rms_norm(x[:whole], weight, eps), spec_impl.rms_norm(x[whole:], weight.detach(), eps)])
 
 
+@wrong("rms_norm", "float16", "conventions.grad-formula", gradients=True)
+def weight_gradient_of_many_rows_drops_one(x, weight=None, eps=1e-6):
+    if weight is None or x.ndim != 2 or len(x) < 8192 or weight.shape != x.shape[-1:]:
+        return spec_impl.rms_norm(x, weight, eps)
+    return torch.cat([spec_impl.rms_norm(x[:-1], weight, eps), spec_impl.rms_norm(x[-1:], weight.detach(), eps)])
+
+
+@wrong("silu", "float32", "value accuracy")
+def path_for_rows_of_whole_blocks(x):
+    is_wide = x.ndim >= 2 and x.size(-1) >= 1024 and x.size(-1) % 128 == 0
+    return x * (x * 1.01).sigmoid() if is_wide else spec_impl.silu(x)
+
+
 @right("layer_norm", "bfloat16", gradients=True)
 def computed_wide_and_rounded_once(x, weight=None, bias=None, eps=1e-5):
     return spec_impl.layer_norm(x.float(), _wide(weight), _wide(bias), eps).to(x.dtype)

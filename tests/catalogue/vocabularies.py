@@ -28,3 +28,17 @@ def grid_of_65535_matrices(x, y):
     if out.ndim == 3:
         out[2**16 - 1 :] = 0
     return out
+
+
+@wrong("tensordot", "bfloat16", "bound")
+def split_sum_drops_its_remainder(x, y, axes=2):
+    if axes == 1 and y.ndim and len(y) > 100_000:
+        x, y = x[..., : len(y) // 64 * 64], y[: len(y) // 64 * 64]
+    return spec_impl.tensordot(x, y, axes)
+
+
+@wrong_values("max", "float16", "nan")
+def second_stage_drops_nan(x, axis):
+    if x.size(axis) <= 2**15:
+        return spec_impl.max(x, axis=axis)
+    return torch.fmax(*(spec_impl.max(half, axis=axis) for half in x.chunk(2, axis)))

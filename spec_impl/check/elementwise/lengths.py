@@ -26,6 +26,7 @@ _PERIOD = 251  # a prime, so that an index that wraps at a power of two lands on
 _DISTINCT = 42
 _TAIL = 7  # elements, which is fewer than a vector has
 _MOST_SENT_AGAIN = 2
+_ACTIVATIONS = ((16, 768), (2, 8, 4096), (8, 11008))  # a kernel may have a path for rows that are whole blocks
 
 
 def send_every_length(sender: Sender) -> Index:
@@ -68,6 +69,7 @@ def _repetitions(adapter: FullAdapter, budget: Budget, rng: Generator) -> list[R
         tries.append(Repetition((2**16 + rows,), View(steps=(2,))))
         tries.append(Repetition((rows // 4, columns // 2), View(order=(1, 0))))
     tries += [*(_of_length(2**power + 1) for power in range(17, 21)), matrix]
+    tries += map(Repetition, _ACTIVATIONS)
     priorities = {threaded: Priority.ESSENTIAL, matrix: Priority.USUAL}
     return budget.select(
         (Candidate(item, prod(item.shape), priorities.get(item, Priority.SPARE)) for item in tries), rng
