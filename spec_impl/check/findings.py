@@ -13,7 +13,7 @@ from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest, grade_wrong
 from spec_impl.check.ledger import Label, races
-from spec_impl.check.shrinking import Simpler, needs, plainer, shrink
+from spec_impl.check.shrinking import BROADCAST, Simpler, needs, plainer, shrink
 from spec_impl.check.simpler_arrays import simplest_of, size_edges
 from spec_impl.check.writer import in_words, wrong_end
 from spec_impl.formats import Accepted, Index, Mask, Ranks
@@ -202,7 +202,8 @@ class Findings:
         example = writer.wrong_value(found.output, at, found.got[at], expected, may_raise)
         needed = needs(call, is_elementwise=False) if is_reshaped else []
         if is_reshaped and checker.signature.operator.kind is Kind.ARRAY:
-            needed = [*size_edges(checker.signature, call, still_fails), *(need for need in needed if need != SHAPE)]
+            others = [need for need in needed if need not in (SHAPE, BROADCAST)]  # its axes of size 1 are in every call
+            needed = [*size_edges(checker.signature, call, still_fails), *others]
         example = replace(example, needs=needed, fits=search.reading([first, found]))
         return checker.confirmed_value(example, call, found.output, at, expected)
 

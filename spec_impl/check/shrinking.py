@@ -13,6 +13,7 @@ Tried = TypeVar("Tried")
 Found = TypeVar("Found")
 Simpler = Callable[[Call], Iterable[Call]]  # gives calls that are like one and simpler, the boldest first
 
+BROADCAST = "a broadcast"  # among the things that a counterexample needs
 _MOST_TRIES = 200  # in each way
 _SHORT = 8  # elements
 _TRAIT_WORDS: dict[Trait, str] = {
@@ -114,7 +115,7 @@ def needs(call: Call, is_elementwise: bool) -> list[str]:
         found += _needs_of_arrays(call, is_plain=not found)
     if is_elementwise:
         if any(item.passed == "array" and item.shape != call.shape for item in operands):
-            found.append("a broadcast")
+            found.append(BROADCAST)
         # A view or a broadcast shows nothing in fewer than two rows of two.
         if prod(call.shape) > (4 if found else 1) or len(call.shape) > (2 if found else 1) or not call.shape:
             found.append(SHAPE)
@@ -135,7 +136,7 @@ def _needs_of_arrays(call: Call, is_plain: bool) -> Iterator[str]:
         yield "a destination that overlaps an operand"
         is_plain = False
     if any("1" in axes for axes in call.frame.axes.values()):
-        yield "a broadcast"
+        yield BROADCAST
     shapes = [call.frame.shape_of(name) for name in call.frame.axes]
     most_axes = 1 if is_plain and len(shapes) == 1 else 2
     if any(len(shape) > most_axes or not 0 < prod(shape) <= _SHORT for shape in shapes):

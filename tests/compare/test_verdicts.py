@@ -48,7 +48,7 @@ def test_a_fault_at_other_sizes_is_shrunk_explained_and_can_be_assumed_away():
 @pytest.mark.parametrize(
     ("kernel", "fits"),
     [
-        (lambda x: x.sum(-1) * 1.25, "the true result times 1.25"),
+        (lambda x: x.sum(-1) * 1.25, "the true result times 1.25, in a larger call"),
         (lambda x: torch.zeros(len(x)), "a result that is left at zero"),
         (lambda x: sum(part.sum(-1).half() for part in x.chunk(4, -1)).float(), "sums that are kept in float16"),
     ],
@@ -57,6 +57,11 @@ def test_a_fault_at_the_examples_sizes_names_the_reading_that_fits(kernel, fits)
     report = quickly(kernel, example=(X[:, :16].abs(),))
     assert failures(report)["formula"].counterexample.fits == fits
     assert "other sizes" not in str(report)
+
+
+def test_an_axis_of_size_1_is_not_named_as_a_cause():
+    report = quickly(lambda x: x.sum(-1) * 1.25, example=(X[:, None, :16].abs(),))
+    assert not failures(report)["formula"].counterexample.needs
 
 
 def test_any_exception_is_a_fault_and_the_advice_names_the_option():

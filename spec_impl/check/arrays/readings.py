@@ -1,6 +1,6 @@
 """Other readings of a formula that a kernel's wrong results fit. Each points to a kind of mistake."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -17,17 +17,17 @@ _BLOCKS = [2**power for power in range(12, 1, -1)]
 
 
 def reading_of(signature: Signature, findings: Sequence[Finding]) -> str:
-    """Returns the first that any of these findings fits, in words that follow "fits"."""
-    readings: list[Callable[[Signature, Call, str, Numbers], Iterator[str]]] = [_torch, _factor, _tail, _narrow_sums]
+    """Returns the first that any of these findings fits, in words that follow "fits". The last is the one shown."""
+    shown = findings[-1].outcome.call
     for finding in findings:
         call, output = finding.outcome.call, finding.output
         fmt, shape = call.outputs[output]
         if len(call) == 1 and isinstance(fmt, FloatFormat):
             got = as_numbers(fmt, finding.got).reshape(1, *shape)
-            for reading in readings:
+            for reading in (_torch, _zeros, _factor, _tail, _narrow_sums):
                 with suppress(OutsideDomainError), np.errstate(all="ignore"):
                     if text := next(reading(signature, call, output, got), ""):
-                        return text
+                        return f"{text}, in a larger call" if reading is _factor and call is not shown else text
     return ""
 
 
@@ -46,13 +46,20 @@ def _torch(signature: Signature, call: Call, output: str, got: Numbers) -> Itera
         )
 
 
+def _zeros(signature: Signature, call: Call, output: str, got: Numbers) -> Iterator[str]:
+    if not got.any() and _is_varied(enclose_call(signature, call)[output].value):
+        yield "a result that is left at zero"
+
+
+def _is_varied(value: Numbers) -> bool:
+    return bool(np.count_nonzero(value) >= _FEWEST and len(np.unique(value)) > 2)
+
+
 def _factor(signature: Signature, call: Call, output: str, got: Numbers) -> Iterator[str]:
     value, tolerance = enclose_call(signature, call)[output]
-    if np.count_nonzero(value) >= _FEWEST and len(np.unique(value)) > 2:
+    if _is_varied(value):
         factor = float((got * value).sum() / (value * value).sum())
-        if not got.any():
-            yield "a result that is left at zero"
-        elif _fits(got, Enclosed(factor * value, abs(factor) * tolerance)) and abs(factor - 1) > 1e-3:
+        if _fits(got, Enclosed(factor * value, abs(factor) * tolerance)) and abs(factor - 1) > 1e-3:
             yield f"the true result times {factor:.4g}"
 
 
