@@ -95,7 +95,8 @@ class RealCalls:
     def chosen(self) -> list[RealCall]:
         """From the smallest, so that the first failure is quick to shrink."""
         candidates = []
-        for item in chain(self._ordinary(), self._each_size(), self._long(), self._tall(), self._tiles(), self._huge()):
+        sources = (self._ordinary, self._each_size, self._long, self._tall, self._tiles, self._layers, self._huge)
+        for item in chain.from_iterable(source() for source in sources):
             if (layout := self.layouts.fitted(item.layout)) and (cost := self._cost(replace(item, layout=layout))):
                 candidates.append(Candidate(replace(item, layout=layout), cost, layout.priority))
         chosen = self._signature.budget.select(candidates, self._rng)
@@ -118,6 +119,8 @@ class RealCalls:
         kinds = dict(self.ordinary)
         if item.is_ordinary:
             return kinds
+        if item.size_class == "one sign":
+            return {name: list(map(draws.positive, own)) for name, own in kinds.items()}
         for position, (name, own) in enumerate(self.kinds.items()):
             if name in (self._first, "dout"):
                 turn = item.turn * (1 + position) % len(own)
@@ -289,6 +292,19 @@ class RealCalls:
                 priority = {"plain": Priority.FIRST, "transposed": Priority.USUAL}.get(manner, Priority.SPARE)
                 rows = self._every_kind if self._signature.operator.kind is Kind.ROW else 251
                 yield RealCall(replace(layout, priority=priority), "tiles", rows, 2 * number, manner=manner)
+
+    def _layers(self) -> Iterator[RealCall]:
+        """Products with one long size, one wide one and a few of the rest, as when a model decodes or trains.
+
+        A sum of terms of one sign grows as fast as its bound does, which shows partial sums that are rounded.
+        """
+        plain = self.layouts.plain
+        if self._signature.operator.kind is not Kind.CONTRACTION:
+            return
+        for turn, (long, wide) in enumerate(permutations(self.layouts.free_sizes(plain), 2)):
+            for size_class, length, width in [("layer", 11008, 256), ("layer", 4099, 128), ("one sign", 4099, 64)]:
+                layout = replace(self._with_sizes(plain, 4, {long: length, wide: width}), priority=Priority.SPARE)
+                yield RealCall(layout, size_class, 251 if size_class == "one sign" else self._every_kind, 2 * turn)
 
     def _huge(self) -> Iterator[RealCall]:
         """Several million elements, along each pair of axes. The first of these has many long rows."""

@@ -42,3 +42,10 @@ def second_stage_drops_nan(x, axis):
     if x.size(axis) <= 2**15:
         return spec_impl.max(x, axis=axis)
     return torch.fmax(*(spec_impl.max(half, axis=axis) for half in x.chunk(2, axis)))
+
+
+@wrong("matmul", "bfloat16", "bound")
+def path_for_decoding_drops_a_tail(x, y):
+    if x.ndim == y.ndim == 2 and len(x) <= 16 and x.size(1) == len(y) >= 4096 and y.size(1) >= 64:
+        x, y = x[:, : len(y) // 512 * 512], y[: len(y) // 512 * 512]
+    return spec_impl.matmul(x, y)

@@ -59,9 +59,10 @@ def test_a_fault_at_the_examples_sizes_names_the_reading_that_fits(kernel, fits)
     assert "other sizes" not in str(report)
 
 
-def test_an_axis_of_size_1_is_not_named_as_a_cause():
-    report = quickly(lambda x: x.sum(-1) * 1.25, example=(X[:, None, :16].abs(),))
-    assert not failures(report)["formula"].counterexample.needs
+def test_what_every_call_has_is_not_named_as_a_cause():
+    example = (X[:, None, :16].abs(), torch.tensor(2.0))
+    report = compare(lambda x, scale: x.sum(-1) * scale * 1.25, lambda x, scale: x.sum(-1) * scale, example, quick=True)
+    assert not failures(report)["formula"].counterexample.needs and "--without" not in str(report)
 
 
 def test_any_exception_is_a_fault_and_the_advice_names_the_option():

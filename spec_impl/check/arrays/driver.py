@@ -94,10 +94,12 @@ class _Driver:
         first_failing = self._send_drawn_calls()
         if self._formula and (clause := checker.clause_with("formula_gradient" if self.gradients else "formula_value")):
             self._coverage.close(checker.results[clause], bool(self.gradients), self._kind is Kind.ROW)
-        if first_failing and self._needs_other_sizes(first_failing):
+        if self._signature.operator.example:
+            sizes = [OTHER_SIZES] if first_failing and self._needs_other_sizes(first_failing) else []
             for result in unbroken:
                 if shown := result.counterexample:
-                    result.counterexample = replace(shown, needs=[*shown.needs, OTHER_SIZES])
+                    features = [name for name in shown.features if name != "0-d"]  # every call has the example's ranks
+                    result.counterexample = replace(shown, needs=[*shown.needs, *sizes], features=features)
         return None
 
     def _send_drawn_calls(self) -> Call | None:

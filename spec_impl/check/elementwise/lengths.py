@@ -50,6 +50,9 @@ def send_every_length(sender: Sender) -> Index:
     )
     for number in dict.fromkeys([*differing[:_MOST_SENT_AGAIN], *differing[-1:]]):  # short ones must not hide the rest
         sender.send(partial(_in_full, short, tries[number]))
+    if differing and checker.signature.budget.effort is Effort.THOROUGH:  # another path has other inputs to get wrong
+        every = Case.plain(whole.case.inputs, np.flatnonzero(sender.allowed)[None], whole.case.gradients)
+        sender.send(partial(_in_full, every, tries[differing[-1]]))
     same = sum(int(np.prod(item.shape)) for number, item in enumerate(tries[:made]) if number not in differing)
     np.add.at(counts, period, same // _PERIOD)
     return counts
