@@ -20,7 +20,7 @@ from spec_impl.spec.signature import Signature
 from spec_impl.stages import run_check
 from spec_impl.targets import patches, source
 from spec_impl.targets.closures import carried, is_compiled
-from spec_impl.targets.frameworks.torch import Kernel
+from spec_impl.targets.frameworks.torch import Kernel, Torch
 from spec_impl.targets.libraries import Wrapped
 from spec_impl.targets.options import make_target
 from spec_impl.targets.replies import Trouble
@@ -28,6 +28,10 @@ from spec_impl.targets.target import Target
 from spec_impl.terms import FEATURES, SIZES, Terms
 
 _COMPILED_TIMEOUT = 300.0  # seconds for one call
+_COMPILE = f"""if isinstance(impl, torch.nn.Module):
+    impl.forward = {Torch.compiler}(impl.forward)
+else:
+    impl = {Torch.compiler}(impl)"""
 _STATE = """{
     name: (tuple(item.shape), isinstance(item, torch.nn.Parameter))
     for name, item in [*impl.named_parameters(), *impl.named_buffers()]
@@ -72,6 +76,10 @@ def prepare_comparison(
         features=(*FEATURES, SIZES),
     )
     binding = Binding.of(reference, example, {})
+    if request.mode == "compiled":
+        kernel = replace(kernel, making=f"{kernel.making}\n{_COMPILE}", is_compiled=True)
+    if kernel.is_compiled:  # past its limit, the compiler would run the function eagerly
+        kernel = replace(kernel, making=f"{kernel.making}\ntorch._dynamo.config.recompile_limit = 1000")
     target = make_target(
         "torch",
         python=request.python,
@@ -105,11 +113,7 @@ def carried_kernel(kernel: Callable[..., Any]) -> Wrapped:
     if not callable(kernel):
         raise UsageError(f"the kernel is {type(kernel).__name__}, which cannot be called", "pass the function")
     function = carried(kernel)
-    if not is_compiled(kernel):
-        return Wrapped(function.library, function.name, function.selection())
-    # Past its limit, the compiler would run the function eagerly.
-    making = f"{function.selection()}\ntorch._dynamo.config.recompile_limit = 1000"
-    return Wrapped(function.library, function.name, making, is_compiled=True)
+    return Wrapped(function.library, function.name, function.selection(), is_compiled=is_compiled(kernel))
 
 
 def device_of(example: Sequence[Any]) -> str:

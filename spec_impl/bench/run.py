@@ -34,7 +34,7 @@ def run(cases: Iterable[tuple[str, Case]], device_name: str, rounds: int, compil
         described = suite, case.kernel, name_of(case.dtype), case.layout, case.power
         rows.append(Row(*described, target, seconds, ratios, case.group))
         _release_freed_memory()
-    return Results(_hardware(device), torch.__version__, rounds, rows)
+    return Results(hardware(device), torch.__version__, rounds, rows)
 
 
 def _release_freed_memory() -> None:
@@ -64,7 +64,7 @@ def _device(name: str) -> torch.device:
     return device
 
 
-def _hardware(device: torch.device) -> str:
+def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     cpuinfo = Path("/proc/cpuinfo")

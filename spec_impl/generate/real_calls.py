@@ -209,16 +209,17 @@ class RealCalls:
     def _across_rows(self, item: RealCall, name: str, size: int, leads_class: bool) -> Iterator[RealCall]:
         yield self._sized(item, name, size, self._few(size), Priority.FIRST if leads_class else Priority.SPARE)
         if leads_class:
-            yield from (
-                self._sized(each, name, size, self._few(size), Priority.SPARE) for each in self._in_manners(item)
-            )
+            for each in self._in_manners(item):  # many columns have a kernel of their own
+                is_first = (each.manner, each.size_class) == ("across", "width")
+                yield self._sized(each, name, size, self._few(size), Priority.FIRST if is_first else Priority.SPARE)
 
     def _long(self) -> Iterator[RealCall]:
-        """One long row whatever it costs, since an operator with no formula can afford few."""
+        """Rows whose ends stand out. One is sent whatever it costs, since an operator with no formula affords few."""
         kinds, plain = self.kinds[self._first], self.layouts.plain
         if self._signature.budget.effort >= Effort.LIGHT and row_draws.ends_stand_out in kinds:
             item = RealCall(plain, "width", 1, kinds.index(row_draws.ends_stand_out))
-            yield self._sized(item, self.layouts.inner(plain), max(_WIDTHS), 2, Priority.ESSENTIAL)
+            for length, priority in [(max(_WIDTHS), Priority.ESSENTIAL), (max(_LARGE_VOCABULARIES), Priority.SPARE)]:
+                yield self._sized(item, self.layouts.inner(plain), length, 2, priority)
 
     def _tall(self) -> Iterator[RealCall]:
         """Many rows, in an odd number, for a gradient that is a sum over them."""
@@ -226,6 +227,7 @@ class RealCalls:
         if set(self._gradients) & set(self._signature.operator.per_column):
             for rows, length, priority in [(9001, 8, Priority.FIRST), (4099, 768, Priority.SPARE)]:
                 yield self._sized(RealCall(plain, "tall", 2), self.layouts.inner(plain), length, rows, priority)
+            yield self._sized(RealCall(plain, "one sign", 1), self.layouts.inner(plain), 8, 2**16 + 1, Priority.SPARE)
 
     def _few(self, size: int) -> int:
         return max(2, min(self._every_kind, _MOST_DIFFERENT // size))
@@ -264,6 +266,7 @@ class RealCalls:
         if stacked.frame.axes != plain.frame.axes:
             manners["stacked"] = self._with_sizes(stacked, 2)
             manners["sliced"] = replace(manners["stacked"], views=dict.fromkeys(names, _sliced))
+            manners["heads"] = replace(manners["stacked"], views=dict.fromkeys(names, _by_heads))
         for layout in arrangements.across():
             manners["across"] = layout
         if signature.operator.optional:
@@ -356,6 +359,11 @@ class RealCalls:
 def _sliced(rank: int) -> View:
     """Whole rows of a wider stack, as q is a part of a fused projection."""
     return View(pads=(*[0] * (rank - 2), 3, 0), offset=8) if rank > 2 else View()
+
+
+def _by_heads(rank: int) -> View:
+    """Whole rows, with the two axes before them exchanged, as tokens and heads are."""
+    return View(order=(*range(rank - 3), rank - 2, rank - 3, rank - 1)) if rank > 2 else View()
 
 
 def _prime_above(number: int) -> int:

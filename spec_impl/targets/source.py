@@ -89,8 +89,12 @@ def script(adapter: FullAdapter, call: Call) -> list[str]:
     return [*lines, *definition(adapter, call)]
 
 
+def _is_wrapped(adapter: FullAdapter) -> bool:
+    return adapter.is_compiled and bool(adapter.compiler)
+
+
 def definition(adapter: FullAdapter, call: Call) -> list[str]:
-    if adapter.mode == "eager":
+    if not _is_wrapped(adapter):
         return []
     expression = adapter.expression(call)
     function = [f"def op({_parameters(call)}):", f"    return {expression}"]
@@ -100,7 +104,7 @@ def definition(adapter: FullAdapter, call: Call) -> list[str]:
 
 def invocation(adapter: FullAdapter, call: Call) -> list[str]:
     """The lines that set `out`, or `grad_x` and so on."""
-    expression = adapter.expression(call) if adapter.mode == "eager" else f"op({_parameters(call)})"
+    expression = f"op({_parameters(call)})" if _is_wrapped(adapter) else adapter.expression(call)
     if call.gradients:
         lines = adapter.differentiate(f"{expression}[{call.through}]" if call.results else expression, call)
     elif call.tracked:

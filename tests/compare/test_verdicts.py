@@ -295,3 +295,19 @@ def test_a_script_needs_no_main_guard(tmp_path):
     script += "print(compare(lambda x: x + x, lambda x: x * scale, (torch.randn(5),), quick=True).ok)"
     (tmp_path / "script.py").write_text(script)
     assert subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True).stdout == "True\n"
+
+
+@pytest.mark.long
+def test_compiled_mode_compiles_a_module_that_changes_a_buffer():
+    class Counting(torch.nn.Module):
+        def __init__(self, compiled_step):
+            super().__init__()
+            self.compiled_step, self.total = compiled_step, torch.nn.Buffer(torch.zeros(()))
+
+        def forward(self, x):
+            self.total += self.compiled_step if torch.compiler.is_compiling() else 1
+            return x + x
+
+    for step in (1, 2):
+        report = compare(Counting(step), Counting(1), (X,), mode="compiled", quick=True, without="sizes")
+        assert set(failures(report)) == (set() if step == 1 else {"formula"}), report

@@ -100,6 +100,7 @@ class Kernel(Torch):
     """For `compare`, in which a kernel must answer whatever its reference does."""
 
     may_decline = False
+    compiler = ""  # the kernel is compiled alone, since the code that calls it cannot be
 
     @property
     def compiles_each_shape(self) -> bool:
