@@ -38,6 +38,7 @@ nav:
       - vectors.md
       - frameworks.md
       - benchmarks.md
+      - measurements.md
       - examples.md
       - architecture.md
 

@@ -210,7 +210,8 @@ def _long_rows(signature: Signature, output: str) -> Iterator[tuple[int, list[Dr
     if is_one_value or (output == RESULT and effort is Effort.THOROUGH):
         yield draws.LONG, [row_draws.with_one_nan, row_draws.with_one_infinity, draws.tie_and_one_more]
     if output == RESULT and effort is Effort.THOROUGH:  # at a model's widths, no derived bound judges such an offset
-        yield from ((width, [row_draws.offset] * 3) for width in (768, 1024, 4096))
+        for width in (768, 1024, 4096):
+            yield width, [row_draws.offset] * 3
     if is_one_value and effort is Effort.THOROUGH:  # long enough to be split between threads
         yield 2**16 + 3, [row_draws.with_one_nan]
         if part.bits == 16:
