@@ -85,7 +85,7 @@ def weight_gradient_of_many_rows_drops_one(x, weight=None, eps=1e-6):
     return torch.cat([spec_impl.rms_norm(x[:-1], weight, eps), spec_impl.rms_norm(x[-1:], weight.detach(), eps)])
 
 
-@wrong("silu", "float32", "value accuracy")
+@wrong("silu", "float32", "value accuracy minus-infinity")
 def path_for_rows_of_whole_blocks(x):
     is_wide = x.ndim >= 2 and x.size(-1) >= 1024 and x.size(-1) % 128 == 0
     return x * (x * 1.01).sigmoid() if is_wide else spec_impl.silu(x)

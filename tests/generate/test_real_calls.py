@@ -33,8 +33,9 @@ def shapes_of(real, name="x"):
 @pytest.mark.parametrize("operator", ["softmax", "layer_norm", "matmul"])
 def test_every_class_of_size_meets_every_layout_and_every_kind_of_value(operator, seed):
     real = real_calls(operator, seed, Effort.THOROUGH)
-    chosen = [item for item in real.chosen() if not item.is_ordinary]
-    classes, manners = [*size_classes(np.random.default_rng(0)), "tiles", "huge"], {item.manner for item in chosen}
+    classes = [*size_classes(np.random.default_rng(0)), "tiles", "huge"]
+    chosen = [item for item in real.chosen() if item.size_class in classes]
+    manners = {item.manner for item in chosen}
     assert manners >= {"plain", "offset", "stepped", "padded", "expanded", "transposed", "stacked", "training"}
     assert {(item.size_class, item.manner) for item in chosen} == set(product(classes, manners))
 
