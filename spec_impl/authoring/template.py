@@ -58,7 +58,7 @@ def _reference_path(operator: str, folder: Path) -> Path:
 
 
 def _filled(template: Path, operator: str) -> str:
-    return re.sub(r"\bexample(?=[.(:\n])(?!\. )", operator, read_text(template, SIZE_LIMIT))
+    return re.sub(r"\b(array_)?example(?=[.(:\n])(?!\. )", operator, read_text(template, SIZE_LIMIT))
 
 
 def _create(path: Path, text: str) -> None:

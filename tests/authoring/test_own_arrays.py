@@ -9,6 +9,7 @@ import pytest
 from authoring.outside import table, write
 from checking import repro_fails
 
+from spec_impl.authoring.template import ARRAY_TEMPLATE, TEMPLATE
 from spec_impl.authoring.validate import valid_catalog
 from spec_impl.errors import UsageError
 from spec_impl.generate import ArrayLayouts, FormulaCalls
@@ -173,3 +174,8 @@ def test_new_starts_one_that_passes(opspec, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert opspec("new", "pick", "--array").status == 0
     assert "pass    0001-pick.md: 1 formula" in opspec("test", "0001-pick.md").out
+
+
+def test_the_two_templates_pass_together(opspec):
+    run = opspec("test", TEMPLATE, ARRAY_TEMPLATE)
+    assert run.status == 0, run.out
