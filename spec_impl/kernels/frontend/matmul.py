@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED
+from spec_impl.kernels.frontend.composed import ComposedOp, is_known_finite, without_autocast
 from spec_impl.kernels.frontend.dispatch import DispatchedOp
 from spec_impl.kernels.frontend.matmul_overflow import without_overflow
-from spec_impl.kernels.frontend.rows import broadcast_axes
+from spec_impl.kernels.frontend.rows import broadcast_axes, summed_to
 from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime.launch import BACKENDS, in_memory
 from spec_impl.kernels.runtime.layout import broadcast_shape
@@ -60,6 +60,32 @@ class _Matmul(DispatchedOp[torch.dtype]):
         return self(dtype, tangents[0], operands[1]) + self(dtype, operands[0], tangents[1])
 
 
+class _Affine(ComposedOp[torch.dtype]):
+    """left @ right + bias, for float32 or float64. The bias is a matrix of one row."""
+
+    def evaluate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+        left, right, bias = operands
+        batch = self.result_shape(dtype, *operands)[:-2]
+        left, right, bias = (x.expand(*batch, -1, -1) for x in operands)
+        result = _float_matmul(left, right).contiguous().add_(bias)
+        if is_known_finite(result):
+            return result
+        # The bias is one more term, which may bring a sum back into range.
+        ones = left.new_ones(*left.shape[:-1], 1)
+        return without_overflow(torch.cat([left, ones], -1), torch.cat([right, bias], -2), result)
+
+    def result_shape(self, dtype: torch.dtype, *operands: Tensor) -> Sequence[int]:
+        left, right, _ = operands
+        return *broadcast_shape(self.name, [x.shape[:-2] for x in operands]), left.shape[-2], right.shape[-1]
+
+    def gradient(self, dtype: torch.dtype, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
+        *factors, bias = operands
+        return summed_to(bias.shape, dout) if position == 2 else matmul.gradient(dtype, factors, dout, position)
+
+    def tangent(self, dtype: torch.dtype, operands: Sequence[Tensor], tangents: Sequence[Tensor]) -> Tensor:
+        return matmul.tangent(dtype, operands[:2], tangents[:2]) + tangents[2]
+
+
 def _side_by_side(x: Tensor, batch: Sequence[int], axes: Sequence[int]) -> Tensor:
     """The matrices of the whole batch, with those along `axes` joined into wider ones."""
     before_columns = tuple(range(-1 - len(axes), -1))
@@ -89,8 +115,7 @@ def _float_matmul(left: Tensor, right: Tensor) -> Tensor:
     # threads. They do not apply to float64.
     backend: Any = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
     is_full_precision = backend.matmul.fp32_precision in ("none", "ieee")
-    device = left.device.type
-    with torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext():
+    with without_autocast(left.device):
         if is_full_precision:
             return left @ right
         wide = torch.promote_types(left.dtype, torch.float64)
@@ -98,3 +123,4 @@ def _float_matmul(left: Tensor, right: Tensor) -> Tensor:
 
 
 matmul = _Matmul("matmul", ["left", "right"])
+affine = _Affine("linear", ["left", "right", "bias"])

@@ -1,10 +1,9 @@
 """The elements of a matrix product that are not finite, computed again in case a step of torch's overflowed."""
 
-import cmath
-
 import torch
 from torch import Tensor
 
+from spec_impl.kernels.frontend.composed import is_known_finite
 from spec_impl.kernels.frontend.rows import from_parts, parts_of, row_kernel
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.arithmetic import Arithmetic
@@ -14,7 +13,7 @@ from spec_impl.kernels.trace.value import Element, Value
 
 
 def without_overflow(left: Tensor, right: Tensor, product: Tensor) -> Tensor:
-    if product.is_cpu and cmath.isfinite(product.sum().item()):  # to ask a GPU that, the host would have to wait
+    if is_known_finite(product):
         return product
     batch = product.shape[:-2]
     left, right, stack = (x.expand(*batch, -1, -1).reshape(-1, *x.shape[-2:]) for x in (left, right, product))
