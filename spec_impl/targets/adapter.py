@@ -150,11 +150,14 @@ class FullAdapter(ABC):
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         """A framework that has the operator under several names overrides this, and chooses by the call."""
         spelling = self.spellings.get(call.operator, "")
+        if is_refusal(spelling):
+            return spelling
         if "{x}" not in spelling:
             return self.spell(call.operator, arguments)
-        named = {name: "None" if item.passed == "absent" else name for name, item in call.operands.items()}
+        stand_ins = {"absent": "None", "again": next(iter(call.operands))}
+        named = {name: stand_ins.get(item.passed, name) for name, item in call.operands.items()}
         rest = (self._keyword(*item) for item in call.keywords.items() if f"{{{item[0]}}}" not in spelling)
-        values = {name: repr(value) for name, value in call.parameters.items()}
+        values = {name: repr(value) for name, value in {**call.parameters, **call.keywords}.items()}
         return spelling.format(**named, **values, rest="".join(f", {keyword}" for keyword in rest))
 
     def _resolved(self, dotted: str) -> str:

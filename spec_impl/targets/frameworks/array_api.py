@@ -7,6 +7,7 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, is_narrow, refusal
+from spec_impl.targets.frameworks.spelling import LAYERS, lacking
 
 _HELPERS = """
 def load(array):
@@ -35,7 +36,9 @@ class ArrayApi(FullAdapter):
     namespace: str = ""
 
     module = "xp"
-    spellings = MappingProxyType({"sgn": "xp.sign", "vector_norm": "xp.linalg.vector_norm"})
+    spellings = MappingProxyType(
+        {"sgn": "xp.sign", "vector_norm": "xp.linalg.vector_norm"} | lacking(*LAYERS, "index_add", "top_k")
+    )
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -6,6 +6,8 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
+from spec_impl.targets.frameworks.jax_calls import SPELLERS
+from spec_impl.targets.frameworks.spelling import lacking, with_names
 
 
 class Jax(FullAdapter):
@@ -17,6 +19,11 @@ class Jax(FullAdapter):
             name: f"jax.nn.{name}"
             for name in ("sigmoid", "silu", "softplus", "relu", "softmax", "log_softmax", "logsumexp")
         }
+        | {
+            "argsort": "jnp.argsort({x}{rest}).astype(jnp.int64)",
+            "top_k": "((top := jax.lax.top_k({x}, {k}{rest}))[0], top[1].astype(jnp.int64))",
+        }
+        | lacking("rope", "swiglu", "geglu", "cross_entropy", "group_norm", "batch_norm", "linear")
     )
     compiler = "jax.jit"
 
@@ -33,6 +40,8 @@ class Jax(FullAdapter):
         return [] if self.is_on_cpu else [f'device = jax.devices("{kind}")[{number}]']
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if speller := SPELLERS.get(call.operator):
+            return with_names(call, speller(call))
         if call.operator == "trunc_divide" and isinstance(call.result, IntFormat):  # `lax` does not broadcast ranks
             return f"jax.lax.div(*jnp.broadcast_arrays({', '.join(arguments)}))"
         if call.operator == "gelu":

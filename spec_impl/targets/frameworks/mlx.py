@@ -6,6 +6,8 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, is_tanh_form, names_axes, refusal
+from spec_impl.targets.frameworks.mlx_calls import SPELLERS
+from spec_impl.targets.frameworks.spelling import lacking, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -32,7 +34,10 @@ class Mlx(FullAdapter):
             "log_softmax": "mlx.nn.log_softmax",
             "layer_norm": "mx.fast.layer_norm({x}, {weight}, {bias}, {eps})",
             "rms_norm": "mx.fast.rms_norm({x}, {weight}, {eps})",
+            "rope": refusal("mx.fast.rope computes its own angles"),
+            "top_k": refusal("mx.topk gives no indices"),
         }
+        | lacking("swiglu", "geglu")
     )
     compiler = "mx.compile"
     view_traits = frozenset(TRAITS) - {"conjugated"}
@@ -66,6 +71,8 @@ class Mlx(FullAdapter):
         return f'str({tensor}.dtype).split(".")[-1]'
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if speller := SPELLERS.get(call.operator):
+            return with_names(call, speller(call))
         is_widened = isinstance(call.result, IntFormat) and call.result != call.fmt
         if (
             is_widened

@@ -5,7 +5,8 @@ from types import MappingProxyType
 
 from spec_impl.calls import Call
 from spec_impl.formats import Format
-from spec_impl.targets.adapter import FullAdapter, as_carrier, is_narrow
+from spec_impl.targets.adapter import FullAdapter, as_carrier, is_narrow, refusal
+from spec_impl.targets.frameworks.spelling import LAYERS, along_axis, lacking, option, passed_on, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -21,7 +22,9 @@ class NumPy(FullAdapter):
             "var": "np.var({x}, ddof={correction}{rest})",
             "std": "np.std({x}, ddof={correction}{rest})",
             "vector_norm": "np.linalg.vector_norm",
+            "take_along_axis": "np.take_along_axis({x}, {indices}, {axis})",
         }
+        | lacking(*LAYERS, "top_k")
     )
     has_devices = False
     view_traits = frozenset(TRAITS) - {"conjugated"}
@@ -34,6 +37,10 @@ class NumPy(FullAdapter):
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         if call.operator == "cumulative_sum" and not call.keywords.get("include_initial"):  # which NumPy 2.1 added
             return f"np.cumsum({', '.join(item for item in arguments if not item.startswith('include_initial'))})"
+        if call.operator == "index_add":  # which works in place, and returns None
+            return with_names(call, f"(np.add.at(total := x.copy(), np.s_[{along_axis(call)}], source) or total)")
+        if call.operator in ("sort", "argsort"):
+            return _sort(call)
         return super().spell_call(call, arguments)
 
     def dtype(self, fmt: Format) -> str:
@@ -48,3 +55,10 @@ class NumPy(FullAdapter):
 
     def store(self, tensor: str, fmt: Format) -> str:
         return as_carrier(f"np.asarray({tensor})", fmt)
+
+
+def _sort(call: Call) -> str:
+    if option(call, "descending"):
+        return refusal("it sorts only in ascending order")
+    kind = ', kind="stable"' if option(call, "stable") else ""
+    return f"np.{call.operator}(x{passed_on(call, 'axis')}{kind})"

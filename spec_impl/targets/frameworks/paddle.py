@@ -6,6 +6,8 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
+from spec_impl.targets.frameworks.paddle_calls import SPELLERS
+from spec_impl.targets.frameworks.spelling import lacking, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -29,7 +31,18 @@ class Paddle(FullAdapter):
             "log_softmax": "paddle.nn.functional.log_softmax",
             "layer_norm": "paddle.nn.functional.layer_norm({x}, {x}.shape[-1:], {weight}, {bias}, {eps})",
             "rms_norm": "paddle.nn.functional.rms_norm({x}, {x}.shape[-1:], {weight}, {eps})[0]",
+            "rope": refusal("its fused_rotary_position_embedding has no kernel for the CPU"),
+            "swiglu": "paddle.nn.functional.swiglu",
+            "cross_entropy": "paddle.nn.functional.cross_entropy",
+            "group_norm": "paddle.nn.functional.group_norm({x}, {groups}, {eps}, {weight}, {bias})",
+            "linear": "paddle.nn.functional.linear({x}, {weight}.T, {bias})",
+            "take_along_axis": "paddle.take_along_axis({x}, {indices}, {axis})",
+            "index_add": "paddle.index_add({x}, {indices}, {axis}, {source})",
+            "sort": "paddle.sort({x}, stable={stable}{rest})",
+            "argsort": "paddle.argsort({x}, stable={stable}{rest})",
+            "top_k": "paddle.topk({x}, {k}{rest})",
         }
+        | lacking("geglu")
     )
     keywords = MappingProxyType({"keepdims": "keepdim"})
     # With `full_graph` the function becomes one static program, and no part of it runs eagerly.
@@ -54,6 +67,8 @@ class Paddle(FullAdapter):
         return f"str({tensor}.place)"
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if speller := SPELLERS.get(call.operator):
+            return with_names(call, speller(call))
         # `paddle.sgn` refuses these dtypes, and hands the other real ones to `paddle.sign`.
         if call.operator == "sgn" and (isinstance(call.result, IntFormat) or call.result.name == "bfloat16"):
             return f"paddle.sign({arguments[0]})"

@@ -6,6 +6,8 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
+from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.tensorflow_calls import SPELLERS
 
 
 class TensorFlow(FullAdapter):
@@ -49,7 +51,11 @@ class TensorFlow(FullAdapter):
             "cumulative_prod": "tf.math.cumprod",
             "layer_norm": "tf.keras.ops.layer_normalization({x}, {weight}, {bias}, epsilon={eps})",
             "rms_norm": "tf.keras.ops.rms_normalization({x}, {weight}, epsilon={eps})",
+            "where": "tf.where",
+            "take": "tf.gather",
+            "take_along_axis": "tf.experimental.numpy.take_along_axis({x}, {indices}, {axis})",
         }
+        | lacking("rope", "swiglu", "geglu", "linear")
         | {name: f"tf.math.reduce_{name}" for name in ("mean", "prod", "max", "min", "logsumexp")}
     )
     compiler = "tf.function(jit_compile=True)"
@@ -65,6 +71,8 @@ class TensorFlow(FullAdapter):
         return ["tf.config.set_soft_device_placement(False)", f'tf.device("{name}").__enter__()']
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if speller := SPELLERS.get(call.operator):
+            return with_names(call, speller(call))
         if call.operator == "gelu":
             return f"tf.nn.gelu({arguments[0]}, approximate={is_tanh_form(call)})"
         if call.operator in ("argmax", "argmin") and (call.keywords.get("axis") is None or "keepdims" in call.keywords):
@@ -102,7 +110,7 @@ class TensorFlow(FullAdapter):
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
         sources = f"[{', '.join(call.gradients)}]"
-        return [
-            *self.track(expression, call.gradients),
-            f'{gradient_names(call)} = tape.gradient(out, {sources}, dout, unconnected_gradients="zero")',
-        ]
+        gradients = f'tape.gradient(out, {sources}, dout, unconnected_gradients="zero")'
+        if call.operator == "take":  # whose gradient may be sparse
+            gradients = f"map(tf.convert_to_tensor, {gradients})"
+        return [*self.track(expression, call.gradients), f"{gradient_names(call)} = {gradients}"]

@@ -8,6 +8,8 @@ from typing import ClassVar
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, names_axes, refusal
+from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.torch_calls import SPELLERS
 from spec_impl.targets.libraries import Wrapped
 from spec_impl.version import VERSION
 from spec_impl.views import TRAITS, Placement
@@ -33,7 +35,17 @@ class Torch(FullAdapter):
             "min": "torch.amin",
             "layer_norm": "torch.nn.functional.layer_norm({x}, {x}.shape[-1:], {weight}, {bias}, {eps})",
             "rms_norm": "torch.nn.functional.rms_norm({x}, {x}.shape[-1:], {weight}, {eps})",
+            "cross_entropy": "torch.nn.functional.cross_entropy",
+            "group_norm": "torch.nn.functional.group_norm({x}, {groups}, {weight}, {bias}, {eps})",
+            "batch_norm": "torch.nn.functional.batch_norm({x}, None, None, {weight}, {bias}, training=True, eps={eps})",
+            "linear": "torch.nn.functional.linear",
+            "take_along_axis": "torch.take_along_dim({x}, {indices}, dim={axis})",
+            "index_add": "torch.index_add({x}, {axis}, {indices}, {source})",
+            "sort": "torch.sort({x}, stable={stable}{rest}).values",
+            "argsort": "torch.argsort({x}, stable={stable}{rest})",
+            "top_k": "torch.topk({x}, {k}{rest})",
         }
+        | lacking("swiglu", "geglu")
     )
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({"axes": "dims", "axis": "dim", "keepdims": "keepdim"})
     # With `fullgraph`, what cannot be compiled raises, and never runs eagerly in silence.
@@ -48,6 +60,8 @@ class Torch(FullAdapter):
         return ["import torch"]
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
+        if speller := SPELLERS.get(call.operator):
+            return with_names(call, speller(call))
         lacks_axis = call.keywords.get("axis") is None
         if call.operator == "prod" and (names_axes(call) or (lacks_axis and call.keywords.keys() - {"dtype"})):
             return refusal("torch.prod takes one axis, or else no keyword but dtype")
@@ -110,14 +124,15 @@ class Kernel(Torch):
 class SpecImpl(Torch):
     name = module = "spec_impl"
     package = "opspec"
-    spellings = keywords = MappingProxyType({})
+    spellings = MappingProxyType({"group_norm": "spec_impl.group_norm({x}, {groups}, {weight}, {bias}{rest})"})
+    keywords = MappingProxyType({})
     has_arrays = has_in_place = False
 
     def imports(self) -> list[str]:
         return ["import torch", "import spec_impl"]
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
-        return self.spell(call.operator, arguments)
+        return FullAdapter.spell_call(self, call, arguments)  # without torch's exceptions
 
     def version(self) -> str:
         return repr(VERSION)
