@@ -1,4 +1,4 @@
-"""What is timed. The suites `dtypes` and `gradients` take every elementwise operator that has a kernel."""
+"""What is timed. The suites `dtypes` and `gradients` take every elementwise operator that is not among the layers."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 
+from spec_impl.bench.layers import LAYERS
 from spec_impl.bench.operands import (
     LAYOUTS,
     NEW_SCALAR,
@@ -28,6 +29,7 @@ SUITES = (
     "calls",
     "operators",
     "rows",
+    "layers",
     "layouts",
     "dtypes",
     "casts",
@@ -92,6 +94,7 @@ _ROW_TARGETS = {
     "layer_norm": _USUAL_TARGET,
     "rms_norm": 0.5,
 }
+_ELEMENTWISE = {name: rule for name, rule in RULES.items() if name not in LAYERS}
 NORMALISERS = {"layer_norm": 2, "rms_norm": 1}  # and how many of a weight and a bias each takes
 # Outside an operator's domain, a peer may take a slow path that no user meets.
 _DOMAINS: dict[str, Values] = {
@@ -137,7 +140,7 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
         for name, layout in (("add", "contiguous"), ("multiply", NEW_SCALAR)):
             yield Case(name, torch.float32, 10, layout, target=_CALL_TARGET, group="The fixed cost of a call")
     elif suite == "operators":
-        for name, rule in RULES.items():
+        for name, rule in _ELEMENTWISE.items():
             dtype = next(each for each in (torch.float32, torch.int32, *rule.dtypes) if each in rule.dtypes)
             yield _elementwise(name, dtype, medium, large)._replace(group="")
         yield from (_row(name, torch.float32, medium, axis=1)._replace(group="") for name in _ROW_TARGETS)
@@ -145,11 +148,15 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
         for name, backward, dtype, axis in product(_ROW_TARGETS, (False, True), _TRAINING_DTYPES, (1, 0)):
             if not (backward and name.startswith("arg")) and not (axis == 0 and name in NORMALISERS):
                 yield _row(name, dtype, medium, axis, backward)
+    elif suite == "layers":
+        for name, backward, dtype in product(LAYERS, (False, True), _TRAINING_DTYPES):
+            if not (backward and name == "argsort"):
+                yield _layer(name, dtype, medium, backward)
     elif suite == "layouts":
         for case in _HEADLINE:
             yield from (each._replace(power=power) for each in _in_layouts(case, LAYOUTS[1:]) for power in sizes)
     elif suite == "dtypes":
-        for name, rule in RULES.items():
+        for name, rule in _ELEMENTWISE.items():
             layouts = LAYOUTS[:1] if name in _ELEMENTARY else LAYOUTS  # where arithmetic takes the time
             for dtype in rule.dtypes:
                 yield from _in_layouts(_elementwise(name, dtype, medium, large), layouts)
@@ -159,7 +166,7 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
                 target = _cast_target(dtype, to) if large == _LARGE else None
                 yield Case("astype", dtype, large, arguments=(to,), target=target, group="Casts")
     elif suite == "gradients":
-        for (name, rule), dtype in product(RULES.items(), _TRAINING_DTYPES):
+        for (name, rule), dtype in product(_ELEMENTWISE.items(), _TRAINING_DTYPES):
             if rule.gradients and dtype in rule.dtypes:
                 yield Case(name, dtype, large, values=_DOMAINS.get(name, ordinary), backward=True, group="Gradients")
     elif suite == "reductions":
@@ -199,6 +206,11 @@ def _row(name: str, dtype: torch.dtype, power: int, axis: int, backward: bool = 
     target, group = (_BACKWARD_TARGET, "Rows, backward") if backward else (_ROW_TARGETS[name], "Rows")
     case = Case(name, dtype, power, values=near_one, backward=backward, target=target if power == 20 else None)
     return case._replace(axis=None if name in NORMALISERS else axis, group=group)
+
+
+def _layer(name: str, dtype: torch.dtype, power: int, backward: bool) -> Case:
+    group, target = "Layers, backward" if backward else "Layers", LAYERS[name].target if power == 20 else None
+    return Case(name, dtype, max(power, 6), values=between(-2, 2), backward=backward, target=target, group=group)
 
 
 def _in_layouts(case: Case, layouts: Sequence[str]) -> list[Case]:

@@ -11,6 +11,7 @@ import torch
 from torch.nn import functional
 
 from spec_impl.bench.cases import NORMALISERS, Case
+from spec_impl.bench.layers import LAYERS
 from spec_impl.bench.operands import NEW_SCALAR, Values, arranged
 from spec_impl.kernels.dtypes import SIGNED_OF_SIZE, name_of
 from spec_impl.kernels.operators import OPERATORS
@@ -38,9 +39,13 @@ _TORCH_ROWS: dict[str, Callable[..., torch.Tensor]] = {
 
 def calls_of(case: Case, peers: Sequence[str], device: torch.device) -> dict[str, Call]:
     """Our call, and that of each peer that has this kernel. They share their operands, and each has run once."""
-    operands = arranged(_values(case.values, case.power, case.dtype, device), case.arity, case.layout)
-    operands += [operands[0][0]] * NORMALISERS.get(case.operator, 0)
-    calls = {OURS: _on_tensors(_with_axis(OPERATORS[case.operator], SpecImpl, case), case, operands)}
+    values = _values(case.values, case.power, case.dtype, device)
+    if layer := LAYERS.get(case.operator):
+        ours, operands = layer.ours, layer.operands(*arranged(values, 2, case.layout))
+    else:
+        ours, operands = _with_axis(OPERATORS[case.operator], SpecImpl, case), arranged(values, case.arity, case.layout)
+        operands += [operands[0][0]] * NORMALISERS.get(case.operator, 0)
+    calls = {OURS: _on_tensors(ours, case, operands)}
     result = calls[OURS]()
     makers: dict[str, Callable[..., Call]] = {
         TORCH: _eager,
@@ -65,6 +70,8 @@ def _values(values: Values, power: int, dtype: torch.dtype, device: torch.device
 
 
 def _function(adapter: type[FullAdapter], case: Case) -> Any:
+    if adapter is Torch and case.operator in LAYERS:
+        return LAYERS[case.operator].theirs
     if adapter is Torch and case.operator in _TORCH_ROWS:
         return _with_axis(_TORCH_ROWS[case.operator], adapter, case)
     function = eval(adapter.function(case.operator), {"np": np, "torch": torch})

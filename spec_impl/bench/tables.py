@@ -18,6 +18,7 @@ def sections(results: Results) -> dict[str, str]:
         "calls": _beside_peers,
         "operators": _with_means,
         "rows": _by_dtype,
+        "layers": _by_dtype,
         "layouts": _by_size,
         "dtypes": _by_layout,
         "casts": _by_layout,

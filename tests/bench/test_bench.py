@@ -57,7 +57,7 @@ def test_the_peers_compute_the_same_thing(case):
 
 
 def test_each_operator_is_timed_beside_the_same_operator_of_torch():
-    chosen = [case for _, case in cases.select(["operators", "casts", "reductions"], [], [6])]
+    chosen = [case for _, case in cases.select(["operators", "casts", "reductions", "layers"], [], [6])]
     by_operator = {case.operator: case for case in chosen}
     by_operator |= {case.operator: case for case in chosen if case.dtype == torch.float32}
     assert set(by_operator) == set(OPERATORS) - {"tensordot"}
@@ -68,7 +68,8 @@ def test_each_operator_is_timed_beside_the_same_operator_of_torch():
 
 def test_every_dtype_of_every_elementwise_operator_is_timed():
     timed = {(case.operator, case.dtype) for _, case in cases.select(["dtypes"], [], [])}
-    assert timed == {(rule.name, dtype) for rule in RULES.values() for dtype in rule.dtypes}
+    rules = [rule for name, rule in RULES.items() if name not in ("swiglu", "geglu")]  # which are among the layers
+    assert timed == {(rule.name, dtype) for rule in rules for dtype in rule.dtypes}
 
 
 @pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64], ids=str)

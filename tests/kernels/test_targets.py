@@ -18,6 +18,9 @@ from spec_impl.kernels.frontend.rows import ROW_OPS
 from spec_impl.kernels.frontend.summed_gradient import SummedGradient
 from spec_impl.kernels.operators.activations import GELU_TANH
 from spec_impl.kernels.operators.decimals import rounding_to
+from spec_impl.kernels.operators.gates import GEGLU_TANH
+from spec_impl.kernels.operators.indexing import WHERE
+from spec_impl.kernels.operators.ordering import SORT_KEY
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.cuda.elementwise import Access, elementwise_module, most_lanes
 from spec_impl.kernels.runtime.cuda.grid import ENTRY, GPU
@@ -73,10 +76,16 @@ KERNELS |= {
     for decimals in (-2, 3)
 }
 KERNELS["gelu by tanh"] = partial(kernels_of, GELU_TANH)
+KERNELS["geglu by tanh"] = partial(kernels_of, GEGLU_TANH)
+KERNELS["where"] = lambda: (
+    Kernel(WHERE.function, each, (Stored(torch.bool), Stored(each), Stored(each))) for each in ALL
+)
+KERNELS["sort"] = lambda: (Kernel(SORT_KEY.function, each, (Stored(each),)) for each in (*INTEGERS, *FLOATS))
 WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS, "broadcast gradient"]
 INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
 SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")
-PACKED = ("before", "inverse", "mean")  # the operands that one kernel leaves for another
+PACKED = ("before", "inverse", "mean", "losses")  # the operands that one kernel leaves for another
+OWN_DTYPES = dict.fromkeys(PACKED, torch.complex128) | {"target": torch.int64, "divisor": torch.int64}
 
 
 def row_programs(name):
@@ -84,7 +93,7 @@ def row_programs(name):
     function = ROW_OPS[name].function
     dtypes = NUMBERS if name in SUMS else FLOATS + tuple(INTEGERS) * (name in INTEGER_ROWS)
     for dtype, is_along in [*product(dtypes, [True]), (dtypes[0], False)]:
-        operands = tuple(Stored(torch.complex128 if each in PACKED else dtype) for each in operands_of(function))
+        operands = tuple(Stored(OWN_DTYPES.get(each, dtype)) for each in operands_of(function))
         yield RowProgram(RowKernel(function, dtype, operands), is_along, (not is_along,) * len(operands))
 
 

@@ -22,7 +22,21 @@ FUNCTIONS = OPERATORS | {
     "cumulative_prod": lambda x: spec_impl.cumulative_prod(x, axis=0, include_initial=True),
     "matmul": lambda x, y: spec_impl.matmul(x, y.mT),
     "sum": lambda x: spec_impl.sum(x, axis=0),
+    "attention": lambda q, k, v, mask: spec_impl.attention(q, k, v, mask[:, :2], causal=True, scale=0.01),
+    "rope": lambda x, cos, sin: spec_impl.rope(x.mT, cos[0, :, None], sin[0, 0]),
+    "cross_entropy": lambda x, y: spec_impl.cross_entropy(x, y.argmax(-1), ignore_index=0, label_smoothing=0.1),
+    "group_norm": lambda x, weight, bias: spec_impl.group_norm(x, 1, weight[0], bias[0]),
+    "batch_norm": lambda x, weight, bias: spec_impl.batch_norm(x.mT, weight[:, 0], bias[:, 0]),
+    "conv": lambda x, weight: spec_impl.conv(x[None], weight[None], padding=1),
+    "max_pool": lambda x: spec_impl.max_pool(x[None], (2,), stride=1),
+    "avg_pool": lambda x: spec_impl.avg_pool(x[None], (2,), stride=1),
+    "where": lambda x, y: spec_impl.where(x > y, x, y),
+    "take": lambda x, y: spec_impl.take(x, y.argmax(-1), axis=1),
+    "take_along_axis": lambda x, y: spec_impl.take_along_axis(x, y.argsort(-1)),
+    "index_add": lambda x, source: spec_impl.index_add(x, source.argmax(0), source, axis=1),
+    "top_k": lambda x: spec_impl.top_k(x, 2).values,
 }
+FUSED_LAYERS = ("attention", "rope", "cross_entropy", "group_norm", "batch_norm")
 INTO_DOMAIN = {
     **dict.fromkeys(["sqrt", "rsqrt", "log", "log2", "log10", "log1p", "acosh", "pow"], lambda x: abs(x) / 9 + 1.5),
     **dict.fromkeys(["asin", "acos", "atanh"], lambda x: x / 50),
@@ -98,6 +112,50 @@ def test_the_operators_that_may_wait_for_a_gpu_are_kept_out_of_cuda_graphs():
 def test_gradcheck_with_batched_gradients(name):
     operands = [x.requires_grad_() for x in operands_of(name)]
     assert torch.autograd.gradcheck(FUNCTIONS[name], operands, check_batched_grad=True)
+
+
+@pytest.mark.parametrize("name", FUSED_LAYERS)
+def test_gradients_of_a_layer_inside_and_outside_vmap(name):
+    """Each operand in turn is the only one that is batched."""
+    operator, operands = FUNCTIONS[name], operands_of(name)
+    gradients = torch.func.grad(lambda *xs: operator(*xs).square().sum(), tuple(range(len(operands))))
+    for position, stack in enumerate(operands_of(name, 2)):
+        axes = tuple(0 if each == position else None for each in range(len(operands)))
+        *calls, mapped = ([*operands[:position], x, *operands[position + 1 :]] for x in (*stack, stack))
+        expected = [torch.stack(each) for each in zip(*(gradients(*call) for call in calls), strict=True)]
+        torch.testing.assert_close(torch.vmap(gradients, axes)(*mapped), expected)
+        tracked = [x.clone().requires_grad_() for x in mapped]
+        outside = torch.autograd.grad(
+            torch.vmap(operator, axes)(*tracked).square().sum(), tracked, materialize_grads=True
+        )
+        torch.testing.assert_close(outside, [x.sum_to_size(own.shape) for x, own in zip(expected, mapped, strict=True)])
+
+
+@pytest.mark.parametrize("name", FUSED_LAYERS)
+def test_a_layer_without_memory_or_autograd_or_a_second_derivative(name):
+    operator, operands = FUNCTIONS[name], [x.requires_grad_() for x in operands_of(name)]
+    expected = operator(*operands).mul_(1)
+    with FakeTensorMode() as mode:
+        fake = operator(*map(mode.from_tensor, operands))
+    for other in (fake, operator(*(x.to("meta") for x in operands))):
+        assert (other.shape, other.stride()) == (expected.shape, expected.stride())
+    with torch.inference_mode():
+        assert torch.equal(operator(*operands), expected)
+    gradient, *others = torch.autograd.grad(expected.square().sum(), operands, create_graph=True, allow_unused=True)
+    with pytest.raises(NotImplementedError, match="second derivatives"):
+        (others[0] if name == "rope" else gradient).sum().backward()
+
+
+def test_a_compiled_model_of_layers_gives_the_eager_results_at_any_size():
+    def block(x, weight, n):
+        heads = spec_impl.rope(x.expand(2, -1, -1), weight[::2], weight[1::2])
+        mixed = spec_impl.attention(heads, x[None], x[None], weight[:1], causal=True)
+        gated = spec_impl.swiglu(spec_impl.batch_norm(mixed.mT, weight), spec_impl.group_norm(heads.mT, 2, weight))
+        return spec_impl.cross_entropy(spec_impl.geglu(gated[0], gated[1], "tanh"), n.long() % 3)
+
+    compiled = torch.compile(block, backend="aot_eager", fullgraph=True, dynamic=True)
+    for inputs in (model_inputs(3, 4), model_inputs(5, 8)):
+        torch.testing.assert_close(with_gradients(compiled, *inputs), with_gradients(block, *inputs))
 
 
 def test_one_compiled_graph_gives_the_eager_results_at_any_size():

@@ -60,6 +60,12 @@ class DispatchedOp(ABC, Generic[Setting]):
     def tangent(self, setting: Setting, operands: Sequence[Tensor], tangents: Sequence[Tensor], /) -> Tensor:
         """Forward mode: the result's tangent."""
 
+    def wanted_gradients(
+        self, setting: Setting, operands: Sequence[Tensor], dout: Tensor, wanted: Sequence[bool], /
+    ) -> Sequence[Tensor | None]:
+        """A gradient or None for each operand. An operator whose gradients share their work overrides this."""
+        return [self.gradient(setting, operands, dout, i) if is_wanted else None for i, is_wanted in enumerate(wanted)]
+
     def kept(self, operands: Sequence[Tensor], result: Tensor) -> Sequence[Tensor]:
         """What the derivatives get as the operands."""
         return operands
@@ -119,8 +125,7 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, operands, wanted = ctx.op.gradient, ctx.saved_tensors, enumerate(ctx.needs_input_grad[2:])
-        return None, None, *[gradient(ctx.setting, operands, dout, i) if needed else None for i, needed in wanted]
+        return None, None, *ctx.op.wanted_gradients(ctx.setting, ctx.saved_tensors, dout, ctx.needs_input_grad[2:])
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Any:

@@ -1,0 +1,104 @@
+"""The operators whose operands each have a shape of their own: a usual call of each, and torch's way to make it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import spec_impl
+
+
+class Layer(NamedTuple):
+    operands: Callable[[Tensor, Tensor], list[Any]]  # from two matrices of floats, of at least 8 × 8
+    ours: Callable[..., Tensor]
+    theirs: Callable[..., Tensor]
+    target: float = 1.25
+
+
+def _heads(x: Tensor) -> Tensor:
+    """[1, heads, length, depth], which for 2^20 elements is [1, 16, 1024, 64]."""
+    rows, columns = x.shape
+    return x.view(1, -1, rows, min(columns, 64))
+
+
+def _images(x: Tensor) -> Tensor:
+    """[batch, channels, height, width], which for 2^20 elements is [16, 64, 32, 32]."""
+    side = min(x.shape[1] // 2, 32)
+    return x.view(-1, min(x.numel() // side**2, 64), side, side)
+
+
+def _indices(x: Tensor, size: int) -> Tensor:
+    """Scattered indices below `size`, in the shape of x."""
+    return torch.randint(size, x.shape, generator=torch.Generator().manual_seed(0)).to(x.device)
+
+
+def _with_angles(x: Tensor, y: Tensor) -> list[Tensor]:
+    angles = _heads(y)[0, 0].chunk(2, -1)[0]
+    return [_heads(x), angles.cos(), angles.sin()]
+
+
+def _with_weight_and_bias(x: Tensor, y: Tensor) -> list[Tensor]:
+    return [_images(x), *y[:2, : _images(x).shape[1]]]
+
+
+def _with_filters(x: Tensor, y: Tensor) -> list[Tensor]:
+    channels = _images(x).shape[1]
+    return [_images(x), y.flatten()[_indices(y.new_empty(channels, channels, 3, 3), y.numel())]]
+
+
+def _rotate_halves(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    a, b = x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+LAYERS = {
+    "attention": Layer(
+        lambda x, y: [_heads(x), _heads(y), _heads(x)],
+        partial(spec_impl.attention, causal=True),
+        partial(functional.scaled_dot_product_attention, is_causal=True),
+    ),
+    "rope": Layer(_with_angles, spec_impl.rope, _rotate_halves, 0.5),
+    "swiglu": Layer(lambda x, y: [x, y], spec_impl.swiglu, lambda gate, up: functional.silu(gate) * up, 0.5),
+    "geglu": Layer(lambda x, y: [x, y], spec_impl.geglu, lambda gate, up: functional.gelu(gate) * up, 0.5),
+    "cross_entropy": Layer(
+        lambda x, y: [x, _indices(x[:, 0], x.shape[1])], spec_impl.cross_entropy, functional.cross_entropy, 0.5
+    ),
+    "group_norm": Layer(
+        _with_weight_and_bias,
+        lambda x, weight, bias: spec_impl.group_norm(x, 4, weight, bias),
+        lambda x, weight, bias: functional.group_norm(x, 4, weight, bias),
+    ),
+    "batch_norm": Layer(
+        _with_weight_and_bias,
+        spec_impl.batch_norm,
+        lambda x, weight, bias: functional.batch_norm(x, None, None, weight, bias, training=True),
+    ),
+    "linear": Layer(lambda x, y: [x, y, y[:, 0].contiguous()], spec_impl.linear, functional.linear),
+    "conv": Layer(_with_filters, partial(spec_impl.conv, padding=1), partial(functional.conv2d, padding=1)),
+    "max_pool": Layer(lambda x, y: [_images(x), (2, 2)], spec_impl.max_pool, functional.max_pool2d),
+    "avg_pool": Layer(lambda x, y: [_images(x), (2, 2)], spec_impl.avg_pool, functional.avg_pool2d),
+    "where": Layer(
+        lambda x, y: [x, y, x > 0],
+        lambda x, y, condition: spec_impl.where(condition, x, y),
+        lambda x, y, condition: torch.where(condition, x, y),
+    ),
+    "take": Layer(
+        lambda x, y: [x, _indices(x[:, 0], len(x))],
+        partial(spec_impl.take, axis=0),
+        lambda x, indices: x.index_select(0, indices),
+    ),
+    "take_along_axis": Layer(
+        lambda x, y: [x, _indices(x, x.shape[1])], spec_impl.take_along_axis, lambda x, indices: x.gather(1, indices)
+    ),
+    "index_add": Layer(
+        lambda x, y: [x, _indices(x[:, 0], len(x)), y],
+        spec_impl.index_add,
+        lambda x, indices, source: x.index_add(0, indices, source),
+    ),
+    "sort": Layer(lambda x, y: [x], spec_impl.sort, lambda x: x.sort(stable=True).values),
+    "argsort": Layer(lambda x, y: [x], spec_impl.argsort, partial(torch.argsort, stable=True)),
+    "top_k": Layer(lambda x, y: [x], lambda x: spec_impl.top_k(x, 8).values, lambda x: x.topk(8).values),
+}
