@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import spec_impl
+from spec_impl.kernels.operators.ordering import TopK
 from spec_impl.kernels.runtime.cpu import pages, threads
 
 LONG = torch.arange(-100_000, 100_000)
@@ -42,7 +43,8 @@ def test_the_public_names_are_documented_functions():
     assert not hasattr(spec_impl, "no_such_operator")
     for name in names:
         function = getattr(spec_impl, name)
-        assert (function.__name__, inspect.signature(function).return_annotation) == (name, torch.Tensor)
+        result = TopK if name == "top_k" else torch.Tensor
+        assert (function.__name__, inspect.signature(function).return_annotation) == (name, result)
         assert function.__doc__
         assert pickle.loads(pickle.dumps(function)) is function
     assert spec_impl.floor_divide(y=2, x=-7).item() == -4
