@@ -74,7 +74,7 @@ class _Convolution(_BilinearOp):
         x, weight, bias = operands
         biases = bias.reshape(windows.groups, 1, -1)
         product = affine(x.dtype, _window_columns(windows, x).mT, _filter_rows(windows, weight).mT, biases)
-        return product.unflatten(1, (len(x), -1)).permute(1, 0, 3, 2)
+        return torch.unflatten(product, 1, (len(x), -1)).permute(1, 0, 3, 2)
 
     def gradient(self, windows: Windows, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         x, weight, bias = operands
@@ -132,17 +132,22 @@ def convolve(windows: Windows, x: Tensor, weight: Tensor, bias: Tensor | None = 
     return _convolution(windows, x, weight, bias[None, :, *[None] * windows.rank])
 
 
+def _by_tap(windows: Windows, padded: Tensor) -> Tensor:
+    """A view of shape [channels, *window, images, *counts]."""
+    counts, taps = range(2, 2 + windows.rank), range(-windows.rank, 0)
+    return windows.unfolded(padded).permute(1, *taps, 0, *counts)
+
+
 def _window_columns(windows: Windows, x: Tensor) -> Tensor:
     """For each group, a matrix with a column for each window of each image."""
-    counts, taps = range(2, 2 + windows.rank), range(-windows.rank, 0)
-    view = windows.unfolded(windows.padded(x, x.dtype)).permute(1, *taps, 0, *counts)
+    view = _by_tap(windows, windows.padded(x, x.dtype))
     depth = x.shape[1] // windows.groups * math.prod(windows.window)
     return view.reshape(windows.groups, depth, len(x) * math.prod(windows.counts()))
 
 
 def _filter_rows(windows: Windows, weight: Tensor) -> Tensor:
     """For each group, a matrix with a row for each filter."""
-    return weight.flatten(1).unflatten(0, (windows.groups, len(weight) // windows.groups))
+    return torch.unflatten(weight.flatten(1), 0, (windows.groups, len(weight) // windows.groups))
 
 
 def _channel_rows(windows: Windows, dout: Tensor) -> Tensor:
@@ -156,9 +161,10 @@ def _spread(windows: Windows, weight: Tensor, dout: Tensor) -> Tensor:
     columns = matmul(dout.dtype, _filter_rows(windows, weight).mT, _channel_rows(windows, dout))
     parts = columns.view(channels, *windows.window, images, *windows.counts())
     padded = dout.new_zeros(images, channels, *windows.padded_sizes())
-    places = windows.unfolded(padded).transpose(0, 1)
+    places = _by_tap(windows, padded)
     for tap in itertools.product(*map(range, windows.window)):  # windows overlap, but one tap of them all does not
-        places[..., *tap].add_(parts[:, *tap])
+        at_tap: tuple[slice | int, ...] = (slice(None), *tap)
+        places[at_tap].add_(parts[at_tap])
     return windows.unpadded(padded)
 
 

@@ -57,13 +57,15 @@ class Windows(NamedTuple):
         return result
 
     def unpadded(self, padded: Tensor) -> Tensor:
-        return padded[..., *(slice(start, start + size) for start, size in zip(self.padding, self.sizes, strict=True))]
+        for axis, start, size in zip(range(-self.rank, 0), self.padding, self.sizes, strict=True):
+            padded = padded.narrow(axis, start, size)
+        return padded
 
     def unfolded(self, padded: Tensor) -> Tensor:
         """A view of shape [..., *counts, *window]."""
         for span, stride, gap in zip(self.spans(), self.stride, self.dilation, strict=True):
             padded = padded.unfold(-self.rank, span, stride)[..., ::gap]
-        return padded[..., *map(slice, self.counts()), *[slice(None)] * self.rank]
+        return padded
 
     def with_two_axes(self) -> "Windows":
         """Windows along one axis, as the same in an image of one row. torch has few kernels for one axis."""
