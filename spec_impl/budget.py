@@ -26,6 +26,9 @@ class Effort(IntEnum):
     THOROUGH = 2**27  # for a user's own kernel
 
 
+_FOR_A_ROW = dict(zip(Effort, (2, 2, 3, 8, 24), strict=True))
+
+
 class Priority(IntEnum):
     ESSENTIAL = 0  # sent whatever the budget
     FIRST = 1  # a form of call that no other stands for
@@ -51,6 +54,11 @@ class Budget:
     def batch(self, most: int, of_scalars: bool = False) -> int:
         """Returns how many calls of one shape to send, of some that differ only in their values."""
         return 1 if self.effort is Effort.QUICK or (of_scalars and self.compiles_each_call) else most
+
+    @property
+    def calls_for_a_row(self) -> int:
+        """Of an array operator's table."""
+        return 2 if self.compiles_each_shape else _FOR_A_ROW[self.effort]
 
     def select(self, candidates: Iterable[Candidate[Item]], rng: Generator) -> list[Item]:
         """Returns those that fit, in their own order. Among equals in priority, the seed chooses."""

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from spec_impl.assumptions import Array
 from spec_impl.formats import DTYPES, Format, Index, Ranks, Real
-from spec_impl.spec.model import BY_ELEMENT, RESULT
+from spec_impl.spec.model import BY_ELEMENT, NAMED_RESULT, RESULT
 from spec_impl.spec.shapes import size_of
 from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, Trait, View
@@ -20,7 +20,6 @@ Shape = tuple[int, ...]
 # another view of that array's memory.
 Passed = Literal["array", "scalar", "absent", "again", "shared"]
 
-NAMED_RESULT = f"{RESULT}."  # how each output of a tuple is named, before the name that its RFC gives it
 DESTINATION = "destination"  # the name of the array that is given as `out=`
 UNUSED = 77  # what memory holds where it has no element. It is no zero divisor, and no likely result.
 
@@ -85,16 +84,17 @@ class Frame:
 
     axes: Mapping[str, tuple[str, ...]]  # for each operand. An axis may also be a number, or a formula such as `2*D`.
     sizes: Mapping[str, int]
+    form: int = 0  # which of an array operator's forms it has
 
     def shape_of(self, operand: str) -> Shape:
         return tuple(size_of(axis, self.sizes) for axis in self.axes[operand])
 
     def resized(self, sizes: Mapping[str, int]) -> "Frame":
-        return Frame(self.axes, {**self.sizes, **sizes})
+        return Frame(self.axes, {**self.sizes, **sizes}, self.form)
 
     def without(self, name: str) -> "Frame":
         axes = {operand: tuple(axis for axis in own if axis != name) for operand, own in self.axes.items()}
-        return Frame(axes, {other: size for other, size in self.sizes.items() if other != name})
+        return Frame(axes, {other: size for other, size in self.sizes.items() if other != name}, self.form)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +121,7 @@ class Call:
     # If the operator returns a tuple: each output, and the number of the one that `result`, `shape` and `dout` are for.
     results: Mapping[str, tuple[Format, Shape]] = field(default_factory=dict)
     through: int = 0
+    by_name: tuple[str, ...] = ()  # operands that are passed as keywords
     is_drawn: bool = False  # whether its sizes come from the seed, so that another run may make no call like it
 
     @staticmethod
@@ -146,6 +147,7 @@ class Call:
             functions=operator.calls,
             is_elementwise=operator.kind in BY_ELEMENT,
             parameters={**operator.driven_defaults, **signature.arguments},
+            by_name=operator.passed_by_name,
         )
 
     def __len__(self) -> int:
@@ -246,7 +248,12 @@ class Call:
             else Array(item.shape, item.view.place(item.shape).strides if item.view.traits else None)
             for name, item in self.operands.items()
         }
-        return {**arrays, **self.parameters, **self.keywords}
+        return {**arrays, **self.settings}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The value of each parameter."""
+        return {**self.parameters, **self.keywords}
 
     def in_symbols(self) -> str:
         """Such as `x // y`, `x //= y` or `abs(x)`."""
@@ -262,6 +269,9 @@ class Call:
         arguments = [
             {"absent": "None", "again": texts[names[0]]}.get(self.operands[name].passed, texts[name]) for name in names
         ]
+        if self.by_name:
+            pairs = (pair for pair in zip(names, arguments, strict=True) if pair[1] != "None")
+            return [f"{name}={text}" if name in self.by_name else text for name, text in pairs]
         while arguments[-1] == "None":
             arguments.pop()
         return arguments

@@ -34,7 +34,7 @@ MAY_IMPORT = {
     "stages": "targets results check sweep",
     "vectors": "formats spec calls oracle generate check",
     "explain": "exact formats spec calls oracle generate targets check",
-    "authoring": "exact formats spec oracle generate targets check",
+    "authoring": "exact formats spec calls oracle generate targets check",
     "report": "formats spec results explain authoring",
     "report_files": "spec results check report",
     "site": "formats spec calls oracle targets results check authoring report",

@@ -59,8 +59,5 @@ def _require_function(operator: Operator, name: str, place: Place) -> None:
 
 def _functions_named(row: ClauseRow) -> Iterator[str]:
     """An empty name stands for the function of the row's output."""
-    yield from (condition.test for condition in row.conditions if isinstance(condition.test, str))
-    for term in row.computed:
-        yield term.function
-        if isinstance(term.distance, str):
-            yield term.distance
+    yield from row.functions
+    yield from (term.function for term in row.computed)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from spec_impl.authoring.arrays import array_faults
 from spec_impl.authoring.names import require_names
 from spec_impl.exact.enclosures import UnsettledError
 from spec_impl.formats import FLOAT32, Ranks, Real, encode, value_text
-from spec_impl.generate import ArrayLayouts, edge_rows, is_approximated, landmarks, values
+from spec_impl.generate import edge_rows, is_approximated, landmarks, values
 from spec_impl.oracle import (
     ElementInputs,
     Expectation,
@@ -22,7 +23,6 @@ from spec_impl.oracle import (
     any_of,
     enclose_rows,
     has_formula,
-    require_formula,
 )
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.cells import parse_rows
@@ -44,7 +44,7 @@ def validate(rfc: Rfc) -> list[SpecError]:
         for operator in rfc.operators:
             clauses = [clause for clause in rfc.clauses if clause.operator == operator.name]
             if operator.kind is Kind.ARRAY:  # the shared clauses on formulas are enough
-                _try_formula(operator)
+                faults += array_faults(operator, clauses)
             elif not any(clause.is_requirement for clause in clauses):
                 raise SpecError(operator.place, f"`{operator.name}` has no MUST or SHOULD clause")
             if operator.kind is Kind.ROW:
@@ -63,14 +63,6 @@ def valid_catalog(extra: Sequence[Path], about: Iterable[str] = ()) -> Catalog:
         if faults := validate(rfc):
             raise faults[0]
     return catalog
-
-
-def _try_formula(operator: Operator) -> None:
-    for signature in (signature for fmt in operator.dtypes for signature in Signature.all_of(operator, fmt)):
-        layouts = ArrayLayouts(signature, np.random.default_rng(0))
-        if not (layout := layouts.fitted(layouts.plain)):
-            raise SpecError(operator.place, f"no small sizes meet the `where` of `{operator.name}` in {signature.name}")
-        require_formula(signature, layout.frame)
 
 
 def _try_row_formula(operator: Operator) -> None:

@@ -290,6 +290,9 @@ class Checker:
         optional = {"dtype", *(name for name, item in operator.parameters.items() if item.is_optional)}
         keywords = (optional & call.keywords.keys()) | ({"out"} if call.destination else set())
         absent = [position for position, item in enumerate(call.operands.values()) if item.passed == "absent"]
+        if call.by_name:
+            keywords |= {name for name in call.by_name if call.operands[name].passed != "absent"}
+            absent = []
         omitted = [name for name in ("axis", "axes") if name in operator.driven and name not in call.keywords]
         if not (keywords or absent or omitted):
             return True

@@ -53,6 +53,10 @@ class Finding(ABC):
         """The variants that may explain some of the wrong values."""
         return ()
 
+    def is_by_predicate(self, number: int, variants: Variants) -> bool:
+        """Whether the right values depend on the other elements, so that none can be named."""
+        return False
+
 
 Find = Callable[[Outcome], Iterable[Finding]]
 
@@ -199,6 +203,10 @@ class Findings:
         if trouble := found.outcome.trouble:
             example = writer.trouble(trouble, expected)
             return checker.confirmed(example, call, lambda: bool(checker.target.run(call).trouble))
+        if found.is_by_predicate(at, variants):
+            return checker.confirmed(
+                writer.wrong_output(found.output, found.got), call, lambda: bool(still_fails(call))
+            )
         example = writer.wrong_value(found.output, at, found.got[at], expected, may_raise)
         needed = needs(call, is_elementwise=False) if is_reshaped else []
         if is_reshaped and checker.signature.operator.kind is Kind.ARRAY:

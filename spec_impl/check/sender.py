@@ -23,9 +23,12 @@ Blamed = Callable[[Call, Trouble], Sequence[Clause]]
 
 
 class Sender:
-    def __init__(self, checker: Checker, most_fatal: int = 3) -> None:
-        """Each crash or hang costs a restart, so it gives up after that many."""
-        self._checker, self._fatal_left = checker, most_fatal
+    def __init__(self, checker: Checker, most_fatal: int = 3, lacking: Callable[[Call], str] = lambda _: "") -> None:
+        """Each crash or hang costs a restart, so it gives up after that many.
+
+        `lacking` names an option of a call that the target does not have, which makes any exception a refusal.
+        """
+        self._checker, self._fatal_left, self._lacking = checker, most_fatal, lacking
         self._probed: dict[Call, Trouble | None] = {}
 
     @property
@@ -63,7 +66,9 @@ class Sender:
             return outcome
         failed, trouble = outcome.call.pick(len(outcome.replies)), outcome.trouble
         may_raise = asked.may_raise or not (asked.expected or blamed)
-        if trouble.is_refusal and not may_raise:
+        if not (trouble.is_fatal or trouble.is_left_out) and (option := self._lacking(failed)):
+            trouble = replace(trouble, kind="refused", feature=option)
+        elif trouble.is_refusal and not may_raise:
             trouble = self._if_declared(failed, trouble)
         if trouble.is_refusal:
             checker.refuse([clause], trouble, asked.feature or SOME_SHAPES, asked.call)

@@ -27,16 +27,18 @@ def smaller_calls(signature: Signature, call: Call) -> Iterator[Call]:
     """The boldest cuts come first."""
     if not (frame := call.frame):
         return
-    sizes = {name: size for name, size in frame.sizes.items() if name not in signature.arguments}
+    sizes = {name: size for name, size in frame.sizes.items() if name not in signature.operator.parameters}
     others = (reshaped(signature, call, frame.resized(cut), is_end=is_end) for cut, is_end in _cuts(sizes))
     yield from filter(None, others)
     for name in (name for name, size in sizes.items() if size == 1):
         keywords = keywords_without(signature, call, name)
         if keywords is not None and (other := reshaped(signature, call, frame.without(name), keywords)):
             yield other
-    if "keepdims" in call.keywords:
-        keywords = {key: value for key, value in call.keywords.items() if key != "keepdims"}
-        yield from filter(None, [reshaped(signature, call, frame, keywords)])
+    for name, default in signature.operator.driven_defaults.items():
+        if name in call.keywords and (name == "keepdims" or signature.operator.kind is Kind.ARRAY):
+            keywords = {key: value for key, value in call.keywords.items() if key != name}
+            resized = frame.resized({name: default}) if name in frame.sizes and isinstance(default, int) else frame
+            yield from filter(None, [reshaped(signature, call, resized, keywords)])
 
 
 def _cuts(sizes: Mapping[str, int]) -> Iterator[tuple[dict[str, int], bool]]:
@@ -98,7 +100,8 @@ def size_edges(signature: Signature, call: Call, still_fails: Callable[[Call], o
     """Each size at which a call that has been shrunk starts to fail, unless that is so short that it says little."""
     assert call.frame
     for name, size in call.frame.sizes.items():
-        sizes = range(size - 1, max(size - 65, 0), -1) if size > _SHORT and name not in signature.arguments else ()
+        is_free = name not in signature.operator.parameters
+        sizes = range(size - 1, max(size - 65, 0), -1) if size > _SHORT and is_free else ()
         shorter = (reshaped(signature, call, call.frame.resized({name: each})) for each in sizes)
         admitted = (item for item in shorter if item and signature.terms.holds(item.facts))
         if (other := next(admitted, None)) and other.frame and not still_fails(other):

@@ -6,6 +6,7 @@ from functools import cached_property
 from math import prod
 from textwrap import indent
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -68,6 +69,14 @@ class Writer:
         )
         example = self._write(_value(fmt, got), wanted, [*self._guarded(may_raise), *lines], output, at)
         return replace(example, off_by=str(farthest(expected, got[None]) or ""))
+
+    def wrong_output(self, output: str, got: Ranks) -> Counterexample:
+        """Where several outputs are right. The script fails for as long as the call gives this one."""
+        fmt, shape = self.call.outputs[output]
+        data = f"{self.adapter.store(source.variable(output), fmt)}.tobytes()"
+        test = f'__import__("zlib").crc32({data}) != {crc32(fmt.to_array(got).tobytes())}, "the same wrong output"'
+        text = array_text(fmt, got.reshape(*shape, -1)) if len(got) <= _SHOWN_ELEMENTS else f"array of shape {shape}"
+        return self.wrong_property(output, text, "an output for which the rule holds", test)
 
     def wrong_property(self, output: str, got: str, expected: str, test: str, before: str = "") -> Counterexample:
         lines = [*filter(None, [before]), *self._invocation, f"assert {test}"]

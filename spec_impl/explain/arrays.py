@@ -173,7 +173,7 @@ def _call(signature: Signature, given: Operands, axes: str | None) -> Call:
     return (
         row_call(signature, operands, keywords)
         if operator.kind is Kind.ROW
-        else formula_call(signature, frame, operands)
+        else formula_call(signature, frame, operands, {})
     )
 
 

@@ -3,10 +3,10 @@
 Every kind of layout is offered whatever the seed. The seed chooses the sizes, the steps, and how each axis is named.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations, permutations, product
+from itertools import chain, combinations, permutations, product
 from math import prod
 
 from numpy.random import Generator
@@ -23,6 +23,7 @@ from spec_impl.spec.signature import Signature
 from spec_impl.views import CONTIGUOUS, TRAITS, Trait, View
 
 _WRITABLE: list[Trait] = ["offset", "stepped", "permuted", "padded", "reversed"]
+_MOST_DRAWS = 64
 
 
 class ArrayLayouts:
@@ -38,7 +39,16 @@ class ArrayLayouts:
     def plain(self) -> ArrayLayout:
         """The most usual layout, or else one of the nearest rank that the assumptions admit."""
         layouts = [self.arrangements.plain(leading) for leading in (0, 1, 2, -1, 3)]
-        return replace(next(filter(None, map(self.fitted, layouts)), layouts[0]), priority=Priority.USUAL)
+        tried = chain(layouts, (self.arrangements.drawn() for _ in range(_MOST_DRAWS)))
+        return replace(next(filter(None, map(self.fitted, tried)), layouts[0]), priority=Priority.USUAL)
+
+    def drawn(self, suits: Callable[[ArrayLayout], bool]) -> ArrayLayout | None:
+        """One of an array operator's that suits, and that can be fitted to the assumptions."""
+        operator = self.signature.operator
+        if not (operator.other_forms or operator.parameters or operator.optional):
+            return self.plain if suits(self.plain) else None
+        tried = (self.arrangements.drawn() for _ in range(_MOST_DRAWS))
+        return next(filter(None, map(self.fitted, filter(suits, tried))), self.plain if suits(self.plain) else None)
 
     @cached_property
     def smallest(self) -> ArrayLayout:
@@ -76,7 +86,8 @@ class ArrayLayouts:
 
     def free_sizes(self, layout: ArrayLayout) -> dict[str, int]:
         """Those that no parameter sets."""
-        return {name: size for name, size in layout.frame.sizes.items() if name not in self.signature.arguments}
+        parameters = self.signature.operator.parameters
+        return {name: size for name, size in layout.frame.sizes.items() if name not in parameters}
 
     def fitted(self, layout: ArrayLayout) -> ArrayLayout | None:
         """With the nearest sizes that meet the assumptions and the RFC's relations, and either spelling of its axis."""

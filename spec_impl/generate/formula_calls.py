@@ -4,6 +4,7 @@ Its rows may all bear on one output, where a large one would hide the others. So
 value. A call is long along one size, and that is the axis along which the kind lies.
 """
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -23,8 +24,8 @@ from spec_impl.generate.draws import Draw
 from spec_impl.generate.frames import ArrayLayout, ViewMaker
 from spec_impl.generate.real_calls import size_classes
 from spec_impl.generate.shapes import draw_view
-from spec_impl.oracle import formula_work
-from spec_impl.spec.model import IndexValues
+from spec_impl.oracle import CallTables, formula_work, meets_settings, reference_of, with_sample
+from spec_impl.spec.model import ClauseRow, IndexValues
 from spec_impl.spec.shapes import size_of
 from spec_impl.spec.signature import Signature
 from spec_impl.views import View
@@ -32,6 +33,7 @@ from spec_impl.views import View
 _ALL_ROWS = 2**40
 _FOR_GRADIENTS = 3  # times the cost of a result
 _SHARE_OF_ONE = 12  # a call takes at most that part of the budget
+_SPARE_TRIES = 24  # for a call that a row covers
 _RAGGED = (67, 131, 261)  # each has a tail after whole blocks
 _LONG = (1031, 4099)
 # On long axes, these show a narrow accumulator, a maximum that moves, and a lost end.
@@ -93,6 +95,33 @@ class FormulaCalls:
         """With ordinary values."""
         return self._filled(FormulaCall(layout), self._domains.ordinary, gradients)
 
+    def for_row(self, row: ClauseRow) -> Iterator[Call]:
+        """Calls that a row of the operator's tables covers, from the shortest."""
+        signature, sample, given = self._signature, row.sample, dict(row.sample.sizes)
+        function = sample.function and reference_of(signature.operator).functions[sample.function]
+        needed = {row.output, *(inspect.signature(function).parameters if function else ())}
+
+        def suits(layout: ArrayLayout) -> bool:
+            settings = {**signature.operator.driven_defaults, **layout.keywords}
+            has_all = needed.isdisjoint(layout.absent) and given.keys() <= layout.frame.sizes.keys()
+            return has_all and meets_settings(row, settings)
+
+        found, wanted = 0, signature.budget.calls_for_a_row
+        wanted = -(-wanted // 4) if given else wanted  # which are long
+        for _ in range(wanted + _SPARE_TRIES):
+            if found == wanted or not (base := self.layouts.drawn(suits)):
+                return
+            names = list(self.layouts.free_sizes(base))
+            sizes = {names[found // 2 % len(names)]: _RAGGED[found // 2 % 3]} if names and found % 2 else {}
+            layout = self._fitted(sizes | given, most=_ALL_ROWS if given else None, base=base)
+            if layout and found % 4 == 2:
+                layout = replace(layout, views=dict.fromkeys([*layout.frame.axes, "dout"], transposed))
+            if (call := layout and self.in_layout(layout, self._gradients)) and sample.function:
+                call = with_sample(signature, call, sample.function, int(self._rng.integers(2**31)))
+            if call and CallTables(signature, call).covered(row).any():
+                found += 1
+                yield replace(call, is_drawn=found > 1)
+
     def _filled(self, item: FormulaCall, ordinary: Kinds, gradients: Sequence[str]) -> Call | None:
         kinds = {"dout": [row_draws.FOR_DOUT[0 if item.is_ordinary else item.turn % len(row_draws.FOR_DOUT)]]}
         for position, (name, limit) in enumerate(self._signature.operator.indices.items()):
@@ -114,11 +143,13 @@ class FormulaCalls:
     def _ordinary(self) -> Iterator[FormulaCall | None]:
         """With enough elements to show a small bias: in short rows, whose bounds are narrow, and in longer ones."""
         most = min(self._most // 2, 2**19)
-        for sizes in (
-            dict.fromkeys(self._names, 16) | dict.fromkeys(self._names[:1], 512),
-            dict.fromkeys(self._names, 64),
+        plain = self.layouts.plain
+        bare = self.layouts.fitted(replace(plain, absent=tuple(self._signature.operator.optional)))
+        for base, sizes in (
+            (plain, dict.fromkeys(self._names, 16) | dict.fromkeys(self._names[:1], 512)),
+            (bare or plain, dict.fromkeys(self._names, 64)),
         ):
-            if layout := self._fitted(sizes, Priority.ESSENTIAL, most=most):
+            if layout := self._fitted(sizes, Priority.ESSENTIAL, most=most, base=base):
                 yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)
 
     def _each_layout(self) -> Iterator[FormulaCall | None]:
@@ -207,11 +238,23 @@ class FormulaCalls:
         return FormulaCall(layout, kinds, size_class, name) if layout else None
 
     def _fitted(
-        self, sizes: Sizes, priority: Priority = Priority.USUAL, kept: str = "", most: int | None = None
+        self,
+        sizes: Sizes,
+        priority: Priority = Priority.USUAL,
+        kept: str = "",
+        most: int | None = None,
+        base: ArrayLayout | None = None,
     ) -> ArrayLayout | None:
-        """The other sizes are short. While the call costs too much, its greatest size is halved, but for `kept`."""
-        wanted = {name: int(self._rng.integers(2, 6)) for name in self._names} | dict(sizes)
-        while layout := self.layouts.fitted(self.layouts.plain.resized(wanted)):
+        """The other sizes are short. While the call costs too much, its greatest size is halved, but for `kept`.
+
+        It has the form and the parameters of `base`, or else any.
+        """
+        if not (
+            base := base or self.layouts.drawn(lambda item: len(sizes) != 1 or sizes.keys() <= item.frame.sizes.keys())
+        ):
+            return None
+        wanted = {name: sizes.get(name, int(self._rng.integers(2, 6))) for name in self.layouts.free_sizes(base)}
+        while layout := self.layouts.fitted(base.resized(wanted)):
             if self._cost(layout) <= (most or self._most):
                 return replace(layout, priority=priority)
             longest = max(

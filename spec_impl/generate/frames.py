@@ -14,13 +14,15 @@ from spec_impl.budget import Priority
 from spec_impl.calls import Destination, Frame, Shape
 from spec_impl.generate.shapes import MOST_AXES, small_shape
 from spec_impl.oracle import LEADING_AXIS, Contraction, row_frame
-from spec_impl.spec.model import Kind
+from spec_impl.spec.model import Form, Kind
 from spec_impl.spec.shapes import LEADING, names_in
 from spec_impl.spec.signature import Signature
 from spec_impl.views import View
 
 # Makes a view for a given rank. The rank of `dout` and of a destination is known only once there is a call.
 ViewMaker = Callable[[int], View]
+
+_LEFT_OUT = 0.4  # the share of drawn calls that lack an optional operand
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,14 @@ class Arrangements(ABC):
         """Like the plain one, where a kernel reads memory in another direction."""
         return []
 
+    def drawn(self) -> ArrayLayout:
+        """In any of an array operator's forms, with any values of its parameters."""
+        return self.plain()
+
+    def in_form(self, number: int, values: Mapping[str, Any]) -> ArrayLayout:
+        """In one of those forms, with the first value of each parameter that `values` lacks."""
+        return self.plain()
+
     @abstractmethod
     def every(self) -> Iterator[ArrayLayout]:
         """Each rank, and each way to name the axes."""
@@ -73,22 +83,49 @@ class Arrangements(ABC):
 
 
 class _Named(Arrangements):
-    @property
-    def _usual_leading(self) -> int:
-        """How many axes `...` stands for in the plain layout, where the first operand should have several rows."""
-        first = next(iter(self.signature.operator.shapes.values()))
-        return max(3 - len(first), 0) if first[:1] == (LEADING,) else 0
-
-    def every(self) -> Iterator[ArrayLayout]:
-        return (self.plain(leading - self._usual_leading) for leading in range(4))
+    """The plain layout has the first form and each parameter's first value. The others are drawn."""
 
     def plain(self, leading: int = 0) -> ArrayLayout:
-        shapes, arguments = self.signature.operator.shapes, self.signature.arguments
-        more = tuple(f"{LEADING_AXIS}{number}" for number in range(leading + self._usual_leading))
-        axes = {name: (*more, *own[1:]) if own[:1] == (LEADING,) else own for name, own in shapes.items()}
+        return self.in_form(0, {}, leading)
+
+    def every(self) -> Iterator[ArrayLayout]:
+        forms = self.signature.operator.forms
+        usual = _usual_leading(forms[0])
+        yield from (self.plain(leading - usual) for leading in range(4))
+        for number, form in enumerate(forms):
+            if number:
+                yield replace(self.in_form(number, {}), priority=Priority.FIRST)
+            for name, values in form.values.items():
+                for value in values[1:]:
+                    is_new = not any(value in other.values[name] for other in forms[:number])
+                    layout = self.in_form(number, {name: value})
+                    yield replace(layout, priority=Priority.FIRST if is_new else Priority.SPARE)
+
+    def drawn(self) -> ArrayLayout:
+        operator, rng = self.signature.operator, self.rng
+        number = int(rng.integers(len(operator.forms)))
+        values = {name: own[rng.integers(len(own))] for name, own in operator.forms[number].values.items()}
+        absent = tuple(name for name in operator.optional if rng.random() < _LEFT_OUT)
+        return replace(self.in_form(number, values), absent=absent)
+
+    def in_form(self, number: int, values: Mapping[str, Any], leading: int = 0) -> ArrayLayout:
+        operator = self.signature.operator
+        form, defaults = operator.forms[number], operator.driven_defaults
+        more = tuple(f"{LEADING_AXIS}{axis}" for axis in range(leading + _usual_leading(form)))
+        axes = {name: (*more, *own[1:]) if own[:1] == (LEADING,) else own for name, own in form.shapes.items()}
         names = list(dict.fromkeys(name for own in axes.values() for axis in own for name in names_in(axis)))
         sizes = dict(zip(names, [*small_shape(min(len(names), MOST_AXES), self.rng), *[2] * len(names)], strict=False))
-        return ArrayLayout(Frame(axes, {name: _as_size(arguments.get(name, size)) for name, size in sizes.items()}), {})
+        settings: dict[str, Any] = {name: values.get(name, own[0]) for name, own in form.values.items()}
+        keywords = {name: value for name, value in settings.items() if name not in defaults or value != defaults[name]}
+        return ArrayLayout(
+            Frame(axes, {name: settings.get(name, size) for name, size in sizes.items()}, number), keywords
+        )
+
+
+def _usual_leading(form: Form) -> int:
+    """How many axes `...` usually stands for: one, or more if the first operand would not have several rows."""
+    first = next(iter(form.shapes.values()))
+    return max(3 - len(first), 1) if first[:1] == (LEADING,) else 0
 
 
 class _Rows(Arrangements):
@@ -209,8 +246,3 @@ def contracting(signature: Signature, x: Shape, y: Shape, keywords: Mapping[str,
             contraction.frame(x, y), keywords, priority=Priority.FIRST if len(x + y) < 6 else Priority.USUAL
         )
     return ArrayLayout(Frame({"x": tuple(map(str, x)), "y": tuple(map(str, y))}, {}), keywords)
-
-
-def _as_size(value: object) -> int:
-    assert isinstance(value, int)
-    return value

@@ -2,6 +2,7 @@
 
 from spec_impl.oracle import flushing
 from spec_impl.oracle.array_calls import LEADING_AXIS, array_call, keywords_without
+from spec_impl.oracle.array_tables import CallTables, CoveringRow, Got, meets_settings, with_sample
 from spec_impl.oracle.contractions import Contraction, contraction_call, contraction_of, expected_of_contraction
 from spec_impl.oracle.elements import ElementInputs
 from spec_impl.oracle.errors import Errors, errors_of, worst_share
@@ -20,6 +21,7 @@ from spec_impl.oracle.formulas import (
     has_formula,
     plain_results,
     require_formula,
+    unrounded_results,
 )
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
@@ -46,13 +48,16 @@ __all__ = [
     "PREFERRED",
     "RADII",
     "CallRows",
+    "CallTables",
     "Contraction",
+    "CoveringRow",
     "ElementInputs",
     "Enclosed",
     "Errors",
     "Estimate",
     "Expectation",
     "Function",
+    "Got",
     "Inputs",
     "Judge",
     "Marks",
@@ -95,6 +100,7 @@ __all__ = [
     "keeps_shape",
     "keywords_without",
     "load_reference",
+    "meets_settings",
     "nearest_ranks",
     "permitted",
     "plain_results",
@@ -108,6 +114,8 @@ __all__ = [
     "summed",
     "totals",
     "ulp_of",
+    "unrounded_results",
     "watched",
+    "with_sample",
     "worst_share",
 ]

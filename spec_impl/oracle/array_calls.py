@@ -23,11 +23,11 @@ def array_call(
         case Kind.CONTRACTION:
             call = contraction_call(signature, operands["x"], operands["y"], keywords)
         case _:
-            facts = {**signature.arguments, **frame.sizes}
+            facts = {**signature.operator.driven_defaults, **keywords, **frame.sizes}
             if not all(relation.holds(facts) for relation in signature.operator.relations):
                 return None
             try:
-                call = formula_call(signature, frame, operands, through)
+                call = formula_call(signature, frame, operands, keywords, through)
             except OutsideDomainError:
                 return None
     return call if call.frame else None

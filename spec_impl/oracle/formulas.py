@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spec_impl.calls import NAMED_RESULT, Call, Frame, Operand, Shape
+from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.formats import DTYPES, FloatFormat, Format, Ranks, Real
 from spec_impl.oracle.estimates import Numbers, as_numbers
 from spec_impl.oracle.inputs import Operands
 from spec_impl.oracle.reference import Function, ReferenceCodeError, StuckReferenceError, kind_of_value, reference_of
 from spec_impl.oracle.watchdog import StuckError, watched
-from spec_impl.spec.model import RESULT, Kind, Operator
+from spec_impl.spec.model import NAMED_RESULT, RESULT, Kind, Operator
 from spec_impl.spec.signature import Signature
 
 RADII = 2  # in a tolerance, since a good kernel rounds in other places than the formula does
@@ -47,16 +47,19 @@ def has_formula(signature: Signature) -> bool:
     return is_own and signature.fmt.parts == 1 and formula_name(operator) in reference_of(operator).functions
 
 
-def formula_call(signature: Signature, frame: Frame, operands: Mapping[str, Operand], through: int = 0) -> Call:
+def formula_call(
+    signature: Signature, frame: Frame, operands: Mapping[str, Operand], keywords: Mapping[str, Any], through: int = 0
+) -> Call:
     """An array operator's call, with the dtypes and shapes that its formula returns."""
-    formula, names = _Formula(signature), signature.operator.outputs
+    call, names = Call.of(signature, operands, (), keywords), signature.operator.outputs
+    formula = _Formula(signature, call.settings)
     found = formula.run(_arrays(operands), formula.described)
     results = {NAMED_RESULT + name: item for name, item in zip(names, found, strict=False)}
     fmt, shape = found[through]
-    return replace(Call.of(signature, operands, shape), result=fmt, frame=frame, results=results, through=through)
+    return replace(call, shape=shape, result=fmt, frame=frame, results=results, through=through)
 
 
-def require_formula(signature: Signature, frame: Frame) -> None:
+def require_formula(signature: Signature, frame: Frame, keywords: Mapping[str, Any]) -> None:
     """Raises unless the formula takes the plainest calls. Otherwise all such calls would be outside its domain."""
     operator = signature.operator
 
@@ -70,19 +73,21 @@ def require_formula(signature: Signature, frame: Frame) -> None:
         return operands
 
     operands = filled(100)  # which is too large for an index that was not declared as one
-    enclose_call(signature, call := formula_call(signature, frame, operands))
+    enclose_call(signature, call := formula_call(signature, frame, operands, keywords))
     for name in operator.optional:
-        formula_call(signature, frame, {**operands, name: replace(operands[name], passed="absent")})
+        formula_call(signature, frame, {**operands, name: replace(operands[name], passed="absent")}, keywords)
     with suppress(OutsideDomainError):
-        if formula_call(signature, frame, filled(0)).outputs != call.outputs:
+        if formula_call(signature, frame, filled(0), keywords).outputs != call.outputs:
             message = f"{operator.place}: the shape that `{operator.name}` returns depends on its operands' values"
             raise ReferenceCodeError(message, "give it a fixed shape, as `torch.where` does")
 
 
-def enclose_call(signature: Signature, call: Call, sums_in: str = "") -> dict[str, Enclosed]:
-    """Each output of an array operator, for all the calls. `sums_in` names a dtype for a narrower accumulator."""
-    again = [name for name, item in call.operands.items() if item.passed == "again"]
-    formula, each = _Formula(signature, again), []
+def enclose_call(signature: Signature, call: Call, sums_in: str = "", name: str = "") -> dict[str, Enclosed]:
+    """Each output of an array operator, for all the calls. `sums_in` names a dtype for a narrower accumulator.
+
+    `name` is that of another formula in the reference, to use in place of the operator's own.
+    """
+    formula, each = _Formula.of(signature, call, name), []
     for number in range(len(call)):
         each.append(formula.enclose(_arrays(call.operands, number), call.gradients, call.through, sums_in))
     return {
@@ -95,7 +100,7 @@ def formula_work(signature: Signature, call: Call) -> tuple[int, int] | None:
     """The steps of the formula on a call, and the elements in them. None if it does not take the call."""
     from spec_impl.enclosure.work import work_of
 
-    formula = _Formula(signature)
+    formula = _Formula(signature, call.settings)
     try:
         work: tuple[int, int] = formula.run(_arrays(call.operands), partial(work_of, formula.function))
     except OutsideDomainError:
@@ -107,7 +112,7 @@ def depended_on(signature: Signature, call: Call, names: Sequence[str]) -> list[
     """Those of the operands that have a gradient through the call's output."""
     from spec_impl.enclosure.running import Run
 
-    formula, operands = _Formula(signature), signature.operator.operands
+    formula, operands = _Formula(signature, call.settings), signature.operator.operands
 
     def reaches(name: str, tensors: list[Any]) -> bool:
         tensors[operands.index(name)].requires_grad_()
@@ -120,9 +125,42 @@ def plain_results(signature: Signature, call: Call) -> dict[str, Numbers]:
     """What torch gives when it runs the formula on a call."""
     from spec_impl.enclosure import run_plainly
 
-    formula = _Formula(signature)
+    formula = _Formula(signature, call.settings)
     results = formula.run(_arrays(call.operands), partial(run_plainly, formula.function))
     return {output: item.double().numpy() for output, item in zip(call.outputs, results, strict=True)}
+
+
+def unrounded_results(signature: Signature, call: Call, name: str = "") -> dict[str, Numbers]:
+    """Each output of a single call, or each gradient, when a formula is given its operands in float64."""
+    import torch
+
+    formula, operands = _Formula.of(signature, call, name), signature.operator.operands
+
+    def work(tensors: list[Any]) -> list[Any]:
+        tensors = [item.double() if item is not None and item.is_floating_point() else item for item in tensors]
+        leaves = [tensors[operands.index(operand)].requires_grad_() for operand in call.gradients]
+        returned = formula.function(*tensors[: len(operands)])
+        outputs = list(returned) if call.results else [returned]
+        if not leaves:
+            return outputs
+        return list(torch.autograd.grad((outputs[call.through] * tensors[-1]).sum(), leaves, materialize_grads=True))
+
+    found = formula.run(_arrays(call.operands), work)
+    return {output: item.detach().numpy() for output, item in zip(call.outputs, found, strict=True)}
+
+
+def evaluate(signature: Signature, call: Call, name: str, seed: int = 0, **others: Any) -> Any:
+    """What a function of the reference returns for a single call. It may ask for `others` too, and be random."""
+    import torch
+
+    formula = _Formula(signature, {**call.settings, **others}, name=name, operands=tuple(call.operands))
+
+    def work(tensors: list[Any]) -> Any:
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            return formula.function(*tensors)
+
+    return formula.run(_arrays(call.operands), work)
 
 
 def _arrays(operands: Mapping[str, Operand], number: int = 0) -> list[tuple[Format, Ranks] | None]:
@@ -131,7 +169,7 @@ def _arrays(operands: Mapping[str, Operand], number: int = 0) -> list[tuple[Form
 
 def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands) -> dict[str, Enclosed]:
     """The result or the gradients for some rows, each as (rows, width). A `per_column` operand has one for each row."""
-    first, formula, pieces = next(iter(block.values())), _Formula(signature), []
+    first, formula, pieces = next(iter(block.values())), _Formula(signature, signature.arguments), []
     step = _AT_ONCE // first.shape[1] + 1
     for start in range(0, len(first), step):
         arrays: list[tuple[Format, Ranks] | None] = []
@@ -151,18 +189,30 @@ def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands
 
 
 class _Formula:
-    def __init__(self, signature: Signature, again: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        signature: Signature,
+        settings: Mapping[str, object],
+        again: Sequence[str] = (),
+        name: str = "",
+        operands: Sequence[str] = (),
+    ) -> None:
         """The operands in `again` are the first one's array, so its gradient includes theirs."""
-        self._signature, self._operator, self._again = signature, signature.operator, again
-        available = [*self._operator.operands, *signature.arguments]
         operator = signature.operator
+        self._signature, self._operator, self._settings, self._again = signature, operator, settings, again
+        self._operands = operands or operator.operands
         if operator.example:
             self._found = Function(f"`{operator.name}`", operator.place, operator.operands, operator.example.formula)
         else:
-            self._found = reference_of(operator).function(formula_name(operator), available)
+            self._found = reference_of(operator).function(name or formula_name(operator), [*self._operands, *settings])
+
+    @staticmethod
+    def of(signature: Signature, call: Call, name: str) -> "_Formula":
+        again = [operand for operand, item in call.operands.items() if item.passed == "again"]
+        return _Formula(signature, call.settings, again, name)
 
     def function(self, *tensors: Any) -> Any:
-        given = {**dict(zip(self._operator.operands, tensors, strict=True)), **self._signature.arguments}
+        given = {**dict(zip(self._operands, tensors, strict=True)), **self._settings}
         given |= dict.fromkeys(self._again, tensors[0])
         return self._found.compute(*(given[name] for name in self._found.takes))
 

@@ -33,12 +33,16 @@ def rms_norm(x: Row, weight: Row, eps: Real) -> Row:
 
 def layer_norm_formula(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
     """The squares and eps are in float32 or wider. The mean and the other steps may be rounded to the dtype."""
+    return standardised(x, eps) * weight + bias
+
+
+def standardised(x: Tensor, eps: float) -> Tensor:
     wide = widened(x)
     mean = wide.mean(-1, keepdim=True)
     deviations = wide - mean
     variance = (deviations * deviations).mean(-1, keepdim=True) + squared_shift(mean, x)
     normalised = (wide - rounded_like(mean, x)) * rounded_like((variance + as_float32(eps, x)).sqrt(), x).reciprocal()
-    return normalised.to(x.dtype) * weight + bias
+    return normalised.to(x.dtype)
 
 
 def rms_norm_formula(x: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:

@@ -1,5 +1,6 @@
 """The grammar of a clause table's cells, which docs/clauses.md describes."""
 
+import math
 import operator
 import re
 import unicodedata
@@ -28,6 +29,26 @@ class Computed:
     function: str = ""
     ulps: int | None = None
     distance: Fraction | str | None = None  # a number, or the function that computes it
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is only a function's name. For an array operator that is a formula, with its derived bound."""
+        return bool(self.function) and self.ulps is None and self.distance is None
+
+
+@dataclass(frozen=True)
+class Satisfies:
+    """Any result of which a function approves, where several are right."""
+
+    function: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What turns an ordinary call of an array operator into one that a row covers."""
+
+    function: str = ""  # which changes the operands' values
+    sizes: tuple[tuple[str, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +106,7 @@ class Condition:
     inverted: bool
 
 
-Term = Class | OperandValue | Computed | Raises | Pair
+Term = Class | OperandValue | Computed | Satisfies | Raises | Pair
 Input = tuple[Class, ...]  # one class, or one for each part
 
 
@@ -157,10 +178,41 @@ def parse_results(cell: str, operands: Collection[str]) -> tuple[Term, ...]:
     for text in _plain(cell).split(" or "):
         if text.strip("`") == "raises":
             terms.append(Raises())
+        elif named := re.fullmatch(f"satisfies {_NAME}", text):
+            terms.append(Satisfies(named[1]))
         else:
             parts = [_value(part, operands) for part in _parts(text)]
             terms.append(Pair(*parts) if len(parts) == 2 else parts[0])
     return tuple(terms)
+
+
+def parse_argument(text: str) -> Argument:
+    """A parameter's value. A list, in any brackets or none, becomes a tuple."""
+    if re.search(r"[,(\[]", text):
+        return tuple(map(parse_argument, _words(text)))
+    number, constants = text.replace("−", "-"), {"true": True, "false": False, "null": None}
+    if text.lower() in constants or text == "None":
+        return constants.get(text.lower())
+    if re.fullmatch(r"[+-]?[0-9]{1,18}", number):
+        return int(number)
+    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", number) and math.isfinite(float(number)):
+        return float(number)
+    if not re.fullmatch(r"[A-Za-z][\w-]*", text):
+        raise CellError(f"`{text}` is not a finite number, a word, true, false or null")
+    return text
+
+
+def parse_sample(cell: str) -> Sample:
+    """Such as `` `masks_a_row`, N = 20000 ``."""
+    function, sizes = "", []
+    for text in filter(None, map(str.strip, re.split("[,，]", cell))):
+        if size := re.fullmatch(r"(\w+) ?= ?([1-9][0-9]{0,5})", text):
+            sizes.append((size[1], int(size[2])))
+        elif (named := re.fullmatch(_NAME, text)) and not function:
+            function = named[1]
+        else:
+            raise CellError(f"cannot read `{text}`: write one function in backticks, and sizes such as `N = 4096`")
+    return Sample(function, tuple(sizes))
 
 
 def _plain(cell: str) -> str:

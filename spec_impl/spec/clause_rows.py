@@ -14,6 +14,7 @@ from spec_impl.spec.cells import (
     Pair,
     Relation,
     RowClass,
+    Satisfies,
     Setting,
     Term,
     parse_conditions,
@@ -30,6 +31,7 @@ from spec_impl.spec.release_1 import GROUPS as RELEASE_1_GROUPS
 from spec_impl.spec.signature import Signature
 
 GRADIENT = "gradient for "
+CELL_HELP = "the page “Writing clauses” lists what a cell can hold"
 
 
 def dtypes_in(cell: str, operator: Operator | None, place: Place) -> tuple[Format, ...]:
@@ -66,7 +68,9 @@ def read_rows(
         conditions = parse_conditions(cells.get("where", ""), names, operator.parameters)
         results = {output: parse_results(cell, names) for output, cell in outputs.items()}
     except CellError as error:
-        raise SpecError(place, str(error), "the page “Writing clauses” lists what a cell can hold") from None
+        raise SpecError(place, str(error), CELL_HELP) from None
+    if any(isinstance(term, Satisfies) for terms in results.values() for term in terms):
+        raise SpecError(place, "only an array operator's result can satisfy a function", "list the right values")
 
     on_values = tuple(condition for condition in conditions if not isinstance(condition.test, Setting))
     _require_comparable(place, operator, on_values)
@@ -91,7 +95,7 @@ def read_rows(
             output,
             terms,
             text=wording.rule(premises, conclusion),
-            formal=_formal(cells, names, output, outputs[output]),
+            formal=formal_text(cells, names, output, outputs[output]),
             signatures=frozenset(item.name for item in held),
         )
 
@@ -105,15 +109,14 @@ def _input_cell(operator: Operator, name: str, text: str) -> Cell:
     return parse_rows(text) if _is_a_row(operator, name) else parse_inputs(text)
 
 
-def _formal(cells: Mapping[str, str], names: Sequence[str], output: str, result: str) -> str:
+def formal_text(cells: Mapping[str, str], names: Sequence[str], output: str, result: str) -> str:
     """Stored records hold a fingerprint of this text, so a change to it puts them out of date."""
     premises = [_premise(name, cells[name]) for name in names if cells[name].lower() != "any"]
     if "to" in cells and "to" not in names:
         premises.append(f"cast to {cells['to']}")
     if cells.get("where"):
         premises.append(cells["where"])
-    subject = "the result" if output == RESULT else f"the gradient for {output}"
-    conclusion = "it raises" if result.lower() == "raises" else f"{subject} is {result}"
+    conclusion = "it raises" if result.lower() == "raises" else f"{wording.subject_of(output)} is {result}"
     return f"{'; '.join(premises) or 'any input'} → {conclusion}"
 
 

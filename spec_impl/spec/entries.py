@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import yaml
 
 from spec_impl.errors import unknown
+from spec_impl.spec.cells import Argument, CellError, parse_argument
 from spec_impl.spec.markdown import Page, Place, SpecError
 
 _SIZE_LIMIT = 1 << 16  # YAML is slow to parse
@@ -44,6 +45,15 @@ class Entry:
         if self.text().lower() not in choices:
             raise SpecError(self.place, f"`{self.key}` cannot be `{self.text()}`", f"choose from {', '.join(choices)}")
         return self.text().lower()
+
+    def argument(self) -> Argument:
+        """A parameter's value. YAML's own rules would read `1e-5` as text, and `no` as false."""
+        if self.is_list:
+            return tuple(map(Entry.argument, self.items()))
+        try:
+            return parse_argument(self.text())
+        except CellError as error:
+            raise SpecError(self.place, str(error)) from None
 
     def names(self) -> tuple[str, ...]:
         items = self.node.value if isinstance(self.node, yaml.SequenceNode) else []

@@ -9,7 +9,6 @@ from dataclasses import replace
 from spec_impl.errors import UsageError
 from spec_impl.formats import DTYPES, Format, dtypes_named
 from spec_impl.spec import release_1
-from spec_impl.spec.cells import Argument
 from spec_impl.spec.entries import Entry, root_entry
 from spec_impl.spec.markdown import Page, Place, SpecError
 from spec_impl.spec.model import RESULT, SHARED, Kind, Operator, Parameter, ReferenceName, Rfc
@@ -45,6 +44,7 @@ _SYMBOLS = {
     2: ("+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">="),
 }
 _MOST_SIGNATURES = 1000
+_SAME = "same"  # among an operand's own dtypes, it stands for the operator's
 
 
 def read_front_matter(page: Page) -> Rfc:
@@ -116,7 +116,7 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
     name, place = entry.key, entry.place
     fields = entry.fields(["operands", "dtypes"], _KEYS)
     operands = fields["operands"].names()
-    _require_usable([name, *operands], "an operator or operand", place)
+    _require_usable(operands if name == "where" else [name, *operands], "an operator or operand", place)
     if len(set(operands)) != len(operands):
         raise SpecError(place, f"the operands of `{name}` need different names")
     dtypes, own_dtypes = _dtypes(fields["dtypes"], operands, groups)
@@ -133,6 +133,7 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
         operands,
         dtypes,
         own_dtypes,
+        may_share_dtype=tuple(key for key in own_dtypes if _SAME in fields["dtypes"].entries()[key].names()),
         result="chosen" if kind is Kind.CAST else result,
         aliases=fields["aliases"].names() if "aliases" in fields else (),
         calls=_calls(fields["calls"]) if "calls" in fields else {},
@@ -169,8 +170,11 @@ def _dtypes(
     entries = entry.fields([], operands) if entry.is_mapping else {"": entry}
     if not entries:
         raise SpecError(entry.place, "`dtypes` is empty")
-    (_, shared), *own = ((name, read_dtypes(item.names(), item.place, groups)) for name, item in entries.items())
-    return shared, dict(own)
+    (_, first), *others = entries.items()
+    own = {
+        name: read_dtypes([word for word in item.names() if word != _SAME], item.place, groups) for name, item in others
+    }
+    return read_dtypes(first.names(), first.place, groups), own
 
 
 def _optional(entry: Entry, operands: Sequence[str]) -> dict[str, int | float | str]:
@@ -180,7 +184,7 @@ def _optional(entry: Entry, operands: Sequence[str]) -> dict[str, int | float | 
         return dict.fromkeys(entry.names(), 0)
     found: dict[str, int | float | str] = {}
     for name, item in entry.fields([], operands[1:]).items():
-        value = _argument(item)
+        value = item.argument()
         found[name] = value if isinstance(value, (int, float)) else item.choice("least", "greatest")
     return found
 
@@ -208,27 +212,10 @@ def _parameter(entry: Entry) -> Parameter:
     if entry.key == "dtype":
         raise SpecError(entry.place, "only a row operator can have the parameter `dtype`")
     if not entry.is_mapping:
-        return Parameter(tuple(dict.fromkeys(map(_argument, entry.items()))))
+        return Parameter(tuple(dict.fromkeys(map(Entry.argument, entry.items()))))
     fields = entry.fields(["default"], ["values"])
     values = [fields["default"], *(fields["values"].items() if "values" in fields else ())]
-    return Parameter(tuple(dict.fromkeys(map(_argument, values))), is_optional=True)
-
-
-def _argument(entry: Entry) -> Argument:
-    """YAML's own rules would read `1e-5` as text, and `no` as false."""
-    if entry.is_list:
-        return tuple(map(_argument, entry.items()))
-    text = entry.text()
-    number, constants = text.replace("−", "-"), {"true": True, "false": False, "null": None}
-    if text.lower() in constants or text == "None":
-        return constants.get(text.lower())
-    if re.fullmatch(r"[+-]?[0-9]{1,18}", number):
-        return int(number)
-    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", number) and math.isfinite(float(number)):
-        return float(number)
-    if not re.fullmatch(r"[A-Za-z][\w-]*", text):
-        raise SpecError(entry.place, f"`{text}` is not a finite number, a word, true, false or null")
-    return text
+    return Parameter(tuple(dict.fromkeys(map(Entry.argument, values))), is_optional=True)
 
 
 def _with_row_keys(operator: Operator, fields: dict[str, Entry]) -> Operator:
@@ -263,7 +250,8 @@ def _require_fit(operator: Operator) -> None:
         raise SpecError(operator.place, f"`{name}` has `per_column` operands, so its rows lie along the last axis")
     if operator.judges_parts_apart and operator.result not in ("same", "widened"):
         raise SpecError(operator.place, f"the parts of `{name}` cannot be judged apart, since its result has none")
-    choices = [*operator.own_dtypes.values(), *(parameter.values for parameter in operator.parameters.values())]
+    parameters = () if kind is Kind.ARRAY else operator.parameters.values()
+    choices = [*operator.own_dtypes.values(), *(parameter.values for parameter in parameters)]
     if (count := len(operator.dtypes) * math.prod(map(len, choices))) > _MOST_SIGNATURES:
         message = f"`{name}` has {count:,} combinations of dtypes and parameters, and the limit is {_MOST_SIGNATURES:,}"
         raise SpecError(operator.place, message, "list fewer values")

@@ -8,7 +8,19 @@ from typing import Any, Literal
 
 from spec_impl.assumptions import Assumption
 from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat, Ranks
-from spec_impl.spec.cells import Argument, Cell, Computed, Condition, Pair, Raises, Relation, RowClass, Term
+from spec_impl.spec.cells import (
+    Argument,
+    Cell,
+    Computed,
+    Condition,
+    Pair,
+    Raises,
+    Relation,
+    RowClass,
+    Sample,
+    Satisfies,
+    Term,
+)
 from spec_impl.spec.classes import ANY, Class
 from spec_impl.spec.markdown import Page, Place
 
@@ -21,6 +33,7 @@ Level = Literal["MUST", "SHOULD", "variant", "open"]
 SHARED = "conventions"  # in place of an operator's name, in a clause that holds for them all
 FLUSH = "flush-subnormals"
 RESULT = "out"  # the output that is not a gradient; a gradient is named after its operand
+NAMED_RESULT = f"{RESULT}."  # how each output of a tuple is named, before the name that its RFC gives it
 
 
 class Kind(Enum):
@@ -45,6 +58,14 @@ class Parameter:
 
     values: tuple[Argument, ...]
     is_optional: bool = False  # if so the first value is its default, which the calls leave out
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to call an array operator: its operands' axes, and the parameters' values that go with those."""
+
+    shapes: Mapping[str, tuple[str, ...]]
+    values: Mapping[str, tuple[Argument, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +117,7 @@ class Operator:
     operands: tuple[str, ...]
     dtypes: tuple[Format, ...]
     own_dtypes: Mapping[str, tuple[Format, ...]] = field(default_factory=dict)  # of operands that do not share those
+    may_share_dtype: tuple[str, ...] = ()  # those of them that are checked in the operator's dtype too
     result: str = "same"
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # The parameters that the kind's driver fills in, such as `axis`, and the form that each takes.
@@ -104,6 +126,7 @@ class Operator:
     per_column: tuple[str, ...] = ()  # operands that are one row, which serves all the rows of the others
     judges_parts_apart: bool = False  # whether a complex row is two real ones
     shapes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the sizes of an array operator's axes
+    other_forms: tuple[Form, ...] = ()
     indices: Mapping[str, str] = field(default_factory=dict)  # for each index operand, the size that it stays below
     relations: tuple[Assumption, ...] = ()  # between those sizes
     outputs: tuple[str, ...] = ()  # their names, if it returns a tuple
@@ -149,8 +172,26 @@ class Operator:
         return self.driven.get("axis") in ("several", "one-or-all")
 
     @property
+    def forms(self) -> list[Form]:
+        """Of an array operator, from the most usual."""
+        return [Form(self.shapes, {name: item.values for name, item in self.parameters.items()}), *self.other_forms]
+
+    @property
+    def results(self) -> list[str]:
+        """The outputs that are not gradients."""
+        return [NAMED_RESULT + name for name in self.outputs] or [RESULT]
+
+    @property
+    def passed_by_name(self) -> tuple[str, ...]:
+        """The optional operands, if a parameter with no default stands before them in a function's signature."""
+        follow_parameter = self.kind is Kind.ARRAY and not all(item.is_optional for item in self.parameters.values())
+        return tuple(self.optional) if follow_parameter else ()
+
+    @property
     def driven_defaults(self) -> dict[str, object]:
-        """What each of the `driven` parameters stands for in a call that leaves it out."""
+        """What each parameter that is chosen call by call stands for in a call that leaves it out."""
+        if self.kind is Kind.ARRAY:
+            return {name: item.values[0] for name, item in self.parameters.items() if item.is_optional}
         defaults = {"axis": None if self.takes_all_axes else -1, "keepdims": False, "dtype": None, "axes": 2}
         return {name: defaults[name] for name in self.driven}
 
@@ -166,12 +207,13 @@ class ClauseRow:
     place: Place
     dtypes: tuple[Format, ...]  # those in which the row covers something
     inputs: Mapping[str, Cell]
-    conditions: tuple[Condition, ...]  # on the values
+    conditions: tuple[Condition, ...]  # on the values, and on an array operator's parameters
     output: str
     results: tuple[Term, ...]
     text: str  # the row in plain words
     formal: str  # its cells as they are written, which no rewording changes
     signatures: frozenset[str]  # the name of each signature in which the row covers something
+    sample: Sample = field(default_factory=Sample)  # how an array operator's calls are made to meet the conditions
 
     @property
     def may_raise(self) -> bool:
@@ -199,6 +241,7 @@ class ClauseRow:
         """The functions of the reference that the row names in backticks."""
         names: list[object] = [condition.test for condition in self.conditions]
         names += [name for term in self.computed for name in (term.function, term.distance)]
+        names += [*(term.function for term in self.results if isinstance(term, Satisfies)), self.sample.function]
         return list(dict.fromkeys(name for name in names if name and isinstance(name, str)))
 
     @property
@@ -222,7 +265,7 @@ class ClauseRow:
     @property
     def covers_empty(self) -> bool:
         """Whether a row operator's input may have no elements."""
-        first = next(iter(self.inputs.values()))
+        first = next(iter(self.inputs.values()), ())
         return any(isinstance(item, RowClass) and all(word == "no" for word, _ in item.tests) for item in first)
 
     def classes_in(self, name: str) -> list[Class]:

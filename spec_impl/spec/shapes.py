@@ -10,9 +10,9 @@ from spec_impl.errors import UsageError, unknown
 from spec_impl.formats import FloatFormat, IntFormat
 from spec_impl.spec.entries import Entry
 from spec_impl.spec.markdown import SpecError
-from spec_impl.spec.model import Operator
+from spec_impl.spec.model import Form, Operator
 
-ARRAY_KEYS = ("shapes", "indices", "outputs", "where")
+ARRAY_KEYS = ("shapes", "forms", "indices", "outputs", "where")
 LEADING = "..."  # any number of axes, which are the same in each operand that has them
 _NAME = r"[A-Za-z][A-Za-z0-9_]*"
 _SIZE = re.compile(rf"({_NAME}|[0-9]{{1,6}})([*+]({_NAME}|[0-9]{{1,6}}))*")
@@ -29,17 +29,24 @@ def names_in(axis: str) -> list[str]:
     return [word for word in re.split("[*+]", axis) if not word.isdigit()]
 
 
+def sizes_in(form: Form) -> set[str]:
+    return {name for axes in form.shapes.values() for axis in axes if axis != LEADING for name in names_in(axis)}
+
+
 def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
     if "shapes" not in fields:
         hint = f"name each operand's axes, as in `shapes: {{{operator.operands[0]}: [N, C]}}`"
         raise SpecError(operator.place, f"`{operator.name}` is an array operator, so it needs `shapes`", hint)
     shapes = {name: _axes(entry) for name, entry in fields["shapes"].fields(operator.operands, []).items()}
-    sizes = {name for axes in shapes.values() for axis in axes if axis != LEADING for name in names_in(axis)}
-    for name in sizes & operator.parameters.keys():
-        if not all(type(value) is int and value > 0 for value in operator.parameters[name].values):
-            raise SpecError(
-                fields["shapes"].place, f"the parameter `{name}` is a size, so its values must be 1 or more"
-            )
+    operator = replace(operator, shapes={name: shapes[name] for name in operator.operands})
+    others = fields["forms"].items() if "forms" in fields else []
+    operator = replace(operator, other_forms=tuple(_form(operator, entry) for entry in others))
+    for form in operator.forms:
+        for name in sizes_in(form) & form.values.keys():
+            if not all(type(value) is int and value > 0 for value in form.values[name]):
+                message = f"the parameter `{name}` is a size, so its values must be 1 or more"
+                raise SpecError(fields["shapes"].place, message)
+    sizes = set.intersection(*map(sizes_in, operator.forms))
     if any(fmt.parts > 1 for formats in (operator.dtypes, *operator.own_dtypes.values()) for fmt in formats):
         raise SpecError(fields["dtypes"].place, "an array operator cannot have a complex dtype")
     if "result" in fields:
@@ -52,11 +59,21 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
         raise SpecError(fields["outputs"].place, "each output needs an identifier of its own")
     return replace(
         _led_by_floats(operator),
-        shapes={name: shapes[name] for name in operator.operands},
         indices={name: _limit(operator, entry, sizes) for name, entry in indices.items()},
         relations=tuple(_relation(entry, sizes | operator.parameters.keys()) for entry in relations),
         outputs=outputs if len(outputs) > 1 else (),
     )
+
+
+def _form(operator: Operator, entry: Entry) -> Form:
+    """It lists what differs from the first."""
+    first, given = operator.forms[0], entry.fields([], [*operator.operands, *operator.parameters])
+    shapes = {name: _axes(given[name]) if name in given else axes for name, axes in first.shapes.items()}
+    values = {
+        name: tuple(map(Entry.argument, given[name].items())) if name in given else own
+        for name, own in first.values.items()
+    }
+    return Form(shapes, values)
 
 
 def _led_by_floats(operator: Operator) -> Operator:

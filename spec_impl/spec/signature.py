@@ -24,13 +24,19 @@ class Signature:
 
     @staticmethod
     def all_of(operator: Operator, fmt: Format) -> Iterator["Signature"]:
-        """Every combination of the other dtypes and the parameters' values. The first has each parameter's first."""
-        choices = [parameter.values for parameter in operator.parameters.values()]
-        for result, formats, values in product(
-            operator.result_formats(fmt), product(*operator.own_dtypes.values()), product(*choices)
-        ):
+        """Every combination of the other dtypes and the parameters' values. The first has each parameter's first.
+
+        An array operator's parameters are no part of it, since they are drawn for each call.
+        """
+        parameters = {} if operator.kind is Kind.ARRAY else operator.parameters
+        choices = [parameter.values for parameter in parameters.values()]
+        dtypes = [
+            dict.fromkeys([*own, fmt] if name in operator.may_share_dtype else own)
+            for name, own in operator.own_dtypes.items()
+        ]
+        for result, formats, values in product(operator.result_formats(fmt), product(*dtypes), product(*choices)):
             own_formats = dict(zip(operator.own_dtypes, formats, strict=True))
-            yield Signature(operator, fmt, result, own_formats, dict(zip(operator.parameters, values, strict=True)))
+            yield Signature(operator, fmt, result, own_formats, dict(zip(parameters, values, strict=True)))
 
     def __str__(self) -> str:
         return f"{self.operator.name} {self.name}"

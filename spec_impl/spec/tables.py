@@ -8,6 +8,7 @@ from pathlib import Path
 from spec_impl.errors import unknown
 from spec_impl.formats import Format
 from spec_impl.spec import release_1
+from spec_impl.spec.array_rows import read_array_rows
 from spec_impl.spec.clause_rows import GRADIENT, dtypes_in, read_rows
 from spec_impl.spec.front_matter import read_front_matter
 from spec_impl.spec.markdown import Page, Place, SpecError, Table, TableRow, read_page
@@ -119,7 +120,8 @@ def _clauses(table: Table, operators: dict[str, Operator], phrases: Phrases) -> 
                 clauses[key] = _with_rule(clause, cells, formats)
             else:
                 _require_row_columns(table.header.place, headings, operator)
-                clause.rows.extend(read_rows(line.place, cells, clause, operator, formats, phrases))
+                read = read_array_rows if operator.kind is Kind.ARRAY else read_rows
+                clause.rows.extend(read(line.place, cells, clause, operator, formats, phrases))
     return list(clauses.values())
 
 
@@ -143,12 +145,12 @@ def _require_columns(place: Place, headings: list[str], required: list[str], opt
 
 
 def _require_row_columns(place: Place, headings: list[str], operator: Operator) -> None:
-    if operator.kind not in WITH_TABLES:
+    if operator.kind is Kind.ARRAY:
+        _require_columns(place, headings, ["result"], ["output", "where", "inputs"])
+    elif operator.kind not in WITH_TABLES:
         hint = "an operator that takes whole rows has `kind: row`"
-        if operator.kind is Kind.ARRAY:
-            hint = "remove the table, since the formula decides every value"
         raise SpecError(place, f"`{operator.name}` is not elementwise, so it can have only prose clauses", hint)
-    if operator.kind is Kind.CAST:
+    elif operator.kind is Kind.CAST:
         _require_columns(place, headings, [*operator.operands, "to", "result"], ["where"])
     elif any(heading.startswith(GRADIENT) for heading in headings):
         gradients = [GRADIENT + operand for operand in operator.operands]

@@ -7,9 +7,20 @@ from decimal import Context
 from fractions import Fraction
 
 from spec_impl.formats import BOOL, FloatFormat, Format, IntFormat
-from spec_impl.spec.cells import Cell, Computed, Condition, OperandValue, Pair, Raises, RowClass, Setting, Term
+from spec_impl.spec.cells import (
+    Cell,
+    Computed,
+    Condition,
+    OperandValue,
+    Pair,
+    Raises,
+    RowClass,
+    Satisfies,
+    Setting,
+    Term,
+)
 from spec_impl.spec.classes import ANY, Bound, Class
-from spec_impl.spec.model import RESULT
+from spec_impl.spec.model import NAMED_RESULT, RESULT
 from spec_impl.spec.phrases import Phrases
 
 _DOUT = "the upstream gradient"
@@ -38,13 +49,28 @@ def premises(inputs: Mapping[str, Cell], conditions: Sequence[Condition], phrase
     return [*_about_cells(inputs), *(_condition(item, phrases) for item in conditions)]
 
 
-def conclusion(output: str, results: Sequence[Term], formats: Collection[Format], phrases: Phrases) -> str:
+def subject_of(output: str) -> str:
+    if output.startswith(NAMED_RESULT):
+        return f"the output {output.removeprefix(NAMED_RESULT)}"
+    return "the result" if output == RESULT else f"the gradient for {output}"
+
+
+def conclusion(
+    output: str, results: Sequence[Term], formats: Collection[Format], phrases: Phrases, has_formulas: bool = False
+) -> str:
     """What a row accepts. `formats` are the dtypes that the output has, wherever the row holds."""
-    subject = "the result" if output == RESULT else f"the gradient for {output}"
+    subject = subject_of(output)
     if ANY in results:
         return f"{subject} may be anything"
-    values = [_value(term, formats, phrases) for term in results if not isinstance(term, Pair | Raises)]
+    values = [
+        _of_formula(term, output, phrases)
+        if has_formulas and isinstance(term, Computed) and term.is_plain
+        else _value(term, formats, phrases)
+        for term in results
+        if not isinstance(term, Pair | Raises | Satisfies)
+    ]
     sentences = [f"{subject} is {_one_of(values)}"] if values else []
+    sentences += [phrases[term.function].text for term in results if isinstance(term, Satisfies)]
     pairs = [(term.real, term.imag) for term in results if isinstance(term, Pair)]
     sentences += _about_parts(subject, [[_part(part, formats, phrases) for part in pair] for pair in pairs])
     if Raises() in results:
@@ -197,6 +223,11 @@ def _value(term: Class | OperandValue | Computed, formats: Collection[Format], p
     if term.distance is not None:
         return f"within {_number(term.distance)} of {named or 'the exact value'}"
     return named or _exact(formats)
+
+
+def _of_formula(term: Computed, output: str, phrases: Phrases) -> str:
+    whose = "" if output == RESULT else "that of "
+    return f"{whose}{phrases[term.function].text}, give or take the rounding of its steps"
 
 
 def _exact(formats: Collection[Format]) -> str:

@@ -219,6 +219,11 @@ class FullAdapter(ABC):
         return "" if self.device_name("out") else f"the arrays of {self.name} do not name their device"
 
     @property
+    def why_bad_calls_are_unsent(self) -> str:
+        """It is empty if the target is sent calls that should raise, such as one with an index out of range."""
+        return "" if self.is_on_cpu else "on a device, a check of an index ends the process"
+
+    @property
     def is_on_cpu(self) -> bool:
         return self.device == "cpu"
 

@@ -5,7 +5,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ class Custom(FullAdapter):
 
     def spell_call(self, call: Call, arguments: Sequence[str]) -> str:
         keywords = {**call.keywords, **({"dtype": call.to.name} if call.to else {})}
-        return self._source("call", call.operator, call.fmt.name, call.arguments(), keywords)
+        return self._source("call", call.operator, call.fmt.name, replace(call, by_name=()).arguments(), keywords)
 
     def track(self, expression: str, names: Sequence[str]) -> list[str]:
         return [f"out = {refusal('an adapter cannot mark an operand as requiring a gradient')}"]

@@ -8,9 +8,9 @@ from zlib import compress
 
 import numpy as np
 
-from spec_impl.calls import DESTINATION, NAMED_RESULT, UNUSED, Call, Operand
+from spec_impl.calls import DESTINATION, UNUSED, Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat, decode, part_bits, part_text, value_text
-from spec_impl.spec.model import RESULT
+from spec_impl.spec.model import NAMED_RESULT, RESULT
 from spec_impl.targets.adapter import FullAdapter, is_narrow, is_refusal
 from spec_impl.targets.libraries import working_folder
 from spec_impl.views import CONTIGUOUS

@@ -17,7 +17,7 @@ class Coverage:
         self._outside_domain += not is_in_domain
 
     def note_finding(self, finding: Finding, is_ordinary: bool) -> None:
-        if len(finding.got) and finding.clause.check != "formula_finite":
+        if len(finding.got) and finding.clause.check in ("formula_value", "formula_gradient"):
             self._unjudged[is_ordinary][finding.output].append(finding.unjudged / len(finding.got))
 
     def close(self, result: Result, is_gradient: bool, has_tables: bool) -> None:

@@ -7,14 +7,15 @@ from functools import cache, partial
 
 from spec_impl.calls import Call
 from spec_impl.check.arrays.bias import watch_bias
+from spec_impl.check.arrays.cases import CaseJudge
 from spec_impl.check.arrays.coverage import Coverage
-from spec_impl.check.arrays.formulas import FormulaFinding, FormulaJudge
-from spec_impl.check.arrays.probing import Calls, obstacle, plainest
+from spec_impl.check.arrays.formulas import FormulaJudge
+from spec_impl.check.arrays.probing import Calls, Options, obstacle, plainest
 from spec_impl.check.arrays.readings import reading_of
 from spec_impl.check.arrays.tables import RowPool, by_tables, search_by_tables
 from spec_impl.check.blame import count_layouts
 from spec_impl.check.checker import Checker
-from spec_impl.check.findings import Findings, Search
+from spec_impl.check.findings import Finding, Findings, Search
 from spec_impl.check.rule_findings import judge_by_rule
 from spec_impl.check.rules.contractions import deciding_check, judged_product
 from spec_impl.check.rules.kinds import ByFormula, FormBlame, RuleCall
@@ -64,14 +65,18 @@ class _Driver:
     def __init__(self, checker: Checker, gradients: Sequence[str], through: int = 0) -> None:
         self._checker, self._signature, self._kind = checker, checker.signature, checker.signature.operator.kind
         self._through = through
-        self._sender, self._findings, self._coverage = Sender(checker, _MOST_FATAL), Findings(checker), Coverage()
+        self._findings, self._coverage = Findings(checker), Coverage()
         self._formula = FormulaJudge(checker) if has_formula(self._signature) else None
+        self._cases = CaseJudge(checker, self._formula) if self._formula and self._kind is Kind.ARRAY else None
+        if self._cases:  # a gradient is that of the result which the target gives
+            self._findings.variants = frozenset(checker.variants)
         self._asked: Counter[tuple[Clause, str]] = Counter()
         self._ask_for(gradients)
         if self._kind is Kind.ARRAY and gradients:  # an output may be of integers, or not depend on an operand
             call = plainest(self._calls, ())
             if (existing := depended_on(self._signature, call, gradients) if call else []) != gradients:
                 self._ask_for(existing)
+        self._sender = Sender(checker, _MOST_FATAL, Options(checker, self._calls).lacking)
         self._probe_for = cache(lambda *form: plainest(self._calls, *form))
 
     def _ask_for(self, gradients: Sequence[str]) -> None:
@@ -91,7 +96,10 @@ class _Driver:
         if self._kind is Kind.ROW:
             for output in self.gradients or [RESULT]:
                 RowPool(checker, output, self._send, self._findings).check()
+        self._send_cases()
         first_failing = self._send_drawn_calls()
+        if self._cases and not self.gradients:
+            checker.variants = set(self._findings.variants)
         if self._formula and (clause := checker.clause_with("formula_gradient" if self.gradients else "formula_value")):
             self._coverage.close(checker.results[clause], bool(self.gradients), self._kind is Kind.ROW)
         if self._signature.operator.example:
@@ -101,6 +109,26 @@ class _Driver:
                     features = [name for name in shown.features if name != "0-d"]  # every call has the example's ranks
                     result.counterexample = replace(shown, needs=[*shown.needs, *sizes], features=features)
         return None
+
+    def _send_cases(self) -> None:
+        """Each line of an array operator's tables gets calls of its own. Those of a MUST serve for gradients too."""
+        if not (self._cases and isinstance(self._calls, FormulaCalls)):
+            return
+        lines = {
+            (row.sample, row.conditions): (clause, row)
+            for clause in reversed(self._cases.clauses)
+            for row in clause.rows
+            if self._signature.has(row) and (row.conditions or row.sample.function or row.sample.sizes)
+            if (
+                row.output in self.gradients
+                if clause.is_about_gradient
+                else not self.gradients or clause.level == "MUST"
+            )
+        }
+        for clause, row in reversed(lines.values()):
+            for call in self._calls.for_row(row):
+                is_own = clause.is_requirement and clause.is_about_gradient == bool(self.gradients)
+                self._check_call(call, owner=clause if is_own else None)
 
     def _send_drawn_calls(self) -> Call | None:
         """Returns the first that breaks a MUST."""
@@ -146,11 +174,11 @@ class _Driver:
             self._ask_for([name for name in self.gradients if name not in troubles])
         return None
 
-    def _send(self, call: Call, blamed: Blamed | None = None) -> Outcome:
+    def _send(self, call: Call, blamed: Blamed | None = None, owner: Clause | None = None) -> Outcome:
         checker = self._checker
         if self._sender.has_given_up:
             return Outcome(call, [], Trouble("refused", "too many calls were fatal"))
-        call, clause = call.limited_to(checker.target.adapter.traits), self._owner(call)
+        call, clause = call.limited_to(checker.target.adapter.traits), owner or self._owner(call)
         absent = tuple(name for name, item in call.operands.items() if item.passed == "absent")
         traits = ", ".join(dict.fromkeys(trait for item in call.operands.values() for trait in item.view.traits))
         asked = RuleCall(
@@ -175,10 +203,15 @@ class _Driver:
         forms = [clause for clause, _ in checker.checks_of(FormBlame) if call.extras]
         return [*forms, *checker.clauses_on_layouts, *checker.clauses][0]
 
-    def _check_call(self, call: Call | None, is_ordinary: bool = False) -> Outcome | None:
+    def _check_call(self, call: Call | None, is_ordinary: bool = False, owner: Clause | None = None) -> Outcome | None:
+        if call and self._cases and (raising := self._cases.tables(call).raising(self._cases.clauses)):
+            if not call.gradients:
+                return self._check_risky(self._cases, call, owner or raising[0])
+            if any(clause.is_requirement or clause.variant in self._findings.variants for clause in raising):
+                return None
         if call is None or (self._kind is Kind.ARRAY and not self._expected(call)):
             return None
-        checker, outcome = self._checker, self._send(call)
+        checker, outcome = self._checker, self._send(call, owner=owner)
         if outcome.trouble:
             return outcome
         if self._formula:
@@ -192,8 +225,25 @@ class _Driver:
             watch_bias(checker, outcome, self._expected)
         return outcome
 
+    def _check_risky(self, cases: CaseJudge, call: Call, owner: Clause) -> Outcome | None:
+        """For a call that a row of an array operator's tables permits to raise."""
+        if (reason := self._checker.target.adapter.why_bad_calls_are_unsent) and not self._expected(call):
+            self._checker.results[owner].refuse(reason)
+            return None
+        outcome = self._send(call, lambda _, trouble: [owner] if trouble.is_fatal else [], owner)
+        if not outcome.trouble or outcome.trouble.kind == "error":
+            self._findings.add(cases.findings(outcome, is_for_counts=True), self._search(cases))
+            self._findings.settle()
+        return outcome
+
+    def _search(self, judge: FormulaJudge | CaseJudge) -> Search:
+        signature = self._signature
+        search = Search(judge.findings, partial(smaller_calls, signature), partial(simpler_values, signature))
+        return search._replace(reading=partial(reading_of, signature)) if self._kind is Kind.ARRAY else search
+
     def _judge_by_formula(self, formula: FormulaJudge, outcome: Outcome, is_ordinary: bool) -> None:
-        signature, found = self._signature, list(formula.findings(outcome, is_for_counts=True))
+        signature, judge = self._signature, self._cases or formula
+        found = list(judge.findings(outcome, is_for_counts=True))
         if self._kind is Kind.ROW:
             for item in found:
                 self._ask_tables(formula, item)
@@ -202,19 +252,16 @@ class _Driver:
             for clause in clauses:
                 self._checker.results[clause].refuse("--ulp takes the place of the derived bounds")
             return
-        search = Search(formula.findings, partial(smaller_calls, signature), partial(simpler_values, signature))
-        if self._kind is Kind.ARRAY:
-            search = search._replace(reading=partial(reading_of, signature))
-        self._findings.add(found, search)
+        self._findings.add(found, self._search(judge))
         for item in found:
             self._coverage.note_finding(item, is_ordinary)
 
-    def _ask_tables(self, formula: FormulaJudge, finding: FormulaFinding) -> None:
+    def _ask_tables(self, formula: FormulaJudge, finding: Finding) -> None:
         """Sends a row that broke its bound alone, so that a fault of its values shows under a table's clause."""
         checker, output, call = self._checker, finding.output, finding.outcome.call
         key = finding.clause, output
         if self._asked[key] >= _MOST_ASKED or not (
-            block := formula.doubtful_row(finding.outcome, output, finding.outside)
+            block := formula.doubtful_row(finding.outcome, output, finding.wrong(PREFERRED))
         ):
             return
         if can_judge(self._signature, output, length := next(iter(block.values())).shape[1]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
@@ -19,7 +20,37 @@ Calls = RealCalls | FormulaCalls
 def plainest(
     calls: Calls, gradients: Sequence[str], absent: tuple[str, ...] = (), tracked: tuple[str, ...] = ()
 ) -> Call | None:
-    return calls.in_layout(replace(calls.layouts.smallest, absent=absent, tracked=tracked), gradients)
+    smallest = calls.layouts.smallest
+    return calls.in_layout(replace(smallest, absent=absent or smallest.absent, tracked=tracked), gradients)
+
+
+class Options:
+    """The forms of an array operator and the values of its parameters, any of which a target may lack."""
+
+    def __init__(self, checker: Checker, calls: Calls) -> None:
+        self._checker, self._calls = checker, calls
+        self._is_refused = cache(self._probe)
+
+    def lacking(self, call: Call) -> str:
+        """One of the call's that the target refuses in the plainest call too, in words."""
+        if not call.frame or self._checker.signature.operator.kind is not Kind.ARRAY:
+            return ""
+        form = call.frame.form
+        if form and self._is_refused(form, (), call.gradients):
+            first, *others = (item.shapes for item in self._checker.signature.operator.forms)
+            shapes = [
+                f"{name} as [{', '.join(axes)}]" for name, axes in others[form - 1].items() if axes != first[name]
+            ]
+            return " with ".join(shapes[:1]) or "some values of the parameters"
+        refused = (item for item in call.keywords.items() if self._is_refused(form, (item,), call.gradients))
+        return next((f"{name}={value!r}" for name, value in refused), "")
+
+    def _probe(self, form: int, values: tuple[tuple[str, object], ...], gradients: tuple[str, ...]) -> bool:
+        layouts = self._calls.layouts
+        layout = replace(layouts.arrangements.in_form(form, dict(values)), absent=layouts.plain.absent)
+        call = (fitted := layouts.fitted(layout)) and self._calls.in_layout(fitted, gradients)
+        trouble = call and self._checker.probe(call)
+        return bool(trouble and trouble.is_refusal and not trouble.is_left_out)
 
 
 def obstacle(checker: Checker, calls: Calls, gradients: Sequence[str]) -> Trouble | None:

@@ -22,7 +22,7 @@ def reading_of(signature: Signature, findings: Sequence[Finding]) -> str:
     for finding in findings:
         call, output = finding.outcome.call, finding.output
         fmt, shape = call.outputs[output]
-        if len(call) == 1 and isinstance(fmt, FloatFormat):
+        if len(call) == 1 and isinstance(fmt, FloatFormat) and not finding.clause.rows:
             got = as_numbers(fmt, finding.got).reshape(1, *shape)
             for reading in (_torch, _zeros, _factor, _tail, _narrow_sums):
                 with suppress(OutsideDomainError), np.errstate(all="ignore"):
