@@ -290,9 +290,11 @@ class Checker:
         optional = {"dtype", *(name for name, item in operator.parameters.items() if item.is_optional)}
         keywords = (optional & call.keywords.keys()) | ({"out"} if call.destination else set())
         absent = [position for position, item in enumerate(call.operands.values()) if item.passed == "absent"]
+        given = [name for name in operator.optional if call.operands[name].passed != "absent"]
         if call.by_name:
-            keywords |= {name for name in call.by_name if call.operands[name].passed != "absent"}
-            absent = []
+            keywords, absent = keywords | set(given), []
+        elif operator.kind is Kind.ARRAY and given and operator.operands.index(given[-1]) >= self._positions:
+            return False
         omitted = [name for name in ("axis", "axes") if name in operator.driven and name not in call.keywords]
         if not (keywords or absent or omitted):
             return True
@@ -300,6 +302,11 @@ class Checker:
         required = [position for position, name in enumerate(is_required) if is_required[name]]
         lacks_default = any(position in required or position >= len(is_required) for position in absent)
         return keywords <= is_required.keys() and not lacks_default and not any(map(is_required.get, omitted))
+
+    @property
+    def _positions(self) -> int:
+        """How many operands the user's function has room for."""
+        return len(self._parameters.keys() - self.signature.operator.parameters.keys())
 
     @cached_property
     def _parameters(self) -> dict[str, bool]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spec_impl.check.rules import checks
 from spec_impl.errors import UsageError
-from spec_impl.formats import DTYPES, Format, dtypes_named
+from spec_impl.formats import DTYPES, GROUPS, Format, dtypes_named
 from spec_impl.oracle import reference_of
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import BY_ELEMENT, SHARED, WITH_TABLES, Clause, Kind, Operator
@@ -114,7 +114,7 @@ def _relates_gradients(own: Sequence[Clause], signature: Signature) -> bool:
     """
     operator = signature.operator
     if operator.kind is Kind.ARRAY:
-        return bool(signature.float_operands)
+        return bool(signature.float_operands) and (operator.result == "same" or signature.result in GROUPS["float"])
     if operator.kind is Kind.ROW:  # whose shared rules ask for no more than its own tables do
         return any(clause.is_about_gradient and clause.level == "MUST" and clause.rows for clause in own)
     return (

@@ -190,8 +190,10 @@ class ArrayLayouts:
             yield from (base.resized({name: 1}) for name in names)
             yield from (base.resized(dict.fromkeys(names, size)) for size in (1, 3))
             # An RFC cannot yet say which of an array operator's other axes may be empty.
-            for name in names[:1] if self.signature.operator.kind is Kind.ARRAY else names:
-                yield base.resized({name: 0})
+            operator = self.signature.operator
+            indexed = {name for limit in operator.indices.values() for name in names_in(limit)}
+            may_be_empty = names[:1] if operator.kind is Kind.ARRAY else names
+            yield from (base.resized({name: 0}) for name in may_be_empty if name not in indexed)
 
     def _permuted(self, every: Sequence[ArrayLayout]) -> Iterator[ArrayLayout]:
         """Every order of three axes. A row that spans them is in the order of the indices, and not of the memory."""

@@ -175,7 +175,9 @@ def _ranks(fmt: Format, numbers: Numbers) -> Ranks:
     if isinstance(fmt, FloatFormat):
         numbers = numbers.astype(np.float64)
         nans = np.where(np.signbit(numbers), ~fmt.quiet_nan, fmt.quiet_nan)
-        return np.where(np.isnan(numbers), nans, ranks_near(fmt, numbers))[:, None]
+        return np.where(
+            np.isnan(numbers), nans, ranks_near(fmt, np.nan_to_num(numbers, posinf=np.inf, neginf=-np.inf))
+        )[:, None]
     return nearest_ranks(fmt, numbers)
 
 

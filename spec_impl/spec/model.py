@@ -331,6 +331,10 @@ class Clause:
     def functions(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row.functions))
 
+    def makes_calls(self, row: ClauseRow) -> bool:
+        """Whether a row of an array operator gets calls of its own. Any other judges those that it happens to cover."""
+        return self.is_requirement or row.sample != Sample()
+
     def holds_for(self, fmt: Format) -> bool:
         return fmt in self.rule_dtypes or any(fmt in row.dtypes for row in self.rows)
 

@@ -49,8 +49,6 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
     sizes = set.intersection(*map(sizes_in, operator.forms))
     if any(fmt.parts > 1 for formats in (operator.dtypes, *operator.own_dtypes.values()) for fmt in formats):
         raise SpecError(fields["dtypes"].place, "an array operator cannot have a complex dtype")
-    if "result" in fields:
-        raise SpecError(fields["result"].place, "the formula decides the dtype of the result", "leave out `result`")
 
     indices = fields["indices"].fields([], operator.operands) if "indices" in fields else {}
     relations = fields["where"].items() if "where" in fields else []

@@ -157,7 +157,7 @@ class FullAdapter(ABC):
         stand_ins = {"absent": "None", "again": next(iter(call.operands))}
         named = {name: stand_ins.get(item.passed, name) for name, item in call.operands.items()}
         rest = (self._keyword(*item) for item in call.keywords.items() if f"{{{item[0]}}}" not in spelling)
-        values = {name: repr(value) for name, value in {**call.parameters, **call.keywords}.items()}
+        values = {name: repr(value) for name, value in call.settings.items()}
         return spelling.format(**named, **values, rest="".join(f", {keyword}" for keyword in rest))
 
     def _resolved(self, dotted: str) -> str:

@@ -136,7 +136,7 @@ def test_an_array_that_is_given_twice_gets_both_gradients(tmp_path):
         ("{at: C}", "{at: V}", PICKED, r"mine.md:7: unknown size `V`"),
         ("indices: {at: C}, ", "", PICKED, r"mine.py:3: `f` raises .* out of bounds"),
         ("indices", "where: [C < 0], indices", PICKED, r"mine.md:7: no small sizes meet"),
-        ("indices", "result: bool, indices", PICKED, r"mine.md:7: the formula decides the dtype"),
+        ("indices", "result: bool, indices", PICKED, r"mine.md:7: `f` returns float32, and `result` is bool"),
         ("indices", "optional: [at], indices", PICKED, r"mine.py:3: `f` raises at the shapes .*, None"),
         ("", "", "(x, x)", r"mine.py:3: `f` returns a tuple of 2"),
         ("", "", "torch.rand_like(x)", r"mine.py:3: no bound can be derived .* is random"),

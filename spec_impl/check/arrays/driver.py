@@ -47,17 +47,31 @@ def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
     if (example := checker.signature.operator.example) and not example.can_be_small:
         return Trouble("refused", "no size can change enough to make the example small", feature="other calls")
     gradients = [] if outputs == [RESULT] else outputs
-    if not gradients and checker.signature.operator.outputs:
-        return _Driver(checker, gradients).check()
+    if not gradients:
+        return _check_result(checker)
     # A gradient is asked of each output in turn.
     names = checker.signature.operator.outputs or (RESULT,)
     drivers = {name: _Driver(checker, gradients, through) for through, name in enumerate(names)}
-    troubles = {name: driver.check() for name, driver in drivers.items() if not gradients or driver.gradients}
+    troubles = {name: driver.check() for name, driver in drivers.items() if driver.gradients}
     if all(troubles.values()):
         return next(iter(troubles.values()), None)
     for name, trouble in troubles.items():
         if trouble and (clause := checker.clause_with("formula_gradient")):
             checker.refuse([clause], trouble, f"gradients through {name}")
+    return None
+
+
+def _check_result(checker: Checker) -> Trouble | None:
+    """A target that refuses an array operator's optional operands is checked without them."""
+    trouble, signature = _Driver(checker, []).check(), checker.signature
+    optional = signature.operator.optional if signature.operator.kind is Kind.ARRAY else {}
+    if not (trouble and trouble.is_refusal and optional):
+        return trouble
+    assumed = (*signature.terms.assume, *(f"{name} is None" for name in optional))
+    checker.signature = replace(signature, terms=replace(signature.terms, assume=assumed))
+    if _Driver(checker, []).check():
+        return trouble
+    checker.refuse(checker.clauses_on_layouts, trouble, " and ".join(optional))
     return None
 
 
@@ -74,7 +88,8 @@ class _Driver:
         self._ask_for(gradients)
         if self._kind is Kind.ARRAY and gradients:  # an output may be of integers, or not depend on an operand
             call = plainest(self._calls, ())
-            if (existing := depended_on(self._signature, call, gradients) if call else []) != gradients:
+            given = [name for name in gradients if name not in self._calls.layouts.plain.absent]
+            if (existing := depended_on(self._signature, call, given) if call else []) != gradients:
                 self._ask_for(existing)
         self._sender = Sender(checker, _MOST_FATAL, Options(checker, self._calls).lacking)
         self._probe_for = cache(lambda *form: plainest(self._calls, *form))
@@ -98,6 +113,7 @@ class _Driver:
                 RowPool(checker, output, self._send, self._findings).check()
         self._send_cases()
         first_failing = self._send_drawn_calls()
+        self._note_uncovered()
         if self._cases and not self.gradients:
             checker.variants = set(self._findings.variants)
         if self._formula and (clause := checker.clause_with("formula_gradient" if self.gradients else "formula_value")):
@@ -114,21 +130,23 @@ class _Driver:
         """Each line of an array operator's tables gets calls of its own. Those of a MUST serve for gradients too."""
         if not (self._cases and isinstance(self._calls, FormulaCalls)):
             return
-        lines = {
-            (row.sample, row.conditions): (clause, row)
-            for clause in reversed(self._cases.clauses)
-            for row in clause.rows
-            if self._signature.has(row) and (row.conditions or row.sample.function or row.sample.sizes)
-            if (
-                row.output in self.gradients
-                if clause.is_about_gradient
-                else not self.gradients or clause.level == "MUST"
-            )
-        }
-        for clause, row in reversed(lines.values()):
-            for call in self._calls.for_row(row):
-                is_own = clause.is_requirement and clause.is_about_gradient == bool(self.gradients)
-                self._check_call(call, owner=clause if is_own else None)
+        sent = set()  # lines that differ only in their results share their calls
+        rows = [(clause, row) for clause in self._cases.clauses for row in clause.rows]
+        for clause, row in rows:
+            is_own = row.output in (self.gradients or self._signature.operator.results)
+            is_wanted = is_own or (clause.level == "MUST" and not clause.is_about_gradient)
+            if is_wanted and self._signature.has(row) and clause.makes_calls(row):
+                if (row.sample, row.conditions) not in sent:
+                    for call in self._calls.for_row(row):
+                        self._check_call(call, owner=clause if is_own and clause.is_requirement else None)
+                sent.add((row.sample, row.conditions))
+
+    def _note_uncovered(self) -> None:
+        """A row's calls may all have been refused, or lie outside the assumptions."""
+        for clause in self._cases.clauses if self._cases else ():
+            result = self._checker.results[clause]
+            if clause.is_about_gradient == bool(self.gradients) and result.verdict == "not-run":
+                result.refuse("it covers none of the calls that were answered")
 
     def _send_drawn_calls(self) -> Call | None:
         """Returns the first that breaks a MUST."""

@@ -21,7 +21,9 @@ def plainest(
     calls: Calls, gradients: Sequence[str], absent: tuple[str, ...] = (), tracked: tuple[str, ...] = ()
 ) -> Call | None:
     smallest = calls.layouts.smallest
-    return calls.in_layout(replace(smallest, absent=absent or smallest.absent, tracked=tracked), gradients)
+    return calls.in_layout(
+        replace(smallest, absent=tuple(dict.fromkeys([*absent, *smallest.absent])), tracked=tracked), gradients
+    )
 
 
 class Options:

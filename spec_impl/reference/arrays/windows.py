@@ -82,19 +82,19 @@ def _windows(
 ) -> Tensor:
     """Each window's elements along a new last axis. `outside` stands for what is beyond x, unless that is padding."""
     options = [_for_each_axis(option, x) for option in (window, stride or window, padding, dilation)]
+    widths = [pad for pad in reversed(options[2]) for _ in range(2)]
+    x = torch.constant_pad_nd(x, widths, outside if padded_with is None else padded_with) if any(widths) else x
     for axis, (size, step, pad, gap) in enumerate(zip(*options, strict=True), start=2):
-        span, length, later = gap * (size - 1) + 1, x.size(axis), [0, 0] * (x.ndim - 1 - axis)
-        count = _count(length, span, step, pad, ceil_mode)
-        x = torch.constant_pad_nd(x, [*later, pad, pad], outside if padded_with is None else padded_with)
-        x = torch.constant_pad_nd(x, [*later, 0, (count - 1) * step + span - length - 2 * pad], outside)
+        span = gap * (size - 1) + 1
+        if ceil_mode:
+            reach = (_count_rounded_up(x.size(axis) - 2 * pad, span, step, pad) - 1) * step + span
+            x = torch.constant_pad_nd(x, [0, 0] * (x.ndim - 1 - axis) + [0, reach - x.size(axis)], outside)
         x = x.unfold(axis, span, step)[..., ::gap]
     return x.flatten(-len(window))
 
 
-def _count(length: int, span: int, step: int, pad: int, ceil_mode: bool) -> int:
-    """With `ceil_mode` a last window may reach beyond the padding, but it must start before that."""
-    if not ceil_mode:
-        return (length + 2 * pad - span) // step + 1
+def _count_rounded_up(length: int, span: int, step: int, pad: int) -> int:
+    """A last window may reach beyond the padding, but it must start before the end of x."""
     return min(-(-(length + 2 * pad - span) // step), (length + pad - 1) // step) + 1
 
 

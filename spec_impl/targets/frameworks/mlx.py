@@ -49,6 +49,10 @@ class Mlx(FullAdapter):
         kind, number = self.device_parts(gpu="gpu")
         return [f"mx.set_default_device(mx.Device(mx.{kind}, {number}))"]
 
+    @property
+    def why_bad_calls_are_unsent(self) -> str:
+        return "MLX says that an index out of range is undefined behaviour"
+
     def device_name(self, tensor: str) -> str:
         return ""  # all devices share one memory
 

@@ -40,7 +40,7 @@ def with_names(call: Call, expression: str) -> str:
 
 def option(call: Call, name: str) -> Any:
     """The value of a parameter, whether the call passes it or leaves it out."""
-    return {**call.parameters, **call.keywords}[name]
+    return call.settings[name]
 
 
 def passed_on(call: Call, *names: str, **renamed: str) -> str:

@@ -124,8 +124,7 @@ class Kernel(Torch):
 class SpecImpl(Torch):
     name = module = "spec_impl"
     package = "opspec"
-    spellings = MappingProxyType({"group_norm": "spec_impl.group_norm({x}, {groups}, {weight}, {bias}{rest})"})
-    keywords = MappingProxyType({})
+    spellings = keywords = MappingProxyType({})
     has_arrays = has_in_place = False
 
     def imports(self) -> list[str]:
@@ -136,6 +135,10 @@ class SpecImpl(Torch):
 
     def version(self) -> str:
         return repr(VERSION)
+
+    @property
+    def why_bad_calls_are_unsent(self) -> str:
+        return ""  # it checks indices from the host
 
     @staticmethod
     def location() -> Path:
