@@ -17,10 +17,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-def pytest_configure():
+def pytest_configure(config):
     collect_garbage_rarely()
     # Before torch loads. Its idle threads would spin, on the core that runs another test.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Each kernel is then compiled once, however many tests, workers and runs need it.
+    os.environ.setdefault("SPEC_IMPL_CACHE", str(config.rootpath / ".builds" / "kernels"))
 
 
 def pytest_collection_finish():

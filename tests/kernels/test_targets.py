@@ -122,6 +122,7 @@ def gpu_code(name):
     return [(llvm, assembly(GPU, llvm)) for llvm in map(str, modules)]
 
 
+@pytest.mark.long  # in one run with test_ptx_assembles, so that they share the code
 @pytest.mark.parametrize("name", WITH_GPU_CODE)
 def test_ptx_rounds_as_the_kernel_asked(name):
     for llvm, ptx in gpu_code(name):

@@ -1,19 +1,23 @@
 """Compiling LLVM IR: to code in this process, or to assembly for any target."""
 
-import itertools
 import os
 import threading
 from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
+import llvmlite
 from llvmlite import binding, ir
+
+from spec_impl.kernels.runtime.disk_cache import cached
 
 # LLVM's context is not thread-safe, and a child must not inherit it in the middle of a compilation.
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
-_serial_numbers = itertools.count()
+_addresses: dict[str, int] = {}  # of the functions that are loaded
 
 
 class Machine(NamedTuple):
@@ -47,25 +51,47 @@ def host() -> Machine:
 
 
 def assembly(machine: Machine, module: ir.Module | str) -> str:
+    text = str(module)
+
+    def emit() -> bytes:
+        return str(_target(machine).emit_assembly(_optimised(machine, text))).encode()
+
     with _lock:
-        return str(_target(machine).emit_assembly(_optimised(machine, module)))
+        return cached(f"{_digest(machine, text)}.s", emit).decode()
 
 
 def load_function(machine: Machine, module: ir.Module | str, name: str) -> int:
     """Compile a module into this process for good, and return the address of its one external function."""
+    text = str(module)
+    symbol = f"{name}_{_digest(machine, text)}"  # modules share an engine, and with it a namespace
+
+    def emit() -> bytes:
+        compiled = _optimised(machine, text)
+        compiled.get_function(name).name = symbol
+        return bytes(_target(machine).emit_object(compiled))
+
     with _lock:
-        compiled = _optimised(machine, module)
-        # Modules share an engine, and with it a namespace.
-        compiled.get_function(name).name = symbol = f"{name}_{next(_serial_numbers)}"
-        engine = _engine(machine)
-        engine.add_module(compiled)
-        engine.finalize_object()
-        return int(engine.get_function_address(symbol))
+        if symbol not in _addresses:
+            engine = _engine(machine)
+            engine.add_object_file(binding.ObjectFileRef.from_data(cached(f"{symbol}.o", emit)))
+            engine.finalize_object()
+            _addresses[symbol] = int(engine.get_function_address(symbol))
+        return _addresses[symbol]
 
 
-def _optimised(machine: Machine, module: ir.Module | str) -> binding.ModuleRef:
+def _digest(machine: Machine, text: str) -> str:
+    """Of all that decides the code: the IR, the machine, LLVM, and the passes and options that this file chooses."""
+    return sha256(repr((machine, llvmlite.__version__)).encode() + _own_source() + text.encode()).hexdigest()
+
+
+@cache
+def _own_source() -> bytes:
+    return Path(__file__).read_bytes()
+
+
+def _optimised(machine: Machine, text: str) -> binding.ModuleRef:
     target = _target(machine)
-    parsed = binding.parse_assembly(str(module))
+    parsed = binding.parse_assembly(text)
     parsed.triple, parsed.data_layout = machine.triple, str(target.target_data)
     parsed.verify()
     # The IR is written as vectors already, so it needs only tidying. Leave InstCombine out: it turns tests on a
