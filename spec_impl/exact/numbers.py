@@ -12,7 +12,7 @@ from typing import Any
 from flint import arb
 
 from spec_impl.exact.enclosures import PRECISIONS, Formula, UnsettledError, ends
-from spec_impl.exact.ratios import lower_bound, rational_power, rational_root
+from spec_impl.exact.ratios import lower_bound, over_one_bottom, rational_power, rational_root
 
 PYTHON_REALS = (int, float, Fraction)
 IN_REFERENCE = ContextVar("in_reference", default=False)  # while a reference runs, and so must not round
@@ -130,8 +130,9 @@ class Real:
             if self.is_finite or other.is_finite:
                 return other if self.is_finite else self
             return self if self == other else NAN
-        bottom = math.lcm(self.bottom, other.bottom)
-        left, right = self.top * (bottom // self.bottom), other.top * (bottom // other.bottom)
+        left, right, bottom = self.top, other.top, self.bottom
+        if bottom != other.bottom:
+            left, right, bottom = over_one_bottom(left, bottom, right, other.bottom)
         top = (-left if self.negative else left) + (-right if other.negative else right)
         return Real(abs(top), bottom, top < 0 or (self.negative and other.negative))
 

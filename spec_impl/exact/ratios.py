@@ -11,6 +11,15 @@ _LONGEST_SQUARE = 256  # bits, without its factors of 4. A root that is a tie is
 _FARTHEST_EXPONENT = 1 << 13  # far beyond every format. exp(1e8) as a ratio would take 144 million bits.
 
 
+def over_one_bottom(top: int, bottom: int, other_top: int, other_bottom: int) -> tuple[int, int, int]:
+    """The tops of two ratios over their least common bottom, and that bottom."""
+    if bottom.bit_count() == 1 == other_bottom.bit_count():  # as for floats; a long division takes quadratic time
+        shift = bottom.bit_length() - other_bottom.bit_length()
+        return (top, other_top << shift, bottom) if shift > 0 else (top << -shift, other_top, other_bottom)
+    common = math.lcm(bottom, other_bottom)
+    return top * (common // bottom), other_top * (common // other_bottom), common
+
+
 def rational_root(top: int, bottom: int) -> int | None:
     """The number that is √(top/bottom) when it is put over `bottom`, if it exists and is cheap to find."""
     product = top * bottom

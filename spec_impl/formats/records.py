@@ -225,11 +225,16 @@ class FloatFormat:
         return self._mirror_negatives(ranks[..., 0].astype(f"int{self.bits}")).view(self.carrier)
 
     def from_array(self, array: NDArray[Any]) -> Ranks:
-        return self._mirror_negatives(array.view(f"int{self.bits}")).astype(np.int64)[..., None]
+        return self._mirror_negatives(array.view(f"int{self.bits}")).astype(np.int64, copy=False)[..., None]
 
     def _mirror_negatives(self, numbers: NDArray[Any]) -> NDArray[Any]:
         """Ranks to bit patterns read as signed integers, and back."""
-        return np.asarray(numbers ^ (numbers >> (self.bits - 1) & self.ends[1]))
+        mirrored = np.asarray(
+            numbers >> (self.bits - 1)
+        )  # the rest is in place, since a long array is slow to allocate
+        mirrored &= self.ends[1]
+        mirrored ^= numbers
+        return mirrored
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from spec_impl.calls import Call, Frame, Operand, Shape
-from spec_impl.formats import Index, Ranks
+from spec_impl.formats import Format, Index, Ranks
 from spec_impl.oracle.estimates import Numbers
 from spec_impl.oracle.inputs import Operands
 from spec_impl.oracle.rows import result_length
@@ -98,7 +98,8 @@ class RowAxes:
             for name, item in self.call.operands.items()
         }
         repeats = {name: count if name in per_column else 1 for name in arrays}
-        keys = [np.repeat(_as_bytes(arrays[name]), repeats[name]).tolist() for name in arrays]
+        lines = {name: _as_bytes(item.fmt, arrays[name]) for name, item in self.call.operands.items()}
+        keys = [np.repeat(lines[name], repeats[name]).tolist() for name in arrays]
         numbers: dict[tuple[bytes, ...], int] = {}
         kinds = np.array([numbers.setdefault(key, len(numbers)) for key in zip(*keys, strict=True)], np.intp)
         firsts = np.unique(kinds, return_index=True)[1]
@@ -107,12 +108,12 @@ class RowAxes:
         ), kinds
 
 
-def _as_bytes(rows: Ranks) -> Numbers:
-    """An object for each row."""
-    lines = np.ascontiguousarray(rows).reshape(len(rows), rows.shape[1] * rows.shape[2])
-    return (
-        lines.view(f"V{lines.shape[1] * 8}").ravel().astype(object) if lines.size else np.full(len(rows), b"", object)
-    )
+def _as_bytes(fmt: Format, rows: Ranks) -> Numbers:
+    """An object for each row. It is no wider than the dtype, since long rows are slow to hash."""
+    if not rows.size:
+        return np.full(len(rows), b"", object)
+    narrow = np.ascontiguousarray(rows, f"int{np.dtype(fmt.part.carrier).itemsize * 8}").reshape(len(rows), -1)
+    return narrow.view(f"V{narrow[0].nbytes}").ravel().astype(object)
 
 
 @dataclass(frozen=True, eq=False)

@@ -122,10 +122,11 @@ def invocation(adapter: FullAdapter, call: Call) -> list[str]:
     if call.is_repeated:
         lines = [*_earlier_calls(adapter, call, lines), *lines]
     if call.dirty_heap:
-        junk = adapter.load(f'np.full({call.shape}, {UNUSED}, "{call.result.carrier}")', call.result)
+        junk = f'np.full({call.shape}, {UNUSED}, "{call.result.carrier}")'
         size = prod(call.shape)
         copies = 256 if 0 < size <= 128 else 16 if size <= 2**20 else 2  # a heap has more small holes than large ones
-        lines.insert(0, f"[{junk} for _ in range({copies})]  # freed memory that is not zero shows an unwritten result")
+        tensors = f"[{adapter.load('junk.copy()', call.result)} for junk in [{junk}] * {copies}]"
+        lines.insert(0, f"{tensors}  # freed memory that is not zero shows an unwritten result")
     return [*adapter.preparation(call), *lines]
 
 

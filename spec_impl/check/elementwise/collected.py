@@ -79,7 +79,9 @@ class Collected:
 
     def places_among_distinct(self) -> list[Index]:
         """For each run, where in `distinct` each of its results is."""
-        return np.split(np.searchsorted(self.distinct, self._stand_in), self._starts[1:-1])
+        places = np.zeros(len(self._stand_in), np.intp)
+        places[self.distinct] = np.arange(len(self.distinct))
+        return np.split(places[self._stand_in], self._starts[1:-1])
 
     def origin(self, position: int) -> Case:
         """The single call that gave a result, with its focus there."""
