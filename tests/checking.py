@@ -4,6 +4,8 @@ from contextlib import contextmanager
 from functools import cache
 from unittest import mock
 
+import numpy as np
+
 from spec_impl import check
 from spec_impl.budget import Effort
 from spec_impl.check.elementwise import driver
@@ -34,13 +36,22 @@ def sharing_pools():
         yield
 
 
-def with_effort(effort=Effort.FULL):
+def with_effort(effort=Effort.FULL, kinds=BY_ARRAY):
     """A thorough check of an array operator takes ten seconds or more, and few tests need all of its calls."""
 
     def chosen(signature, is_users):
-        return effort if signature.operator.kind in BY_ARRAY else effort_for(signature, is_users)
+        return effort if signature.operator.kind in kinds else effort_for(signature, is_users)
 
     return mock.patch("spec_impl.check.checker.effort_for", chosen)
+
+
+def taken_as_steady():
+    """For a pure function of its inputs. The checker would make each failing call again, only to learn that."""
+
+    def none_differ(target, failing, output, is_thorough):
+        return [np.zeros_like(wrong) for _, wrong in failing]
+
+    return mock.patch("spec_impl.check.repeats.unsteady_values", none_differ)
 
 
 def check_task(target, names, dtype, seed=0):

@@ -3,18 +3,19 @@
 import atexit
 import os
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import MappingProxyType
 
-from checking import repro_fails, with_effort
+from checking import repro_fails, taken_as_steady, with_effort
 
 from catalogue import entries
 from spec_impl.budget import Effort
 from spec_impl.check import check_task, plan
 from spec_impl.results import Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
-from spec_impl.spec.model import BY_ELEMENT, SHARED
+from spec_impl.spec.model import BY_ARRAY, BY_ELEMENT, SHARED
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
 from spec_impl.targets.libraries import UserFunction
 from spec_impl.targets.options import make_target
@@ -22,6 +23,7 @@ from spec_impl.terms import Terms
 
 SEED = int(os.environ.get("OPSPEC_TEST_SEED", 0))
 BY_FORMULA = {f"conventions.{slug}" for slug in ("formula", "grad-formula", "finite", "bias", "fair-rounding")}
+_ABOUT_LAYOUTS = {"call_forms", "conventions", "models", "views"}  # modules whose faults need certain sizes or views
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def results_of(entry):
     ]
     assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
-    with with_effort(_effort_for(entry)):
+    with _with_enough_effort(entry), taken_as_steady() if _is_pure(entry) else nullcontext():
         found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
     merged = merge({}, SEED, [found], {result.key for result in found.results})
     return {result.clause: result for result in merged.results}
@@ -128,9 +130,20 @@ def passes_with_spec_impl(result):
     return not repro_fails(result, ("impl(", f"__import__('spec_impl').{result.op}("))
 
 
-def _effort_for(entry):
-    """An entry for an array operator gets what its module says that it needs."""
-    return getattr(sys.modules[f"catalogue.{entry.function.library.path.stem}"], "EFFORT", Effort.LIGHT)
+def _is_pure(entry):
+    """An entry that reads stale memory says so, and one that keeps state or races breaks a shared clause."""
+    return entry.repeats and not any(name.startswith(f"{SHARED}.") for name in entry.breaks - BY_FORMULA)
+
+
+def _with_enough_effort(entry):
+    """An entry for an array operator gets what its module says that it needs.
+
+    An elementwise entry gets a user's whole check, unless a light one must catch it: its fault is only in its values.
+    """
+    module = entry.function.library.path.stem
+    is_easy = entry.breaks and _is_pure(entry) and not entry.is_about_values and module not in _ABOUT_LAYOUTS
+    effort = getattr(sys.modules[f"catalogue.{module}"], "EFFORT", Effort.LIGHT)
+    return with_effort(effort, {*BY_ARRAY, *BY_ELEMENT} if is_easy else BY_ARRAY)
 
 
 def _tasks(entry):

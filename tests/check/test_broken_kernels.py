@@ -1,9 +1,10 @@
 """Breaking any kernel, on a part of its inputs, fails a clause of that kernel and of no other."""
 
 import pytest
-from checking import catalog, check_task, sharing_pools, verdicts
+from checking import catalog, check_task, sharing_pools, taken_as_steady, verdicts, with_effort
 
 import spec_impl
+from spec_impl.budget import Effort
 from spec_impl.check import Checker, plan
 from spec_impl.check.elementwise import driver
 from spec_impl.kernels.frontend.decorator import RULES
@@ -56,10 +57,11 @@ def test_a_broken_kernel_fails_its_own_clauses(target, name, gradient, monkeypat
     dtype = "float32" if any(fmt.name == "float32" for fmt in operator.dtypes) else "int32"
     rows = {clause.id: clause.rows for clause in catalog().clauses_of(name) if clause.is_requirement and clause.rows}
     task = plan(catalog(), [name], [dtype])[0]
-    checker = Checker(target, task.signature, task.clauses, seed=0)
+    with with_effort(Effort.QUICK, [operator.kind]):  # even those few inputs must show a fault as large as this
+        checker = Checker(target, task.signature, task.clauses, seed=0)
     monkeypatch.setattr(driver, "wrong_value", lambda *_: None)  # the catalogue tests the counterexamples
     # The result and the gradients are separate kernels, so breaking one says nothing about the other.
-    with sharing_pools():
+    with sharing_pools(), taken_as_steady():
         assert not driver.check_tables(checker, ["out"] if gradient is None else list(operator.operands))
     results = {clause.id: result for clause, result in checker.results.items() if clause.id in rows}
     failed = verdicts(results, "fail", "warn")
