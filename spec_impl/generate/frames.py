@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations, permutations, product
 from math import prod
 from typing import Any
@@ -37,7 +38,7 @@ class ArrayLayout:
     destination: Destination | None = None
     priority: Priority = Priority.USUAL
 
-    @property
+    @cached_property
     def elements(self) -> int:
         return sum(prod(self.frame.shape_of(name)) for name in self.frame.axes)
 

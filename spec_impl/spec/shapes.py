@@ -20,6 +20,8 @@ _SIZE = re.compile(rf"({_NAME}|[0-9]{{1,6}})([*+]({_NAME}|[0-9]{{1,6}}))*")
 
 def size_of(axis: str, sizes: Mapping[str, int]) -> int:
     """An axis is a name, a number, or sums and products of those."""
+    if axis in sizes:
+        return sizes[axis]
     return sum(
         prod(int(word) if word.isdigit() else sizes[word] for word in term.split("*")) for term in axis.split("+")
     )
