@@ -37,7 +37,7 @@ MAY_IMPORT = {
     "authoring": "exact formats spec calls oracle generate targets check",
     "report": "formats spec results explain authoring",
     "report_files": "spec results check report",
-    "site": "formats spec calls oracle targets results check authoring report",
+    "site": "formats spec calls oracle generate targets results check authoring report",
     "accurate": "formats enclosure oracle check inference",
     "huge_example": "spec inference targets results accurate",
     "comparing": "spec inference targets results check stages huge_example",

@@ -14,8 +14,8 @@ from spec_impl.files import read_text, require_outputs, require_writable, write_
 
 _PAGE_LIMIT = 1 << 20
 _SUITES = (
-    "headline, calls, operators, rows, layouts, dtypes, casts, gradients, contraction, reductions, worst-case or "
-    "first-call (repeatable). Default: all."
+    "headline, calls, operators, rows, layouts, dtypes, casts, gradients, contraction, reductions, layers, "
+    "worst-case or first-call (repeatable). Default: all."
 )
 
 

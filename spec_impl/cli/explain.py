@@ -21,7 +21,7 @@ def explain(
     to: Annotated[str | None, Option(metavar="NAME", help="The dtype that a cast casts to.")] = None,
     dout: Annotated[str | None, Option(metavar="VALUE", help="Explain the gradients, for this upstream one.")] = None,
     axes: Annotated[
-        str | None, Option(metavar="A", help="A row operator's axes, or a contraction's count or two lists.")
+        str | None, Option(metavar="A", help="The axes to work along, or a contraction's count or two lists.")
     ] = None,
     settings: Annotated[
         list[str] | None,

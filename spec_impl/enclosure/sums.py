@@ -316,7 +316,9 @@ def _softmax(step: Step, x: Interval, dim: Any, *_: Any) -> Interval:
     if x.radius is None:
         shifts += common + roundings
     else:
-        shifts = _beside_the_greatest(logs, shifts, common, dim).add_(roundings)
+        # Fused attention finds its probabilities again from a rounded logsumexp, which moves the greatest one too.
+        stored = torch.minimum(x.radius.amax(dim, keepdim=True), greatest.abs().mul_(wide_ulp))
+        shifts = _beside_the_greatest(logs, shifts, common, dim).add_(roundings).add_(stored)
     if step.name == "_log_softmax":
         return rounded(Interval(step.dtype, logs, shifts.add_(log_total, alpha=unit + 3 * wide_ulp)), [x])
     radius = logs.add_(shifts).clamp_(max=0).exp_().mul_(shifts.clamp_(max=1))

@@ -5,10 +5,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spec_impl.calls import Call, Shape
+from spec_impl.calls import Call, Operand, Shape
 from spec_impl.errors import UsageError
 from spec_impl.exact.enclosures import UnsettledError
-from spec_impl.formats import Exact, Format, Index, IntFormat, Ranks, Real, array_text, encode, exact_text
+from spec_impl.formats import (
+    Accepted,
+    Exact,
+    FloatFormat,
+    Format,
+    Index,
+    IntFormat,
+    Ranks,
+    Real,
+    accepted_text,
+    array_text,
+    encode,
+    exact_text,
+)
 from spec_impl.oracle import Expectation, Judge, Operands, ReferenceCodeError, Returned, StuckReferenceError
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.spec.signature import Signature
@@ -60,13 +73,13 @@ class Answer:
 
 
 def rulings_of(covering: Sequence[tuple[Expectation, str]]) -> list[Ruling]:
-    """From the tables' rows and what each accepts, without a variant that accepts what a MUST does."""
-    rulings = [
-        Ruling(item.clause, item.row.text, accepts)
-        for level in ("MUST", "SHOULD", "open", "variant")
-        for item, accepts in covering
-        if item.clause.level == level
-    ]
+    """From the tables' rows and what each accepts."""
+    return in_order([Ruling(item.clause, item.row.text, accepts) for item, accepts in covering])
+
+
+def in_order(rulings: Sequence[Ruling]) -> list[Ruling]:
+    """By level, and without a variant that accepts what a MUST does."""
+    rulings = sorted(dict.fromkeys(rulings), key=lambda item: ["MUST", "SHOULD", "open", "variant"].index(item.clause.level))
     required = {ruling.accepts for ruling in rulings if ruling.clause.level == "MUST"}
     return [ruling for ruling in rulings if ruling.clause.level != "variant" or ruling.accepts not in required]
 
@@ -138,3 +151,29 @@ def outputs_asked_for(signature: Signature, operands: Operands) -> list[str]:
             f"the gradient of {operator.name} is a rule in prose", f"read it with `opspec show {prose[0]}`"
         )
     raise UsageError(f"no clause gives {operator.name} a gradient in {signature.fmt.name}", "leave out --dout")
+
+
+def upstream(call: Call, dout: Ranks) -> Operand:
+    """`dout` in the shape of a single call's result."""
+    if not isinstance(call.result.part, FloatFormat):
+        raise UsageError("a gradient needs a float or complex dtype")
+    if dout.shape[:-1] not in ((), call.shape):
+        raise UsageError(f"--dout must be one value, or have the result's shape, {call.shape}")
+    return Operand(call.result, np.broadcast_to(dout, (1, *call.shape, call.result.parts)))
+
+
+def clause_for(signature: Signature, shared: Sequence[Clause], check: str) -> Clause:
+    operator = signature.operator
+    for clause in (*operator.clauses, *shared):
+        if clause.check == check and signature.fmt in clause.rule_dtypes:
+            return clause
+    raise UsageError(
+        f"no clause of {operator.name} is about that input", f"read them with `opspec show {operator.name}`"
+    )
+
+
+def accepted_array_text(accepted: Accepted, shape: tuple[int, ...], may_raise: bool) -> str:
+    if not accepted.has_values:
+        return "an exception"
+    text = nested([accepted_text(accepted.take([at])) for at in range(len(accepted))], shape)
+    return f"{text}, or an exception" if may_raise else text

@@ -1,14 +1,15 @@
 """From what a reviewer types to the answers."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from spec_impl.errors import UsageError, unknown
-from spec_impl.explain import arrays, elementwise
+from spec_impl.explain import arrays, elementwise, formulas
 from spec_impl.explain.answer import Answer
 from spec_impl.formats import Format, dtypes_named, typed
 from spec_impl.spec.catalog import Catalog
-from spec_impl.spec.cells import Setting
+from spec_impl.spec.cells import Argument, CellError, Setting, parse_argument
 from spec_impl.spec.model import BY_ARRAY, SHARED, Kind, Operator
 from spec_impl.spec.signature import Signature
 
@@ -43,14 +44,40 @@ def explain(
     given = dict(zip(operator.operands, texts, strict=False)) | ({} if dout is None else {"dout": dout})
     shared = [text for operand, text in given.items() if operand not in operator.own_dtypes]
     fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, operator.dtypes, dout is not None)
+    drawn: dict[str, Argument] = {}
+    if operator.kind is Kind.ARRAY:
+        given = {key: text for key, text in given.items() if key not in operator.optional or text.lower() != "none"}
+        drawn, settings = _apart(operator, [*settings, *([f"axis={axes}"] if axes else [])], given, fmt)
     signature = _signature(operator, fmt, to, settings)
     read = {operand: typed.read(text, signature.format_of(operand)) for operand, text in given.items()}
     operands = {operand: value.ranks for operand, value in read.items()}
-    if operator.kind in BY_ARRAY:
+    if operator.kind is Kind.ARRAY:
+        answers = formulas.answers(signature, operands, drawn, catalog.clauses_of(SHARED))
+    elif operator.kind in BY_ARRAY:
         answers = arrays.answers(signature, operands, axes, catalog.clauses_of(SHARED))
     else:
         answers = elementwise.answers(signature, operands, axes)
     return Explanation(fmt, list(dict.fromkeys(note for value in read.values() for note in value.notes)), list(answers))
+
+
+def _apart(
+    operator: Operator, settings: Sequence[str], given: Mapping[str, str], fmt: Format
+) -> tuple[dict[str, Argument], list[str]]:
+    """An array operator's parameters, which take any value, and the other settings. A mask of numbers is of floats."""
+    values, others = {}, []
+    for setting in settings:
+        name, _, text = map(str.strip, setting.partition("="))
+        if name not in operator.parameters:
+            others.append(setting)
+            continue
+        try:
+            values[name] = parse_argument(text)
+        except CellError as error:
+            raise UsageError(f"cannot set `{name}`: {error}") from None
+    for name in operator.may_share_dtype:
+        if re.search(r"(?i)\d|inf|∞", given.get(name, "")) and not any(item.startswith(name) for item in others):
+            others.append(f"{name}={fmt.name}")
+    return values, others
 
 
 def _signature(operator: Operator, fmt: Format, to: str | None, settings: Sequence[str]) -> Signature:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count, cycle
+from types import MappingProxyType
 
 from numpy.random import Generator
 
@@ -63,10 +64,14 @@ class FormulaCalls:
     ) -> None:
         self._signature, self._gradients, self._rng, self._through = signature, tuple(gradients), rng, through
         self.layouts, self._filler = ArrayLayouts(signature, rng), ArrayFiller(signature, rng)
-        self._example, self._names = signature.operator.example, list(self.layouts.free_sizes(self.layouts.plain))
+        self._example, operator = signature.operator.example, signature.operator
+        others = (self.layouts.arrangements.in_form(number, {}) for number in range(1, len(operator.forms)))
+        self._names = list(
+            {name: 0 for item in (self.layouts.plain, *others) for name in self.layouts.free_sizes(item)}
+        )
         self._budget = replace(signature.budget, effort=max(signature.budget.effort, Effort.LIGHT))
         plain = self.layouts.plain
-        self._probe = self.layouts.fitted(plain.resized(dict.fromkeys(self._names, 8))) or plain
+        self._probe = self.layouts.fitted(plain.resized(dict.fromkeys(self.layouts.free_sizes(plain), 8))) or plain
 
         def suits(kinds: Kinds) -> bool:
             call = self._filled(FormulaCall(self._probe), kinds, ())
@@ -86,10 +91,21 @@ class FormulaCalls:
 
     def filled(self) -> Iterator[tuple[FormulaCall, Call | None]]:
         for item in self.chosen():
-            is_together = item.is_ordinary or item.turn % 4
+            is_empty = 0 in item.layout.frame.sizes.values()  # its result may depend on only some of the operands
+            is_together = item.is_ordinary or is_empty or item.turn % 4
             gradients = self._gradients if is_together else some_of(self._gradients, item.turn // 4)
             call = self._filled(item, self._domains.ordinary, gradients)
             yield item, replace(call, is_drawn=item.size_class not in ("short", "example")) if call else None
+
+    def small(self) -> Iterator[Call]:
+        """Each form and each value of a parameter, and then each kind of value, at short sizes."""
+        layouts = filter(None, map(self.layouts.fitted, self.layouts.arrangements.every()))
+        items = [*map(FormulaCall, layouts), *(item for item in self._each_kind() if item and not item.along)]
+        filled = (
+            self._filled(replace(item, turn=turn), self._domains.ordinary, self._gradients)
+            for turn, item in enumerate(items)
+        )
+        return filter(None, filled)
 
     def in_layout(self, layout: ArrayLayout, gradients: Sequence[str]) -> Call | None:
         """With ordinary values."""
@@ -149,7 +165,7 @@ class FormulaCalls:
             (plain, dict.fromkeys(self._names, 16) | dict.fromkeys(self._names[:1], 512)),
             (bare or plain, dict.fromkeys(self._names, 64)),
         ):
-            if layout := self._fitted(sizes, Priority.ESSENTIAL, most=most, base=base):
+            if layout := self._fitted(sizes, Priority.ESSENTIAL, dict.fromkeys(self._names[:1], 32), most, base):
                 yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)
 
     def _each_layout(self) -> Iterator[FormulaCall | None]:
@@ -234,18 +250,18 @@ class FormulaCalls:
         self, name: str, size: int, kinds: Kinds, size_class: str, priority: Priority, may_shorten: bool = False
     ) -> FormulaCall | None:
         """With that one size, and the others short."""
-        layout = self._fitted({name: size} if name else {}, priority, "" if may_shorten else name)
+        layout = self._fitted({name: size} if name else {}, priority, {} if may_shorten else {name: size})
         return FormulaCall(layout, kinds, size_class, name) if layout else None
 
     def _fitted(
         self,
         sizes: Sizes,
         priority: Priority = Priority.USUAL,
-        kept: str = "",
+        least: Sizes = MappingProxyType({}),
         most: int | None = None,
         base: ArrayLayout | None = None,
     ) -> ArrayLayout | None:
-        """The other sizes are short. While the call costs too much, its greatest size is halved, but for `kept`.
+        """The other sizes are short. While the call costs too much, its greatest size is halved, down to its `least`.
 
         It has the form and the parameters of `base`, or else any.
         """
@@ -258,10 +274,10 @@ class FormulaCalls:
             if self._cost(layout) <= (most or self._most):
                 return replace(layout, priority=priority)
             longest = max(
-                (name for name in wanted if name != kept and wanted[name] > 2), key=wanted.__getitem__, default=""
+                (name for name in wanted if wanted[name] > least.get(name, 2)), key=wanted.__getitem__, default=""
             )
             if not longest:
-                return replace(layout, priority=priority) if wanted.get(kept, 0) <= _RAGGED[0] else None
+                return replace(layout, priority=priority) if max(least.values(), default=0) <= _RAGGED[0] else None
             wanted[longest] = (wanted[longest] + 1) // 2
         return None
 

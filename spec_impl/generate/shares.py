@@ -29,6 +29,10 @@ def effort_for(signature: Signature, is_users: bool) -> Effort:
 def _leads(signature: Signature) -> bool:
     """True in the leading dtype of each family. Parameters that are not at their first values have one such dtype."""
     operator = signature.operator
+    if operator.kind is Kind.ARRAY:  # whose formula is slow to enclose, and is mostly about floats
+        is_first = all(fmt == operator.own_dtypes[name][0] for name, fmt in signature.own_formats.items())
+        if not is_first or (isinstance(signature.fmt, IntFormat) and FLOAT32 in operator.dtypes):
+            return False
     if not signature.has_first_arguments:
         return signature.fmt == (FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0])
     if operator.result == "widened" and isinstance(signature.fmt, IntFormat) and DTYPES["int64"] in operator.dtypes:

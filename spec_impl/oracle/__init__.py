@@ -2,7 +2,7 @@
 
 from spec_impl.oracle import flushing
 from spec_impl.oracle.array_calls import LEADING_AXIS, array_call, keywords_without
-from spec_impl.oracle.array_tables import CallTables, CoveringRow, Got, meets_settings, with_sample
+from spec_impl.oracle.array_tables import CallTables, CoveringRow, Got, OutputMarks, meets_settings, with_sample
 from spec_impl.oracle.contractions import Contraction, contraction_call, contraction_of, expected_of_contraction
 from spec_impl.oracle.elements import ElementInputs
 from spec_impl.oracle.errors import Errors, errors_of, worst_share
@@ -64,6 +64,7 @@ __all__ = [
     "NoValueError",
     "Numbers",
     "Operands",
+    "OutputMarks",
     "OutsideDomainError",
     "Reference",
     "ReferenceCodeError",

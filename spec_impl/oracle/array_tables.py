@@ -1,6 +1,6 @@
 """An array operator's tables on one call: which elements each row covers, and what it accepts for them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from math import prod
@@ -12,7 +12,8 @@ from spec_impl.calls import Call, Shape
 from spec_impl.formats import Accepted, FloatFormat, Format, Index, Mask, Ranks
 from spec_impl.oracle.estimates import Estimate, Numbers, around, as_numbers, nearest_ranks
 from spec_impl.oracle.exact_values import ranks_near
-from spec_impl.oracle.formulas import enclose_call, evaluate, unrounded_results
+from spec_impl.oracle.formulas import OutsideDomainError, enclose_call, evaluate, unrounded_results
+from spec_impl.oracle.marking import Variants, any_of
 from spec_impl.oracle.reference import ReferenceCodeError, kind_of_value, reference_of
 from spec_impl.spec.cells import Computed, Raises, Satisfies, Setting, Term
 from spec_impl.spec.classes import ANY, Class
@@ -65,6 +66,16 @@ class CallTables:
     def _rows(self, clauses: Iterable[Clause]) -> Iterator[tuple[Clause, ClauseRow]]:
         return ((clause, row) for clause in clauses for row in clause.rows if self.signature.has(row))
 
+    def left_to_formula(self, output: str, rows: Sequence["CoveringRow"]) -> Accepted | None:
+        """What the shared clauses accept beside these rows. None if they judge nothing."""
+        fmt, shape = self.call.outputs[output]
+        is_left = OutputMarks(rows, None, prod(shape)).left_to_formula
+        try:
+            enclosed = self.enclosed("")[output] if is_left.any() else None
+        except OutsideDomainError:
+            return None
+        return _only_where(around(fmt, *enclosed).take(slice(None)), is_left) if enclosed else None
+
     def rounded_results(self, name: str = "") -> Got:
         """What a formula gives in float64, rounded once."""
         outputs = self.call.outputs
@@ -103,6 +114,12 @@ class CoveringRow:
         nothing = np.empty((len(numbers), 0, 1), np.int64)
         accepted = Accepted.union([Accepted(self._fmt, nothing, nothing), *(take(numbers) for take in self._takers)])
         return accepted.either_zero() if self._tables.call.gradients else accepted
+
+    @property
+    def everywhere(self) -> Accepted:
+        """The same for the whole output, where an element that the row does not cover may be anything."""
+        accepted = self.accepted(np.arange(len(self.covered)))
+        return _only_where(accepted, self.covered) if accepted.has_values else accepted
 
     def satisfied(self, got: Got | None) -> Mask:
         """Which elements are both covered and accepted. None stands for an exception."""
@@ -152,6 +169,35 @@ class CoveringRow:
         return partial(_near, fmt, values.ravel(), distances)
 
 
+class OutputMarks:
+    """What the rows say of one output's values."""
+
+    def __init__(self, rows: Sequence[CoveringRow], got: Got | None, count: int) -> None:
+        self.rows, self._count = rows, count
+        self.satisfied = cache(lambda item: item.satisfied(got))
+
+    def of_level(self, level: str) -> list[CoveringRow]:
+        return [item for item in self.rows if item.clause.level == level]
+
+    def covered_by(self, level: str) -> Mask:
+        return any_of((item.covered for item in self.of_level(level)), self._count)
+
+    @property
+    def left_to_formula(self) -> Mask:
+        """An operator's own MUST takes the place of the shared clauses, and an open row sets them aside."""
+        return ~self.covered_by("MUST") & ~self.covered_by("open")
+
+    def taken(self, variants: Variants) -> list[CoveringRow]:
+        return [item for item in self.of_level("variant") if item.clause.variant in variants]
+
+    def wrong(self, unmet: Mask, variants: Variants) -> Mask:
+        """`unmet` is what a clause has wrong by itself. A variant takes its place wherever it covers."""
+        if not (taken := self.taken(variants)):
+            return unmet
+        is_replaced = any_of((item.covered for item in taken), self._count)
+        return np.where(is_replaced, ~any_of(map(self.satisfied, taken), self._count), unmet)
+
+
 def with_sample(signature: Signature, call: Call, name: str, seed: int) -> Call:
     """The call with the values that a function of the reference puts in place of some of its operands."""
     changed, operands = evaluate(signature, call, name, seed), dict(call.operands)
@@ -164,6 +210,10 @@ def with_sample(signature: Signature, call: Call, name: str, seed: int) -> Call:
         message = f"{reference_of(signature.operator).place_of(name)}: `{name}` does not return new operands"
         raise ReferenceCodeError(message, "return a dict from their names to tensors of the same shapes") from None
     return replace(call, operands=operands)
+
+
+def _only_where(accepted: Accepted, is_judged: Mask) -> Accepted:
+    return accepted.replaced(~is_judged, Accepted.anything(accepted.fmt, int(np.count_nonzero(~is_judged))))
 
 
 def _numbers(fmt: Format, ranks: Ranks) -> Numbers:

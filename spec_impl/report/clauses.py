@@ -74,6 +74,10 @@ def signature_text(operator: Operator) -> str:
     keywords = [f"{name}={defaults[name]}" if name in defaults else name for name in operator.driven]
     for name, parameter in operator.parameters.items():
         keywords.append(f"{name}={parameter.values[0]!r}" if parameter.is_optional else name)
+    if operator.passed_by_name:  # the parameters that have no default stand before those operands
+        required = [name for name in keywords if "=" not in name]
+        keywords, at = [name for name in keywords if "=" in name], len(positional) - len(operator.optional)
+        positional[at:at] = required
     arguments = [*positional, "*", *keywords] if keywords else positional
     return f"{operator.name}({', '.join(arguments)})"
 

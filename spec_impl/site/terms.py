@@ -12,6 +12,7 @@ _GRAMMAR = {
     **dict.fromkeys(["finite", "subnormal", "qNaN", "sNaN", "MIN", "MAX", "sign +", "sign −"], _INPUTS),
     **dict.fromkeys(["exact", "raises", "within"], _RESULTS),
     **dict.fromkeys(["all", "some", "no", "empty"], _ROWS),
+    "satisfies": "clauses/#an-array-operators-tables",
     "ULP": "specs/0017-accuracy/#what-a-ulp-is",
     "dout": "specs/0001-conventions/#gradients",
 }

@@ -51,7 +51,7 @@ def premises(inputs: Mapping[str, Cell], conditions: Sequence[Condition], phrase
 
 def subject_of(output: str) -> str:
     if output.startswith(NAMED_RESULT):
-        return f"the output {output.removeprefix(NAMED_RESULT)}"
+        return f"`{output.removeprefix(NAMED_RESULT)}`"
     return "the result" if output == RESULT else f"the gradient for {output}"
 
 

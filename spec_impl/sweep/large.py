@@ -10,7 +10,6 @@ from math import prod
 
 import numpy as np
 
-from spec_impl.calls import Call
 from spec_impl.check import (
     Agreement,
     Blame,
@@ -25,10 +24,9 @@ from spec_impl.check import (
 from spec_impl.errors import UsageError, keeping
 from spec_impl.formats import Accepted, Ranks
 from spec_impl.results import Counterexample, LargeCall, Result, Stage
-from spec_impl.spec.model import RESULT, WITH_TABLES, Clause
-from spec_impl.spec.signature import Signature
+from spec_impl.spec.model import RESULT, Clause, Kind
 from spec_impl.sweep.memory import available_memory
-from spec_impl.sweep.short_calls import PERIOD, ShortCall, short_call
+from spec_impl.sweep.short_calls import PERIOD, ShortCall, leading_operand, short_call
 from spec_impl.targets import source
 from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.replies import Trouble
@@ -45,7 +43,7 @@ def require_large(target: Target, tasks: Sequence[Task]) -> None:
     if target.adapter.is_scalar:
         raise UsageError("--large tests a loop over an array, and the target has only scalar functions", "leave it out")
     if not any(map(_is_suitable, tasks)):
-        raise UsageError("--large needs an elementwise or a row operator", "select one as a whole, such as `sgn`")
+        raise UsageError("--large needs an elementwise, row or array operator", "select one as a whole, such as `sgn`")
 
 
 def check_large(
@@ -57,10 +55,11 @@ def check_large(
     records: list[LargeCall] = []
     for operator in dict.fromkeys(task.signature.operator for task, _ in suitable):
         own = sorted((pair for pair in suitable if pair[0].signature.operator is operator), key=_width)
-        first = operator.operands[0]
+        first = leading_operand(own[0][0].signature)
         with_gradients = [pair for pair in own if _has_gradient(*pair, first)]
         for output, pairs in [(RESULT, own), *([(first, with_gradients)] if with_gradients else [])]:
-            reason = "no dtype gave right results that vary"
+            lack = "no call with a batch axis" if operator.kind is Kind.ARRAY else "no dtype"
+            reason = f"{lack} gave right results that vary"
             record = LargeCall(operator.name, pairs[0][0].signature.fmt.name, reason=reason)
             with keeping(lambda: Stage(results, large=records)), target:  # its memory is returned after each
                 for task, known in pairs:
@@ -78,7 +77,7 @@ def check_large(
 
 def _is_suitable(task: Task) -> bool:
     has_layouts = any(isinstance(checks().get(clause.check), Blame) for clause in task.wanted)
-    return has_layouts and task.signature.operator.kind in WITH_TABLES
+    return has_layouts and task.signature.operator.kind is not Kind.CONTRACTION
 
 
 def _has_gradient(task: Task, known: Checked, operand: str) -> bool:
@@ -93,24 +92,26 @@ def _width(pair: tuple[Task, Checked]) -> int:
     return sum(np.dtype(signature.format_of(name).carrier).itemsize for name in [*signature.operator.operands, RESULT])
 
 
-def _bytes(call: Call) -> int:
-    """Of all its arrays. A gradient needs the result too."""
-    arrays = [(item.fmt, item.shape) for item in call.operands.values()] + list(call.outputs.values())
+def _bytes(short: ShortCall) -> int:
+    """Of the arrays that are repeated. A gradient needs the result too."""
+    call = short.call
+    arrays = [(call.operands[name].fmt, call.operands[name].shape) for name in short.repeated]
+    arrays += call.outputs.values()
     arrays += [(call.result, call.shape)] if call.gradients else []
     return sum(np.dtype(fmt.carrier).itemsize * prod(shape) for fmt, shape in arrays)
 
 
 def _call(checker: Checker, short: ShortCall) -> LargeCall:
     signature, target, call = checker.signature, checker.target, short.call
-    ((_, (fmt, _)),), size = call.outputs.items(), prod(call.operands[signature.operator.operands[0]].shape)
+    (fmt, _), size = next(iter(call.outputs.values())), prod(call.operands[leading_operand(signature)].shape)
     copies = -(-LENGTH // size)
     record = LargeCall(signature.operator.name, signature.fmt.name, copies * size)
     # A framework without views copies each array that it is given.
-    needed = copies * _bytes(call) * (1 if target.adapter.has_views else 2) + _FRAMEWORK_BYTES
+    needed = copies * _bytes(short) * (1 if target.adapter.has_views else 2) + _FRAMEWORK_BYTES
     if needed > (allowed := min(target.memory, available_memory())):
         return replace(record, reason=f"it needs {needed / 2**30:.1f} GiB, and may take {allowed / 2**30:.1f}")
 
-    lines = _script(target.adapter, signature, call, copies)
+    lines = _script(target.adapter, short, copies)
     answer = target.ask(target.timeout * _SLOWER, "evaluate", "\n".join(lines), "differing, firsts")
     if isinstance(answer, Trouble) and answer.is_out_of_memory:
         return replace(record, reason=f"{NO_MEMORY}: {answer.headline}")
@@ -143,20 +144,23 @@ def _call(checker: Checker, short: ShortCall) -> LargeCall:
 
 def _example(checker: Checker, short: ShortCall, place: int, got: Ranks, clause: Clause) -> Counterexample:
     call, element = short.call, place % len(short.got)
-    ((output, (fmt, _)),) = call.outputs.items()
+    output, (fmt, _) = next(iter(call.outputs.items()))
     writer = checker.writer(call, clause, element if call.is_elementwise else None)
     return writer.wrong_value(output, element, got, Accepted.exactly(fmt, short.got[element][None, None]))
 
 
-def _script(adapter: FullAdapter, signature: Signature, call: Call, copies: int) -> list[str]:
+def _script(adapter: FullAdapter, short: ShortCall, copies: int) -> list[str]:
     """Sets `differing`, and `firsts` to the place and bytes of the first and the last such result in each stretch."""
-    ((output, (fmt, shape)),), invocation = call.outputs.items(), source.invocation(adapter, call)
+    call = short.call
+    (output, (fmt, shape)), invocation = next(iter(call.outputs.items())), source.invocation(adapter, call)
     array, width = source.variable(output), np.dtype(fmt.carrier).itemsize
     step = PERIOD * max(_COMPARED // prod(shape), 1)
     tiled = {
-        name: adapter.load(f"np.tile({adapter.store(name, item.fmt)}, {(copies, 1)[: len(item.shape)]})", item.fmt)
+        name: adapter.load(
+            f"np.tile({adapter.store(name, item.fmt)}, {(copies, *[1] * (len(item.shape) - 1))})", item.fmt
+        )
         for name, item in call.operands.items()
-        if name not in signature.operator.per_column
+        if name in short.repeated
     }
     return [
         *source.script(adapter, call),

@@ -2,16 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 from math import prod
 
 import numpy as np
 from numpy.random import Generator
 
 from spec_impl.calls import Call
-from spec_impl.check import OwnCalls, RuleCall, Task, checks
+from spec_impl.check import OwnCalls, RuleCall, Task, checks, gradients_required
 from spec_impl.formats import Accepted, Index, Mask
-from spec_impl.generate import Case, call_with_rows, make_pool, make_row_pool
-from spec_impl.oracle import CallRows, Expectation, Judge, RowInputs, flushing
+from spec_impl.generate import Case, FormulaCalls, call_with_rows, make_pool, make_row_pool
+from spec_impl.oracle import (
+    CallRows,
+    CallTables,
+    Expectation,
+    Judge,
+    OutsideDomainError,
+    RowInputs,
+    enclose_call,
+    flushing,
+)
 from spec_impl.spec.model import FLUSH, RESULT, SHARED, Clause, ClauseRow, Kind
 from spec_impl.spec.signature import Signature
 
@@ -42,6 +53,9 @@ class Vector:
 def vectors(task: Task, count: int, seed: int) -> Iterator[Vector]:
     """About `count` for each output that has tables. A prose clause gives all its calls."""
     signature, rng = task.signature, np.random.default_rng(seed)
+    if signature.operator.kind is Kind.ARRAY:
+        yield from _from_formula(task, count, rng)
+        return
     wanted = [clause for clause in task.wanted if clause.is_requirement and clause.operator != SHARED]
     from_tables = _from_rows if signature.operator.kind is Kind.ROW else _from_elements
     for output in dict.fromkeys(row.output for clause in wanted for row in clause.rows if signature.has(row)):
@@ -63,6 +77,40 @@ def vectors(task: Task, count: int, seed: int) -> Iterator[Vector]:
         is_own = clause.operator != SHARED or signature.operator.kind is Kind.ROW
         if clause.is_requirement and is_own and isinstance(check := checks().get(clause.check), OwnCalls):
             yield from _from_own_calls(signature, clause, check, rng)
+
+
+def _from_formula(task: Task, count: int, rng: Generator) -> Iterator[Vector]:
+    """The calls for an array operator's rows, and then others. A predicate has no list of values, and so no rule."""
+    signature, shared = task.signature, {clause.check: clause for clause in task.wanted}
+    for gradients in filter(None, [[RESULT], gradients_required(task.wanted, signature)]):
+        asked = () if gradients == [RESULT] else gradients
+        calls = FormulaCalls(signature, asked, rng, partial(_has_bounds, signature))
+        rows = [row for clause in task.wanted for row in clause.rows if signature.has(row) and clause.makes_calls(row)]
+        own = (call for row in rows if asked or row.output in signature.operator.results for call in calls.for_row(row))
+        small = (call for call in chain(own, calls.small()) if call.size <= _LARGEST and "strides" not in call.features)
+        for call in islice(small, count):
+            tables = CallTables(signature, call)
+            covering = list(tables.covering(task.clauses))
+            for output in call.outputs:
+                here = [item for item in covering if item.output == output]
+                rules = [
+                    Rule(item.clause, item.everywhere if item.everywhere.has_values else None, item.row.may_raise)
+                    for item in here
+                    if not item.has_predicate and item.clause.level != "open"
+                    if item.clause in task.wanted or item.clause.level == "variant"
+                ]
+                clause = shared.get("formula_gradient" if asked else "formula_value")
+                if clause and (accepted := tables.left_to_formula(output, here)):
+                    rules.append(Rule(clause, accepted, False))
+                if any(rule.clause.is_requirement for rule in rules):
+                    yield Vector(call, output, rules)
+
+
+def _has_bounds(signature: Signature, call: Call) -> bool:
+    try:
+        return all(np.isfinite(item.tolerance).mean() >= 0.5 for item in enclose_call(signature, call).values())
+    except OutsideDomainError:
+        return False
 
 
 Covering = list[tuple[Expectation, Accepted]]  # the rows of the tables that cover a call, and what each accepts

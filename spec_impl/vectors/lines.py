@@ -22,8 +22,9 @@ def to_line(vector: Vector) -> str:
             "bits": [part_bits(item.fmt.part, rank) for rank in item.ranks.ravel().tolist()],
         }
         for name, item in call.operands.items()
+        if item.passed != "absent"
     }
-    line = {
+    line: dict[str, Any] = {
         "format": FORMAT,
         "op": call.operator,
         "inputs": inputs,
@@ -33,6 +34,8 @@ def to_line(vector: Vector) -> str:
         "subnormal": vector.meets_subnormal,
         "rules": list(map(_rule, vector.rules)),
     }
+    if call.results:
+        line["element"] = call.through if call.gradients else list(call.results).index(vector.output)
     return json.dumps(line, separators=(",", ":")) + "\n"
 
 

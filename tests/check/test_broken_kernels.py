@@ -8,6 +8,7 @@ from spec_impl.budget import Effort
 from spec_impl.check import Checker, plan
 from spec_impl.check.elementwise import driver
 from spec_impl.kernels.frontend.decorator import RULES
+from spec_impl.spec.model import Kind
 from spec_impl.targets.options import make_target
 
 dir(spec_impl)  # loads the operators
@@ -37,7 +38,8 @@ def break_kernel(name, gradient):
     setattr(spec_impl, name, decorator.on_tensors(rule._replace(name=f"broken_{name}_{gradient}")))
 """
 # What is only for bools or complex numbers has no order to choose the inputs by.
-ORDERED = [name for name in RULES if any(fmt.name in ("float32", "int32") for fmt in catalog().operators[name].dtypes)]
+BY_ELEMENT = [catalog().operators[name] for name in RULES if catalog().operators[name].kind is Kind.ELEMENTWISE]
+ORDERED = [item.name for item in BY_ELEMENT if any(fmt.name in ("float32", "int32") for fmt in item.dtypes)]
 KERNELS = [(name, gradient) for name in ORDERED for gradient in [None, *range(len(RULES[name].gradients))]]
 
 

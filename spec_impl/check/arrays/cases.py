@@ -2,45 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from spec_impl.calls import Call
-from spec_impl.check.arrays.formulas import FormulaJudge
+from spec_impl.check.arrays.formulas import FormulaFinding, FormulaJudge
 from spec_impl.check.checker import Checker
 from spec_impl.check.findings import Finding
 from spec_impl.formats import Accepted, Index, Mask
-from spec_impl.oracle import PREFERRED, CallTables, CoveringRow, Got, Variants, any_of
+from spec_impl.oracle import PREFERRED, CallTables, CoveringRow, Got, OutputMarks, Variants, any_of
 from spec_impl.targets.replies import Outcome
-
-
-class _Marks:
-    """What the rows say of one output's values."""
-
-    def __init__(self, rows: Sequence[CoveringRow], got: Got | None, count: int) -> None:
-        self.rows, self._count = rows, count
-        self.satisfied = cache(lambda item: item.satisfied(got))
-
-    def of_level(self, level: str) -> list[CoveringRow]:
-        return [item for item in self.rows if item.clause.level == level]
-
-    def taken(self, variants: Variants) -> list[CoveringRow]:
-        return [item for item in self.of_level("variant") if item.clause.variant in variants]
-
-    def wrong(self, unmet: Mask, variants: Variants) -> Mask:
-        """`unmet` is what a clause has wrong by itself. A variant takes its place wherever it covers."""
-        if not (taken := self.taken(variants)):
-            return unmet
-        is_replaced = any_of((item.covered for item in taken), self._count)
-        return np.where(is_replaced, ~any_of(map(self.satisfied, taken), self._count), unmet)
 
 
 @dataclass(eq=False)
 class CaseFinding(Finding):
     """Of one row of the tables, or of a shared clause, whose own finding is `shared`."""
 
-    marks: _Marks
+    marks: OutputMarks
     covered: Mask
     unmet: Mask
     offered: Sequence[str]
@@ -110,10 +89,10 @@ class CaseJudge:
             yield from findings if rows else own
 
     def _of_output(
-        self, outcome: Outcome, output: str, rows: Sequence[CoveringRow], got: Got, shared: Sequence[Finding]
+        self, outcome: Outcome, output: str, rows: Sequence[CoveringRow], got: Got, shared: Sequence[FormulaFinding]
     ) -> Iterator[CaseFinding]:
         count = len(rows[0].covered)
-        marks = _Marks(rows, None if outcome.trouble else got, count)
+        marks = OutputMarks(rows, None if outcome.trouble else got, count)
         variants = [item for item in marks.of_level("variant") if not item.is_inherited]
         offered = sorted({item.clause.variant for item in variants} - self._refuted)
         values = got.get(output, np.zeros((count, 1), np.int64))
@@ -128,17 +107,14 @@ class CaseJudge:
                 unmet = ~marks.satisfied(item)
                 yield finding(item.clause, judged=int(covered.sum()), covered=covered, unmet=unmet, own=item)
 
-        # An operator's own MUST takes the place of the shared clauses, and an open row sets them aside.
-        is_own, is_open = (
-            any_of((item.covered for item in marks.of_level(level)), count) for level in ("MUST", "open")
-        )
-        is_lost = any_of((item.wrong(PREFERRED) for item in shared if item.clause.check == "formula_finite"), count)
+        is_own, is_left = marks.covered_by("MUST"), marks.left_to_formula
+        is_lost = any_of((item.outside for item in shared if item.clause.check == "formula_finite"), count)
         for other in shared:
-            covered = ~is_own & ~is_open & (is_lost if other.clause.check == "formula_finite" else ~is_lost)
-            judged = min(other.judged, int(np.count_nonzero(is_own | ~is_open)))
-            unmet = other.wrong(PREFERRED)
+            covered = is_left & (is_lost if other.clause.check == "formula_finite" else ~is_lost)
+            judged = int(np.count_nonzero(is_own | (is_left & other.is_judged)))
+            unjudged = min(other.unjudged, int(np.count_nonzero(is_left & ~other.is_judged)))
             yield finding(
-                other.clause, judged=judged, unjudged=other.unjudged, covered=covered, unmet=unmet, shared=other
+                other.clause, judged=judged, unjudged=unjudged, covered=covered, unmet=other.outside, shared=other
             )
 
     def _refute(self, findings: Sequence[CaseFinding]) -> None:

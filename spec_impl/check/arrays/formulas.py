@@ -36,6 +36,7 @@ _ASKED_AT_ONCE = 2**14  # elements whose rows the tables are asked about
 class FormulaFinding(Finding):
     expected: Accepted | Estimate
     outside: Mask
+    is_judged: Mask
 
     def wrong(self, variants: Variants) -> Mask:
         return self.outside
@@ -110,26 +111,25 @@ class FormulaJudge:
             outside = ~expected.holds(got)
             by_check = {"formula_gradient" if call.gradients else "formula_value": outside}
             if isinstance(expected, Estimate):
-                is_informative = expected.is_informative
+                is_informative, has_radius = expected.is_informative, expected.tolerance < np.inf
                 if outside.any():
                     is_lost = ((got[:, 0] > part.max_rank) | (got[:, 0] < part.min_rank)) & np.isfinite(expected.value)
                     by_check = dict.fromkeys(by_check, outside & ~is_lost) | {"formula_finite": outside & is_lost}
                 by_check.setdefault("formula_finite", outside)
             else:
-                is_informative = _is_exact(expected)
+                is_informative = has_radius = _is_exact(expected)
             for name, wrong in by_check.items():
                 if not (clause := checker.clause_with(name)):
                     continue
                 if self._has_tables and wrong.any() and not (is_for_counts and checker.results[clause].failed):
                     wrong = self._required(call, output, wrong)
-                if name == "formula_finite" and isinstance(expected, Estimate):
-                    judged = int(np.count_nonzero(expected.tolerance < np.inf))
-                    yield FormulaFinding(clause, outcome, output, got, judged, expected, wrong)
-                else:
-                    judged = int(np.count_nonzero(is_informative | wrong))
-                    yield FormulaFinding(
-                        clause, outcome, output, got, judged, expected, wrong, unjudged=len(got) - judged
-                    )
+                is_about_finite = name == "formula_finite"
+                is_judged = has_radius if is_about_finite else is_informative | wrong
+                judged = int(np.count_nonzero(is_judged))
+                unjudged = 0 if is_about_finite else len(got) - judged
+                yield FormulaFinding(
+                    clause, outcome, output, got, judged, expected, wrong, is_judged, unjudged=unjudged
+                )
 
     def _required(self, call: Call, output: str, chosen: Mask, all_rows: bool = False) -> Mask:
         """Some of the chosen values that a MUST judges and no variant covers: at least one, if there is any."""

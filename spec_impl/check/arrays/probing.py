@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
@@ -37,19 +37,19 @@ class Options:
         """One of the call's that the target refuses in the plainest call too, in words."""
         if not call.frame or self._checker.signature.operator.kind is not Kind.ARRAY:
             return ""
-        form = call.frame.form
-        if form and self._is_refused(form, (), call.gradients):
-            first, *others = (item.shapes for item in self._checker.signature.operator.forms)
-            shapes = [
-                f"{name} as [{', '.join(axes)}]" for name, axes in others[form - 1].items() if axes != first[name]
-            ]
-            return " with ".join(shapes[:1]) or "some values of the parameters"
-        refused = (item for item in call.keywords.items() if self._is_refused(form, (item,), call.gradients))
-        return next((f"{name}={value!r}" for name, value in refused), "")
+        form, forms = call.frame.form, self._checker.signature.operator.forms
+        absent = tuple(name for name, item in call.operands.items() if item.passed == "absent")
+        is_refused = partial(self._is_refused, form, absent, call.gradients)
+        if form and is_refused(()):
+            changed = ((name, axes) for name, axes in forms[form].shapes.items() if axes != forms[0].shapes[name])
+            return next((f"{name} as [{', '.join(axes)}]" for name, axes in changed), "some values of the parameters")
+        return next((f"{name}={value!r}" for name, value in call.keywords.items() if is_refused(((name, value),))), "")
 
-    def _probe(self, form: int, values: tuple[tuple[str, object], ...], gradients: tuple[str, ...]) -> bool:
+    def _probe(
+        self, form: int, absent: tuple[str, ...], gradients: tuple[str, ...], values: tuple[tuple[str, object], ...]
+    ) -> bool:
         layouts = self._calls.layouts
-        layout = replace(layouts.arrangements.in_form(form, dict(values)), absent=layouts.plain.absent)
+        layout = replace(layouts.arrangements.in_form(form, dict(values)), absent=absent)
         call = (fitted := layouts.fitted(layout)) and self._calls.in_layout(fitted, gradients)
         trouble = call and self._checker.probe(call)
         return bool(trouble and trouble.is_refusal and not trouble.is_left_out)

@@ -69,8 +69,16 @@ def real_number(name: str, parameter: str, number: Any) -> float:
     return float(number)
 
 
+def whole_number(name: str, parameter: str, number: Any, least: int) -> int:
+    if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt, np.integer)):
+        raise TypeError(f"{name}: {parameter} must be an integer, but got {number!r}")
+    if number < least:
+        raise RuntimeError(f"{name}: {parameter} must be at least {least}, but got {number}")
+    return number if isinstance(number, (int, torch.SymInt)) else operator.index(number)  # type: ignore[return-value]
+
+
 def _from_the_end(name: str, listed: Sequence[Any], rank: int) -> list[int]:
     for axis in listed:
-        if isinstance(axis, bool) or not hasattr(axis, "__index__"):
+        if isinstance(axis, bool) or not (isinstance(axis, (int, torch.SymInt)) or hasattr(axis, "__index__")):
             raise TypeError(f"{name}: an axis must be an integer, but got {axis!r}")
     return [axis - rank for axis in normalised_axes(name, "x", [operator.index(axis) for axis in listed], rank)]

@@ -51,7 +51,7 @@ def checked(
 
     values = [x if isinstance(x, torch.Tensor) else _as_scalar(name, x) for x in operands]
     dtype = promoted_dtype(name, values, accepted)
-    _check_devices(name, tensors)
+    check_devices(name, tensors)
     return values, dtype
 
 
@@ -113,7 +113,7 @@ def _traced_numpy_scalar(scalar: torch.Tensor) -> Scalar:
     return number
 
 
-def _check_devices(name: str, tensors: Sequence[torch.Tensor]) -> None:
+def check_devices(name: str, tensors: Sequence[torch.Tensor]) -> None:
     # As in torch, a 0-d CPU tensor may join tensors of any device.
     devices = [x.device for x in tensors if x.dim() or not x.is_cpu]
     for other in devices[1:]:

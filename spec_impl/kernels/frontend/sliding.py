@@ -1,13 +1,12 @@
 """Where the windows of a convolution or a pool lie. They slide along the last axes of an array."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from spec_impl.kernels.frontend.axes import whole_number
 from spec_impl.kernels.frontend.composed import ComposedOp
 
 
@@ -87,14 +86,6 @@ class SlidingOp(ComposedOp[Windows]):
 
     def from_arguments(self, arguments: Sequence[Any]) -> Windows:
         return Windows(*arguments)
-
-
-def whole_number(name: str, parameter: str, number: Any, least: int) -> int:
-    if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt, np.integer)):
-        raise TypeError(f"{name}: {parameter} must be an integer, but got {number!r}")
-    if number < least:
-        raise RuntimeError(f"{name}: {parameter} must be at least {least}, but got {number}")
-    return number if isinstance(number, (int, torch.SymInt)) else operator.index(number)  # type: ignore[return-value]
 
 
 def for_each_axis(name: str, parameter: str, option: Any, rank: int, least: int) -> list[int]:

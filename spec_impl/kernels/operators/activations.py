@@ -57,7 +57,7 @@ def _gated(gate: Formula, x: Value) -> Value:
     return where(x.bits == x.constant(math.inf).bits, x, with_sign(correctly_rounded(product, x), x))
 
 
-def _mended(slope: Formula, root: Constant, series: Polynomial, x: Number) -> Scaled[Number]:
+def mended(slope: Formula, root: Constant, series: Polynomial, x: Number) -> Scaled[Number]:
     """A derivative whose formula cancels near its root. There a series about the root takes its place."""
     distance = like(x, (high(x) - root) - root.low)
     is_near, far = absolute(high(distance)) < NEAR_ROOT, slope(x)
@@ -73,13 +73,13 @@ def _logistic_gate_slope(v: Number, w: Number) -> Scaled[Number]:
     return Scaled(quotient(numerator, total * total), where(negative, small.power, 0))
 
 
-def _silu_slope(x: Number) -> Scaled[Number]:
+def silu_slope(x: Number) -> Scaled[Number]:
     x = saturated(x)
     return _logistic_gate_slope(x, x)
 
 
 def silu_grad(x: Value, dout: Value) -> Value:
-    return times_slope(partial(_mended, _silu_slope, coefficients.SILU_ROOT, coefficients.SILU_SLOPE), x, dout)
+    return times_slope(partial(mended, silu_slope, coefficients.SILU_ROOT, coefficients.SILU_SLOPE), x, dout)
 
 
 @elementwise(FLOATS, gradients=(silu_grad,))
@@ -97,22 +97,22 @@ def _gelu_tanh_terms(x: Number) -> tuple[Number, Number]:
     return x * GELU_LINEAR, x * x * x * GELU_CUBIC
 
 
-def _gelu_tanh_gate(x: Number) -> Scaled[Number]:
+def gelu_tanh_gate(x: Number) -> Scaled[Number]:
     linear, cubic = _gelu_tanh_terms(x)
     return logistic(linear + cubic)
 
 
-def _gelu_tanh_slope(x: Number) -> Scaled[Number]:
+def gelu_tanh_slope(x: Number) -> Scaled[Number]:
     linear, cubic = _gelu_tanh_terms(x)
     return _logistic_gate_slope(linear + cubic, multiply_add(cubic, 3, linear))
 
 
 def gelu_tanh(x: Value) -> Value:
-    return _gated(_gelu_tanh_gate, x)
+    return _gated(gelu_tanh_gate, x)
 
 
 def gelu_tanh_grad(x: Value, dout: Value) -> Value:
-    slope = partial(_mended, _gelu_tanh_slope, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE)
+    slope = partial(mended, gelu_tanh_slope, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE)
     return times_slope(slope, x, dout)
 
 
@@ -137,7 +137,7 @@ def _with_approximate(by_erf: Operator) -> Operator:
 
 
 def gelu_grad(x: Value, dout: Value) -> Value:
-    return times_slope(partial(_mended, gelu_slope, coefficients.GELU_ROOT, coefficients.GELU_SLOPE), x, dout)
+    return times_slope(partial(mended, gelu_slope, coefficients.GELU_ROOT, coefficients.GELU_SLOPE), x, dout)
 
 
 @elementwise(FLOATS, gradients=(gelu_grad,), wrapper=_with_approximate)

@@ -8,10 +8,9 @@ from torch import Tensor
 
 from spec_impl.kernels.dtypes import FLOATS
 from spec_impl.kernels.frontend.arrays import check_arrays
-from spec_impl.kernels.frontend.axes import real_number
+from spec_impl.kernels.frontend.axes import real_number, whole_number
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.sliding import whole_number
-from spec_impl.kernels.operators.normalisers import _absent, _layer_norm
+from spec_impl.kernels.operators.normalisers import layer_norm_rows, stand_in
 from spec_impl.kernels.runtime.rows.launch import RowCall
 
 
@@ -31,8 +30,8 @@ def _check(name: str, x: Tensor, **parameters: Tensor | None) -> None:
 def _normalise(call: RowCall, x: Tensor, channels: Sequence[int], **parameters: Tensor | None) -> Tensor:
     """`channels` has the sizes of the axes of x that follow the batch's, and that tell its channels apart."""
     shape = (*channels, *[1] * (x.dim() - 1 - len(channels)))
-    weight, bias = (_absent(name, x) if given is None else given.view(shape) for name, given in parameters.items())
-    return _layer_norm(call, x, weight, bias)
+    weight, bias = (stand_in(name, x) if given is None else given.view(shape) for name, given in parameters.items())
+    return layer_norm_rows(call, x, weight, bias)
 
 
 @export

@@ -15,7 +15,7 @@ from spec_impl.kernels.elementary.polynomials import horner
 from spec_impl.kernels.frontend.decorator import Rule, elementwise, on_tensors
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import Operator
-from spec_impl.kernels.operators.activations import _gelu_tanh_gate, _gelu_tanh_slope, _mended, _silu_slope
+from spec_impl.kernels.operators.activations import gelu_tanh_gate, gelu_tanh_slope, mended, silu_slope
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import rarely, where
 from spec_impl.kernels.trace.unbounded import Unbounded
@@ -42,7 +42,7 @@ def _gated(share: Formula, gate: Value, up: Value) -> Value:
 
 
 def swiglu_gate_grad(gate: Value, up: Value, dout: Value) -> Value:
-    return _times(partial(_mended, _silu_slope, coefficients.SILU_ROOT, coefficients.SILU_SLOPE), gate, up, dout)
+    return _times(partial(mended, silu_slope, coefficients.SILU_ROOT, coefficients.SILU_SLOPE), gate, up, dout)
 
 
 def swiglu_up_grad(gate: Value, up: Value, dout: Value) -> Value:
@@ -59,11 +59,11 @@ def swiglu(gate: Value, up: Value) -> Value:
 
 
 def geglu_tanh(gate: Value, up: Value) -> Value:
-    return _gated(_gelu_tanh_gate, gate, up)
+    return _gated(gelu_tanh_gate, gate, up)
 
 
 def geglu_tanh_gate_grad(gate: Value, up: Value, dout: Value) -> Value:
-    slope = partial(_mended, _gelu_tanh_slope, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE)
+    slope = partial(mended, gelu_tanh_slope, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE)
     return _times(slope, gate, up, dout)
 
 
@@ -101,7 +101,7 @@ def _far_gelu_slope(x: Number) -> Scaled[Number]:
 
 
 def geglu_gate_grad(gate: Value, up: Value, dout: Value) -> Value:
-    usual = _times(partial(_mended, gelu_slope, coefficients.GELU_ROOT, coefficients.GELU_SLOPE), gate, up, dout)
+    usual = _times(partial(mended, gelu_slope, coefficients.GELU_ROOT, coefficients.GELU_SLOPE), gate, up, dout)
     # gelu_slope ends where one factor can no longer bring it back. Two factors still can.
     is_far = convert(gate, torch.float64) < (-60 if gate.dtype == torch.float64 else -20)
     return rarely(is_far, partial(_times, _far_gelu_slope), (gate, up, dout), usual)

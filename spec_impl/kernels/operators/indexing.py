@@ -14,7 +14,7 @@ from spec_impl.kernels.frontend.destination import writer_of
 from spec_impl.kernels.frontend.dispatch import shape_alone
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp, upstream_gradient, zero_gradient
 from spec_impl.kernels.frontend.gather import Gather, Indices, ScatterAdd
-from spec_impl.kernels.frontend.operands import Operand, _check_devices, as_tensors, check_storage, checked, prepare
+from spec_impl.kernels.frontend.operands import Operand, as_tensors, check_devices, check_storage, checked, prepare
 from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.shortcut import shortcut_to
 from spec_impl.kernels.frontend.watchers import check_memory
@@ -60,7 +60,7 @@ def _resolve_where(operands: Sequence[Operand]) -> tuple[ElementwiseOp, Sequence
     condition = _tensor_of("where", "condition", operands[0], [torch.bool])
     branches, dtype = checked("where", operands[1:], ALL)
     tensors = as_tensors("where", [condition, *branches], dtype, exact=False)
-    _check_devices("where", tensors)
+    check_devices("where", tensors)
     return WHERE, tensors, dtype
 
 
@@ -149,7 +149,7 @@ def _tensor_of(name: str, parameter: str, operand: object, dtypes: Sequence[torc
 
 def _indices_into(name: str, x: Tensor, indices: object) -> Tensor:
     tensor = _tensor_of(name, "indices", indices, [torch.int32, torch.int64])
-    _check_devices(name, [x, tensor])
+    check_devices(name, [x, tensor])
     check_memory(name, tensor)
     return tensor.to(x.device)
 

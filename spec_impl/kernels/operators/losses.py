@@ -17,11 +17,10 @@ from spec_impl.kernels.elementary.evaluation import within_one_ulp
 from spec_impl.kernels.elementary.exponential import exp, plain_exp
 from spec_impl.kernels.elementary.pairs import Pair, nearest
 from spec_impl.kernels.frontend.arrays import check_arrays
-from spec_impl.kernels.frontend.axes import real_number
+from spec_impl.kernels.frontend.axes import real_number, whole_number
 from spec_impl.kernels.frontend.dispatch import DispatchedOp
 from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.rows import row_kernel
-from spec_impl.kernels.frontend.sliding import whole_number
 from spec_impl.kernels.runtime.layout import broadcast_shape
 from spec_impl.kernels.runtime.rows.launch import RowCall
 from spec_impl.kernels.trace.arithmetic import Arithmetic, packed

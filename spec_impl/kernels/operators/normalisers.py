@@ -111,7 +111,7 @@ def _layer_weight_gradient(call: RowCall, x: Tensor, weight: Tensor, bias: Tenso
     _layer_weight_gradient,
     lambda call, x, weight, bias, dout: summed_to(bias.shape, dout, torch.promote_types(bias.dtype, dout.dtype)),
 )
-def _layer_norm(x: Row, weight: Row, bias: Row, *, eps: Value) -> Row:
+def layer_norm_rows(x: Row, weight: Row, bias: Row, *, eps: Value) -> Row:
     row = _Scaled(x, eps, is_centred=True)
     return row.weighted(weight) + row.elements.numbers(bias)
 
@@ -130,7 +130,7 @@ def _rms_norm(x: Row, weight: Row, *, eps: Value) -> Row:
     return _Scaled(x, eps, is_centred=False).weighted(weight)
 
 
-def _absent(parameter: str, x: Tensor) -> Tensor:
+def stand_in(parameter: str, x: Tensor) -> Tensor:
     """A weight or a bias that changes nothing, not even the sign of a zero."""
     return x.new_full((), 1.0 if parameter == "weight" else -0.0)
 
@@ -147,7 +147,7 @@ def _normalise(op: RowOp, x: Operand, eps: float, **parameters: Tensor | None) -
                 f"{op.name}: expected {name} of shape {tuple(rows.shape[-1:])}, as the last axis of x is, "
                 f"but got {tuple(tensor.shape)}"
             )
-    return op(call, rows, *(given[name] if name in given else _absent(name, rows) for name in parameters))
+    return op(call, rows, *(given[name] if name in given else stand_in(name, rows) for name in parameters))
 
 
 @export
@@ -157,7 +157,7 @@ def layer_norm(x: Operand, weight: Tensor | None = None, bias: Tensor | None = N
     The variance divides by n. A constant row gives `bias` exactly. x, `weight` and `bias` all have gradients.
     The result has the dtype of x, also beside a wider weight.
     """
-    return _normalise(_layer_norm, x, eps, weight=weight, bias=bias)
+    return _normalise(layer_norm_rows, x, eps, weight=weight, bias=bias)
 
 
 @export

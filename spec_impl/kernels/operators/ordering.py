@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import ALL, SIGNED_OF_SIZE
-from spec_impl.kernels.frontend.axes import one_axis, only_operand
+from spec_impl.kernels.frontend.axes import one_axis, only_operand, whole_number
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp
 from spec_impl.kernels.frontend.gather import Gather, Indices
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.sliding import whole_number
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import absolute, is_nan, sign_bit
 from spec_impl.kernels.trace.primitives import where

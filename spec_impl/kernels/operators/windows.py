@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
-from spec_impl.kernels.frontend.axes import only_operand
+from spec_impl.kernels.frontend.axes import only_operand, whole_number
 from spec_impl.kernels.frontend.convolution import convolve
 from spec_impl.kernels.frontend.gather import Gather, Indices
 from spec_impl.kernels.frontend.matmul import affine, matmul
 from spec_impl.kernels.frontend.operands import prepare
 from spec_impl.kernels.frontend.pooling import window_argmax, window_mean
 from spec_impl.kernels.frontend.registry import export
-from spec_impl.kernels.frontend.sliding import Windows, check_fit, for_each_axis, spatial_sizes, whole_number
+from spec_impl.kernels.frontend.sliding import Windows, check_fit, for_each_axis, spatial_sizes
 from spec_impl.kernels.frontend.watchers import check_memory
 
 PerAxis = int | Sequence[int]

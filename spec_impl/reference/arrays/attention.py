@@ -5,7 +5,7 @@ from math import inf, nan
 import torch
 from torch import Tensor
 
-from spec_impl.reference.arrays.common import NOT_FINITE, Changes, some_of, sprinkled
+from spec_impl.reference.arrays.common import NOT_FINITE, Changes, roundoffs, some_of, sprinkled
 from spec_impl.reference.formulas import widened
 
 
@@ -43,7 +43,9 @@ def _attend(
 
 def _for_each_head(shared: Tensor, q: Tensor) -> Tensor:
     """Neighbouring heads of q share a head of k and of v."""
-    return shared.repeat_interleave(q.size(-3) // max(shared.size(-3), 1), -3)
+    if q.ndim < 3 or q.size(-3) == shared.size(-3):
+        return shared
+    return shared.repeat_interleave(q.size(-3) // shared.size(-3), -3)
 
 
 def _visible(q: Tensor, k: Tensor, mask: Tensor | None, causal: bool, shift: int = 0) -> Tensor:
@@ -81,9 +83,15 @@ def is_finite(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return q.isfinite().all() & k.isfinite().all() & v.isfinite().all()
 
 
-def sees_nan(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
-    """Whether the query, or a key or a value that it sees, has a NaN on which the element depends."""
-    return _sees(q.isnan(), k.isnan(), v.isnan(), _visible(q, k, mask, causal))
+def sees_nan_value(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    """Whether q and k are finite, and the query sees a value that is NaN in this place."""
+    sees = _sees(~q.isfinite(), ~k.isfinite(), v.isnan(), _visible(q, k, mask, causal))
+    return sees & q.isfinite().all() & k.isfinite().all()
+
+
+def has_nan_score(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    """Whether the query sees a key, and one of the two has a NaN."""
+    return _sees(q.isnan(), k.isnan(), torch.zeros_like(v, dtype=torch.bool), _visible(q, k, mask, causal))
 
 
 def sees_only_finite(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
@@ -103,6 +111,14 @@ def _sees(in_q: Tensor, in_k: Tensor, in_v: Tensor, visible: Tensor) -> Tensor:
 def has_low_scores(q: Tensor, k: Tensor) -> Tensor:
     """Whether the first terms of all the scores are below −50,000."""
     return (q[..., :1] > 2**9).all() & (k[..., :1] < -(2**7)).all()
+
+
+def has_huge_scores(q: Tensor, k: Tensor, mask: Tensor | None, scale: float | None) -> Tensor:
+    """Whether the rounding of a score in float32, or in float64 for that dtype, may exceed a quarter."""
+    sizes = q.double().abs() @ _for_each_head(k, q).double().abs().mT * (scale or q.size(-1) ** -0.5)
+    if mask is not None:
+        sizes = sizes + mask.double().abs().nan_to_num(posinf=0)
+    return (sizes * roundoffs(q)[1] > 0.25).any()
 
 
 def low_scores(q: Tensor, k: Tensor) -> Changes:
@@ -126,14 +142,19 @@ def nan_under_the_mask(k: Tensor, v: Tensor, mask: Tensor) -> Changes:
     return {"k": k, "v": v} | _masking(mask, torch.arange(mask.size(-1)) == k.size(-2) - 1)
 
 
-def scattered_nans(q: Tensor, k: Tensor, v: Tensor) -> Changes:
-    """One NaN in each of q, k and v."""
-    return {name: sprinkled(item, (nan,), 0) for name, item in {"q": q, "k": k, "v": v}.items()}
+def nan_value(v: Tensor) -> Changes:
+    """A few NaNs in v."""
+    return {"v": sprinkled(v, (nan,), 0.02)}
+
+
+def nan_scores(q: Tensor, k: Tensor) -> Changes:
+    """One NaN in q, and one in k."""
+    return {"q": sprinkled(q, (nan,), 0), "k": sprinkled(k, (nan,), 0)}
 
 
 def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:
     """Each pair of elements of x, turned through the angle that has this cosine and sine."""
-    first, second = (x[..., ::2], x[..., 1::2]) if interleaved else x.split(x.size(-1) // 2, -1)
+    first, second = (x[..., ::2], x[..., 1::2]) if interleaved else x.chunk(2, -1)
     turned = [first * cos - second * sin, first * sin + second * cos]
     return torch.stack(turned, -1).flatten(-2) if interleaved else torch.cat(turned, -1)
 

@@ -1,14 +1,14 @@
 """RFC 33: normalisers over groups of channels, and over a batch."""
 
-from math import prod
+from math import prod, sqrt
 
 import torch
 from torch import Tensor
 
-from spec_impl.reference.arrays.common import Changes, a_few_nans, roundoffs
+from spec_impl.reference.arrays.common import Changes, a_few_nans, has_special_weight, roundoffs, special_weight
 from spec_impl.reference.normalisers import standardised
 
-__all__ = ["a_few_nans"]
+__all__ = ["a_few_nans", "has_special_weight", "special_weight"]
 
 
 def group_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, groups: int | None, eps: float) -> Tensor:
@@ -66,7 +66,7 @@ def norm_bound(
     """
     (unit, wide_unit), ones = roundoffs(x), torch.ones_like(result)
     sizes = result.abs() + _affine(ones, weight, None).abs() + 2 * only_bias(result, bias).abs()
-    return (8 * unit + (4 * _rows(x, groups).size(1) ** 0.5 + 16) * wide_unit) * sizes
+    return (8 * unit + (4 * sqrt(_rows(x, groups).size(1)) + 16) * wide_unit) * sizes
 
 
 def is_single(x: Tensor, groups: int | None = None) -> bool:

@@ -43,3 +43,13 @@ def roundoffs(x: Tensor) -> tuple[float, float]:
     """The unit roundoff of the dtype, and that of float32 or of the dtype if it is wider."""
     unit = torch.finfo(x.dtype).eps / 2
     return unit, min(unit, 2.0**-24)
+
+
+def has_special_weight(weight: Tensor | None) -> bool:
+    """Whether a weight is NaN or infinite."""
+    return weight is not None and not weight.isfinite().all()
+
+
+def special_weight(weight: Tensor) -> Changes:
+    """A few weights that are NaN or infinite."""
+    return {"weight": sprinkled(weight, NOT_FINITE, 0.02)}

@@ -1,6 +1,6 @@
 """RFC 32: gated activations and cross entropy."""
 
-from math import inf, nan, pi
+from math import inf, nan, pi, sqrt
 
 import torch
 from torch import Tensor
@@ -106,7 +106,7 @@ def small_loss_bound(logits: Tensor, result: Tensor) -> Tensor:
 
 def long_bound(logits: Tensor, result: Tensor) -> Tensor:
     """4·√N + 16 roundings, for N rows."""
-    return (4 * len(logits) ** 0.5 + 16) * roundoffs(logits)[0] * result.abs()
+    return (4 * sqrt(len(logits)) + 16) * roundoffs(logits)[0] * result.abs()
 
 
 def _is_inside(logits: Tensor, target: Tensor) -> Tensor:
@@ -170,7 +170,10 @@ def mostly_masked(logits: Tensor, target: Tensor) -> Changes:
 
 
 def is_long(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor:
-    """Whether there are over 16,384 rows, of logits from −16 to 16."""
+    """Whether there are over 16,384 rows, of logits from −16 to 16.
+
+    Otherwise: there are at most 16,384 rows, or a logit is beyond ±16.
+    """
     is_moderate = len(logits) > 2**14 and logits.abs().max() <= 16
     return has_good_targets(logits, target, ignore_index) & is_moderate
 

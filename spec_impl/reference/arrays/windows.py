@@ -11,12 +11,14 @@ from spec_impl.reference.arrays.common import (
     a_few_nans,
     few_values,
     has_nan,
+    has_special_weight,
     some_of,
+    special_weight,
     sprinkled,
 )
 from spec_impl.reference.formulas import widened
 
-__all__ = ["a_few_nans", "few_values", "has_nan"]
+__all__ = ["a_few_nans", "few_values", "has_nan", "has_special_weight", "special_weight"]
 
 Option = int | tuple[int, ...]  # the same for each spatial axis, or one for each
 Window = tuple[int, ...]
@@ -36,11 +38,14 @@ def conv(
     places, depth = windows.shape[2:-1], prod(weight.shape[1:])
     columns = windows.movedim(-1, 2).reshape(len(x), groups, depth, prod(places))
     result = (weight.reshape(groups, -1, depth) @ columns).reshape(len(x), len(weight), *places)
-    return result if bias is None else result + bias.reshape(-1, *[1] * len(places))
+    if bias is None:
+        return result
+    return result + bias.expand(len(x), -1).reshape(len(x), len(bias), *[1] * len(places))
 
 
 def max_pool(x: Tensor, window: Window, stride: Option | None, padding: Option, ceil_mode: bool) -> Tensor:
     """The greatest element of each window."""
+    _require_a_real_element(x, window, padding)
     return _windows(x, window, stride, padding, -inf, ceil_mode).max(-1).values
 
 
@@ -56,6 +61,7 @@ def last_maximum(x: Tensor, window: Window, stride: Option | None, padding: Opti
 
 def avg_pool(x: Tensor, window: Window, stride: Option | None, padding: Option, ceil_mode: bool) -> Tensor:
     """The mean of each window, in which padding counts as zeros."""
+    _require_a_real_element(x, window, padding)
     counts = _windows(torch.ones_like(x[:1, :1]), window, stride, padding, 0, ceil_mode, padded_with=1)
     return _average(_windows(x, window, stride, padding, 0, ceil_mode), counts)
 
@@ -64,6 +70,11 @@ def without_padding(x: Tensor, window: Window, stride: Option | None, padding: O
     """The mean of the elements of each window that are not padding."""
     counts = _windows(torch.ones_like(x[:1, :1]), window, stride, padding, 0, ceil_mode)
     return _average(_windows(x, window, stride, padding, 0, ceil_mode), counts)
+
+
+def _require_a_real_element(x: Tensor, window: Window, padding: Option) -> None:
+    if any(2 * pad > size for size, pad in zip(window, _for_each_axis(padding, x), strict=True)):
+        raise ValueError("the padding is more than half the window")
 
 
 def _average(windows: Tensor, counts: Tensor) -> Tensor:
@@ -155,11 +166,6 @@ def would_start_outside(x: Tensor, window: Window, stride: Option | None, paddin
     return any(start >= length for start, length in starts) and not is_not_finite(x)
 
 
-def has_special_weight(weight: Tensor) -> Tensor:
-    """Whether a weight is NaN or infinite."""
-    return ~weight.isfinite().all()
-
-
 def a_few_not_finite(x: Tensor) -> Changes:
     """A few NaNs and infinities, among ordinary values."""
     return {"x": sprinkled(x, NOT_FINITE, 0.002)}
@@ -168,8 +174,3 @@ def a_few_not_finite(x: Tensor) -> Changes:
 def mostly_masked(x: Tensor) -> Changes:
     """−∞ in most places."""
     return {"x": x.masked_fill(some_of(x, 0.9), -inf)}
-
-
-def special_weight(weight: Tensor) -> Changes:
-    """A few weights that are NaN or infinite."""
-    return {"weight": sprinkled(weight, NOT_FINITE, 0.02)}

@@ -19,8 +19,11 @@ _FAMILIES = {
     "Complex parts": (23,),
     "Bits and truth": (24, 13),
     "Reductions": (15, 25, 26, 27),
-    "Softmax and normalisers": (28, 29),
+    "Softmax and normalisers": (28, 29, 33),
     _CONTRACTIONS: (),
+    "Attention, gates and losses": (31, 32),
+    "Layers and pools": (34,),
+    "Indexing and ordering": (35, 36),
 }
 
 

@@ -1,14 +1,17 @@
 """What an operator is called: in each framework, and in Chinese."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
 
-from spec_impl.calls import Call, Operand
+from spec_impl.calls import Call, Operand, unused
 from spec_impl.formats import DTYPES
+from spec_impl.generate import ArrayLayouts
 from spec_impl.spec.model import Kind, Operator
 from spec_impl.spec.signature import Signature
+from spec_impl.targets.adapter import is_refusal
 from spec_impl.targets.frameworks import ADAPTERS
 
 # The first is the one that the operator's page shows.
@@ -32,8 +35,14 @@ _CHINESE = """
     var 方差; std 标准差; vector_norm 向量范数 范数; prod 连乘 乘积; cumulative_prod 累乘 累积乘积; max 最大值;
     min 最小值; argmax 最大值索引; argmin 最小值索引; softmax 归一化指数函数; log_softmax 对数归一化指数函数;
     logsumexp 指数和的对数; layer_norm 层归一化; rms_norm 均方根归一化; matmul 矩阵乘法 矩阵乘;
-    tensordot 张量缩并 张量点积
+    tensordot 张量缩并 张量点积; attention 注意力 缩放点积注意力; rope 旋转位置编码; swiglu SiLU门控线性单元;
+    geglu GELU门控线性单元; cross_entropy 交叉熵 交叉熵损失; group_norm 组归一化; batch_norm 批归一化 批量归一化;
+    linear 线性层 全连接; conv 卷积; max_pool 最大池化; avg_pool 平均池化; where 条件选择; take 按索引取值;
+    take_along_axis 沿轴取值; index_add 按索引累加; sort 排序; argsort 排序索引; top_k 前k个最大值
 """
+_FUNCTION = re.compile(
+    r"(?<![\w.])(?!tf\.(?:transpose|cast)\(.*tf\.\w+\.)(\w+(?:\.\w+)+)"
+)  # not a change of layout around it
 _CHINESE_NAMES = {name: words for name, *words in map(str.split, _CHINESE.split(";"))}
 
 
@@ -49,11 +58,16 @@ def call_in(framework: str, operator: Operator) -> str:
     fmt = DTYPES["float32"] if DTYPES["float32"] in operator.dtypes else operator.dtypes[-1]
     signature = next(item for item in Signature.all_of(operator, fmt) if item.to in (None, fmt))
     operands = {name: Operand(fmt, np.zeros((1, 1, 1, fmt.parts), np.int64)) for name in operator.operands}
-    call = Call.of(signature, operands, (1, 1), {"axis": -1} if "axis" in operator.driven else {})
-    return ADAPTERS[framework]().expression(call)
+    keywords: Mapping[str, object] = {"axis": -1} if "axis" in operator.driven else {}
+    if operator.kind is Kind.ARRAY:  # whose spelling may depend on the shapes
+        layout = ArrayLayouts(signature, np.random.default_rng(0)).smallest
+        keywords, formats = layout.keywords, {name: signature.format_of(name) for name in operands}
+        operands = {name: Operand(own, unused(own, (1, *layout.frame.shape_of(name)))) for name, own in formats.items()}
+    expression = ADAPTERS[framework]().expression(Call.of(signature, operands, (1, 1), keywords))
+    return "" if is_refusal(expression) else expression
 
 
 def dotted_names(operator: Operator) -> list[str]:
-    """The function that each framework's call starts with."""
-    starts = (re.match(r"\(?(\w+(?:\.\w+)+)", call_in(framework, operator)) for framework in ADAPTERS)
+    """The function that does the work in each framework's call."""
+    starts = (_FUNCTION.search(call_in(framework, operator)) for framework in ADAPTERS)
     return list(dict.fromkeys(start[1] for start in starts if start))

@@ -60,7 +60,10 @@ def _opening(standings: Standings, operator: Operator, reasons: str) -> Iterator
     if definition := terms.definition(operator):
         signature = f"<code>{text(signature_text(operator))}</code>"
         yield f'<p class="definition">{signature} gives {terms.inline(definition)}.</p>'
-    own = [f"`{name}` is {dtypes_text(formats)}." for name, formats in operator.own_dtypes.items()]
+    shared = dict.fromkeys(operator.may_share_dtype, ", or has the same dtype")
+    own = [
+        f"`{name}` is {dtypes_text(formats)}{shared.get(name, '')}." for name, formats in operator.own_dtypes.items()
+    ]
     result = _RESULTS.get(operator.result, f"The result is {operator.result}.")
     yield " ".join(
         [f"[Dtypes](../specs/0001-conventions.md#dtypes-and-refusals): {dtypes_text(operator.dtypes)}.", *own, result]

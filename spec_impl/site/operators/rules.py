@@ -26,7 +26,9 @@ def _table_clauses(standings: Standings, operator: Operator, clauses: Sequence[C
     every = [row for rows in lines.values() for row in rows]
     used = dict.fromkeys(column for row in every for column, text in row.items() if text)
     # Tables differ in their columns, so those that follow the inputs are put back in place.
-    columns = sorted(used, key=lambda name: (name.lower().startswith(("result", "gradient for")), name == "Where"))
+    columns = sorted(
+        used, key=lambda name: (name == "Inputs", name.lower().startswith(("result", "gradient for")), name == "Where")
+    )
     if len({row["Dtypes"] for row in every}) == 1:
         columns.remove("Dtypes")
     cells = {
