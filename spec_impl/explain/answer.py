@@ -79,7 +79,9 @@ def rulings_of(covering: Sequence[tuple[Expectation, str]]) -> list[Ruling]:
 
 def in_order(rulings: Sequence[Ruling]) -> list[Ruling]:
     """By level, and without a variant that accepts what a MUST does."""
-    rulings = sorted(dict.fromkeys(rulings), key=lambda item: ["MUST", "SHOULD", "open", "variant"].index(item.clause.level))
+    rulings = sorted(
+        dict.fromkeys(rulings), key=lambda item: ["MUST", "SHOULD", "open", "variant"].index(item.clause.level)
+    )
     required = {ruling.accepts for ruling in rulings if ruling.clause.level == "MUST"}
     return [ruling for ruling in rulings if ruling.clause.level != "variant" or ruling.accepts not in required]
 

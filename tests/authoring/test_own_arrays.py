@@ -96,7 +96,7 @@ def test_right_kernels_pass_and_wrong_ones_are_caught(tmp_path):
 
 
 def test_a_bound_that_is_too_wide_is_no_pass(opspec, tmp_path):
-    """The bound of the second signature is narrow, which must not hide the first."""
+    """The bound for the second value is narrow, which must not hide the first."""
     declaration = "operands: [x], shapes: {x: [N, C]}, parameters: {shift: [1000, 0]}, dtypes: [bfloat16]"
     (tmp_path / "k.py").write_text("def f(x, shift): return x * 1")
     spec = rfc(tmp_path, declaration, "lambda x, shift: x + shift - shift")
@@ -156,9 +156,9 @@ def test_a_mistake_in_a_row_operators_formula_is_reported(tmp_path):
         valid_catalog([spec], ["f"])
 
 
-def test_a_table_of_values_is_refused(tmp_path):
+def test_a_table_has_no_column_for_an_operand(tmp_path):
     tables = table("x | at | Result", "`f.value` | MUST | any | any | exact")
-    with pytest.raises(UsageError, match="only prose clauses"):
+    with pytest.raises(UsageError, match="unknown column `x`"):
         valid_catalog([rfc(tmp_path, PICK, f"lambda x, at: {PICKED}", tables)], ["f"])
 
 

@@ -2,6 +2,10 @@ import subprocess
 import sys
 
 import pytest
+from checking import catalog
+
+from spec_impl.explain.question import explain
+from spec_impl.formats import typed
 
 
 def line(run, start):
@@ -108,3 +112,40 @@ def test_without_a_target_no_framework_is_imported():
     }
     assert "numpy" in imported
     assert not {"torch", "sympy", "z3"} & imported
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lines"),
+    [
+        ("attention [[1],[1]] [[0],[0],[0]] [[0],[2],[4]] --set causal=true", ["[[0], [1]]", "bottom-right accepts"]),
+        ("attention [[1]] [[0],[0]] [[2],[4]] [[0,-inf]]", ["exact    [[2]]"]),
+        ("geglu -10 1", ["exact    -7.61985302416", "geglu.tail accepts"]),
+        ("take [10,20] [2] --dtype f32", ["take.outside accepts an exception"]),
+        ("group_norm [[1,3]] none [1,1] --set groups=1 --set eps=0", ["exact    [[0, 2]]"]),
+        ("max_pool [[[1,1]]] --set window=[2] --dout 1", ["exact    [[[1, 0]]]", "grad-shared accepts"]),
+        ("sort [[2],[1]] --axes 0", ["exact    [[1], [2]]"]),
+    ],
+)
+def test_an_array_operator(opspec, arguments, lines):
+    run = opspec("explain", *arguments.split())
+    assert run.status == 0 and all(line in run.out for line in lines), run.out + run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("top_k [1,2]", "top_k needs `k`"),
+        ("cross_entropy [[1,2]] [0] --set reduction=avg", "does not specify `reduction=avg`"),
+        ("avg_pool [[[1,2]]] --set window=[1] --set padding=1", "more than half the window"),
+        ("linear [[1,2]] [[1,2,3]]", "linear has no result for these values"),
+    ],
+)
+def test_a_call_that_an_array_operator_does_not_take(opspec, arguments, message):
+    run = opspec("explain", *arguments.split())
+    assert run.status == 2 and message in run.err
+
+
+@pytest.mark.parametrize(("indices", "mark"), [("[1, 0]", "right"), ("[1, 1]", "wrong"), ("[0, 2]", "wrong")])
+def test_a_build_is_marked_by_a_predicate(indices, mark):
+    *_, answer = explain(catalog(), "top_k", ["[5, 5, 1]"], settings=["k=2"]).answers
+    assert answer.mark(typed.read(indices, answer.fmt).ranks).word == mark

@@ -1,6 +1,7 @@
 """The reader here follows docs/vectors.md, and uses nothing of spec_impl."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -106,3 +107,18 @@ def test_lines_that_flushing_changes_are_marked(export):
 
 def test_clauses_without_vectors(opspec):
     assert opspec("vectors", "conventions.dtype", "--dtype", "bool").status == 2
+
+
+def test_an_array_operator_has_rules_from_its_formula_and_its_tables(export):
+    lines = export("take", "--dtype", "float32")
+    inside = [line for line in lines if not any(rule["clause"] == "take.outside" for rule in line["rules"])]
+    assert 0 < len(inside) < len(lines) and any(line["gradient"] for line in lines)
+    assert not broken(np.take, inside)
+    assert broken(partial(np.take, mode="clip"), inside) == {"take.negative"}
+    assert "conventions.formula" in broken(lambda x, indices, axis: np.take(x, indices // 2, axis), inside)
+
+
+def test_a_line_says_which_output_it_is_for_and_lacks_an_absent_operand(export):
+    assert {line["element"] for line in export("top_k", "--dtype", "int32")} == {0}  # the indices have a predicate
+    operands = {tuple(line["inputs"]) for line in export("linear", "--dtype", "float32") if not line["gradient"]}
+    assert operands == {("x", "weight"), ("x", "weight", "bias")}

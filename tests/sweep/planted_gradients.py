@@ -2,6 +2,8 @@
 
 import torch
 
+import spec_impl
+
 
 def _with_a_short_index(x):
     def truncated(gradient):
@@ -18,3 +20,16 @@ def relu(x):
 
 def mean(x, axis=None, keepdims=False):
     return _with_a_short_index(x).float().mean(axis, keepdims).to(x.dtype)
+
+
+def _by_a_short_offset(x):
+    """Beyond 2^17 elements, it reads those at the start again."""
+    return x.flatten()[torch.arange(x.numel()) % 2**17].reshape(x.shape)
+
+
+def take(x, indices, axis=None):
+    return spec_impl.take(_by_a_short_offset(x), indices, axis=axis)
+
+
+def top_k(x, k, axis=-1):
+    return spec_impl.top_k(_by_a_short_offset(x), k, axis=axis)

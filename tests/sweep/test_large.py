@@ -78,3 +78,20 @@ def test_a_gradient_whose_index_wraps(check, operator):
     done, report = check(operator, "conventions.layouts", "--dtype", "bfloat16", "--impl", impl, target="torch")
     assert done.status == 1
     assert [(item["output"], item["verdict"]) for item in report["large"]] == [("result", "pass"), ("grad_x", "fail")]
+
+
+@pytest.mark.parametrize(("operator", "dtype"), [("take", "int32"), ("top_k", "float16")])
+def test_a_batch_whose_offset_wraps(check, operator, dtype):
+    impl = f"{PLANTED.with_name('planted_gradients.py')}:{operator}"
+    done, report = check(
+        operator, "--dtype", dtype, "--impl", impl, "--quick", "--without", "gradients", target="torch"
+    )
+    assert done.status == 1 and report["large"][0]["differing"]
+    (found,) = [item for item in report["results"] if item["verdict"] == "fail"]
+    with pytest.raises(AssertionError, match="results differ"):
+        exec(found["counterexample"]["repro"], {})
+
+
+def test_an_operator_whose_rows_depend_on_each_other_is_not_run(check):
+    done, report = check("batch_norm", "--dtype", "float32", "--quick", "--without", "gradients", target="spec_impl")
+    assert done.status == 2 and "no call with a batch axis" in report["large"][0]["reason"]

@@ -1,7 +1,7 @@
 """Holding an array operator to its own tables, beside the shared clauses on its formula."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -105,7 +105,10 @@ class CaseJudge:
         for item in requirements:
             if (covered := item.covered & causes).any():
                 unmet = ~marks.satisfied(item)
-                yield finding(item.clause, judged=int(covered.sum()), covered=covered, unmet=unmet, own=item)
+                found = finding(item.clause, judged=int(covered.sum()), covered=covered, unmet=unmet, own=item)
+                # Where a MUST has a say, only breaking it shows a variant. One might fit a SHOULD's fault by chance.
+                is_beside_must = item.clause.level == "SHOULD" and (shared or marks.of_level("MUST"))
+                yield replace(found, offered=()) if is_beside_must else found
 
         is_own, is_left = marks.covered_by("MUST"), marks.left_to_formula
         is_lost = any_of((item.outside for item in shared if item.clause.check == "formula_finite"), count)
