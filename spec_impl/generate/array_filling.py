@@ -145,7 +145,7 @@ class ArrayFiller:
         return replace(
             call,
             operands=operands,
-            tracked=() if call.gradients else layout.tracked,
+            tracked=() if call.gradients else tuple(name for name in layout.tracked if name not in layout.absent),
             is_repeated=layout.is_repeated,
             destination=destination,
             dirty_heap=not call.gradients and any(0 in item.shape for item in operands.values()),

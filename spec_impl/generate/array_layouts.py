@@ -39,8 +39,15 @@ class ArrayLayouts:
     def plain(self) -> ArrayLayout:
         """The most usual layout, or else one of the nearest rank that the assumptions admit."""
         layouts = [self.arrangements.plain(leading) for leading in (0, 1, 2, -1, 3)]
-        tried = chain(layouts, (self.arrangements.drawn() for _ in range(_MOST_DRAWS)))
+        tried = chain(layouts, self._next_plainest())
         return replace(next(filter(None, map(self.fitted, tried)), layouts[0]), priority=Priority.USUAL)
+
+    def _next_plainest(self) -> Iterator[ArrayLayout]:
+        """An array operator's assumptions may need an operand left out, another form, or a parameter's value."""
+        if self.signature.operator.kind is Kind.ARRAY:
+            drawn = [self.arrangements.drawn() for _ in range(4 * _MOST_DRAWS)]
+            choices = {(len(item.keywords), item.frame.form, str(item.keywords), item.absent): item for item in drawn}
+            yield from (choices[key] for key in sorted(choices))
 
     def drawn(self, suits: Callable[[ArrayLayout], bool]) -> ArrayLayout | None:
         """One of an array operator's that suits, and that can be fitted to the assumptions."""

@@ -124,8 +124,10 @@ class FormulaCalls:
 
         found, wanted = 0, signature.budget.calls_for_a_row
         wanted = -(-wanted // 4) if given else wanted  # which are long
-        for _ in range(wanted + _SPARE_TRIES):
-            if found == wanted or not (base := self.layouts.drawn(suits)):
+        for turn in range(wanted + _SPARE_TRIES):
+            # A target that lacks most options still takes the plain call.
+            base = self.layouts.plain if not turn and suits(self.layouts.plain) else self.layouts.drawn(suits)
+            if found == wanted or not base:
                 return
             names = list(self.layouts.free_sizes(base))
             sizes = {names[found // 2 % len(names)]: _RAGGED[found // 2 % 3]} if names and found % 2 else {}
