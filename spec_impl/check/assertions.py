@@ -25,7 +25,7 @@ def _test(fmt: Format, ranges: Sequence[tuple[int, int]]) -> str:
 def _part_test(fmt: RealFormat, got: str, low: int, high: int) -> str:
     if (low, high) == fmt.ends:
         return "True"
-    if is_narrow(fmt) and fmt.bits == 8:  # read as bits
+    if is_narrow(fmt) and fmt.bits <= 8:  # read as bits
         every = np.arange(fmt.ends[0], fmt.ends[1] + 1)
         ranks = every[in_range(every, np.array([low]), np.array([high]))].tolist()
         return f"{got} in [{', '.join(part_bits(fmt, rank) for rank in ranks)}]"

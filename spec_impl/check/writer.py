@@ -92,14 +92,14 @@ class Writer:
         reads = [self.adapter.store(source.variable(name), fmt) for name, (fmt, _) in self.call.outputs.items()]
         lines = [*self._guarded(may_raise, trouble), *reads]
         # A build that no longer raises or crashes may still be wrong, so the script goes on to judge what it gives.
-        output, (_, shape) = next(iter(self.call.outputs.items()))
+        output, (fmt, shape) = next(iter(self.call.outputs.items()))
         if expected and not expected.has_values:
             lines.append('raise AssertionError("the call did not raise")')
         elif expected and prod(shape) and self.position is not None and not self.call.gradients:
             message = f"got {{got}}, expected {wanted['text']}"
             lines += [self._read(output, self.position), f"assert {assertion(expected)}, f{message!r}"]
         else:
-            lines.append(f"assert tuple({source.variable(output)}.shape) == {shape}")
+            lines.append(f"assert {self.adapter.shape(source.variable(output), fmt)} == {shape}")
         if trouble.kind == "timeout":
             seconds = 20 if self.adapter.mode == "eager" else 300
             lines = ["import faulthandler", f"faulthandler.dump_traceback_later({seconds}, exit=True)", *lines]

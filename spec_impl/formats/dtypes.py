@@ -6,6 +6,8 @@ from spec_impl.formats.records import ComplexFormat, FloatFormat, Format, IntFor
 BOOL = IntFormat("bool", 8, 0, 1)
 FLOAT32 = FloatFormat("float32", 32, 24)
 FLOAT64 = FloatFormat("float64", 64, 53)
+_E2M1 = FloatFormat("float4_e2m1fn", 4, 2, has_infinity=False, has_nan=False)
+_E8M0 = FloatFormat("float8_e8m0fnu", 8, 1, has_infinity=False, has_zero=False, is_signed=False)
 
 _SIGNED = tuple(IntFormat(f"int{bits}", bits, -(1 << bits - 1), (1 << bits - 1) - 1) for bits in (8, 16, 32, 64))
 _UNSIGNED = tuple(IntFormat(f"uint{bits}", bits, 0, (1 << bits) - 1) for bits in (8, 16, 32, 64))
@@ -15,13 +17,14 @@ GROUPS: dict[str, tuple[Format, ...]] = {
     "signed": _SIGNED,
     "unsigned": _UNSIGNED,
     "integer": (*_SIGNED, *_UNSIGNED),
+    "microscaling": (_E2M1, _E8M0),
     "float8": (FloatFormat("float8_e4m3fn", 8, 4, has_infinity=False), FloatFormat("float8_e5m2", 8, 3)),
     "float": (FloatFormat("float16", 16, 11), FloatFormat("bfloat16", 16, 8), FLOAT32, FLOAT64),
     "complex": (ComplexFormat("complex64", FLOAT32), ComplexFormat("complex128", FLOAT64)),
 }
 DTYPES: dict[str, Format] = {fmt.name: fmt for group in GROUPS.values() for fmt in group}
 # What opspec 0.1 wrote, such as a baseline or an RFC, knows nothing of these.
-ADDED_SINCE_RELEASE_1: frozenset[Format] = frozenset(_UNSIGNED[1:])
+ADDED_SINCE_RELEASE_1: frozenset[Format] = frozenset([*_UNSIGNED[1:], *GROUPS["microscaling"]])
 
 NICKNAMES = {
     "half": "float16",
@@ -33,6 +36,11 @@ NICKNAMES = {
     "cfloat": "complex64",
     "c128": "complex128",
     "cdouble": "complex128",
+    "e2m1": "float4_e2m1fn",
+    "fp4": "float4_e2m1fn",
+    "float4": "float4_e2m1fn",
+    "float4_e2m1fn_x2": "float4_e2m1fn",
+    "e8m0": "float8_e8m0fnu",
     "e4m3": "float8_e4m3fn",
     "e4m3fn": "float8_e4m3fn",
     "e5m2": "float8_e5m2",

@@ -28,7 +28,7 @@ def in_range(ranks: NDArray[Any], low: NDArray[Any], high: NDArray[Any]) -> Mask
 
 
 def every_nan(fmt: FloatFormat) -> Range:
-    return fmt.last_number + 1, ~fmt.last_number - 1
+    return fmt.last_number + 1, ~fmt.last_number - 1 if fmt.is_signed else fmt.ends[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Accepted:
             steps = ranks + (ranks < 0)  # the two zeros are one step
             low = np.maximum(steps, -part.last_number + ulps) - ulps
             high = np.minimum(steps, part.last_number - ulps) + ulps
-            low, high = low - (low <= 0), high - (high < 0)
+            low, high = np.maximum(low - (low <= 0), part.first_number), high - (high < 0)
         nan, (first_nan, last_nan) = part.is_nan(ranks), every_nan(part)
         return Accepted(fmt, np.where(nan, first_nan, low), np.where(nan, last_nan, high))
 
@@ -130,7 +130,7 @@ class Accepted:
         return Accepted(self.fmt, np.where(plain, low, self.low), np.where(plain, high, self.high))
 
     def either_zero(self) -> "Accepted":
-        if not isinstance(self.fmt.part, FloatFormat):
+        if not (isinstance(self.fmt.part, FloatFormat) and self.fmt.part.has_zero):
             return self
         return Accepted(self.fmt, self.low - (self.low == 0), self.high + (self.high == -1))
 
@@ -172,9 +172,11 @@ def range_around(fmt: RealFormat, value: Real, distance: Real) -> Range:
     if isinstance(distance, Ball):
         distance = next(distance.enclosures())[1]
     lowest, highest = value - distance, value + distance
+    if not (fmt.is_signed or lowest > 0):
+        lowest = fmt.smallest_subnormal
     low, high = min(roundings(fmt, lowest, "up")[0], least), max(roundings(fmt, highest, "down")[1], greatest)
     if low == fmt.min_rank and roundings(fmt, lowest, "down")[0] < low:
-        low = ~fmt.last_number
+        low = fmt.first_number
     if high == fmt.max_rank and roundings(fmt, highest, "up")[1] > high:
         high = fmt.last_number
-    return low - (low == 0), high + (high == -1)
+    return low - (low == 0 and fmt.is_signed), high + (high == -1)

@@ -2,8 +2,8 @@
 
 A value is stored as its *rank*: its place in the order of all the format's bit patterns. An integer is its own rank,
 less 2^63 in uint64 so that it fits. For a float, +0 is 0, −0 is −1, and each step is one ULP, out through the
-infinities to the NaNs. So a class of values or a tolerance is a range of integers. Arrays of ranks have a last axis for
-the parts: two if complex, otherwise one.
+infinities to the NaNs. A float with no sign and no zero starts at 0 with its smallest value. So a class of values or a
+tolerance is a range of integers. Arrays of ranks have a last axis for the parts: two if complex, otherwise one.
 """
 
 from __future__ import annotations
@@ -97,9 +97,11 @@ class FloatFormat:
     bits: int
     precision: int  # significant bits, the hidden one included
     has_infinity: bool = True
+    has_nan: bool = True
+    has_zero: bool = True  # and subnormals. Without them, the first exponent is one more binade.
+    is_signed: bool = True
     parts = 1
-    zero = 0  # the rank of +0
-    is_signed = True
+    zero = 0  # the rank of the pattern with no bit set, which is +0 if there is one
 
     @property
     def part(self) -> FloatFormat:
@@ -108,29 +110,46 @@ class FloatFormat:
     @property
     def carrier(self) -> str:
         """The NumPy dtype in which values travel: their own if NumPy has it, and otherwise their bits."""
-        return self.name if self.name == f"float{self.bits}" else f"uint{self.bits}"
+        return self.name if self.name == f"float{self.bits}" else f"uint{max(self.bits, 8)}"
 
     @cached_property
     def min_exponent(self) -> int:
-        return 2 - (1 << (self.bits - self.precision - 1))
+        bias = (1 << (self.bits - self.is_signed - self.precision)) - 1
+        return self.has_zero - bias
 
     @cached_property
     def normal_rank(self) -> int:
-        """The rank of the smallest normal."""
+        """The number of ranks in a binade. In a format with a zero, it is the rank of the smallest normal."""
         return 1 << (self.precision - 1)
 
     @cached_property
+    def missing_ranks(self) -> int:
+        """How many ranks a zero and subnormals would take, if the format lacks them."""
+        return 0 if self.has_zero else self.normal_rank
+
+    @cached_property
     def ends(self) -> tuple[int, int]:
-        return -(1 << (self.bits - 1)), (1 << (self.bits - 1)) - 1
+        last = (1 << (self.bits - self.is_signed)) - 1
+        return ~last if self.is_signed else 0, last
 
     @cached_property
     def max_rank(self) -> int:
         """The rank of the largest finite value."""
-        return self.ends[1] - (self.normal_rank if self.has_infinity else 1)
+        return self.ends[1] - (self.normal_rank if self.has_infinity else self.has_nan)
 
     @cached_property
     def min_rank(self) -> int:
-        return ~self.max_rank
+        return ~self.max_rank if self.is_signed else 0
+
+    @cached_property
+    def overflow_rank(self) -> int:
+        """The rank of what overflow gives: infinity, or else NaN, or else the largest value."""
+        return min(self.max_rank + 1, self.ends[1])
+
+    @cached_property
+    def first_number(self) -> int:
+        """The first rank that is not a NaN."""
+        return ~self.last_number if self.is_signed else 0
 
     @cached_property
     def last_number(self) -> int:
@@ -147,11 +166,11 @@ class FloatFormat:
 
     @cached_property
     def smallest_subnormal(self) -> Real:
-        return self.decode(1)
+        return self.decode(1 - self.missing_ranks)
 
     @cached_property
     def smallest_normal(self) -> Real:
-        return self.decode(self.normal_rank)
+        return power_of_two(self.min_exponent)
 
     @cached_property
     def largest(self) -> Real:
@@ -162,6 +181,7 @@ class FloatFormat:
         magnitude = ~rank if negative else rank
         if magnitude > self.max_rank:
             return Real(int(magnitude <= self.last_number), 0, negative)
+        magnitude += self.missing_ranks
         # Subnormals share the first normal binade's spacing.
         binade = magnitude // self.normal_rank - 1 if magnitude >= self.normal_rank else 0
         significand = magnitude - binade * self.normal_rank
@@ -173,14 +193,34 @@ class FloatFormat:
         return Real(significand >> zeros, 1 << -scale - zeros, negative)
 
     def round(self, value: Real, rounding: Rounding = "nearest") -> int:
-        """The rank of `value` rounded once. Without an infinity, overflow gives the next rank, which is NaN."""
+        """The rank of `value` rounded once.
+
+        A zero or a negative number that the format lacks gives NaN, and a NaN that it lacks gives +0.
+        """
         if type(value) is not Real:
             return _even(*roundings(self, value, rounding))
         top, bottom = value.top, value.bottom
-        if not (top and bottom):
-            magnitude = 0 if bottom else self.max_rank + 1 if top else self.quiet_nan
-            return ~magnitude if value.negative else magnitude
+        if not (top or bottom or self.has_nan):
+            return 0
+        if (value.negative and not self.is_signed) or not (top or self.has_zero):
+            return self.quiet_nan
+        if top and bottom:
+            may_grow = rounding == "nearest" or rounding == ("down" if value.negative else "up")
+            magnitude = self._rounded_size(top, bottom, may_grow, rounding == "nearest")
+            if magnitude > self.max_rank:
+                magnitude = self.overflow_rank if may_grow else self.max_rank
+        else:
+            magnitude = 0 if bottom else self.overflow_rank if top else self.quiet_nan
+        return ~magnitude if value.negative else magnitude
 
+    def overflows(self, value: Real) -> bool:
+        """Whether the size of a number rounds to more than the largest value, given exponents without end."""
+        if not value.is_finite or value.is_zero:
+            return value.is_infinite
+        return self._rounded_size(value.top, value.bottom, may_grow=True, to_nearest=True) > self.max_rank
+
+    def _rounded_size(self, top: int, bottom: int, may_grow: bool, to_nearest: bool) -> int:
+        """The rank of a positive ratio, which may be far beyond the last."""
         # Find the binade: 2^exponent ≤ |value| < 2^(exponent + 1), or the subnormal one.
         lowest, exponent = self.min_exponent, top.bit_length() - bottom.bit_length()
         if top < bottom << exponent if exponent >= 0 else top << -exponent < bottom:
@@ -194,21 +234,18 @@ class FloatFormat:
         else:
             top <<= -scale
         significand, rest = divmod(top, bottom)
-        may_grow = rounding == "nearest" or rounding == ("down" if value.negative else "up")
-        if rest and may_grow and (rounding != "nearest" or 2 * rest + (significand & 1) > bottom):
+        if rest and may_grow and (not to_nearest or 2 * rest + (significand & 1) > bottom):
             significand += 1
 
         # A carry out of the significand lands in the next binade by itself.
         magnitude = (exponent - lowest) * self.normal_rank + significand
-        if magnitude > self.max_rank:
-            magnitude = self.max_rank + may_grow
-        return ~magnitude if value.negative else magnitude
+        return magnitude if self.has_zero else max(magnitude - self.missing_ranks, 0)
 
     def nearest(self, value: Real, rounding: Rounding = "nearest") -> Real:
         return self.decode(self.round(value, rounding))
 
     def negate(self, ranks: Ranks) -> Ranks:
-        return ~ranks
+        return ~ranks if self.is_signed else np.full_like(ranks, self.quiet_nan)
 
     def magnitude(self, ranks: Ranks) -> Ranks:
         """The ranks of the absolute values."""
@@ -222,9 +259,18 @@ class FloatFormat:
         return (magnitude > 0) & (magnitude < self.normal_rank)
 
     def to_array(self, ranks: Ranks) -> NDArray[Any]:
+        if not self.is_signed:
+            return ranks[..., 0].astype(self.carrier)
+        if self.bits < 8:
+            return np.asarray(self._mirror_negatives(ranks[..., 0].astype(np.int8)) % (1 << self.bits), self.carrier)
         return self._mirror_negatives(ranks[..., 0].astype(f"int{self.bits}")).view(self.carrier)
 
     def from_array(self, array: NDArray[Any]) -> Ranks:
+        if not self.is_signed:
+            return array.view(self.carrier).astype(np.int64)[..., None]
+        if self.bits < 8:  # as ml_dtypes reads a byte, any bit above the size is a sign
+            codes = array.view(self.carrier).astype(np.int64)[..., None]
+            return np.where(codes > self.ends[1], ~(codes & self.ends[1]), codes)
         return self._mirror_negatives(array.view(f"int{self.bits}")).astype(np.int64, copy=False)[..., None]
 
     def _mirror_negatives(self, numbers: NDArray[Any]) -> NDArray[Any]:

@@ -17,7 +17,7 @@ def part_text(fmt: RealFormat, rank: int) -> str:
     if not value.is_finite:
         return repr(value)
     number = float(value)
-    if len(repr(abs(number))) <= 10:
+    if len(repr(abs(number))) <= 10 or fmt.precision == 1:  # so few digits would round back that they would mislead
         return repr(number)
     shortened = (float(f"{number:.{digits}e}") for digits in range(17))
     return repr(next(short for short in shortened if fmt.round(Real.of(short)) == rank))
@@ -54,7 +54,7 @@ def range_text(fmt: RealFormat, low: int, high: int) -> str:
         is_every_nan = (first, last) == ("nan", "-nan")
         return "nan" if is_every_nan else f"outside {part_text(fmt, high + 1)} to {part_text(fmt, low - 1)}"
     if first == last:
-        return "+nan" if first == "nan" else first
+        return "+nan" if first == "nan" and fmt.is_signed else first
     return "±0" if (first, last) == ("-0.0", "0.0") else f"{first} to {last}"
 
 

@@ -125,7 +125,7 @@ def _bits(text: str, patterns: list[str], fmt: Format) -> list[int]:
         raise UsageError(f"cannot read `{text}` as the bits of a {fmt.name}", f"write bits{':0x7fc1' * fmt.parts}")
     if max(numbers) >= (2 if fmt.name == "bool" else 1 << fmt.part.bits):
         raise UsageError(f"`{text}` has more bits than {fmt.part.name} has")
-    return list(fmt.part.from_array(np.array(numbers, f"uint{fmt.part.bits}").view(fmt.part.carrier))[:, 0])
+    return list(fmt.part.from_array(np.array(numbers, f"uint{max(fmt.part.bits, 8)}").view(fmt.part.carrier))[:, 0])
 
 
 def _rank(text: str, value: Real, fmt: RealFormat) -> int:
@@ -139,9 +139,15 @@ def _rank(text: str, value: Real, fmt: RealFormat) -> int:
             raise out_of_range(f"{fmt.name} runs from {fmt.least} to {fmt.greatest}")
         return fmt.round(value)
     rank = fmt.round(value)
-    if value.is_infinite and not fmt.has_infinity:
-        raise out_of_range(f"{fmt.name} has no infinity")
-    if value.is_finite and not fmt.decode(rank).is_finite:
+    lacks = {
+        "infinity": value.is_infinite and not fmt.has_infinity,
+        "NaN": value.is_nan and not fmt.has_nan,
+        "zero": value.is_zero and not fmt.has_zero,
+        "sign": value.negative and not fmt.is_signed,
+    }
+    if lacked := [name for name in lacks if lacks[name]]:
+        raise out_of_range(f"{fmt.name} has no {lacked[0]}")
+    if value.is_finite and fmt.overflows(value):
         raise out_of_range(f"the largest {fmt.name} is {part_text(fmt, fmt.max_rank)}")
     if fmt.decode(rank).is_zero and not value.is_zero:
         raise out_of_range(f"it would round to zero, since the smallest {fmt.name} is {part_text(fmt, 1)}")

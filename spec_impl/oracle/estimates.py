@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spec_impl.formats import Accepted, FloatFormat, Format, Index, Mask, Ranks
+from spec_impl.formats import NAN, Accepted, FloatFormat, Format, Index, Mask, Ranks
 from spec_impl.oracle.exact_values import floats_of, ranks_near
 
 Numbers = NDArray[Any]
@@ -20,7 +20,7 @@ def as_numbers(fmt: Format, ranks: Ranks) -> Numbers:
     array = fmt.to_array(ranks)
     if not isinstance(fmt.part, FloatFormat):
         return array.astype(np.uint64)
-    if fmt.part.bits == 8:
+    if fmt.part.bits <= 8:
         return floats_of(fmt.part, ranks[..., 0])
     if fmt.name == "bfloat16":
         array = (array.astype(np.uint32) << 16).view(np.float32)
@@ -30,8 +30,9 @@ def as_numbers(fmt: Format, ranks: Ranks) -> Numbers:
 
 def nearest_ranks(fmt: Format, numbers: Numbers) -> Ranks:
     """The reverse of `as_numbers`. Integers wrap, and a float that the format lacks becomes one of its neighbours."""
-    if isinstance(fmt, FloatFormat) and fmt.bits == 8:
-        return ranks_near(fmt, numbers)[..., None]
+    if isinstance(fmt, FloatFormat) and fmt.bits <= 8:
+        is_nan = np.isnan(numbers)
+        return np.where(is_nan, fmt.round(NAN), ranks_near(fmt, np.where(is_nan, 0, numbers)))[..., None]
     with np.errstate(over="ignore"):
         if fmt.name != "bfloat16":
             return fmt.from_array(numbers.astype(fmt.name))

@@ -24,27 +24,27 @@ def floats_of(fmt: FloatFormat, ranks: Ranks) -> Numbers:
     if fmt.bits == 64:
         values = np.where(size > fmt.last_number, np.nan, np.minimum(size, fmt.max_rank).view(np.float64))
     else:
-        binade = np.maximum(size // fmt.normal_rank - 1, 0)
+        steps = size + fmt.missing_ranks
+        binade = np.maximum(steps // fmt.normal_rank - 1, 0)
         values = np.ldexp(
-            (size - binade * fmt.normal_rank).astype(float), fmt.min_exponent + binade + 1 - fmt.precision
+            (steps - binade * fmt.normal_rank).astype(float), fmt.min_exponent + binade + 1 - fmt.precision
         )
         values[size > fmt.last_number] = np.nan
     return np.where(ranks < 0, -values, values)
 
 
 def ranks_near(fmt: FloatFormat, numbers: Numbers) -> Ranks:
-    """Finite numbers rounded to nearest. What overflows gets the rank after the largest."""
-    size = np.abs(numbers)
+    """Finite numbers rounded to nearest. What overflows gets `overflow_rank`, and the rest the nearest number's."""
+    size = np.abs(numbers) if fmt.is_signed else np.maximum(numbers, 0)
     if fmt.bits == 64:
         magnitude = size.view(np.int64)
     else:
         size = np.minimum(size, 2 * float(fmt.largest))
         exponent = np.where(size < float(fmt.smallest_normal), fmt.min_exponent, np.frexp(size)[1] - 1)
         steps = np.rint(np.ldexp(size, fmt.precision - 1 - exponent)).astype(np.int64)
-        magnitude = np.minimum(
-            (exponent - fmt.min_exponent).astype(np.int64) * fmt.normal_rank + steps, fmt.max_rank + 1
-        )
-    return np.where(np.signbit(numbers), ~magnitude, magnitude)
+        steps += (exponent - fmt.min_exponent).astype(np.int64) * fmt.normal_rank - fmt.missing_ranks
+        magnitude = np.clip(steps, 0, fmt.overflow_rank)
+    return np.where(np.signbit(numbers) & fmt.is_signed, ~magnitude, magnitude)
 
 
 def ulp_of(fmt: FloatFormat, numbers: Numbers) -> Numbers:
@@ -85,7 +85,8 @@ class ExactValues:
             chosen = np.flatnonzero(is_usable).tolist()
             rest[chosen] = [parts[at].rest(item) for at, item in zip(chosen, estimate[chosen].tolist(), strict=True)]
         ranks, is_certain = _rounded(part, np.where(is_usable, estimate, 0), rest)
-        if part.bits < 64 and Ball not in set(map(type, parts)):  # a float64 that rounds to a zero has the ratio's sign
+        # A float64 that rounds to a zero has the ratio's sign.
+        if part.bits < 64 and part.has_zero and Ball not in set(map(type, parts)):
             is_certain |= is_usable & (estimate == 0)
         least, greatest = ranks, ranks.copy()
         if doubtful := np.flatnonzero(~is_certain).tolist():

@@ -62,26 +62,32 @@ def _named(fmt: RealFormat) -> dict[str, Ranges]:
             "qnan": (fmt.quiet_nan, last),
             "snan": (fmt.last_number + 1, fmt.quiet_nan - 1),
             "∞": (fmt.max_rank + 1, fmt.last_number),
-            "0": (0, 0),
+            "0": (0, 0 if fmt.has_zero else -1),
             "subnormal": (1, fmt.normal_rank - 1),
         }
         for name, (low, high) in positive.items():
-            named[f"+{name}"], named[f"-{name}"] = _nonempty([(low, high)]), _nonempty([(~high, ~low)])
+            named[f"+{name}"] = _nonempty([(low, high)])
+            named[f"-{name}"] = _nonempty([(~high, ~low)]) if fmt.is_signed else []
             named[name if name.isalpha() else f"±{name}"] = named[f"-{name}"] + named[f"+{name}"]
     return named
 
 
 def _compared(fmt: RealFormat, relation: str, bound: Bound) -> Ranges:
     """The ranks whose values stand in `relation` to `bound`. A float takes a literal as its nearest value."""
-    first, last = (~fmt.last_number, fmt.last_number) if isinstance(fmt, FloatFormat) else fmt.ends
+    first, last = (fmt.first_number, fmt.last_number) if isinstance(fmt, FloatFormat) else fmt.ends
     # The ranks from low to high equal the bound. Where none does, high is below low.
     if isinstance(bound, str):
         low = high = fmt.min_rank if bound == "min" else fmt.max_rank
+    elif isinstance(fmt, FloatFormat) and not fmt.has_zero and Real.of(bound) < fmt.smallest_normal:
+        low, high = first, first - 1
     elif isinstance(fmt, FloatFormat):
         low = high = fmt.round(Real.of(bound))
         if bound == 0:
             low = -1
-        elif low in (0, -1, fmt.max_rank + 1, fmt.min_rank - 1):  # beyond the format's range
+        elif fmt.overflows(Real.of(bound)):
+            high = fmt.max_rank if bound > 0 else fmt.min_rank - 1
+            low = high + 1
+        elif fmt.decode(low).is_zero:
             high = fmt.round(Real.of(bound), "down")
             low = high + 1
     else:

@@ -56,6 +56,22 @@ class FullAdapter(ABC):
     def store(self, tensor: str, fmt: Format) -> str:
         """A NumPy array with the bits of a tensor."""
 
+    def load_operand(self, array: str, call: Call, name: str) -> str:
+        """The same as `load`, for one of `call.arrays`."""
+        return self.load(array, call.arrays[name].fmt)
+
+    def functions(self, call: Call) -> list[str]:
+        """Lines that define what `load`, `store` and `padded` use for this call."""
+        return []
+
+    def padded(self, expression: str, call: Call) -> str:
+        """The call's expression, with whatever makes its operands fit the way that the framework stores them."""
+        return expression
+
+    def cannot_hold(self, call: Call) -> str:
+        """What the call has that the framework's arrays cannot hold, in words. Such a call is not sent."""
+        return ""
+
     def differentiate(self, expression: str, call: Call) -> list[str]:
         """Lines that set `grad_NAME` for each of the call's gradients, in torch's convention, given `dout`."""
         return [f'raise NotImplementedError("{self.name} has no gradients")']
@@ -106,6 +122,10 @@ class FullAdapter(ABC):
     def dtype_name(self, tensor: str, fmt: Format) -> str:
         """The name of the dtype of a tensor that should have `fmt`."""
         return f"{tensor}.dtype.name"
+
+    def shape(self, tensor: str, fmt: Format) -> str:
+        """The shape of a tensor that should have `fmt`, counted in values."""
+        return f"tuple({tensor}.shape)"
 
     def dtype(self, fmt: Format) -> str:
         return f"{self.module}.{fmt.name}"

@@ -53,8 +53,8 @@ def program(adapter: FullAdapter, call: Call) -> str:
     arrays = call.arrays
     build = _assignments(adapter, call, {name: name for name in arrays})
     outputs = {
-        output: f"({adapter.dtype_name(variable(output), fmt)}, {variable(output)}.shape, {fmt.name!r}, "
-        f"lambda: {adapter.store(variable(output), fmt)})"
+        output: f"({adapter.dtype_name(variable(output), fmt)}, {adapter.shape(variable(output), fmt)}, "
+        f"{fmt.name!r}, lambda: {adapter.store(variable(output), fmt)})"
         for output, (fmt, _) in call.outputs.items()
     }
     memories = {
@@ -66,6 +66,7 @@ def program(adapter: FullAdapter, call: Call) -> str:
     )
     return "\n".join(
         [
+            *adapter.functions(call),
             *definition(adapter, call),
             f"def build({', '.join(arrays)}):",
             indent("\n".join([*(f"{name} = {code}" for name, code in build), f"return [{_names(build)}]"]), "    "),
@@ -78,7 +79,7 @@ def program(adapter: FullAdapter, call: Call) -> str:
 def script(adapter: FullAdapter, call: Call) -> list[str]:
     """The lines that make the call's operands. `call` is a single one."""
     literals = {name: _literal(operand.memory()) for name, operand in call.arrays.items()}
-    lines = []
+    lines = adapter.functions(call)
     for name, code in _assignments(adapter, call, literals):
         comment = ""
         if (operand := call.operands.get(name)) and is_narrow(operand.fmt) and not operand.is_scalar:
@@ -105,6 +106,7 @@ def definition(adapter: FullAdapter, call: Call) -> list[str]:
 def invocation(adapter: FullAdapter, call: Call) -> list[str]:
     """The lines that set `out`, or `grad_x` and so on."""
     expression = f"op({_parameters(call)})" if _is_wrapped(adapter) else adapter.expression(call)
+    expression = adapter.padded(expression, call)
     if call.gradients:
         lines = adapter.differentiate(f"{expression}[{call.through}]" if call.results else expression, call)
     elif call.tracked:
@@ -201,7 +203,8 @@ def _assignments(adapter: FullAdapter, call: Call, contents: Mapping[str, str]) 
     found = []
     for name, operand in call.arrays.items():
         memory = memory_name(call, name)
-        found.append((memory, contents[name] if operand.is_scalar else adapter.load(contents[name], operand.fmt)))
+        content = contents[name]
+        found.append((memory, content if operand.is_scalar else adapter.load_operand(content, call, name)))
         if memory != name:
             view = adapter.view(memory, operand.view.place(operand.shape))
             found.append((name, f"{view}.conj()" if operand.view.is_conjugated else view))

@@ -122,13 +122,15 @@ class Target:
             raise UsageError(f"cannot run {self.python}: {error.strerror}", "give --python an interpreter") from None
 
     def left_out(self, call: Call) -> Trouble | None:
-        """Why the options keep the call from being sent, if they do."""
+        """Why the call is not sent, if the options or the framework's arrays rule it out."""
         if self.terms.without and (features := [name for name in call.features if name in self.terms.without]):
             return Trouble("refused", LEFT_OUT, feature=features[0], is_left_out=True)
         if self.functions and call.operator not in self.functions:  # a topic's rules call several operators
             return Trouble("refused", "no --impl is for that operator", feature=call.operator, is_left_out=True)
         if self.terms.assume and not self.terms.holds(call.facts):
             return Trouble("refused", NOT_ASSUMED, feature="calls that do not meet the assumption", is_left_out=True)
+        if feature := self.adapter.cannot_hold(call):
+            return Trouble("refused", f"{self.adapter.name} packs its values", feature=feature, is_left_out=True)
         return None
 
     def run(self, call: Call) -> Outcome:

@@ -55,7 +55,7 @@ def accepts(fmt, got, accepted):
     return True
 
 
-@every_dtype
+@pytest.mark.parametrize("fmt", [fmt for fmt in DTYPES.values() if fmt.part.bits >= 8], ids=lambda fmt: fmt.name)
 @pytest.mark.parametrize(
     ("shape", "view"),
     [

@@ -44,7 +44,7 @@ def result_dtype(answered: Answered) -> Iterator[Breach]:
 def result_shape(answered: Answered) -> Iterator[Breach]:
     for output, (_, shape) in answered.call.outputs.items():
         if (got := answered.reply.outputs[output].shape) != shape:
-            found = f"tuple({variable(output)}.shape)"
+            found = answered.adapter.shape(variable(output), answered.call.outputs[output][0])
             yield Breach(output, f"shape {got}", f"shape {shape}", f"{found} == {shape}, {found}")
 
 

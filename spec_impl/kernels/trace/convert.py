@@ -7,8 +7,9 @@ from functools import wraps
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.dtypes import NARROW_FLOATS, SIGNED_OF_SIZE, arithmetic_dtype, bits_of, format_of
+from spec_impl.kernels.dtypes import E8M0, NARROW_FLOATS, SIGNED_OF_SIZE, arithmetic_dtype, bits_of, format_of
 from spec_impl.kernels.trace.floats import absolute, is_nan, is_zero, sign_bit, with_sign
+from spec_impl.kernels.trace.microscaling import E8M0_NAN, from_e8m0, to_e8m0
 from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.value import Complex, Element, Trace, Value, llvm_type
 
@@ -19,6 +20,11 @@ def convert(x: Value, dtype: torch.dtype) -> Value:
     """x in another dtype. Integers wrap. A float that becomes an integer is truncated, and must be in range."""
     if x.dtype == dtype:
         return x
+    if x.dtype == E8M0:
+        return convert(from_e8m0(convert(x.view(torch.uint8), torch.int32)), dtype)
+    if dtype == E8M0:
+        is_positive = ~(sign_bit(x) | is_zero(x)) if x.dtype.is_floating_point else x > 0
+        return convert(where(is_positive, to_e8m0(to_odd_float32(x)), E8M0_NAN), torch.uint8).view(dtype)
     if dtype == torch.bool:
         return ~is_zero(x) if x.dtype.is_floating_point else x != 0
     if x.dtype in NARROW_FLOATS:
@@ -26,9 +32,9 @@ def convert(x: Value, dtype: torch.dtype) -> Value:
     if dtype in NARROW_FLOATS:
         # An integer that float32 would round overflows every narrow format but bfloat16.
         rounds_once = not x.dtype.is_floating_point and dtype != torch.bfloat16
-        return _from_float32(convert(x, torch.float32) if rounds_once else _to_odd_float32(x), dtype)
+        return _from_float32(convert(x, torch.float32) if rounds_once else to_odd_float32(x), dtype)
     if (x.dtype, dtype) == (torch.float64, torch.float32) and x.trace.rounds_to_odd:
-        return _to_odd_float32(x)
+        return to_odd_float32(x)
     widens = x.dtype == torch.bool or dtype.itemsize > x.dtype.itemsize
     if x.dtype.is_floating_point and dtype.is_floating_point:
         return x.cast("fpext" if widens else "fptrunc", dtype)
@@ -54,7 +60,9 @@ def cast(x: Element, dtype: torch.dtype) -> Element:
 
 def cast_real(x: Value, dtype: torch.dtype) -> Value:
     """cast(), from one real dtype to another."""
-    if x.dtype == dtype or dtype == torch.bool or not x.dtype.is_floating_point:
+    if x.dtype == E8M0 and dtype != E8M0:
+        return cast_real(convert(x, torch.float32), dtype)
+    if x.dtype == dtype or dtype in (torch.bool, E8M0) or not x.dtype.is_floating_point:
         return convert(x, dtype)
     if not dtype.is_floating_point:
         return _saturated(convert(x, torch.float32) if x.dtype in NARROW_FLOATS else x, dtype)
@@ -93,7 +101,7 @@ def narrowed(compute: Callable[[], Value], trace: Trace, dtype: torch.dtype) -> 
     return convert(result, dtype)
 
 
-def _to_odd_float32(x: Value) -> Value:
+def to_odd_float32(x: Value) -> Value:
     """x with few enough bits for float32, and enough that rounding it to a narrow float gives what rounding x would."""
     if x.dtype == torch.float32 or x.dtype.itemsize <= 2:
         return convert(x, torch.float32)

@@ -8,8 +8,10 @@ from typing import ClassVar
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, names_axes, refusal
+from spec_impl.targets.frameworks import torch_float4
 from spec_impl.targets.frameworks.spelling import lacking, with_names
 from spec_impl.targets.frameworks.torch_calls import SPELLERS
+from spec_impl.targets.frameworks.torch_float4 import is_packed
 from spec_impl.targets.libraries import Wrapped
 from spec_impl.version import VERSION
 from spec_impl.views import TRAITS, Placement
@@ -70,19 +72,47 @@ class Torch(FullAdapter):
         return super().spell_call(call, arguments)
 
     def dtype(self, fmt: Format) -> str:
-        return f"torch.{fmt.name}"
+        return f"torch.{fmt.name}{'_x2' if is_packed(fmt) else ''}"
+
+    @property
+    def _device(self) -> str:
+        kind, _ = self.device_parts(gpu="cuda")
+        return f'"{kind}{"".join(self.device.partition(":")[1:])}"'
 
     def load(self, array: str, fmt: Format) -> str:
+        if is_packed(fmt):
+            return f"pack_float4({array}, {self._device})"
         tensor = f"torch.from_numpy({array})"
         if is_narrow(fmt):
             tensor = f'torch.from_numpy({array}.view("int{fmt.part.bits}")).view(torch.{fmt.name})'
-        kind, _ = self.device_parts(gpu="cuda")
-        return tensor if self.is_on_cpu else f'{tensor}.to("{kind}{"".join(self.device.partition(":")[1:])}")'
+        return tensor if self.is_on_cpu else f"{tensor}.to({self._device})"
+
+    def load_operand(self, array: str, call: Call, name: str) -> str:
+        if is_packed(call.arrays[name].fmt) and (axis := torch_float4.packed_axis(call, name)) != -1:
+            return f"pack_float4({array}, {self._device}, {axis})"
+        return super().load_operand(array, call, name)
+
+    def reversed(self, tensor: str, fmt: Format) -> str:
+        if is_packed(fmt):
+            return f"pack_float4(np.flip({self.store(tensor, fmt)}), {self._device}, {tensor}.packed_axis)"
+        return super().reversed(tensor, fmt)
+
+    def functions(self, call: Call) -> list[str]:
+        return torch_float4.functions(call)
+
+    def padded(self, expression: str, call: Call) -> str:
+        name = next(iter(call.operands))
+        return f"cast_in_pairs(lambda {name}: {expression}, {name})" if torch_float4.is_padded(call) else expression
+
+    def cannot_hold(self, call: Call) -> str:
+        return torch_float4.unpackable(call)
 
     def view(self, memory: str, placement: Placement) -> str:
         return f"{memory}.as_strided({placement.shape}, {placement.strides}, {placement.offset})"
 
     def store(self, tensor: str, fmt: Format) -> str:
+        if is_packed(fmt):
+            return f"unpack_float4({tensor})"
         if not self.is_on_cpu:  # a young back end may have little more than copies
             tensor += ".cpu()"
         # A zero gradient can be a ZeroTensor, which has no memory until it is cloned.
@@ -91,7 +121,11 @@ class Torch(FullAdapter):
         return f"{tensor}.clone().numpy(force=True)"
 
     def dtype_name(self, tensor: str, fmt: Format) -> str:
-        return f'str({tensor}.dtype).split(".")[-1]'
+        name = f'str({tensor}.dtype).split(".")[-1]'
+        return f'{name}.removesuffix("_x2")' if is_packed(fmt) else name
+
+    def shape(self, tensor: str, fmt: Format) -> str:
+        return f"unpacked_shape({tensor})" if is_packed(fmt) else super().shape(tensor, fmt)
 
     def track(self, expression: str, names: Sequence[str]) -> list[str]:
         return [*(f"{name}.requires_grad_()" for name in names), f"out = {expression}"]
