@@ -82,6 +82,7 @@ class FormulaCalls:
     def chosen(self) -> list[FormulaCall]:
         """The example comes first, and then the others from the smallest, so that a failure is quick to shrink."""
         items = [*self._ordinary(), *self._each_layout(), *self._each_kind(), *self._each_size(), *self._all_large()]
+        items += self._long_batch()
         candidates = [
             Candidate(replace(item, turn=turn), self._cost(item.layout), item.layout.priority)
             for turn, item in enumerate(filter(None, items))
@@ -92,7 +93,7 @@ class FormulaCalls:
     def filled(self) -> Iterator[tuple[FormulaCall, Call | None]]:
         for item in self.chosen():
             is_empty = 0 in item.layout.frame.sizes.values()  # its result may depend on only some of the operands
-            is_together = item.is_ordinary or is_empty or item.turn % 4
+            is_together = item.is_ordinary or is_empty or item.size_class == "batch" or item.turn % 4
             gradients = self._gradients if is_together else some_of(self._gradients, item.turn // 4)
             call = self._filled(item, self._domains.ordinary, gradients)
             yield item, replace(call, is_drawn=item.size_class not in ("short", "example")) if call else None
@@ -112,7 +113,7 @@ class FormulaCalls:
         return self._filled(FormulaCall(layout), self._domains.ordinary, gradients)
 
     def for_row(self, row: ClauseRow) -> Iterator[Call]:
-        """Calls that a row of the operator's tables covers, from the shortest."""
+        """Calls that a row of the operator's tables covers. The first is not short, lest a variant fit it by chance."""
         signature, sample, given = self._signature, row.sample, dict(row.sample.sizes)
         function = sample.function and reference_of(signature.operator).functions[sample.function]
         needed = {row.output, *(inspect.signature(function).parameters if function else ())}
@@ -129,8 +130,9 @@ class FormulaCalls:
             base = self.layouts.plain if not turn and suits(self.layouts.plain) else self.layouts.drawn(suits)
             if found == wanted or not base:
                 return
-            names = list(self.layouts.free_sizes(base))
-            sizes = {names[found // 2 % len(names)]: _RAGGED[found // 2 % 3]} if names and found % 2 else {}
+            names = list(self.layouts.free_sizes(base))[::-1]  # a kernel's blocks usually lie along the last
+            is_ragged = names and not given and found % 2 == 0
+            sizes = {names[found // 2 % len(names)]: _RAGGED[found // 2 % 3]} if is_ragged else {}
             layout = self._fitted(sizes | given, most=_ALL_ROWS if given else None, base=base)
             if layout and found % 4 == 2:
                 layout = replace(layout, views=dict.fromkeys([*layout.frame.axes, "dout"], transposed))
@@ -231,6 +233,15 @@ class FormulaCalls:
         for turn, size in enumerate((1, 2, 16, 33, 64, 136, 2**11 + 8)):
             if layout := self._fitted(dict.fromkeys(self._names, size), Priority.FIRST):
                 yield FormulaCall(layout, self._mixed(turn), "tiles")
+
+    def _long_batch(self) -> Iterator[FormulaCall | None]:
+        """A weight's gradient is a sum over the batch. It shows a narrow accumulator only if its terms are alike."""
+        if self._gradients and self._names and not self._example:
+            plain, batch = self.layouts.plain, self._names[0]
+            sizes = dict.fromkeys(self._names, 2) | {batch: _LONG[0]}
+            if layout := self._fitted(sizes, Priority.ESSENTIAL, most=_ALL_ROWS, base=plain):
+                kinds = {**self._everywhere(row_draws.constant), "dout": [row_draws.around(4)]}
+                yield FormulaCall(layout, kinds, "batch", batch)
 
     @property
     def _state(self) -> Sequence[str]:

@@ -11,7 +11,7 @@ from spec_impl.check.arrays.formulas import FormulaFinding, FormulaJudge
 from spec_impl.check.checker import Checker
 from spec_impl.check.findings import Finding
 from spec_impl.formats import Accepted, Index, Mask
-from spec_impl.oracle import PREFERRED, CallTables, CoveringRow, Got, OutputMarks, Variants, any_of
+from spec_impl.oracle import CallTables, CoveringRow, Got, OutputMarks, Variants, any_of
 from spec_impl.targets.replies import Outcome
 
 
@@ -62,7 +62,7 @@ class CaseJudge:
     def __init__(self, checker: Checker, formula: FormulaJudge) -> None:
         self._checker, self._formula = checker, formula
         self.clauses = [clause for clause in checker.clauses if clause.rows]
-        self._refuted: set[str] = set()  # the variants that some right reply has contradicted
+        self._refuted: set[str] = set()  # the variants that some reply has contradicted
         self._last: CallTables | None = None
 
     def tables(self, call: Call) -> CallTables:
@@ -83,18 +83,22 @@ class CaseJudge:
         for output in call.outputs if outcome.trouble else got:
             rows = [item for item in covering if item.output == output]
             own = [item for item in shared if item.output == output]
-            findings = list(self._of_output(outcome, output, rows, got, own)) if rows else []
-            if is_for_counts:
-                self._refute(findings)
-            yield from findings if rows else own
+            yield from self._of_output(outcome, rows, got, own, is_for_counts) if rows else own
 
     def _of_output(
-        self, outcome: Outcome, output: str, rows: Sequence[CoveringRow], got: Got, shared: Sequence[FormulaFinding]
+        self,
+        outcome: Outcome,
+        rows: Sequence[CoveringRow],
+        got: Got,
+        shared: Sequence[FormulaFinding],
+        is_for_counts: bool,
     ) -> Iterator[CaseFinding]:
-        count = len(rows[0].covered)
+        output, count = rows[0].output, len(rows[0].covered)
         marks = OutputMarks(rows, None if outcome.trouble else got, count)
-        variants = [item for item in marks.of_level("variant") if not item.is_inherited]
-        offered = sorted({item.clause.variant for item in variants} - self._refuted)
+        names = {item.clause.variant for item in marks.of_level("variant") if not item.is_inherited}
+        if is_for_counts:
+            self._refute(names, marks)
+        offered = sorted(names - self._refuted)
         values = got.get(output, np.zeros((count, 1), np.int64))
         finding = partial(CaseFinding, outcome=outcome, output=output, got=values, marks=marks, offered=offered)
         requirements = [item for item in rows if item.clause.is_requirement]
@@ -120,10 +124,9 @@ class CaseJudge:
                 other.clause, judged=judged, unjudged=unjudged, covered=covered, unmet=other.outside, shared=other
             )
 
-    def _refute(self, findings: Sequence[CaseFinding]) -> None:
-        """A target takes a variant in every call or in none."""
-        musts = [item for item in findings if item.clause.level == "MUST"]
-        if musts and not any(item.wrong(PREFERRED).any() for item in musts):
-            for name in musts[0].offered:
-                if any(item.wrong(frozenset([name])).any() for item in musts):
-                    self._refuted.add(name)
+    def _refute(self, names: set[str], marks: OutputMarks) -> None:
+        """A target takes a variant for every value or for none. One that fits only a few would hide the real fault."""
+        is_judged = marks.covered_by("MUST") | marks.left_to_formula
+        for name in names - self._refuted:
+            if (marks.wrong(np.zeros_like(is_judged), frozenset([name])) & is_judged).any():
+                self._refuted.add(name)

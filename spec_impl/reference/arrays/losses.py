@@ -165,8 +165,9 @@ def has_masks(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor:
 
 
 def mostly_masked(logits: Tensor, target: Tensor) -> Changes:
-    """Logits of −∞ for most classes, but not for the target."""
-    return {"logits": logits.masked_fill(some_of(logits, 0.8).scatter(1, target[:, None], False), -inf)}
+    """Logits of −∞ for the first half of the classes and most of the others, but not for the target."""
+    is_masked = some_of(logits, 0.8) | (torch.arange(logits.size(1)) < logits.size(1) // 2)
+    return {"logits": logits.masked_fill(is_masked.scatter(1, target[:, None], False), -inf)}
 
 
 def is_long(logits: Tensor, target: Tensor, ignore_index: int) -> Tensor:
