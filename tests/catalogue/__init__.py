@@ -23,6 +23,7 @@ class Entry:
     repeats: bool
     some: bool = False
     is_about_values: bool = False  # so that it needs no views, and none of the shared clauses
+    is_ordinary: bool = False  # so that it may break no other clause in passing
 
     def __str__(self):
         return f"{self.function.library.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
@@ -37,14 +38,14 @@ def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False):
     A fault that reads stale memory does not always repeat, so its script may pass. One that spoils few elements
     breaks `some` of the clauses: those of the inputs that the seed puts there.
     """
-    breaks = frozenset(name if "." in name else f"{operator}.{name}" for name in clauses.split())
+    breaks = _named(operator, clauses)
     gradients = gradients or any(".grad" in name for name in breaks)
     return _enter(operator, dtype, breaks, frozenset(), gradients, repeats, some)
 
 
 def wrong_values(operator, dtype, clauses):
     """As `wrong`, for a fault in a formula. It is held only to the operator's own clauses, which is quicker."""
-    breaks = frozenset(f"{operator}.{name}" for name in clauses.split())
+    breaks = _named(operator, clauses)
     return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True)
 
 
@@ -58,10 +59,19 @@ def right_values(operator, dtype, variants="", gradients=False):
     return _enter(operator, dtype, frozenset(), frozenset(variants.split()), gradients, True, False, True)
 
 
+def ordinary(operator, dtype, shoulds="", gradients=True):
+    """A good kernel of the usual kind, on which an alarm would be false. It breaks exactly these SHOULDs."""
+    return _enter(operator, dtype, _named(operator, shoulds), frozenset(), gradients, True, False, True, True)
+
+
 def entries():
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
     return sorted(_ENTRIES, key=lambda entry: (entry.operator, entry.dtype, str(entry)))  # so that they share pools
+
+
+def _named(operator, clauses):
+    return frozenset(name if "." in name else f"{operator}.{name}" for name in clauses.split())
 
 
 def _enter(*facts):

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import MappingProxyType
+from unittest import mock
 
 from checking import repro_fails, taken_as_steady, with_effort
 
@@ -100,7 +101,7 @@ def results_of(entry):
     ]
     assert target.evaluate("\n".join(lines), "None") is None
     tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
-    with _with_enough_effort(entry), taken_as_steady() if _is_pure(entry) else nullcontext():
+    with _with_enough_effort(entry), _shrinking(entry), taken_as_steady() if _is_pure(entry) else nullcontext():
         found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
     merged = merge({}, SEED, [found], {result.key for result in found.results})
     return {result.clause: result for result in merged.results}
@@ -144,6 +145,12 @@ def _with_enough_effort(entry):
     is_easy = entry.breaks and _is_pure(entry) and not entry.is_about_values and module not in _ABOUT_LAYOUTS
     effort = getattr(sys.modules[f"catalogue.{module}"], "EFFORT", Effort.LIGHT)
     return with_effort(effort, {*BY_ARRAY, *BY_ELEMENT} if is_easy else BY_ARRAY)
+
+
+def _shrinking(entry):
+    """Each try encloses a formula anew, which for a long one takes most of a check's time."""
+    is_brief = getattr(sys.modules[f"catalogue.{entry.function.library.path.stem}"], "SHRINKS_LITTLE", False)
+    return mock.patch("spec_impl.check.shrinking._MOST_TRIES", 2) if is_brief else nullcontext()
 
 
 def _tasks(entry):

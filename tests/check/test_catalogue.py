@@ -32,6 +32,8 @@ def may_break_too(entry):
 
     Those must be about the same output, and their scripts must show the fault too.
     """
+    if entry.is_ordinary:
+        return set()
     if entry.operator not in catalog().operators or catalog().operator(entry.operator).kind not in BY_ARRAY:
         return BY_FORMULA - entry.breaks
     on_gradients = {".grad" in name for name in entry.breaks} | {entry.gradients}
