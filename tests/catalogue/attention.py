@@ -68,7 +68,7 @@ def flash_attention(q, k, v, mask=None, *, causal=False, scale=None):
 
 @ordinary("attention", "bfloat16", "masked-nan nan-score")
 def torchs_fused_attention(q, k, v, mask=None, *, causal=False, scale=None):
-    """Only operands of four axes, with a mask that has no gradient, reach the fused kernel. It gives 0 for a NaN query."""
+    """The fused kernel takes four axes, and a mask that has no gradient. On a CPU it gives 0 for a NaN query."""
     bias = None if mask is None else _bias(q, k, mask, causal).expand(*q.shape[:-1], k.size(-2))
     q4, k4, v4, bias = (item if item is None else item[None].flatten(0, -4) for item in (q, k, v, bias))
     result = functional.scaled_dot_product_attention(
