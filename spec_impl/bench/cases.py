@@ -150,7 +150,7 @@ def _cases_of(suite: str, powers: Sequence[int]) -> Iterator[Case]:
                 yield _row(name, dtype, medium, axis, backward)
     elif suite == "layers":
         for name, backward, dtype in product(LAYERS, (False, True), _TRAINING_DTYPES):
-            if not (backward and name == "argsort"):
+            if LAYERS[name].has_gradient or not backward:
                 yield _layer(name, dtype, medium, backward)
     elif suite == "layouts":
         for case in _HEADLINE:

@@ -16,6 +16,7 @@ class Layer(NamedTuple):
     ours: Callable[..., Tensor]
     theirs: Callable[..., Tensor]
     target: float = 1.25
+    has_gradient: bool = True
 
 
 def _heads(x: Tensor) -> Tensor:
@@ -52,6 +53,26 @@ def _with_filters(x: Tensor, y: Tensor) -> list[Tensor]:
 def _rotate_halves(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     a, b = x.chunk(2, -1)
     return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+def _to_e4m3(x: Tensor, scale: Tensor) -> Tensor:
+    return (x.float() / scale).clamp(-448, 448).to(torch.float8_e4m3fn)
+
+
+def _to_mxfp8(x: Tensor) -> tuple[Tensor, Tensor]:
+    blocks = x.view(len(x), -1, min(x.shape[1], 32))
+    exponents = blocks.abs().amax(-1, keepdim=True).float().view(torch.int32) >> 23
+    scales = (exponents - 8).clamp(min=0).to(torch.uint8).view(torch.float8_e8m0fnu)
+    return _to_e4m3(blocks, scales.float()).flatten(1), scales.squeeze(-1)
+
+
+def _from_mxfp8(elements: Tensor, scales: Tensor) -> Tensor:
+    return (elements.view(*scales.shape, -1).float() * scales.float()[..., None]).flatten(1)
+
+
+def _with_scales(x: Tensor, y: Tensor) -> list[Any]:
+    scale = x.new_full((), 2**-7, dtype=torch.float32)
+    return [_to_e4m3(x, scale), _to_e4m3(y, scale).T, scale, scale, x.dtype]
 
 
 LAYERS = {
@@ -99,6 +120,31 @@ LAYERS = {
         lambda x, indices, source: x.index_add(0, indices, source),
     ),
     "sort": Layer(lambda x, y: [x], spec_impl.sort, lambda x: x.sort(stable=True).values),
-    "argsort": Layer(lambda x, y: [x], spec_impl.argsort, partial(torch.argsort, stable=True)),
+    "argsort": Layer(lambda x, y: [x], spec_impl.argsort, partial(torch.argsort, stable=True), has_gradient=False),
     "top_k": Layer(lambda x, y: [x], lambda x: spec_impl.top_k(x, 8).values, lambda x: x.topk(8).values),
+    "quantize": Layer(
+        lambda x, y: [x, x.new_full((), 2**-7, dtype=torch.float32)],
+        partial(spec_impl.quantize, dtype=torch.float8_e4m3fn),
+        _to_e4m3,
+        has_gradient=False,
+    ),
+    "quantize_blocks": Layer(
+        lambda x, y: [x],
+        lambda x: spec_impl.quantize_blocks(x, "mxfp8").elements,
+        lambda x: _to_mxfp8(x)[0],
+        0.5,
+        has_gradient=False,
+    ),
+    "dequantize_blocks": Layer(
+        lambda x, y: list(_to_mxfp8(x)),
+        partial(spec_impl.dequantize_blocks, scheme="mxfp8"),
+        _from_mxfp8,
+        has_gradient=False,
+    ),
+    "scaled_matmul": Layer(
+        _with_scales,
+        lambda x, y, x_scale, y_scale, dtype: spec_impl.scaled_matmul(x, y, x_scale, y_scale, dtype=dtype),
+        lambda x, y, x_scale, y_scale, dtype: ((x.float() * x_scale) @ (y.float() * y_scale)).to(dtype),
+        has_gradient=False,
+    ),
 }

@@ -13,6 +13,7 @@ import torch
 
 import spec_impl
 from spec_impl.kernels.operators.ordering import TopK
+from spec_impl.kernels.operators.quantisation import Blocks
 from spec_impl.kernels.runtime.cpu import pages, threads
 
 LONG = torch.arange(-100_000, 100_000)
@@ -43,7 +44,7 @@ def test_the_public_names_are_documented_functions():
     assert not hasattr(spec_impl, "no_such_operator")
     for name in names:
         function = getattr(spec_impl, name)
-        result = TopK if name == "top_k" else torch.Tensor
+        result = {"top_k": TopK, "quantize_blocks": Blocks}.get(name, torch.Tensor)
         assert (function.__name__, inspect.signature(function).return_annotation) == (name, result)
         assert function.__doc__
         assert pickle.loads(pickle.dumps(function)) is function

@@ -16,11 +16,13 @@ from spec_impl.kernels.frontend.decorator import RULES, unrounded_functions
 from spec_impl.kernels.frontend.elementwise import STAND_INS, round_to
 from spec_impl.kernels.frontend.rows import ROW_OPS
 from spec_impl.kernels.frontend.summed_gradient import SummedGradient
+from spec_impl.kernels.operators import quantisation
 from spec_impl.kernels.operators.activations import GELU_TANH
 from spec_impl.kernels.operators.decimals import rounding_to
 from spec_impl.kernels.operators.gates import GEGLU_TANH
 from spec_impl.kernels.operators.indexing import WHERE
 from spec_impl.kernels.operators.ordering import SORT_KEY
+from spec_impl.kernels.operators.quantisation_matmul import SCALED
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.cuda.elementwise import Access, elementwise_module, most_lanes
 from spec_impl.kernels.runtime.cuda.grid import ENTRY, GPU
@@ -69,6 +71,26 @@ def conversions():
         yield Kernel(RULES["copysign"].function, dtype, (Stored(torch.int64), Stored(torch.float64, negated=True)))
 
 
+def quantisation_kernels():
+    """Each kernel once. They read other dtypes with the code that `conversions` has."""
+    x, single, byte = torch.bfloat16, torch.float32, torch.uint8
+    e4m3, e8m0 = torch.float8_e4m3fn, torch.float8_e8m0fnu
+    calls = [
+        *((op, x, single) for op in quantisation.QUANTISERS.values()),
+        (quantisation.PAIR_QUANTISER, x, x, single, single),
+        *((op, single) for op in quantisation.MX_SCALES.values()),
+        (quantisation.NVFP4_SCALE, single, single),
+        (quantisation.ELEMENTS["mxfp8"], x, e8m0),
+        (quantisation.ELEMENTS["mxfp4"], x, x, e8m0),
+        (quantisation.ELEMENTS["nvfp4"], x, x, e4m3, single),
+        (quantisation.DEQUANTISER, e4m3, e8m0),
+        (quantisation.PAIR_DEQUANTISER, byte, e4m3, single),
+    ]
+    for op, *dtypes in calls:
+        yield Kernel(op.function, single, tuple(map(Stored, dtypes)))
+    yield Kernel(SCALED.function, torch.float64, (Stored(torch.int8), Stored(e8m0)))
+
+
 # The other operators have no code but these.
 KERNELS = {name: partial(kernels_of, rule) for name, rule in RULES.items()} | {"astype": conversions}
 KERNELS |= {
@@ -81,6 +103,7 @@ KERNELS["where"] = lambda: (
     Kernel(WHERE.function, each, (Stored(torch.bool), Stored(each), Stored(each))) for each in ALL
 )
 KERNELS["sort"] = lambda: (Kernel(SORT_KEY.function, each, (Stored(each),)) for each in (*INTEGERS, *FLOATS))
+KERNELS["quantisation"] = quantisation_kernels
 WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS, "broadcast gradient"]
 INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
 SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")

@@ -14,7 +14,9 @@ from spec_impl.kernels.frontend.decorator import RULES
 from spec_impl.kernels.operators import OPERATORS
 from spec_impl.kernels.runtime.kernel import Kernel, Stored, outcome_of
 
-DIFFERENTIABLE = [name for name in OPERATORS if (RULES[name].gradients if name in RULES else name[:3] != "arg")]
+# test_quantisation.py has the same tests for the operators that take no float64.
+UNQUANTISED = [name for name in OPERATORS if "quantize" not in name and name != "scaled_matmul"]
+DIFFERENTIABLE = [name for name in UNQUANTISED if (RULES[name].gradients if name in RULES else name[:3] != "arg")]
 # Each operator as a function of its tensors alone.
 FUNCTIONS = OPERATORS | {
     "astype": lambda x: spec_impl.astype(x, torch.complex128),
@@ -223,7 +225,7 @@ def test_a_recording_keeps_the_kernels(record):
     assert torch.equal(record(model)(*inputs)(*others), model(*others))
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", UNQUANTISED)
 def test_vmap_is_a_loop(name):
     operator, (first, *rest) = FUNCTIONS[name], operands_of(name, 4)
     torch.testing.assert_close(torch.vmap(operator)(first, *rest), torch.stack([*map(operator, first, *rest)]))
