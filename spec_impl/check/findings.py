@@ -69,6 +69,7 @@ class Search(NamedTuple):
     simpler: Simpler | None = None  # in values
     is_by_position: bool = False  # whether an element of the result has one value of each operand to show
     most_elements: int = 2**26  # in all the calls that are tried
+    least_elements: int = 0  # that a call counts as
     reading: Callable[[Sequence[Finding]], str] = lambda _: ""  # that the wrong values of any of them fit
 
 
@@ -184,9 +185,9 @@ class Findings:
 
         def still_fails_within_limit(call: Call) -> tuple[Call, Finding] | None:
             nonlocal left
-            if len(call) * call.size > left:
+            if (cost := max(len(call) * call.size, search.least_elements)) > left:
                 return None
-            left -= len(call) * call.size
+            left -= cost
             return still_fails(call)
 
         # A compiler would take seconds for each new shape.

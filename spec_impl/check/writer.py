@@ -163,7 +163,11 @@ def _where(call: Call, position: int | None) -> str:
     notes = []
     if len(call.gradients) > 1:
         notes.append("with the gradients asked for together")
-    notes += [f"{name} in {call.operands[name].fmt.name}" for name in call.own_dtypes]
+    notes += [
+        f"{name} in {call.operands[name].fmt.name}"
+        for name in call.own_dtypes
+        if call.operands[name].passed != "absent"
+    ]
     described = {name: _layout(item) for name, item in call.operands.items()}
     if position is None:
         notes += [f"{name} is {described[name]}" for name, item in call.operands.items() if _is_special(item)]

@@ -171,6 +171,10 @@ class FormulaCalls:
         ):
             if layout := self._fitted(sizes, Priority.ESSENTIAL, dict.fromkeys(self._names[:1], 32), most, base):
                 yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)
+        if not self._example and (
+            layout := self._fitted(dict.fromkeys(self._names, 2), Priority.ESSENTIAL, base=plain)
+        ):
+            yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)  # whose sums cancel the least
 
     def _each_layout(self) -> Iterator[FormulaCall | None]:
         """A kernel may test one operand's strides, and assume the others'."""

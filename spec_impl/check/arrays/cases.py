@@ -1,6 +1,6 @@
 """Holding an array operator to its own tables, beside the shared clauses on its formula."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -22,7 +22,8 @@ class CaseFinding(Finding):
     marks: OutputMarks
     covered: Mask
     unmet: Mask
-    offered: Sequence[str]
+    offered: Collection[str]
+    refuted: Collection[str]  # which grows until the findings are settled
     own: CoveringRow | None = None
     shared: Finding | None = field(default=None, kw_only=True)
 
@@ -30,7 +31,7 @@ class CaseFinding(Finding):
         return self.covered & self.marks.wrong(self.unmet, variants)
 
     def excuses(self) -> Sequence[str]:
-        return self.offered
+        return [name for name in self.offered if name not in self.refuted]
 
     def accepted(self, numbers: Index, variants: Variants) -> Accepted:
         accepted = self.own.accepted(numbers) if self.own else self._shared.accepted(numbers, variants)
@@ -75,6 +76,8 @@ class CaseJudge:
         call = outcome.call
         shared = [] if outcome.trouble else list(self._formula.findings(outcome, is_for_counts))
         covering = list(self.tables(call).covering(self.clauses))
+        if outcome.trouble:  # a row that asks for an exception settles the whole call
+            covering = [item for item in covering if item.clause.is_requirement and item.row.may_raise] or covering
         if not covering:
             yield from shared
             return
@@ -98,13 +101,13 @@ class CaseJudge:
         names = {item.clause.variant for item in marks.of_level("variant") if not item.is_inherited}
         if is_for_counts:
             self._refute(names, marks)
-        offered = sorted(names - self._refuted)
         values = got.get(output, np.zeros((count, 1), np.int64))
-        finding = partial(CaseFinding, outcome=outcome, output=output, got=values, marks=marks, offered=offered)
+        finding = partial(
+            CaseFinding, outcome=outcome, output=output, got=values, marks=marks, offered=names, refuted=self._refuted
+        )
         requirements = [item for item in rows if item.clause.is_requirement]
         causes = np.ones(count, bool)
         if outcome.trouble:  # which says nothing of the rows that did not cause it
-            requirements = [item for item in requirements if item.row.may_raise] or requirements
             causes = any_of((item.covered for item in rows if item.row.may_raise), count)
         for item in requirements:
             if (covered := item.covered & causes).any():

@@ -20,10 +20,10 @@ class Coverage:
         if len(finding.got) and finding.clause.check in ("formula_value", "formula_gradient"):
             self._unjudged[is_ordinary][finding.output].append(finding.unjudged / len(finding.got))
 
-    def close(self, result: Result, is_gradient: bool, has_tables: bool) -> None:
+    def close(self, result: Result, is_gradient: bool, is_specified: bool) -> None:
         for output, shares in (self._unjudged[True] or self._unjudged[False]).items():
-            # A row operator's tables may leave its long rows open, as they do for a product.
-            share = min(shares) if has_tables else sum(shares) / len(shares)
+            # An RFC's operator gets short ordinary calls too. A kernel of zeros fails those, whatever long sums hide.
+            share = min(shares) if is_specified else sum(shares) / len(shares)
             if share > 0.5:
                 what = f"the gradient for {output}" if is_gradient else output.partition(".")[2] or "the result"
                 result.too_wide = f"{share:.0%} of {what}, on ordinary inputs"

@@ -117,7 +117,7 @@ class _Driver:
         if self._cases and not self.gradients:
             checker.variants = set(self._findings.variants)
         if self._formula and (clause := checker.clause_with("formula_gradient" if self.gradients else "formula_value")):
-            self._coverage.close(checker.results[clause], bool(self.gradients), self._kind is Kind.ROW)
+            self._coverage.close(checker.results[clause], bool(self.gradients), not self._signature.operator.example)
         if self._signature.operator.example:
             sizes = [OTHER_SIZES] if first_failing and self._needs_other_sizes(first_failing) else []
             for result in unbroken:
@@ -140,6 +140,7 @@ class _Driver:
                     for call in self._calls.for_row(row):
                         self._check_call(call, owner=clause if is_own and clause.is_requirement else None)
                 sent.add((row.sample, row.conditions))
+        self._findings.settle()  # together, so that a variant must fit them all
 
     def _note_uncovered(self) -> None:
         """A row's calls may all have been refused, or lie outside the assumptions."""
@@ -156,6 +157,7 @@ class _Driver:
             if item.size_class in fatal:
                 continue
             outcome = self._check_call(call, item.is_ordinary)
+            self._findings.settle()
             self._coverage.note_call(is_in_domain=outcome is not None)
             if outcome and outcome.trouble and outcome.trouble.is_fatal:
                 fatal.add(item.size_class)
@@ -174,6 +176,7 @@ class _Driver:
             return False
         if not example.is_huge:
             self._check_call(reshaped(self._signature, first_failing, frame.resized(example.sizes)))
+            self._findings.settle()
         return self._failures == failures
 
     def _probe(self) -> Trouble | None:
@@ -238,7 +241,6 @@ class _Driver:
             self._findings.add(by_tables(checker, outcome), search_by_tables(checker))
         elif clause := checker.clause_with(deciding_check(self._signature, call)):
             self._findings.add(*judge_by_rule(checker, clause, judged_product(self._signature, outcome.call), outcome))
-        self._findings.settle()
         if is_ordinary and self._signature.terms.ulp is None:
             watch_bias(checker, outcome, self._expected)
         return outcome
@@ -251,13 +253,16 @@ class _Driver:
         outcome = self._send(call, lambda _, trouble: [owner] if trouble.is_fatal else [], owner)
         if not outcome.trouble or outcome.trouble.kind == "error":
             self._findings.add(cases.findings(outcome, is_for_counts=True), self._search(cases))
-            self._findings.settle()
         return outcome
 
     def _search(self, judge: FormulaJudge | CaseJudge) -> Search:
         signature = self._signature
         search = Search(judge.findings, partial(smaller_calls, signature), partial(simpler_values, signature))
-        return search._replace(reading=partial(reading_of, signature)) if self._kind is Kind.ARRAY else search
+        if self._kind is not Kind.ARRAY:
+            return search
+        search = search._replace(reading=partial(reading_of, signature))
+        # One fault may break many of an RFC's clauses, and each is shrunk. A formula costs much even on a small call.
+        return search if signature.operator.example else search._replace(most_elements=2**22, least_elements=2**15)
 
     def _judge_by_formula(self, formula: FormulaJudge, outcome: Outcome, is_ordinary: bool) -> None:
         signature, judge = self._signature, self._cases or formula
