@@ -18,8 +18,12 @@ _QUICK = Budget(Effort.QUICK)
 def array_faults(operator: Operator, clauses: Sequence[Clause]) -> list[SpecError]:
     """A fault in the declaration is raised, since it hides the others."""
     signatures = [signature for fmt in operator.dtypes for signature in Signature.all_of(operator, fmt)]
+    tried: set[int] = set()
     for signature in signatures:
-        _try_forms(signature, len(operator.forms) if signature is signatures[0] else 1)
+        _try_forms(signature, [number for number in signature.forms[1:] if number not in tried])
+        tried.update(signature.forms)
+    if len(tried) < len(operator.forms):
+        raise SpecError(operator.place, f"a form of `{operator.name}` is for dtypes that the operator does not have")
     rows = [(clause, row) for clause in clauses for row in clause.rows]
     calls = [found for clause, row in rows if (found := _first_call(signatures, clause, row))]
     faults = {}
@@ -34,9 +38,9 @@ def array_faults(operator: Operator, clauses: Sequence[Clause]) -> list[SpecErro
     return list(faults.values())
 
 
-def _try_forms(signature: Signature, count: int) -> None:
+def _try_forms(signature: Signature, others: Sequence[int]) -> None:
     operator, layouts = signature.operator, ArrayLayouts(signature, np.random.default_rng(0))
-    for layout in [layouts.plain, *(layouts.arrangements.in_form(number, {}) for number in range(1, count))]:
+    for layout in [layouts.plain, *(layouts.arrangements.in_form(number, {}) for number in others)]:
         if not (fitted := layouts.fitted(layout)):
             raise SpecError(operator.place, f"no small sizes meet the `where` of `{operator.name}` in {signature.name}")
         require_formula(signature, fitted.frame, fitted.keywords)

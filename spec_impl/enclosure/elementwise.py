@@ -162,6 +162,8 @@ def _angle(step: Step, y: Interval, x: Interval) -> Interval:
 def _unrounded(step: Step, *arguments: Operand | None, **keywords: Any) -> Interval:
     """These are monotonic, and their results need no rounding."""
     operands = [cast(argument, step.dtype) for argument in arguments if argument is not None]
+    if step.name in TO_WHOLE:
+        operands = [operand.doubled() for operand in operands]
 
     def function(*points: torch.Tensor) -> Any:
         rest = iter(points)
@@ -175,6 +177,20 @@ def _unrounded(step: Step, *arguments: Operand | None, **keywords: Any) -> Inter
     if keywords.get("decimals"):
         return rounded(result, operands, ulps=2)
     return replace(result, is_whole=step.name in TO_WHOLE or all(operand.is_whole for operand in operands))
+
+
+@rule("frexp")
+def _split(step: Step, x: Interval) -> list[Interval]:
+    """Both parts jump at a power of two."""
+    fraction, exponent = torch.frexp(x.value)
+    if x.radius is None:
+        return [Interval(step.dtype, fraction), Interval(exponent.dtype, exponent)]
+    low, high = (torch.frexp(end).exponent for end in x.doubled().ends())
+    jumps = torch.zeros_like(x.radius).masked_fill_((low != high) | (x.radius == inf), inf)
+    return [
+        Interval(step.dtype, fraction, x.radius.ldexp(-exponent) + jumps),
+        Interval(exponent.dtype, exponent, jumps),
+    ]
 
 
 @rule("_to_copy clone", for_integers=True)

@@ -47,6 +47,10 @@ class Interval:
         radius = None if self.radius is None else self.radius.reshape(shape)
         return Interval(self.dtype, self.value.reshape(shape), radius, self.floor)
 
+    def doubled(self) -> "Interval":
+        """For a step that jumps. A kernel may be two radii out, and no later factor would make up for a jump."""
+        return self if self.radius is None else replace(self, radius=2 * self.radius)
+
     def sizes(self) -> Tensor:
         """Returns a new tensor of the greatest size that each element may have."""
         return self.value.abs() if self.radius is None else self.value.abs().add_(self.radius)
@@ -109,7 +113,7 @@ def given(tensor: Tensor) -> Interval:
         return Interval(tensor.dtype, tensor)
     value = tensor.to(torch.float64, copy=True)
     sizes = (tensor if tensor.itemsize > 1 else value).abs()  # torch has little arithmetic in 8 bits
-    normal = 0.0 if tensor.dtype == torch.float16 else limits(tensor.dtype).underflow
+    normal = 0.0 if tensor.dtype == torch.float16 or tensor.itemsize == 1 else limits(tensor.dtype).underflow
     if not tensor.numel() or sizes.amin().item() >= normal:
         return Interval(tensor.dtype, value)
     if sizes.sign().mul_(normal).sub_(sizes).amax().item() <= 0:  # the small ones are zeros
@@ -137,8 +141,10 @@ def cast(x: Interval | float, to: dtype) -> Interval:
     if to == torch.bool:
         return Interval(to, x.value != 0, None if x.radius is None else either(x.radius, x.value.abs()))
     if not to.is_floating_point:
-        radius = spread(torch.trunc, x)[1] if x.dtype.is_floating_point and not x.is_whole else x.radius
+        radius = spread(torch.trunc, x.doubled())[1] if x.dtype.is_floating_point and not x.is_whole else x.radius
         return Interval(to, x.value.to(to), radius)
+    if to.itemsize == 1:
+        return _quantised(replace(x, value=x.value.double()), to)
     exact = replace(x, dtype=to, value=x.value.double(), is_whole=x.is_whole or not x.dtype.is_floating_point)
     if x.dtype == torch.bool or (x.dtype.is_floating_point and x.dtype.itemsize < to.itemsize):
         return exact
@@ -151,6 +157,24 @@ def cast(x: Interval | float, to: dtype) -> Interval:
             is_kept &= (exact.value.abs() >= limits(to).underflow) | (exact.value == 0)
         return exact if is_kept.all() else replace(result, radius=result.radii.masked_fill(is_kept, 0))
     return result
+
+
+def _quantised(x: Interval, to: dtype) -> Interval:
+    """A cast to 8 bits is the point of a formula, and no error. So it is exact, unless x is near a tie."""
+    info = torch.finfo(to)
+
+    def nearest(numbers: Tensor) -> Tensor:
+        binades = torch.frexp(numbers.abs().clamp_(info.smallest_normal, info.max)).exponent - 1
+        steps = torch.ldexp(torch.full_like(numbers, info.eps), binades)
+        return (numbers / steps).round_().mul_(steps)
+
+    value, radius = spread(nearest, x.doubled())
+    # Beyond the range, casts differ: they saturate, or give an infinity or NaN.
+    reach = value.abs() if radius is None else value.abs() + radius
+    is_open = ~(reach <= info.max) if info.min < 0 else ~((reach <= info.max) & (value > 0))
+    if is_open.any():
+        radius = (torch.zeros_like(value) if radius is None else radius).masked_fill(is_open, inf)
+    return Interval(to, value, radius, 0 if x.floor >= 0 else -inf)
 
 
 def either(radius: Tensor, distance: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from itertools import chain, zip_longest
 from math import prod
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 from torch import Tensor
@@ -50,6 +50,7 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         self._stored = 0.0
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
+        self._copied: WeakSet[Any] = WeakSet()  # the storages on both sides of a view as another dtype
         self._decomposing: list[Any] = []
         self._lines: dict[int, str] = {}  # the user's line for each of autograd's nodes, by its number
 
@@ -137,6 +138,8 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         self._refuse_what_cannot_be_followed(func, name, tensors)
         if name == "_local_scalar_dense":
             return self.as_python(args[0], "item").item()
+        if func is torch.ops.aten.view.dtype:
+            return self._bits(*args)
         if name == "nonzero" and not destinations:
             return self._nonzero(args[0])
         if name in WITH_MASKS and any(map(self._is_unsure_mask, args[1])):
@@ -177,6 +180,20 @@ class Steps(Run):  # type: ignore[no-untyped-call]
                 self._write(output, interval)
         return result
 
+    def _bits(self, x: Tensor, to: torch.dtype) -> Tensor:
+        """Reads a tensor's bits as another dtype, as a quantiser does to find an exponent. A rounded value has none."""
+        if to.itemsize != x.itemsize or to.is_complex or to == torch.float4_e2m1fn_x2:
+            hint = "keep packed values in uint8, and view only as a real dtype of the same width"
+            raise self.refusal(f"a view of {x.dtype} as {to} has no rule", hint)
+        interval = self.read(x)
+        copy = interval.value.to(x.dtype, copy=True).view(to)
+        self._copied.update([x.untyped_storage(), copy.untyped_storage()])
+        found = given(copy)
+        if interval.radius is not None:
+            found = replace(found, radius=found.radii.masked_fill(interval.radius > 0, torch.inf))
+        self._write(copy, found)
+        return copy
+
     def _is_unsure_mask(self, index: Tensor | None) -> bool:
         return index is not None and index.dtype == torch.bool and bool(self.read(index).radii.any())
 
@@ -205,8 +222,10 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         return interval.value
 
     def _refuse_what_cannot_be_followed(self, func: Any, name: str, tensors: Sequence[Tensor]) -> None:
-        if func is torch.ops.aten.view.dtype or any(tensor.is_complex() for tensor in tensors):
-            raise self.refusal(f"{func} has no rule for complex numbers or for bits", "write it with real arithmetic")
+        if any(tensor.is_complex() for tensor in tensors):
+            raise self.refusal(f"{func} has no rule for complex numbers", "write it with real arithmetic")
+        if func._schema.is_mutable and tensors and tensors[0].untyped_storage() in self._copied:
+            raise self.refusal(f"{func} writes to memory that is also viewed as another dtype", "write to a copy")
         count = max((tensor.numel() for tensor in tensors), default=0)
         # These two kinds can be far larger than their operands, and must be refused before they run.
         if torch.Tag.pointwise in func.tags:

@@ -26,7 +26,8 @@ class Enclosure:
     def outside(self, found: Tensor, radii: float) -> Tensor:
         """Returns where `found` is further from the value than that many radii."""
         if not self.dtype.is_floating_point:
-            return (found != self.value) & (self.radius == 0)
+            is_near = (found.double() - self.value.double()).abs() <= self.radius.where(self.radius >= 1, torch.inf)
+            return (found != self.value) & ((self.radius == 0) | ~is_near)
         excess = found.to(torch.float64, copy=True).sub_(self.value).abs_().sub_(self.radius, alpha=radii)
         if not excess.numel() or excess.max() <= 0:
             return torch.zeros_like(found, dtype=torch.bool)

@@ -65,6 +65,7 @@ class Answer:
     probe: Call  # the plainest call of the same kind
     mark: Callable[[Ranks | None], Mark]  # judges a result; None stands for an exception
     is_elementwise: bool = True
+    details: Mapping[str, str] = field(default_factory=dict)  # more values, by label
     builds: list[BuildResult] = field(default_factory=list)
 
     @property

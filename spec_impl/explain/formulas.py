@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_impl.calls import Call, Frame, Operand
+from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.errors import UsageError
 from spec_impl.explain.answer import (
     Answer,
@@ -54,7 +54,11 @@ def answers(
         calls = {name: call.with_gradients(dout, [name]) for name in names}
     for output, own in calls.items():
         clause = clause_for(signature, shared, "formula_gradient" if own.gradients else "formula_value")
-        yield _answer(CallTables(signature, own), output, clause)
+        answer = _answer(tables := CallTables(signature, own), output, clause)
+        details = tables.details() if output == signature.operator.results[-1] else {}
+        yield replace(
+            answer, details={label: _text(item.ravel().tolist(), item.shape) for label, item in details.items()}
+        )
 
 
 def _answer(tables: CallTables, output: str, shared: Clause) -> Answer:
@@ -70,10 +74,14 @@ def _answer(tables: CallTables, output: str, shared: Clause) -> Answer:
     exact, rounded = "", None
     if (numbers := _values(tables, output, rows)) is not None:
         _, rounded = exact_and_rounded(fmt, list(map(Real.of, numbers)), shape)
-        exact = nested([f"{number:.15g}" if isinstance(number, float) else str(number) for number in numbers], shape)
+        exact = _text(numbers, shape)
     mark = partial(_mark, tables, output, rows, shared, by_formula)
     probe = _probe(tables.signature, call) if tables.raising(tables.signature.operator.clauses) else call
     return Answer(question_of(call, output), output, exact, rounded, in_order(rulings), {"": call}, probe, mark, False)
+
+
+def _text(numbers: Sequence[Any], shape: Shape) -> str:
+    return nested([f"{number:.15g}" if isinstance(number, float) else str(number) for number in numbers], shape)
 
 
 def _values(tables: CallTables, output: str, rows: Sequence[CoveringRow]) -> list[Any] | None:

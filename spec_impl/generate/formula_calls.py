@@ -64,8 +64,8 @@ class FormulaCalls:
     ) -> None:
         self._signature, self._gradients, self._rng, self._through = signature, tuple(gradients), rng, through
         self.layouts, self._filler = ArrayLayouts(signature, rng), ArrayFiller(signature, rng)
-        self._example, operator = signature.operator.example, signature.operator
-        others = (self.layouts.arrangements.in_form(number, {}) for number in range(1, len(operator.forms)))
+        self._example = signature.operator.example
+        others = (self.layouts.arrangements.in_form(number, {}) for number in signature.forms[1:])
         self._names = list(
             {name: 0 for item in (self.layouts.plain, *others) for name in self.layouts.free_sizes(item)}
         )

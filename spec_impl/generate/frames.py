@@ -87,24 +87,24 @@ class _Named(Arrangements):
     """The plain layout has the first form and each parameter's first value. The others are drawn."""
 
     def plain(self, leading: int = 0) -> ArrayLayout:
-        return self.in_form(0, {}, leading)
+        return self.in_form(self.signature.forms[0], {}, leading)
 
     def every(self) -> Iterator[ArrayLayout]:
-        forms = self.signature.operator.forms
-        usual = _usual_leading(forms[0])
+        forms = {number: self.signature.operator.forms[number] for number in self.signature.forms}
+        usual = _usual_leading(forms[min(forms)])
         yield from (self.plain(leading - usual) for leading in range(4))
-        for number, form in enumerate(forms):
-            if number:
+        for number, form in forms.items():
+            if number > min(forms):
                 yield replace(self.in_form(number, {}), priority=Priority.FIRST)
             for name, values in form.values.items():
                 for value in values[1:]:
-                    is_new = not any(value in other.values[name] for other in forms[:number])
+                    is_new = not any(value in forms[other].values[name] for other in forms if other < number)
                     layout = self.in_form(number, {name: value})
                     yield replace(layout, priority=Priority.FIRST if is_new else Priority.SPARE)
 
     def drawn(self) -> ArrayLayout:
         operator, rng = self.signature.operator, self.rng
-        number = int(rng.integers(len(operator.forms)))
+        number = int(rng.choice(self.signature.forms))
         values = {name: own[rng.integers(len(own))] for name, own in operator.forms[number].values.items()}
         absent = tuple(name for name in operator.optional if rng.random() < _LEFT_OUT)
         return replace(self.in_form(number, values), absent=absent)

@@ -17,7 +17,7 @@ from spec_impl.oracle.marking import Variants, any_of
 from spec_impl.oracle.reference import ReferenceCodeError, kind_of_value, reference_of
 from spec_impl.spec.cells import Computed, Raises, Satisfies, Setting, Term
 from spec_impl.spec.classes import ANY, Class
-from spec_impl.spec.model import Clause, ClauseRow
+from spec_impl.spec.model import NAMED_RESULT, Clause, ClauseRow
 from spec_impl.spec.signature import Signature
 
 Got = Mapping[str, Ranks]  # each output of a call, flattened
@@ -33,7 +33,7 @@ class CallTables:
 
     def __init__(self, signature: Signature, call: Call) -> None:
         self.signature, self.call = signature, call
-        self.condition = cache(partial(evaluate, signature, call))
+        self._condition = cache(partial(evaluate, signature, call))
         self.unrounded = cache(partial(unrounded_results, signature, call))
         self.enclosed = cache(lambda name: enclose_call(signature, call, name=name))
 
@@ -44,7 +44,8 @@ class CallTables:
         covered = np.full(shape, meets_settings(row, self.call.settings))
         for item in row.conditions:
             if isinstance(item.test, str) and covered.any():
-                covered &= self.spread(item.test, self.condition(item.test), shape) != item.inverted
+                returned = self._condition(item.test, output=row.output.removeprefix(NAMED_RESULT))
+                covered &= self.spread(item.test, returned, shape) != item.inverted
         return covered
 
     def covering(self, clauses: Iterable[Clause]) -> Iterator["CoveringRow"]:
@@ -75,6 +76,12 @@ class CallTables:
         except OutsideDomainError:
             return None
         return _only_where(around(fmt, *enclosed).take(slice(None)), is_left) if enclosed else None
+
+    def details(self) -> dict[str, Numbers]:
+        """What else `explain` shows, by label, if the reference has a function for that."""
+        name = f"{self.signature.operator.name}_details"
+        found = self._condition(name) if name in reference_of(self.signature.operator).functions else {}
+        return {label: np.asarray(tensor.double()) for label, tensor in found.items()}
 
     def rounded_results(self, name: str = "") -> Got:
         """What a formula gives in float64, rounded once."""

@@ -96,12 +96,17 @@ class Estimate:
 
 
 def around(fmt: Format, value: Numbers, tolerance: Numbers) -> Accepted | Estimate:
-    """For any dtype. An integer is exact, unless its tolerance is infinite."""
+    """For any dtype. An integer is within one radius, which is half its tolerance, since it has jumped by that."""
     if isinstance(fmt.part, FloatFormat):
         return Estimate(fmt, value.ravel(), tolerance.ravel())
-    is_open = tolerance.ravel() > 0
-    exact = Accepted.exactly(fmt, nearest_ranks(fmt, value.ravel())[:, None])
-    return exact.replaced(is_open, Accepted.anything(fmt, int(is_open.sum())))
+    radius, ranks = tolerance.ravel() / 2, nearest_ranks(fmt, value.ravel())[:, None]
+    is_open = (radius > 0) & ~((radius >= 1) & (radius < 2**31))
+    reach = np.where(is_open, 0, radius).astype(np.int64)[:, None, None]
+    low, high = (
+        np.maximum(ranks, fmt.part.min_rank + reach) - reach,
+        np.minimum(ranks, fmt.part.max_rank - reach) + reach,
+    )
+    return Accepted(fmt, low, high).replaced(is_open, Accepted.anything(fmt, int(is_open.sum())))
 
 
 def summed(fmt: Format, values: Numbers, tolerances: Numbers, kinds: Index, radii: int = 1) -> Estimate:

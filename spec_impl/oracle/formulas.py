@@ -149,14 +149,20 @@ def unrounded_results(signature: Signature, call: Call, name: str = "") -> dict[
         return list(torch.autograd.grad((outputs[call.through] * tensors[-1]).sum(), leaves, materialize_grads=True))
 
     found = formula.run(_arrays(call.operands), work)
-    return {output: item.detach().numpy() for output, item in zip(call.outputs, found, strict=True)}
+    return {output: _as_array(item.detach()) for output, item in zip(call.outputs, found, strict=True)}
+
+
+def _as_array(tensor: Any) -> Numbers:
+    return np.asarray((tensor.double() if tensor.is_floating_point() else tensor).numpy())
 
 
 def evaluate(signature: Signature, call: Call, name: str, seed: int = 0, **others: Any) -> Any:
     """What a function of the reference returns for a single call. It may ask for `others` too, and be random."""
     import torch
 
-    formula = _Formula(signature, {**call.settings, **others}, name=name, operands=tuple(call.operands))
+    formula = _Formula(
+        signature, {**call.settings, "fmt": signature.fmt, **others}, name=name, operands=tuple(call.operands)
+    )
 
     def work(tensors: list[Any]) -> Any:
         with torch.random.fork_rng([]):
@@ -253,6 +259,8 @@ class _Formula:
         def tensor(fmt: Format, ranks: Ranks) -> Any:
             if self._operator.kind is Kind.ROW and not isinstance(fmt, FloatFormat):  # torch lacks many narrow kernels
                 return to_tensor(as_numbers(fmt, ranks).view(np.int64), "int64")
+            if fmt.bits < 8:  # which torch has only in pairs. float8 holds each of its values.
+                return torch.from_numpy(as_numbers(fmt, ranks)).to(torch.float8_e4m3fn)
             return to_tensor(fmt.to_array(ranks), fmt.name)
 
         def on_one_thread() -> Any:
@@ -298,4 +306,7 @@ class _Formula:
             found = f"a tuple of {len(returned)}" if isinstance(returned, tuple) else kind_of_value(returned)
             hint = f"return {len(names)} tensors" if names else "return one tensor, or name a tuple's in `outputs`"
             raise self._found.wrong_type(found, self._signature.name, hint)
+        if (name := f"{self._operator.name}_dtypes") in reference_of(self._operator).functions:
+            function = reference_of(self._operator).function(name, self._settings)
+            dtypes = list(function.compute(*(self._settings[each] for each in function.takes)))
         return [(DTYPES[dtype], tuple(item.shape)) for dtype, item in zip(dtypes, outputs, strict=True)]

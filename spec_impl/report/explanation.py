@@ -29,7 +29,7 @@ def _values(answer: Answer) -> dict[str, tuple[str, ...]]:
     values: dict[str, tuple[str, ...]] = {"exact": (answer.exact,)} if answer.exact else {}
     if answer.rounded is not None:
         values["result"] = tuple(array_text(answer.fmt, answer.rounded, as_bits) for as_bits in (False, True))
-    return values
+    return values | {label: (text,) for label, text in answer.details.items()}
 
 
 def _sources(ruling: Ruling) -> list[str]:

@@ -204,13 +204,13 @@ def _with_parameters(operator: Operator, entry: Entry) -> Operator:
     if shared := entries.keys() & operator.operands:
         raise SpecError(entry.place, f"`{min(shared)}` names both an operand and a parameter")
     driven = {name: item.choice(*known[name]) for name, item in entries.items() if name in known}
-    parameters = {name: _parameter(item) for name, item in entries.items() if name not in known}
+    parameters = {name: _parameter(item, operator.kind) for name, item in entries.items() if name not in known}
     return replace(operator, parameters=parameters, driven=driven)
 
 
-def _parameter(entry: Entry) -> Parameter:
-    if entry.key == "dtype":
-        raise SpecError(entry.place, "only a row operator can have the parameter `dtype`")
+def _parameter(entry: Entry, kind: Kind) -> Parameter:
+    if entry.key == "dtype" and kind is not Kind.ARRAY:
+        raise SpecError(entry.place, "only a row or array operator can have the parameter `dtype`")
     if not entry.is_mapping:
         return Parameter(tuple(dict.fromkeys(map(Entry.argument, entry.items()))))
     fields = entry.fields(["default"], ["values"])

@@ -66,6 +66,7 @@ class Form:
 
     shapes: Mapping[str, tuple[str, ...]]
     values: Mapping[str, tuple[Argument, ...]]
+    when: Mapping[str, tuple[Format, ...]] = field(default_factory=dict)  # the dtypes that some operands must have
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,9 @@ class Operator:
     per_column: tuple[str, ...] = ()  # operands that are one row, which serves all the rows of the others
     judges_parts_apart: bool = False  # whether a complex row is two real ones
     shapes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the sizes of an array operator's axes
+    when: Mapping[str, tuple[Format, ...]] = field(default_factory=dict)  # as in the first form
     other_forms: tuple[Form, ...] = ()
+    has_gradients: bool = True
     indices: Mapping[str, str] = field(default_factory=dict)  # for each index operand, the size that it stays below
     relations: tuple[Assumption, ...] = ()  # between those sizes
     outputs: tuple[str, ...] = ()  # their names, if it returns a tuple
@@ -174,7 +177,8 @@ class Operator:
     @property
     def forms(self) -> list[Form]:
         """Of an array operator, from the most usual."""
-        return [Form(self.shapes, {name: item.values for name, item in self.parameters.items()}), *self.other_forms]
+        values = {name: item.values for name, item in self.parameters.items()}
+        return [Form(self.shapes, values, self.when), *self.other_forms]
 
     @property
     def results(self) -> list[str]:

@@ -7,12 +7,12 @@ from math import prod
 
 from spec_impl.assumptions import Assumption
 from spec_impl.errors import UsageError, unknown
-from spec_impl.formats import FloatFormat, IntFormat
+from spec_impl.formats import DTYPES, FloatFormat, Format, IntFormat, dtypes_named
 from spec_impl.spec.entries import Entry
 from spec_impl.spec.markdown import SpecError
 from spec_impl.spec.model import Form, Operator
 
-ARRAY_KEYS = ("shapes", "forms", "indices", "outputs", "where")
+ARRAY_KEYS = ("shapes", "forms", "when", "gradients", "indices", "outputs", "where")
 LEADING = "..."  # any number of axes, which are the same in each operand that has them
 _NAME = r"[A-Za-z][A-Za-z0-9_]*"
 _SIZE = re.compile(rf"({_NAME}|[0-9]{{1,6}})([*+]({_NAME}|[0-9]{{1,6}}))*")
@@ -40,10 +40,17 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
         hint = f"name each operand's axes, as in `shapes: {{{operator.operands[0]}: [N, C]}}`"
         raise SpecError(operator.place, f"`{operator.name}` is an array operator, so it needs `shapes`", hint)
     shapes = {name: _axes(entry) for name, entry in fields["shapes"].fields(operator.operands, []).items()}
-    operator = replace(operator, shapes={name: shapes[name] for name in operator.operands})
+    operator = replace(
+        operator,
+        shapes={name: shapes[name] for name in operator.operands},
+        when=_when(operator, fields["when"]) if "when" in fields else {},
+        has_gradients="gradients" not in fields or fields["gradients"].choice("true", "false") == "true",
+    )
     others = fields["forms"].items() if "forms" in fields else []
     operator = replace(operator, other_forms=tuple(_form(operator, entry) for entry in others))
     for form in operator.forms:
+        for name in {str(value) for value in form.values.get("dtype", ())} - DTYPES.keys():
+            raise SpecError.at(fields["parameters"].place, unknown("dtype", name, DTYPES))
         for name in sizes_in(form) & form.values.keys():
             if not all(type(value) is int and value > 0 for value in form.values[name]):
                 message = f"the parameter `{name}` is a size, so its values must be 1 or more"
@@ -67,13 +74,23 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
 
 def _form(operator: Operator, entry: Entry) -> Form:
     """It lists what differs from the first."""
-    first, given = operator.forms[0], entry.fields([], [*operator.operands, *operator.parameters])
+    first, given = operator.forms[0], entry.fields([], [*operator.operands, *operator.parameters, "when"])
     shapes = {name: _axes(given[name]) if name in given else axes for name, axes in first.shapes.items()}
     values = {
         name: tuple(map(Entry.argument, given[name].items())) if name in given else own
         for name, own in first.values.items()
     }
-    return Form(shapes, values)
+    return Form(shapes, values, _when(operator, given["when"]) if "when" in given else first.when)
+
+
+def _when(operator: Operator, entry: Entry) -> dict[str, tuple[Format, ...]]:
+    try:
+        named = entry.fields([], operator.operands).items()
+        return {name: tuple(fmt for word in item.names() for fmt in dtypes_named(word)) for name, item in named}
+    except SpecError:
+        raise
+    except UsageError as error:
+        raise SpecError.at(entry.place, error) from None
 
 
 def _led_by_floats(operator: Operator) -> Operator:

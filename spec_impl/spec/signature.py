@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 
 from spec_impl.budget import Budget
-from spec_impl.formats import FloatFormat, Format
+from spec_impl.formats import DTYPES, FloatFormat, Format
 from spec_impl.spec.cells import Argument
 from spec_impl.spec.model import RESULT, ClauseRow, Kind, Operator
 from spec_impl.terms import DEFAULT_TERMS, Terms
@@ -36,7 +36,22 @@ class Signature:
         ]
         for result, formats, values in product(operator.result_formats(fmt), product(*dtypes), product(*choices)):
             own_formats = dict(zip(operator.own_dtypes, formats, strict=True))
-            yield Signature(operator, fmt, result, own_formats, dict(zip(parameters, values, strict=True)))
+            signature = Signature(operator, fmt, result, own_formats, dict(zip(parameters, values, strict=True)))
+            if operator.kind is not Kind.ARRAY or signature.forms:
+                yield signature
+
+    @property
+    def forms(self) -> list[int]:
+        """The numbers of an array operator's forms that are for these dtypes."""
+        forms = enumerate(self.operator.forms)
+        return [number for number, form in forms if all(self.format_of(name) in own for name, own in form.when.items())]
+
+    @property
+    def result_dtypes(self) -> list[Format]:
+        """Those that its calls can give. An array operator may be told the dtype."""
+        if "dtype" not in self.operator.parameters:
+            return [self.result]
+        return [DTYPES[str(name)] for number in self.forms for name in self.operator.forms[number].values["dtype"]]
 
     def __str__(self) -> str:
         return f"{self.operator.name} {self.name}"
@@ -77,7 +92,8 @@ class Signature:
         """Those that can have a gradient."""
         if self.operator.example:
             return list(self.operator.example.tracked)
-        return [name for name in self.operator.operands if isinstance(self.format_of(name).part, FloatFormat)]
+        names = self.operator.operands if self.operator.has_gradients else ()
+        return [name for name in names if isinstance(self.format_of(name).part, FloatFormat)]
 
     def has(self, row: ClauseRow) -> bool:
         return self.name in row.signatures

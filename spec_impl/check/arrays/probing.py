@@ -9,7 +9,7 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.sender import Sender
 from spec_impl.generate import FormulaCalls, RealCalls
 from spec_impl.oracle import row_call
-from spec_impl.spec.model import Kind
+from spec_impl.spec.model import Form, Kind
 from spec_impl.targets.replies import Trouble
 
 _MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
@@ -40,9 +40,9 @@ class Options:
         form, forms = call.frame.form, self._checker.signature.operator.forms
         absent = tuple(name for name, item in call.operands.items() if item.passed == "absent")
         is_refused = partial(self._is_refused, form, absent, call.gradients)
-        if form and is_refused(()):
-            changed = ((name, axes) for name, axes in forms[form].shapes.items() if axes != forms[0].shapes[name])
-            return next((f"{name} as [{', '.join(axes)}]" for name, axes in changed), "some values of the parameters")
+        first = self._checker.signature.forms[0]
+        if form != first and is_refused(()):
+            return _difference(forms[form], forms[first])
         return next((f"{name}={value!r}" for name, value in call.keywords.items() if is_refused(((name, value),))), "")
 
     def _probe(
@@ -53,6 +53,14 @@ class Options:
         call = (fitted := layouts.fitted(layout)) and self._calls.in_layout(fitted, gradients)
         trouble = call and self._checker.probe(call)
         return bool(trouble and trouble.is_refusal and not trouble.is_left_out)
+
+
+def _difference(form: Form, usual: Form) -> str:
+    """A parameter's value that only this form has, or else an operand's shape."""
+    shapes = [f"{name} as [{', '.join(axes)}]" for name, axes in form.shapes.items() if axes != usual.shapes[name]]
+    values = [f"{name}={own[0]!r}" for name, own in form.values.items() if own[0] not in usual.values[name]]
+    words = [text for text in values if "'" in text]  # which name a whole mode
+    return [*words, *shapes, *values, "one of its forms"][0]
 
 
 def obstacle(checker: Checker, calls: Calls, gradients: Sequence[str]) -> Trouble | None:

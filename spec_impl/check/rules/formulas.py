@@ -12,12 +12,12 @@ BIAS_LIMITS = {"formula_bias": 2.0, "fair_rounding": 0.25}  # in units of the ro
 
 
 def _has_floats(signature: Signature) -> bool:
-    return has_formula(signature) and isinstance(signature.result, FloatFormat)
+    return has_formula(signature) and any(isinstance(fmt, FloatFormat) for fmt in signature.result_dtypes)
 
 
 def _has_16_bits(signature: Signature) -> bool:
     """A contraction needs no formula, since its subscripts are one."""
-    is_narrow = isinstance(signature.result, FloatFormat) and signature.result.bits == 16
+    is_narrow = any(isinstance(fmt, FloatFormat) and fmt.bits == 16 for fmt in signature.result_dtypes)
     return is_narrow and (has_formula(signature) or signature.operator.kind is Kind.CONTRACTION)
 
 
