@@ -290,6 +290,14 @@ def is_clamped(x: Tensor, scheme: str, tensor_scale: float | None, output: str) 
     return _in_each(_greatest(x, scheme) / 6 / (tensor_scale or 1) < 2**-6, x, scheme, output)
 
 
+def has_nan(x: Tensor, scheme: str, output: str) -> Tensor:
+    """Whether the block has a NaN.
+
+    Otherwise: the block has no NaN.
+    """
+    return _in_each(_greatest(x, scheme).isnan(), x, scheme, output)
+
+
 def is_not_finite(x: Tensor, scheme: str, output: str) -> Tensor:
     """Whether the block has a NaN or an infinity."""
     return _in_each(~(_greatest(x, scheme) < inf), x, scheme, output)
