@@ -27,17 +27,26 @@ class Domains:
         names = [name for name in operator.operands if name not in operator.indices]
         choices = [{name: [self._ordinary(name, draw)] for name in names} for draw in row_draws.ORDINARY]
         self.ordinary: Kinds = choices[0] if self._example else next(filter(suits, choices), choices[0])
+        for name, first in choices[0].items():  # it may be only another operand that needs positives
+            if self.ordinary[name] != first and self._takes(name, first[0]):
+                self.ordinary = {**self.ordinary, name: first}
         # For each operand that varies: what it has in the place of each kind.
         self.kinds = {name: kinds for name in names if (kinds := self._kinds(name))}
 
     def _is_float(self, name: str) -> bool:
         return isinstance(self._signature.format_of(name), FloatFormat)
 
+    def _is_narrow(self, name: str) -> bool:
+        """Such a float has too few values for the usual kinds."""
+        return self._is_float(name) and self._signature.format_of(name).part.bits <= 8
+
     def _ordinary(self, name: str, draw: Draw) -> Draw:
         """Values like the example's. Where that has one value everywhere, as a fresh weight does, it shows little."""
         if not self._example:
             if self._signature.format_of(name).name == "bool":
                 return draws.balanced
+            if self._is_narrow(name):
+                return _codes_near_one if draw is row_draws.ordinary else draws.positive(_codes_near_one)
             return draw if self._is_float(name) else draws.small_positive
         values = self._example.values[name]
         if name in self._example.kept:
@@ -54,6 +63,12 @@ class Domains:
             return {draw: draw for draw in (draws.balanced, draws.ones, row_draws.one_hot, _zeros_at_the_start)}
         if not self._is_float(name):
             return {} if example else {draw: draw for draw in row_draws.FOR_INTEGERS if self._takes(name, draw)}
+        if self._is_narrow(name):
+            own = {row_draws.ordinary: _codes_near_one, row_draws.with_outliers: _any_code, draws.ones: draws.ones}
+            own |= {row_draws.sparse: _sparse_codes}
+            return (
+                own if self._takes(name, _codes_near_one) else {key: draws.positive(item) for key, item in own.items()}
+            )
         offered = [row_draws.ordinary, *(draw for draw in row_draws.FOR_FLOATS if draw not in MASKS)]
         if example and example.constants:
             offered.append(_near(example.constants))
@@ -102,6 +117,28 @@ def _near(constants: Sequence[float]) -> Draw:
         return np.where(rng.random(shape) < 0.5, beside, nearest_ranks(fmt, spread)[..., 0])
 
     return draw
+
+
+def _codes_near_one(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    assert isinstance(fmt, FloatFormat)
+    steps = rng.integers(-2 * fmt.normal_rank, 2 * fmt.normal_rank + 2, shape)
+    return _either_sign(fmt, rng, np.clip(draws.ones(fmt, rng, shape) + steps, 1, fmt.max_rank))
+
+
+def _any_code(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    """The subnormal ones too. A format that is all exponent keeps to sizes whose products float32 holds."""
+    assert isinstance(fmt, FloatFormat)
+    one, reach = int(draws.ones(fmt, rng, ()).item()), 30 * fmt.normal_rank
+    return _either_sign(fmt, rng, rng.integers(max(one - reach, 0), min(one + reach, fmt.max_rank) + 1, shape))
+
+
+def _sparse_codes(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
+    assert isinstance(fmt, FloatFormat)
+    return row_draws.sparse(fmt, rng, shape) if fmt.has_zero else _codes_near_one(fmt, rng, shape)
+
+
+def _either_sign(fmt: FloatFormat, rng: Generator, ranks: Ranks) -> Ranks:
+    return np.where(rng.random(ranks.shape) < fmt.is_signed / 2, ~ranks, ranks)
 
 
 def _zeros_at_the_start(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:

@@ -231,7 +231,7 @@ def _numbers(fmt: Format, ranks: Ranks) -> Numbers:
 def _ranks(fmt: Format, numbers: Numbers) -> Ranks:
     if isinstance(fmt, FloatFormat):
         numbers = numbers.astype(np.float64)
-        nans = np.where(np.signbit(numbers), ~fmt.quiet_nan, fmt.quiet_nan)
+        nans = np.where(np.signbit(numbers) & fmt.is_signed, ~fmt.quiet_nan, fmt.quiet_nan)
         return np.where(
             np.isnan(numbers), nans, ranks_near(fmt, np.nan_to_num(numbers, posinf=np.inf, neginf=-np.inf))
         )[:, None]

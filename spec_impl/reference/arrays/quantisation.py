@@ -342,8 +342,15 @@ def dequantize_blocks(elements: Tensor, scales: Tensor, scheme: str, tensor_scal
     """Each element times its block's scale, in float32."""
     if scales.shape != (*elements.shape[:-1], -(-elements.size(-1) // _SCHEMES[scheme][2])):
         raise ValueError(f"{scheme} has one scale for each {_SCHEMES[scheme][2]} elements")
-    restored = elements.float() * _for_each_element(scales.float(), elements, scheme)
+    restored = elements.float() * _for_each_element(_sizes(scales), elements, scheme)
     return restored if tensor_scale is None else restored * tensor_scale
+
+
+def _sizes(scales: Tensor) -> Tensor:
+    """Hardware reads a block's scale as unsigned."""
+    if scales.itemsize == 1 and (scales.float() < 0).any():
+        raise ValueError("a scale of 8 bits cannot be negative")
+    return scales.float()
 
 
 def has_nan_scale(elements: Tensor, scales: Tensor, scheme: str) -> Tensor:
@@ -374,7 +381,7 @@ def scaled_matmul(x: Tensor, y: Tensor, x_scale: Tensor, y_scale: Tensor, dtype:
 
 def _stretched(scale: Tensor, x: Tensor) -> Tensor:
     """Each scale serves an equal tile of x."""
-    scale = scale.float()
+    scale = _sizes(scale)
     for axis, size in enumerate(scale.shape):
         if size > 1:
             scale = scale.repeat_interleave(x.size(axis) // size, axis)
