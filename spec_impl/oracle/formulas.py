@@ -74,7 +74,7 @@ def require_formula(signature: Signature, frame: Frame, keywords: Mapping[str, A
 
     operands = filled(100)  # which is too large for an index that was not declared as one
     enclose_call(signature, call := formula_call(signature, frame, operands, keywords))
-    if operator.result not in ("same", call.result.name):
+    if not frame.form and operator.result not in ("same", call.result.name):
         message = f"{operator.place}: `{operator.name}` returns {call.result.name}, and `result` is {operator.result}"
         raise ReferenceCodeError(message, "leave out `result`, since the formula decides it")
     for name in operator.optional:

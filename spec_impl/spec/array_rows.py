@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from spec_impl.errors import unknown
 from spec_impl.formats import FloatFormat, Format
 from spec_impl.spec import wording
-from spec_impl.spec.cells import CellError, Pair, parse_conditions, parse_results, parse_sample
+from spec_impl.spec.cells import CellError, Condition, Pair, Setting, parse_conditions, parse_results, parse_sample
 from spec_impl.spec.classes import ANY
 from spec_impl.spec.clause_rows import CELL_HELP, formal_text
 from spec_impl.spec.markdown import Place, SpecError
@@ -38,7 +38,9 @@ def read_array_rows(
     for name in dict(sample.sizes).keys() - sizes:
         raise SpecError.at(place, unknown("size", name, sizes))
 
-    signatures = [signature for fmt in formats for signature in Signature.all_of(operator, fmt)]
+    signatures = [item for fmt in formats for item in Signature.all_of(operator, fmt) if _can_meet(item, conditions)]
+    if not signatures:
+        raise SpecError(place, "no value that the front matter gives a parameter meets the row's `Where`")
     for output in _outputs(place, cells.get("output", ""), clause, operator):
         held = [item for item in signatures if not clause.is_about_gradient or output in item.float_operands]
         if not held:
@@ -56,6 +58,15 @@ def read_array_rows(
             signatures=frozenset(item.name for item in held),
             sample=sample,
         )
+
+
+def _can_meet(signature: Signature, conditions: Sequence[Condition]) -> bool:
+    """Whether one of its forms has a value for each condition on a parameter."""
+    tests = [(item.test, item.inverted) for item in conditions if isinstance(item.test, Setting)]
+    return any(
+        all(any(test.holds(value) != inverted for value in form.values[test.parameter]) for test, inverted in tests)
+        for form in (signature.operator.forms[number] for number in signature.forms)
+    )
 
 
 def _outputs(place: Place, cell: str, clause: Clause, operator: Operator) -> list[str]:

@@ -17,6 +17,7 @@ from spec_impl.spec.shapes import ARRAY_KEYS, with_shapes
 # Names that the tables and the scripts that call a target use for something else.
 _COLUMNS = ("clause", "level", "dtypes", "operators", "dout", "where", "result", "rule", "check", "basis")
 _RESERVED = (*_COLUMNS, RESULT, SHARED, "fmt", "np", "op", "got", "exact", "any", "raises")
+_ONLY_COLUMNS = {"where", "rule"}  # free for an operator or a parameter, since neither heads a column
 _KEYS = [
     "kind",
     "result",
@@ -116,7 +117,8 @@ def _operator(entry: Entry, groups: release_1.Groups) -> Operator:
     name, place = entry.key, entry.place
     fields = entry.fields(["operands", "dtypes"], _KEYS)
     operands = fields["operands"].names()
-    _require_usable(operands if name == "where" else [name, *operands], "an operator or operand", place)
+    _require_usable({name} - _ONLY_COLUMNS, "an operator or operand", place)
+    _require_usable(operands, "an operator or operand", place)
     if len(set(operands)) != len(operands):
         raise SpecError(place, f"the operands of `{name}` need different names")
     dtypes, own_dtypes = _dtypes(fields["dtypes"], operands, groups)
@@ -200,7 +202,7 @@ def _calls(entry: Entry) -> dict[str, str]:
 
 def _with_parameters(operator: Operator, entry: Entry) -> Operator:
     entries, known = entry.entries(), _DRIVEN.get(operator.kind, {})
-    _require_usable(entries, "a parameter", entry.place)
+    _require_usable(entries.keys() - _ONLY_COLUMNS, "a parameter", entry.place)
     if shared := entries.keys() & operator.operands:
         raise SpecError(entry.place, f"`{min(shared)}` names both an operand and a parameter")
     driven = {name: item.choice(*known[name]) for name, item in entries.items() if name in known}

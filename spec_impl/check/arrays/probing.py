@@ -56,11 +56,11 @@ class Options:
 
 
 def _difference(form: Form, usual: Form) -> str:
-    """A parameter's value that only this form has, or else an operand's shape."""
+    """An operand's shape or a parameter's value that only this form has."""
     shapes = [f"{name} as [{', '.join(axes)}]" for name, axes in form.shapes.items() if axes != usual.shapes[name]]
     values = [f"{name}={own[0]!r}" for name, own in form.values.items() if own[0] not in usual.values[name]]
-    words = [text for text in values if "'" in text]  # which name a whole mode
-    return [*words, *shapes, *values, "one of its forms"][0]
+    modes = [text for text in values if "'" in text]  # a word, unlike a number, does not follow from the shapes
+    return " with ".join([*modes[:1], *shapes[:1]] or values[:1]) or "one of its forms"
 
 
 def obstacle(checker: Checker, calls: Calls, gradients: Sequence[str]) -> Trouble | None:

@@ -81,6 +81,8 @@ def _has_call_forms(signature: Signature) -> bool:
     """Scalars and optional operands need a second operand, and training needs floats."""
     if example := signature.operator.example:
         return bool(example.tracked)
+    if not signature.operator.has_gradients:
+        return bool(signature.operator.optional)
     is_float = all(isinstance(fmt.part, FloatFormat) for fmt in (signature.fmt, signature.result))
     return is_float or (len(signature.operator.operands) > 1 and signature.operator.kind in BY_ELEMENT)
 

@@ -92,7 +92,7 @@ def just_above(x: Tensor, scale: Tensor, dtype: str) -> Tensor:
 
 
 def _is_usual(scale: Tensor) -> Tensor:
-    return (scale.abs() >= 2**-100) & (scale.abs() <= 2**100)
+    return (scale.abs() >= 2**-100) & (scale.abs() <= 2.0**100)
 
 
 def is_in_range(x: Tensor, scale: Tensor, dtype: str) -> Tensor:

@@ -24,6 +24,7 @@ _FAMILIES = {
     "Attention, gates and losses": (31, 32),
     "Layers and pools": (34,),
     "Indexing and ordering": (35, 36),
+    "Quantisation": (37,),
 }
 
 

@@ -38,7 +38,8 @@ _CHINESE = """
     tensordot 张量缩并 张量点积; attention 注意力 缩放点积注意力; rope 旋转位置编码; swiglu SiLU门控线性单元;
     geglu GELU门控线性单元; cross_entropy 交叉熵 交叉熵损失; group_norm 组归一化; batch_norm 批归一化 批量归一化;
     linear 线性层 全连接; conv 卷积; max_pool 最大池化; avg_pool 平均池化; where 条件选择; take 按索引取值;
-    take_along_axis 沿轴取值; index_add 按索引累加; sort 排序; argsort 排序索引; top_k 前k个最大值
+    take_along_axis 沿轴取值; index_add 按索引累加; sort 排序; argsort 排序索引; top_k 前k个最大值;
+    quantize 量化; quantize_blocks 分块量化; dequantize_blocks 分块反量化; scaled_matmul 量化矩阵乘法
 """
 _FUNCTION = re.compile(
     r"(?<![\w.])(?!tf\.(?:transpose|cast)\(.*tf\.\w+\.)(\w+(?:\.\w+)+)"
