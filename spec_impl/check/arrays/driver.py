@@ -10,7 +10,7 @@ from spec_impl.check.arrays.bias import watch_bias
 from spec_impl.check.arrays.cases import CaseJudge
 from spec_impl.check.arrays.coverage import Coverage
 from spec_impl.check.arrays.formulas import FormulaJudge
-from spec_impl.check.arrays.probing import Calls, Options, obstacle, plainest
+from spec_impl.check.arrays.probing import Calls, Option, Options, obstacle, plainest, usual_option
 from spec_impl.check.arrays.readings import reading_of
 from spec_impl.check.arrays.tables import RowPool, by_tables, search_by_tables
 from spec_impl.check.blame import count_layouts
@@ -62,16 +62,19 @@ def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
 
 
 def _check_result(checker: Checker) -> Trouble | None:
-    """A target that refuses an array operator's optional operands is checked without them."""
-    trouble, signature = _Driver(checker, []).check(), checker.signature
-    optional = signature.operator.optional if signature.operator.kind is Kind.ARRAY else {}
-    if not (trouble and trouble.is_refusal and optional):
-        return trouble
-    assumed = (*signature.terms.assume, *(f"{name} is None" for name in optional))
-    checker.signature = replace(signature, terms=replace(signature.terms, assume=assumed))
-    if _Driver(checker, []).check():
-        return trouble
-    checker.refuse(checker.clauses_on_layouts, trouble, " and ".join(optional))
+    """A target that refuses an array operator's plainest call may take one without some of its options."""
+    first = trouble = (driver := _Driver(checker, [])).check()
+    signature, left_out = checker.signature, {}
+    while trouble and trouble.is_refusal and (option := driver.usual_option):
+        left_out[option.name] = trouble
+        terms = replace(checker.signature.terms, assume=(*checker.signature.terms.assume, option.without))
+        checker.signature = replace(checker.signature, terms=terms)
+        trouble = (driver := _Driver(checker, [])).check()
+    if trouble:
+        checker.signature = signature
+        return first
+    for name, cause in left_out.items():
+        checker.refuse(checker.clauses_on_layouts, cause, name)
     return None
 
 
@@ -93,6 +96,10 @@ class _Driver:
                 self._ask_for(existing)
         self._sender = Sender(checker, _MOST_FATAL, Options(checker, self._calls).lacking)
         self._probe_for = cache(lambda *form: plainest(self._calls, *form))
+
+    @property
+    def usual_option(self) -> Option | None:
+        return usual_option(self._signature, self._calls) if self._kind is Kind.ARRAY else None
 
     def _ask_for(self, gradients: Sequence[str]) -> None:
         self.gradients = list(gradients)

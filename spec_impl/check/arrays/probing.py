@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
@@ -10,6 +11,7 @@ from spec_impl.check.sender import Sender
 from spec_impl.generate import FormulaCalls, RealCalls
 from spec_impl.oracle import row_call
 from spec_impl.spec.model import Form, Kind
+from spec_impl.spec.signature import Signature
 from spec_impl.targets.replies import Trouble
 
 _MAY_NOT_WIDEN = ("int32", "uint16", "uint32", "uint64")
@@ -24,6 +26,21 @@ def plainest(
     return calls.in_layout(
         replace(smallest, absent=tuple(dict.fromkeys([*absent, *smallest.absent])), tracked=tracked), gradients
     )
+
+
+class Option(NamedTuple):
+    name: str
+    without: str  # the assumption that leaves it out
+
+
+def usual_option(signature: Signature, calls: Calls) -> Option | None:
+    """One that the plainest call has, and that another call can do without: its optional operands, or its mode."""
+    plain = calls.layouts.plain
+    given = [name for name in signature.operator.optional if name not in plain.absent]
+    options = [Option(" and ".join(given), " and ".join(f"{name} is None" for name in given))] if given else []
+    modes = ((name, value) for name, value in plain.keywords.items() if isinstance(value, str))
+    options += [Option(f"{name}={value!r}", f"{name} != {value!r}") for name, value in modes]
+    return next((item for item in options if item.without not in signature.terms.assume), None)
 
 
 class Options:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, is_narrow, refusal
-from spec_impl.targets.frameworks.spelling import LAYERS, lacking
+from spec_impl.targets.frameworks.spelling import LAYERS, QUANTISERS, lacking
 
 _HELPERS = """
 def load(array):
@@ -37,7 +37,7 @@ class ArrayApi(FullAdapter):
 
     module = "xp"
     spellings = MappingProxyType(
-        {"sgn": "xp.sign", "vector_norm": "xp.linalg.vector_norm"} | lacking(*LAYERS, "index_add", "top_k")
+        {"sgn": "xp.sign", "vector_norm": "xp.linalg.vector_norm"} | lacking(*QUANTISERS, *LAYERS, "index_add", "top_k")
     )
 
     @property

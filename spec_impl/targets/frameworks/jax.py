@@ -7,7 +7,7 @@ from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form
 from spec_impl.targets.frameworks.jax_calls import SPELLERS
-from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.spelling import QUANTISERS, lacking, with_names
 
 
 class Jax(FullAdapter):
@@ -23,7 +23,7 @@ class Jax(FullAdapter):
             "argsort": "jnp.argsort({x}{rest}).astype(jnp.int64)",
             "top_k": "((top := jax.lax.top_k({x}, {k}{rest}))[0], top[1].astype(jnp.int64))",
         }
-        | lacking("rope", "swiglu", "geglu", "cross_entropy", "group_norm", "batch_norm", "linear")
+        | lacking(*QUANTISERS, "rope", "swiglu", "geglu", "cross_entropy", "group_norm", "batch_norm", "linear")
     )
     compiler = "jax.jit"
 

@@ -7,7 +7,7 @@ from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, gradient_names, is_narrow, is_tanh_form, names_axes, refusal
 from spec_impl.targets.frameworks.mlx_calls import SPELLERS
-from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.spelling import QUANTISERS, lacking, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -37,7 +37,7 @@ class Mlx(FullAdapter):
             "rope": refusal("mx.fast.rope computes its own angles"),
             "top_k": refusal("mx.topk gives no indices"),
         }
-        | lacking("swiglu", "geglu")
+        | lacking(*QUANTISERS, "swiglu", "geglu")
     )
     compiler = "mx.compile"
     view_traits = frozenset(TRAITS) - {"conjugated"}

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import Format
 from spec_impl.targets.adapter import FullAdapter, as_carrier, is_narrow, refusal
-from spec_impl.targets.frameworks.spelling import LAYERS, along_axis, lacking, option, passed_on, with_names
+from spec_impl.targets.frameworks.spelling import LAYERS, QUANTISERS, along_axis, lacking, option, passed_on, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -24,7 +24,7 @@ class NumPy(FullAdapter):
             "vector_norm": "np.linalg.vector_norm",
             "take_along_axis": "np.take_along_axis({x}, {indices}, {axis})",
         }
-        | lacking(*LAYERS, "top_k")
+        | lacking(*QUANTISERS, *LAYERS, "top_k")
     )
     has_devices = False
     view_traits = frozenset(TRAITS) - {"conjugated"}

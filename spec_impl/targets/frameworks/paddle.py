@@ -7,7 +7,7 @@ from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
 from spec_impl.targets.frameworks.paddle_calls import SPELLERS
-from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.spelling import QUANTISERS, lacking, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -42,7 +42,7 @@ class Paddle(FullAdapter):
             "argsort": "paddle.argsort({x}, stable={stable}{rest})",
             "top_k": "paddle.topk({x}, {k}{rest})",
         }
-        | lacking("geglu")
+        | lacking(*QUANTISERS, "geglu")
     )
     keywords = MappingProxyType({"keepdims": "keepdim"})
     # With `full_graph` the function becomes one static program, and no part of it runs eagerly.

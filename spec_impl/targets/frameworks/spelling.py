@@ -24,6 +24,9 @@ LAYERS = (
 )
 
 
+QUANTISERS = ("quantize", "quantize_blocks", "dequantize_blocks", "scaled_matmul")
+
+
 def lacking(*operators: str) -> dict[str, str]:
     """Entries of `spellings` for operators that a framework does not have."""
     return {operator: refusal(f"it has no function for {operator}") for operator in operators}

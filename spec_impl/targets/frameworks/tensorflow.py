@@ -6,7 +6,7 @@ from types import MappingProxyType
 from spec_impl.calls import Call
 from spec_impl.formats import FloatFormat, Format
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
-from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.spelling import QUANTISERS, lacking, with_names
 from spec_impl.targets.frameworks.tensorflow_calls import SPELLERS
 
 
@@ -55,7 +55,7 @@ class TensorFlow(FullAdapter):
             "take": "tf.gather",
             "take_along_axis": "tf.experimental.numpy.take_along_axis({x}, {indices}, {axis})",
         }
-        | lacking("rope", "swiglu", "geglu", "linear")
+        | lacking(*QUANTISERS, "rope", "swiglu", "geglu", "linear")
         | {name: f"tf.math.reduce_{name}" for name in ("mean", "prod", "max", "min", "logsumexp")}
     )
     compiler = "tf.function(jit_compile=True)"

@@ -47,7 +47,7 @@ class Torch(FullAdapter):
             "argsort": "torch.argsort({x}, stable={stable}{rest})",
             "top_k": "torch.topk({x}, {k}{rest})",
         }
-        | lacking("swiglu", "geglu")
+        | lacking("swiglu", "geglu", "quantize_blocks", "dequantize_blocks")
     )
     keywords: ClassVar[Mapping[str, str]] = MappingProxyType({"axes": "dims", "axis": "dim", "keepdims": "keepdim"})
     # With `fullgraph`, what cannot be compiled raises, and never runs eagerly in silence.

@@ -41,7 +41,20 @@ def _take(call: Call) -> str:
     return f"torch.index_select(x, {option(call, 'axis') or 0}, indices)"
 
 
+def _quantize(call: Call) -> str:
+    if call.result.name != "int8" or call.operands["scale"].shape or call.fmt.name != "float32":
+        return refusal("torch.quantize_per_tensor takes float32 and one scale, and gives integers")
+    return "torch.quantize_per_tensor(x, scale.item(), 0, torch.qint8).int_repr()"
+
+
+def _scaled_matmul(call: Call) -> str:
+    """On a GPU, its second operand must be stored by columns."""
+    return f"torch._scaled_mm(x, y.t().contiguous().t(), x_scale, y_scale, out_dtype=torch.{call.result.name})"
+
+
 SPELLERS: Spellers = {
+    "quantize": _quantize,
+    "scaled_matmul": _scaled_matmul,
     "attention": _attention,
     "rope": _rope,
     "conv": _conv,
