@@ -154,7 +154,7 @@ class _Driver:
         for clause in self._cases.clauses if self._cases else ():
             result = self._checker.results[clause]
             if clause.is_about_gradient == bool(self.gradients) and result.verdict == "not-run":
-                result.refuse("it covers none of the calls that were answered")
+                result.refuse("it covers none of the calls that were answered", clause.id)
 
     def _send_drawn_calls(self) -> Call | None:
         """Returns the first that breaks a MUST."""

@@ -66,7 +66,9 @@ class Options:
         self, form: int, absent: tuple[str, ...], gradients: tuple[str, ...], values: tuple[tuple[str, object], ...]
     ) -> bool:
         layouts = self._calls.layouts
-        layout = replace(layouts.arrangements.in_form(form, dict(values)), absent=absent)
+        offered = self._checker.signature.operator.forms[form].values
+        usual = {name: value for name, value in layouts.plain.keywords.items() if value in offered[name]}
+        layout = replace(layouts.arrangements.in_form(form, usual | dict(values)), absent=absent)
         call = (fitted := layouts.fitted(layout)) and self._calls.in_layout(fitted, gradients)
         trouble = call and self._checker.probe(call)
         return bool(trouble and trouble.is_refusal and not trouble.is_left_out)

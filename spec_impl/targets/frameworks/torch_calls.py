@@ -48,8 +48,9 @@ def _quantize(call: Call) -> str:
 
 
 def _scaled_matmul(call: Call) -> str:
-    """On a GPU, its second operand must be stored by columns."""
-    return f"torch._scaled_mm(x, y.t().contiguous().t(), x_scale, y_scale, out_dtype=torch.{call.result.name})"
+    """It asks for contiguous scales and, on a GPU, for x by rows and y by columns."""
+    operands = "x.contiguous(), y.t().contiguous().t(), x_scale.contiguous(), y_scale.contiguous()"
+    return f"torch._scaled_mm({operands}, out_dtype=torch.{call.result.name})"
 
 
 SPELLERS: Spellers = {
