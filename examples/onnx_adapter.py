@@ -37,7 +37,7 @@ class OnnxRuntime(Adapter):
         return "onnxruntime.__version__"
 
     def load(self, array, dtype):
-        if dtype.startswith(("bfloat", "float8")):
+        if dtype.startswith(("bfloat", "float8", "float4")):
             raise NotImplementedError("a session takes NumPy's arrays, which lack this dtype")
         return array
 

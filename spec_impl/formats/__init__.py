@@ -3,7 +3,16 @@
 from spec_impl.exact.complex import Complex, Exact
 from spec_impl.exact.numbers import INFINITY, NAN, ONE, ZERO, Real, power_of_two
 from spec_impl.formats.digits import exact_text
-from spec_impl.formats.dtypes import ADDED_SINCE_RELEASE_1, BOOL, DTYPES, FLOAT32, FLOAT64, GROUPS, dtypes_named
+from spec_impl.formats.dtypes import (
+    ADDED_SINCE_RELEASE_1,
+    BOOL,
+    DTYPES,
+    FLOAT32,
+    FLOAT64,
+    GROUPS,
+    are_partners,
+    dtypes_named,
+)
 from spec_impl.formats.ranges import Accepted, Alternatives, every_nan, in_range, range_around
 from spec_impl.formats.records import (
     ComplexFormat,
@@ -56,6 +65,7 @@ __all__ = [
     "RealFormat",
     "accepted_bits",
     "accepted_text",
+    "are_partners",
     "array_text",
     "decode",
     "decode_array",

@@ -50,6 +50,12 @@ NICKNAMES = {
 }
 
 
+def are_partners(source: Format, to: Format) -> bool:
+    """Whether a cast between the two is specified. The formats of block scaling have only real floats as partners."""
+    pair = (source, to)
+    return all(isinstance(fmt, FloatFormat) for fmt in pair) or not any(fmt in GROUPS["microscaling"] for fmt in pair)
+
+
 def dtypes_named(name: str) -> tuple[Format, ...]:
     """The dtype or group that `name` means: `float32`, `FP16`, `torch.bfloat16`, `complex`."""
     plain = name.strip().lower().rpartition(".")[2].rstrip("_")

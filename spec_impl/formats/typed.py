@@ -149,6 +149,8 @@ def _rank(text: str, value: Real, fmt: RealFormat) -> int:
         raise out_of_range(f"{fmt.name} has no {lacked[0]}")
     if value.is_finite and fmt.overflows(value):
         raise out_of_range(f"the largest {fmt.name} is {part_text(fmt, fmt.max_rank)}")
+    if not fmt.has_zero and 2 * value < fmt.smallest_normal:
+        raise out_of_range(f"the smallest {fmt.name} is {part_text(fmt, 0)}")
     if fmt.decode(rank).is_zero and not value.is_zero:
         raise out_of_range(f"it would round to zero, since the smallest {fmt.name} is {part_text(fmt, 1)}")
     return rank

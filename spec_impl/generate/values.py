@@ -25,7 +25,7 @@ def left_out(signature: Signature, name: str) -> Ranks:
     fmt, value = signature.format_of(name), signature.operator.optional[name]
     part = fmt.part
     if isinstance(value, str):
-        least, greatest = (~part.last_number, part.last_number) if isinstance(part, FloatFormat) else part.ends
+        least, greatest = (part.first_number, part.last_number) if isinstance(part, FloatFormat) else part.ends
         return np.array([least if value == "least" else greatest] * fmt.parts, np.int64)
     return ranks_of(part, [value, 0][: fmt.parts])
 
@@ -75,7 +75,8 @@ def any_bits(fmt: RealFormat, rng: Generator, shape: int | tuple[int, ...]) -> R
 def moderate(fmt: RealFormat, rng: Generator, shape: int | tuple[int, ...]) -> Ranks:
     """Floats near 1 with every bit in use, or integers of every length."""
     if isinstance(fmt, FloatFormat):
-        return signed(fmt, rng, fmt.round(Real(1)) + rng.integers(-4 * fmt.normal_rank, 4 * fmt.normal_rank, shape))
+        ranks = fmt.round(Real(1)) + rng.integers(-4 * fmt.normal_rank, 4 * fmt.normal_rank, shape)
+        return signed(fmt, rng, ranks % (fmt.max_rank + 1))  # float4 has fewer binades than that
     ranks = any_bits(fmt, rng, shape)
     if fmt is BOOL:
         return ranks
@@ -195,9 +196,9 @@ def varied(fmt: RealFormat, slots: int, rng: Generator, count: int) -> Iterator[
 
 
 def every_pattern(fmt: RealFormat, slots: int, rng: Generator) -> Ranks:
-    """Rows that hold each of a small format's bit patterns: once in some slot, or in every slot if it has 8 bits."""
+    """Rows that hold each of a small format's bit patterns: once in some slot, or in every slot if it fits a byte."""
     patterns = np.arange(fmt.ends[0], fmt.ends[1] + 1, dtype=np.int64)
-    if fmt.bits == 8:
+    if fmt.bits <= 8:
         return np.stack([rng.permutation(patterns) for _ in range(slots)], axis=1)
     return np.resize(rng.permutation(patterns), (-(-len(patterns) // slots), slots))
 

@@ -35,7 +35,7 @@ def fits(x: Real, to: Format) -> bool:
     """
     if isinstance(part := to.part, IntFormat):
         return part.least - 1 < x < part.greatest + 1
-    return part.min_rank <= part.round(x) <= part.max_rank
+    return not (x.is_nan or part.overflows(x))
 
 
 def meets_false_tie(x: Real, to: Format) -> bool:
@@ -53,8 +53,16 @@ def largest_of_that_sign(x: Real, to: FloatFormat) -> Real:
     return to.largest.with_sign(x.negative)
 
 
+def size_or_smallest(x: Real, to: FloatFormat) -> Real:
+    """The size of x, or the new dtype's smallest value if that is greater."""
+    return max(abs(x), to.smallest_subnormal)
+
+
 def tiny_for_the_destination(x: Exact, to: Format) -> bool:
-    """Whether x, or a part of it, is nonzero and below the new dtype's smallest normal number."""
+    """Whether x, or a part of it, is nonzero and below the new dtype's smallest normal number.
+
+    Otherwise: x is not below the new dtype's smallest normal number.
+    """
     return any(_is_tiny(part, to) for part in x.parts)
 
 

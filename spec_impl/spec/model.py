@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from spec_impl.assumptions import Assumption
-from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat, Ranks
+from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat, Ranks, are_partners
 from spec_impl.spec.cells import (
     Argument,
     Cell,
@@ -154,7 +154,7 @@ class Operator:
         """The dtypes that the result can have. Only a cast has several."""
         match self.result:
             case "chosen":
-                return self.dtypes
+                return tuple(to for to in self.dtypes if are_partners(fmt, to))
             case "real":
                 return (fmt.part,)
             case "widened" if isinstance(fmt, IntFormat):

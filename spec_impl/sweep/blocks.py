@@ -20,13 +20,14 @@ Array = NDArray[Any]
 
 def storage(fmt: RealFormat) -> str:
     """The integer dtype that holds a format's ranks, or its bits."""
-    return f"{'int' if fmt.ends[0] else 'uint'}{fmt.bits}"
+    return f"{'int' if fmt.ends[0] else 'uint'}{max(fmt.bits, 8)}"
 
 
-def mirrored(fmt: RealFormat, numbers: Array) -> Array:
-    """Ranks to bits, and back."""
-    if not isinstance(fmt, FloatFormat):
+def ranks_from_bits(fmt: RealFormat, numbers: Array) -> Array:
+    if not (isinstance(fmt, FloatFormat) and fmt.is_signed):
         return numbers ^ fmt.zero if fmt.zero else numbers
+    if fmt.bits < 8:
+        return fmt.from_array(numbers)[..., 0].astype(numbers.dtype)
     flips = numbers >> fmt.bits - 1
     flips &= fmt.ends[1]
     flips ^= numbers
@@ -75,7 +76,8 @@ def _bits(fmt: RealFormat, ranks: range) -> Array:
     """The ranks must have one sign. A negative float's bits count down as its rank counts up."""
     counting = _counting(storage(fmt), len(ranks))
     if isinstance(fmt, FloatFormat) and ranks.start < 0:
-        return (ranks.start ^ fmt.ends[1]) - counting
+        bits = (ranks.start ^ fmt.ends[1]) - counting
+        return bits % (1 << fmt.bits) if fmt.bits < 8 else bits
     return ranks.start + counting
 
 

@@ -77,7 +77,10 @@ def check_large(
 
 def _is_suitable(task: Task) -> bool:
     has_layouts = any(isinstance(checks().get(clause.check), Blame) for clause in task.wanted)
-    return has_layouts and task.signature.operator.kind is not Kind.CONTRACTION
+    signature = task.signature
+    # torch packs float4, so there an odd number of them cannot be repeated.
+    casts_float4 = signature.to and min(signature.fmt.part.bits, signature.to.part.bits) < 8
+    return has_layouts and signature.operator.kind is not Kind.CONTRACTION and not casts_float4
 
 
 def _has_gradient(task: Task, known: Checked, operand: str) -> bool:
@@ -168,7 +171,7 @@ def _script(adapter: FullAdapter, short: ShortCall, copies: int) -> list[str]:
         f'short = {adapter.store(array, fmt)}.ravel().view("uint8")',
         *(f"{name} = {code}" for name, code in tiled.items()),
         *invocation,
-        f"assert tuple({array}.shape) == {(copies * PERIOD, *shape[1:])}, {array}.shape",
+        f"assert {adapter.shape(array, fmt)} == {(copies * PERIOD, *shape[1:])}, {array}.shape",
         "differing, firsts = 0, []",
         f"for start in range(0, {copies * PERIOD}, {step}):",
         f"    got = {adapter.store(f'{array}[start:start + {step}]', fmt)}.ravel()",

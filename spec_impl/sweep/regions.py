@@ -12,7 +12,7 @@ from spec_impl.spec.cells import OperandValue, Raises
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import FLUSH, RESULT, Clause, ClauseRow
 from spec_impl.spec.signature import Signature
-from spec_impl.sweep.blocks import Array, Block, mirrored, storage
+from spec_impl.sweep.blocks import Array, Block, ranks_from_bits, storage
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Region:
         """Which results are accepted by the rows that name only classes and operands."""
         fmt, passed = self.signature.result.part, np.ones(got.shape, bool)
         if rows := list(filter(_is_plain, self._replacements or self.requirements)):
-            ranks = mirrored(fmt, got.view(storage(fmt)))
+            ranks = ranks_from_bits(fmt, got.view(storage(fmt)))
             accepted = [self._accepts(row, block, ranks) for row in rows]
             for mask in [np.any(accepted, axis=0)] if self._replacements else accepted:
                 passed &= mask

@@ -76,6 +76,8 @@ class Screen:
                 if isinstance(self._result, IntFormat):
                     is_nearest[piece] = self._integers(self._result, own) == bits[piece]
                     continue
+                if not (self._result.has_nan and self._result.has_zero):
+                    values[piece] = _within(self._result, own)
                 # Most floats are tiny or huge, and most functions are then x or a constant.
                 results = bits[piece].view(self._result.name).astype(float)
                 if not np.array_equal(results.view(np.int64), values[piece].view(np.int64)):
@@ -93,16 +95,24 @@ class Screen:
 
     def _compare(self, fmt: FloatFormat, got: Array, bits: Array, values: Array) -> tuple[Array, Mask]:
         # What overflows counts as one step more than the largest float.
-        beyond = float(fmt.largest) + float(fmt.largest - fmt.decode(fmt.max_rank - 1))
+        beyond = float(fmt.largest) + float(ulp_of(fmt, np.array([np.inf]))[0])
         if not fmt.has_infinity:
             got = np.where(np.isnan(got), values * np.inf, got)
         errors = np.abs(got.clip(-beyond, beyond) - values.clip(-beyond, beyond)) / ulp_of(fmt, values)
         if self._is_approximated:
             is_near = errors < 0.5 - MARGIN * 2**fmt.precision
         else:  # a correctly rounded float64 has the ties that the exact value has
-            is_near = (errors < 0.5) | ((errors == 0.5) & (bits & 1 == 0))
+            is_even = bits & 1 == 0 if fmt.precision > 1 else got > values  # of one bit, only the carry is even
+            is_near = (errors < 0.5) | ((errors == 0.5) & is_even)
         is_near &= np.signbit(got) == np.signbit(values)
         return errors, is_near if is_near.all() else is_near | (np.isnan(got) & np.isnan(values))
+
+
+def _within(fmt: FloatFormat, values: Array) -> Array:
+    """What stands for each value in a format that lacks NaN, or else a zero and a sign."""
+    if not fmt.has_nan:
+        return np.where(np.isnan(values), 0, values).clip(-float(fmt.largest), float(fmt.largest))
+    return np.where(values > 0, np.maximum(values, float(fmt.smallest_normal)), np.nan)
 
 
 def make_screen(signature: Signature, adapter: FullAdapter) -> Screen | None:

@@ -27,7 +27,10 @@ class Adapter(ABC):
 
     @abstractmethod
     def load(self, array: str, dtype: str) -> str:
-        """An expression for a tensor with the bits of a NumPy array. bfloat16 and float8 come as unsigned integers."""
+        """An expression for a tensor with the bits of a NumPy array.
+
+        bfloat16, float8 and float4 come as unsigned integers. Each float4 has a byte to itself.
+        """
 
     @abstractmethod
     def store(self, tensor: str, dtype: str) -> str:

@@ -3,7 +3,7 @@
 import torch
 
 import spec_impl
-from catalogue import right, wrong
+from catalogue import right, right_values, wrong, wrong_values
 
 
 @wrong("astype", "float64 to float16", "rounds-once")
@@ -35,6 +35,52 @@ def saturates(x, dtype):
 @right("astype", "float64 to bfloat16", "flush-subnormals")
 def flushes_before_rounding(x, dtype):
     return spec_impl.astype(torch.where(x.abs() < torch.finfo(dtype).tiny, x * 0, x), dtype)
+
+
+@wrong_values("astype", "float32 to float4_e2m1fn", "float4-nearest")
+def float4_ties_go_away_from_zero(x, dtype):
+    return spec_impl.astype(x.double() * (1 + 2**-30), dtype)
+
+
+@wrong_values("astype", "float32 to float4_e2m1fn", "float4-saturates")
+def float4_through_float8(x, dtype):
+    return spec_impl.astype(torch.where(x.abs() > 464, torch.nan, x), dtype)
+
+
+@wrong_values("astype", "float32 to float4_e2m1fn", "float4-nan")
+def float4_nan_is_the_largest(x, dtype):
+    return spec_impl.astype(x.nan_to_num(6), dtype)
+
+
+@wrong("astype", "float4_e2m1fn to float32", "nearest zero conventions.layouts", some=True)
+def reads_the_high_bits_first(x, dtype):
+    pairs = x.view(torch.uint8)
+    return spec_impl.astype((pairs << 4 | pairs >> 4).view(x.dtype), dtype)
+
+
+@wrong_values("astype", "float8_e8m0fnu to float32", "nearest nan")
+def shifts_into_the_exponent(x, dtype):
+    return (x.view(torch.uint8).int() << 23).view(dtype)
+
+
+@wrong_values("astype", "float32 to float8_e8m0fnu", "e8m0-nearest e8m0-nan")
+def takes_the_exponent(x, dtype):
+    return torch.where(x > 0, x.view(torch.int32) >> 23, 255).byte().view(dtype)
+
+
+@wrong_values("astype", "float64 to float8_e8m0fnu", "e8m0-underflow")
+def underflows_to_nan(x, dtype):
+    return spec_impl.astype(torch.where(x < 2**-149, 0, x), dtype)
+
+
+@wrong_values("astype", "float32 to float8_e8m0fnu", "e8m0-not-positive")
+def zero_is_a_scale_of_one(x, dtype):
+    return spec_impl.astype(torch.where(x == 0, 1, x), dtype)
+
+
+@right_values("astype", "float32 to float8_e8m0fnu", "e8m0-of-size")
+def drops_the_sign(x, dtype):
+    return spec_impl.astype(x.abs().clamp(min=2**-127), dtype)
 
 
 @wrong("astype", "int64 to int32", "integer wraps")

@@ -6,6 +6,9 @@ import torch
 import spec_impl
 
 FLOAT4, E8M0 = torch.float4_e2m1fn_x2, torch.float8_e8m0fnu
+every_device = pytest.mark.parametrize(
+    "device", ["cpu", "simulated-gpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True
+)
 
 
 def codes_of(packed):
@@ -13,20 +16,23 @@ def codes_of(packed):
     return np.stack([pairs & 15, pairs >> 4], -1).reshape(*pairs.shape[:-1], -1)
 
 
-def test_every_bfloat16_and_its_neighbours_in_float32_are_cast_as_ml_dtypes_casts_them():
+@every_device
+def test_every_bfloat16_and_its_neighbours_in_float32_are_cast_as_ml_dtypes_casts_them(device):
     x = ((np.arange(2**16)[:, None] << 16) + np.arange(-1, 2)).astype(np.uint32).view(np.float32).ravel()
     with np.errstate(all="ignore"):
         elements, scales = (x.astype(to).view(np.uint8) for to in (ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu))
-    assert (codes_of(spec_impl.astype(torch.from_numpy(x), FLOAT4)) == np.where(np.isnan(x), 0, elements)).all()
-    assert (spec_impl.astype(torch.from_numpy(x), E8M0).view(torch.uint8).numpy() == scales).all()
+    tensor = torch.from_numpy(x).to(device)
+    assert (codes_of(spec_impl.astype(tensor, FLOAT4)) == np.where(np.isnan(x), 0, elements)).all()
+    assert (spec_impl.astype(tensor, E8M0).view(torch.uint8).cpu().numpy() == scales).all()
 
 
-def test_every_byte_is_read_as_ml_dtypes_reads_it():
-    every = torch.arange(256, dtype=torch.uint8)
+@every_device
+def test_every_byte_is_read_as_ml_dtypes_reads_it(device):
+    every = torch.arange(256, dtype=torch.uint8).to(device)
     elements = codes_of(every).view(ml_dtypes.float4_e2m1fn).astype(np.float32)
-    assert spec_impl.astype(every.view(FLOAT4), torch.float32).numpy().tobytes() == elements.tobytes()
-    scales = every.numpy().view(ml_dtypes.float8_e8m0fnu).astype(np.float32)
-    np.testing.assert_array_equal(spec_impl.astype(every.view(E8M0), torch.float32), scales)
+    assert spec_impl.astype(every.view(FLOAT4), torch.float32).cpu().numpy().tobytes() == elements.tobytes()
+    scales = every.cpu().numpy().view(ml_dtypes.float8_e8m0fnu).astype(np.float32)
+    np.testing.assert_array_equal(spec_impl.astype(every.view(E8M0), torch.float32).cpu(), scales)
 
 
 @pytest.mark.parametrize("view", [lambda x: x.t(), lambda x: x[1:, ::2], lambda x: x[:1].expand(3, 4), lambda x: x[:0]])

@@ -213,6 +213,16 @@ def test_a_screen_passes_one_result_of_a_cast(to):
         assert not is_nearest(task.signature, block, got ^ 1).any()
 
 
+@pytest.mark.parametrize("to", ["float4_e2m1fn", "float8_e8m0fnu"])
+def test_a_screen_passes_one_result_of_a_cast_to_a_format_that_lacks_some_values(to):
+    (task,) = plan(catalog(), ["astype"], ["bfloat16"], [to])
+    for block in Block((range(0x7F81),)), Block((range(-0x7F81, 0),)):
+        with np.errstate(all="ignore"):
+            got = block.operands(task.signature.fmt)[0].view("bfloat16").astype(to).view(np.uint8)
+        assert is_nearest(task.signature, block, got).all()
+        assert not any(is_nearest(task.signature, block, got + step).any() for step in np.uint8([1, 255]))
+
+
 @pytest.mark.parametrize("task", SCREENABLE.values(), ids=SCREENABLE)
 def test_every_long_sweep_has_a_screen_that_agrees_with_the_kernel(task):
     signature, fmt = task.signature, task.signature.fmt

@@ -42,6 +42,7 @@ def send_every_length(sender: Sender) -> Index:
     places = np.r_[places[_endings(_joined(whole)[places])], rng.choice(places, _PERIOD - 2)]
     period = whole.case.index.ravel()[places]
     short = Case.plain(whole.case.inputs, period[None], whole.case.gradients)
+    tries = [item for item in tries if _can_hold(checker.target.adapter, short, item.view)]
     if not (tries := _admitted(tries, short, checker.target.terms)):
         return counts
     results = {name: got[places] for name, got in whole.got.items()}
@@ -77,6 +78,10 @@ def _repetitions(adapter: FullAdapter, budget: Budget, rng: Generator) -> list[R
     return budget.select(
         (Candidate(item, prod(item.shape), priorities.get(item, Priority.SPARE)) for item in tries), rng
     )
+
+
+def _can_hold(adapter: FullAdapter, short: Case, view: View) -> bool:
+    return not adapter.cannot_hold(short.call.with_views(dict.fromkeys(short.call.operands, view)))
 
 
 def _admitted(tries: list[Repetition], short: Case, terms: Terms) -> list[Repetition]:
