@@ -43,7 +43,8 @@ def explain(
         )
     given = dict(zip(operator.operands, texts, strict=False)) | ({} if dout is None else {"dout": dout})
     shared = [text for operand, text in given.items() if operand not in operator.own_dtypes]
-    fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, operator.dtypes, dout is not None)
+    choices = operator.result_formats(_dtype(operator, to)) if to and operator.kind is Kind.CAST else operator.dtypes
+    fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, choices, dout is not None)
     drawn: dict[str, Argument] = {}
     if operator.kind is Kind.ARRAY:
         given = {key: text for key, text in given.items() if key not in operator.optional or text.lower() != "none"}
@@ -87,6 +88,9 @@ def _signature(operator: Operator, fmt: Format, to: str | None, settings: Sequen
     if to and operator.kind is not Kind.CAST:
         raise UsageError(f"{operator.name} is not a cast", "leave out --to")
     signatures = [item for item in Signature.all_of(operator, fmt) if not to or item.to == _dtype(operator, to)]
+    if not signatures:
+        partners = ", ".join(item.name for item in operator.result_formats(fmt))
+        raise UsageError(f"{operator.name} is not specified from {fmt.name} to {to}", f"choose --to from {partners}")
     for setting in settings:
         name, _, text = (word.strip() for word in setting.replace("−", "-").partition("="))
         if name in operator.own_dtypes:

@@ -43,7 +43,7 @@ def float4_ties_go_away_from_zero(x, dtype):
 
 
 @wrong_values("astype", "float32 to float4_e2m1fn", "float4-saturates")
-def float4_through_float8(x, dtype):
+def float4_overflows_by_way_of_nan(x, dtype):
     return spec_impl.astype(torch.where(x.abs() > 464, torch.nan, x), dtype)
 
 
@@ -58,8 +58,9 @@ def reads_the_high_bits_first(x, dtype):
     return spec_impl.astype((pairs << 4 | pairs >> 4).view(x.dtype), dtype)
 
 
-@wrong_values("astype", "float8_e8m0fnu to float32", "nearest nan")
+@wrong_values("astype", "float8_e8m0fnu to float32", "nan")
 def shifts_into_the_exponent(x, dtype):
+    """It also gives 0 for 2^−127, which flushing permits."""
     return (x.view(torch.uint8).int() << 23).view(dtype)
 
 
