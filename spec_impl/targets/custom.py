@@ -12,7 +12,7 @@ from typing import Any
 
 from spec_impl.calls import Call
 from spec_impl.errors import UsageError
-from spec_impl.formats import Format
+from spec_impl.formats import GROUPS, Format
 from spec_impl.targets.adapter import FullAdapter, gradient_names, refusal
 from spec_impl.targets.public import Adapter
 from spec_impl.targets.replies import one_line
@@ -43,7 +43,12 @@ class Custom(FullAdapter):
         return self._source("version")
 
     def load(self, array: str, fmt: Format) -> str:
-        return self._source("load", array, fmt.name)
+        source = self._source("load", array, fmt.name)
+        if fmt not in GROUPS["microscaling"]:
+            return source
+        # An adapter that is older than these dtypes may pass their bits on as uint8.
+        is_right, lacking = f"{self.dtype_name('tensor', fmt)} == {fmt.name!r}", f"the adapter does not load {fmt.name}"
+        return f"(lambda tensor: tensor if {is_right} else {refusal(lacking)})({source})"
 
     def store(self, tensor: str, fmt: Format) -> str:
         return self._source("store", tensor, fmt.name)

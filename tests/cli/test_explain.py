@@ -24,6 +24,8 @@ def line(run, start):
         ("sign -nan --dtype FP16", "-nan", "-nan bits 0xfe00", "sgn.nan"),
         ("sgn 3+4j --dout 1", "0.128 - 0.096j", "0.128-0.096j bits 0x3e03126f 0xbdc49ba6", "sgn.grad-complex"),
         ("isinf bits:0x7fc1 --dtype bf16", "False", "False bits 0x00", "isinf.nan"),
+        ("astype -5 --to float4", "-5", "-4.0 bits 0xe", "astype.float4-nearest"),
+        ("astype 3 --dtype float4 --to e8m0", "3", "4.0 bits 0x81", "astype.e8m0-nearest"),
         (
             "tensordot [4097,0] [4097,0] --axes 1 --dtype i32",
             "16785409",
@@ -149,3 +151,9 @@ def test_a_call_that_an_array_operator_does_not_take(opspec, arguments, message)
 def test_a_build_is_marked_by_a_predicate(indices, mark):
     *_, answer = explain(catalog(), "top_k", ["[5, 5, 1]"], settings=["k=2"]).answers
     assert answer.mark(typed.read(indices, answer.fmt).ranks).word == mark
+
+
+def test_a_cast_that_is_not_specified_names_those_that_are(opspec):
+    run = opspec("explain", "astype", "1", "--dtype", "e8m0", "--to", "int8")
+    assert run.status == 2
+    assert "choose --to from float4_e2m1fn, float8_e8m0fnu, float8_e4m3fn" in run.err

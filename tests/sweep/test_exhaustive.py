@@ -179,10 +179,14 @@ def test_jobs_do_not_change_the_report():
 
 
 def kernel(signature, block):
-    fmt, to = signature.fmt, [getattr(torch, signature.to.name)] if signature.to else []
+    fmt = signature.fmt
     operands = [
         torch.from_numpy(item.view(storage(fmt))).view(getattr(torch, fmt.name)) for item in block.operands(fmt)
     ]
+    if signature.result.name == "float4_e2m1fn":  # each value fills a byte, of which one half is kept
+        pairs = spec_impl.astype(operands[0].repeat_interleave(2), torch.float4_e2m1fn_x2)
+        return pairs.view(torch.int8).numpy() & 15
+    to = [getattr(torch, signature.to.name)] if signature.to else []
     out = getattr(spec_impl, signature.operator.name)(*operands, *to, **signature.keywords)
     return out.view(getattr(torch, storage(signature.result))).numpy()
 

@@ -35,5 +35,5 @@ def pack(name: str, x: torch.Tensor) -> torch.Tensor:
 
 def unpack(x: torch.Tensor) -> torch.Tensor:
     """float4 of shape [..., n] as bfloat16 of shape [..., 2n], which holds each value exactly."""
-    pairs = _unpack(torch.int32, torch.atleast_1d(x.detach().view(torch.uint8)))
+    pairs = _unpack(torch.int32, x.detach().view(torch.uint8).reshape(x.shape or (1,)))
     return pairs.flatten().contiguous().view(torch.bfloat16).view(*pairs.shape[:-1], 2 * pairs.shape[-1])

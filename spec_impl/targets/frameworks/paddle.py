@@ -86,8 +86,8 @@ class Paddle(FullAdapter):
 
     def load(self, array: str, fmt: Format) -> str:
         # Paddle reads an array of uint16 as bfloat16, which suits that dtype, and refuses the wider unsigned ones.
-        if (is_narrow(fmt) and fmt.part.bits == 8) or fmt.name in ("uint16", "uint32", "uint64"):
-            return f'paddle.to_tensor({array}.view("int{fmt.part.bits}")).view(paddle.{fmt.name})'
+        if (is_narrow(fmt) and fmt.part.bits <= 8) or fmt.name in ("uint16", "uint32", "uint64"):
+            return f'paddle.to_tensor({array}.view("{fmt.carrier.removeprefix("u")}")).view(paddle.{fmt.name})'
         return f"paddle.to_tensor({array})"
 
     def view(self, memory: str, placement: Placement) -> str:
