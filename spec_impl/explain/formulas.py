@@ -91,9 +91,9 @@ def _values(tables: CallTables, output: str, rows: Sequence[CoveringRow]) -> lis
     except OutsideDomainError:
         return None
     for item in (item for item in rows if item.clause.is_requirement):
-        for term in item.row.results:
-            if isinstance(term, Computed) and term.function and not term.is_plain:
-                values[item.covered] = tables.unrounded(term.function)[output].ravel()[item.covered]
+        term, *others = item.row.results
+        if isinstance(term, Computed) and term.function and not (term.is_plain or others):
+            values[item.covered] = tables.unrounded(term.function)[output].ravel()[item.covered]
     return list(values.tolist())
 
 

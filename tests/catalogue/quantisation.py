@@ -96,13 +96,12 @@ def rounds_the_greatest_first(x, scheme, rule="floor", tensor_scale=None):
     return _with_default("even")(x, scheme, rule, tensor_scale)
 
 
-@right_values("quantize_blocks", "float16", "rceil unclamped saturated-scale")
+@right_values("quantize_blocks", "float16", "rceil unclamped")
 def never_saturates_and_has_no_least_scale(x, scheme, rule="floor", tensor_scale=None):
     scales, greatest = _with_default("rceil")(x, scheme, rule, tensor_scale)[1], _greatest(x, scheme)
     if scheme == "nvfp4":
         scales = _stored((greatest / 6 / (tensor_scale or 1)).masked_fill(greatest.isinf(), torch.nan), E4M3)
-    codes = scales.view(torch.uint8).masked_fill(greatest.isnan(), 126 if scheme == "nvfp4" else 254)
-    return _with_scales(x, scheme, codes.view(scales.dtype), tensor_scale)
+    return _with_scales(x, scheme, scales, tensor_scale)
 
 
 @wrong_values("dequantize_blocks", "float8_e4m3fn", "nan least-scale")

@@ -125,6 +125,7 @@ def test_without_a_target_no_framework_is_imported():
         ("take [10,20] [2] --dtype f32", ["take.outside accepts an exception"]),
         ("group_norm [[1,3]] none [1,1] --set groups=1 --set eps=0", ["exact    [[0, 2]]"]),
         ("max_pool [[[1,1]]] --set window=[2] --dout 1", ["exact    [[[1, 0]]]", "grad-shared accepts"]),
+        ("quantize_blocks [1,7.5] --set scheme=mxfp4", ["[1, 6]", "result   [1.0]", "error    [0, -1.5]"]),
         ("sort [[2],[1]] --axes 0", ["exact    [[1], [2]]"]),
     ],
 )

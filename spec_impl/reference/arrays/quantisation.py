@@ -199,7 +199,7 @@ def _scales(
             "floor": size >= 2,
             "ceil": size > 1,
             "even": size >= 2 - 2.0 ** (-grid.digits - 1),
-            "rceil": size > grid.largest / 2**grid.greatest_exponent,
+            "rceil": size * (1 + nudge) > grid.largest / 2**grid.greatest_exponent,
         }[rule]
         exponents = (_exponent(greatest) - grid.greatest_exponent + goes_up).where(greatest != 0, -127)
         scales = 2.0 ** exponents.clamp(-127, 127)
@@ -226,14 +226,19 @@ def by_rceil(x: Tensor, scheme: str) -> Blocks:
     return quantize_blocks(x, scheme, "rceil", None)
 
 
-def smaller_scales(x: Tensor, scheme: str, tensor_scale: float | None) -> Blocks:
-    """The blocks for a scale that is smaller by 2⁻²¹ of itself, before it is rounded."""
-    return _quantised(x, scheme, _scales(x, scheme, "", tensor_scale, -_NEAR), tensor_scale)
+def by_greater_rceil(x: Tensor, scheme: str) -> Blocks:
+    """The same, for a quotient that is greater by 2⁻²¹ of itself."""
+    return greater_scales(x, scheme, "rceil", None)
 
 
-def greater_scales(x: Tensor, scheme: str, tensor_scale: float | None) -> Blocks:
-    """The blocks for a scale that is greater by 2⁻²¹ of itself, before it is rounded."""
-    return _quantised(x, scheme, _scales(x, scheme, "", tensor_scale, _NEAR), tensor_scale)
+def smaller_scales(x: Tensor, scheme: str, rule: str, tensor_scale: float | None) -> Blocks:
+    """The exact blocks, with any quotient in a scale smaller by 2⁻²¹ of itself."""
+    return _quantised(x, scheme, _scales(x, scheme, rule, tensor_scale, -_NEAR), tensor_scale)
+
+
+def greater_scales(x: Tensor, scheme: str, rule: str, tensor_scale: float | None) -> Blocks:
+    """The exact blocks, with any such quotient greater by as much."""
+    return _quantised(x, scheme, _scales(x, scheme, rule, tensor_scale, _NEAR), tensor_scale)
 
 
 def fit_their_scales(x: Tensor, scheme: str, tensor_scale: float | None, got: Blocks) -> Tensor:
@@ -247,12 +252,12 @@ def fit_their_scales(x: Tensor, scheme: str, tensor_scale: float | None, got: Bl
 
 
 def smaller_unclamped(x: Tensor, scheme: str, tensor_scale: float | None) -> Blocks:
-    """The same with no least scale, for a slightly smaller one."""
+    """The exact blocks with no least scale, and with a quotient that is smaller by 2⁻²¹ of itself."""
     return _quantised(x, scheme, _scales(x, scheme, "", tensor_scale, -_NEAR, 0), tensor_scale)
 
 
 def greater_unclamped(x: Tensor, scheme: str, tensor_scale: float | None) -> Blocks:
-    """The same with no least scale, for a slightly greater one."""
+    """The same, with a quotient that is greater by as much."""
     return _quantised(x, scheme, _scales(x, scheme, "", tensor_scale, _NEAR, 0), tensor_scale)
 
 
