@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from spec_impl.check import BIAS_LIMITS, REUSES_DOUT, can_show_bias, leaning
-from spec_impl.errors import UsageError, showing_help, unknown
+from spec_impl.allowances import ALLOWANCES, NOTHING, Allowed, advice, allowances_in, choices
+from spec_impl.check import BIAS_LIMITS, REUSES_DOUT, TRUNCATING, Leaning, can_show_bias, leaning
+from spec_impl.errors import UsageError, showing_help
 from spec_impl.formats import DTYPES, FloatFormat, Format
 from spec_impl.oracle import RADII, Estimate, around
+from spec_impl.terms import Terms
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -25,18 +27,20 @@ def assert_accurate(
     """Raises AssertionError unless `out` is what `reference(*args, **kwargs)` gives, up to the rounding of its steps.
 
     `out` is a tensor or a tuple of them, on any device. `reference` is a function in plain torch, or a module. It runs
-    on the CPU, and nothing that it is given is changed. `allow` names variants that are off by default. Where no
-    verdict is possible, as for a random step or a bound that would accept zeros, this raises `UsageError`.
+    on the CPU, and nothing that it is given is changed. `allow` names variants that are off by default, such as
+    `tf32`. Where no verdict is possible, as for a random step or a bound that would accept zeros, this raises
+    `UsageError`.
     """
     __tracebackhide__ = True
     with showing_help():
-        for name in allow.split(",") if isinstance(allow, str) else allow:
-            if name != REUSES_DOUT:
-                raise unknown("variant", name, [REUSES_DOUT])
-        outputs = judge_outputs(_tensors(out, "`out`"), *_as_formula(reference, args, kwargs))
-        if faults := [fault for output in outputs if (fault := output.fault())]:
+        known = dict.fromkeys([REUSES_DOUT, *ALLOWANCES], True)
+        allowed = allowances_in(Terms.parse(known, allow=[allow] if isinstance(allow, str) else allow).allow)
+        verdict = judge_outputs(_tensors(out, "`out`"), *_as_formula(reference, args, kwargs), allowed)
+        if faults := [fault for output in verdict.outputs if (fault := output.fault())]:
+            if verdict.fitting:
+                faults.append(f"This fits {advice(verdict.fitting, 'torch', 'allow={!r}')}.")
             raise AssertionError("\n".join(faults))
-        for output in outputs:
+        for output in verdict.outputs:
             output.require_judged()
 
 
@@ -74,19 +78,53 @@ def _as_formula(reference: Any, args: Any, kwargs: Any) -> tuple[Callable[..., A
     return formula, [tensor.detach() for tensor in binding.tensors.values()]
 
 
+class Verdict(NamedTuple):
+    outputs: list["JudgedOutput"]
+    taken: Allowed = NOTHING  # the allowances that the outputs need, of those that were given
+    fitting: Allowed = NOTHING  # further ones, which would explain every fault
+
+
 def judge_outputs(
-    got: Sequence["Tensor"], formula: Callable[..., Any], operands: Sequence["Tensor"], most_elements: float = inf
-) -> list["JudgedOutput"]:
+    got: Sequence["Tensor"],
+    formula: Callable[..., Any],
+    operands: Sequence["Tensor"],
+    allowed: Allowed = NOTHING,
+    most_elements: float = inf,
+) -> Verdict:
     """Holds each tensor to an output of `formula(*operands)`. A wrong count, shape or dtype raises AssertionError.
 
     A large call is judged in pieces, until they have covered `most_elements` of some output.
     """
+    judged = cache(partial(_judged, got, formula, operands, most_elements))
+
+    def passes(allow: Allowed) -> bool:
+        return not any(output.fault() for output in judged(allow))
+
+    if passes(NOTHING):
+        return Verdict(judged(NOTHING))
+    if passes(allowed):
+        taken = next(filter(passes, choices(allowed)))
+        return Verdict(judged(taken), taken)
+    if passes(ALLOWANCES):
+        further = next(names for names in choices(ALLOWANCES - allowed) if passes(allowed | names))
+        if all(2 * output.judged >= output.seen for output in judged(allowed | further)):
+            return Verdict(judged(allowed), fitting=further)
+    return Verdict(judged(allowed))
+
+
+def _judged(
+    got: Sequence["Tensor"],
+    formula: Callable[..., Any],
+    operands: Sequence["Tensor"],
+    most_elements: float,
+    allow: Allowed,
+) -> list["JudgedOutput"]:
     from spec_impl.enclosure import enclose_in_pieces, run_plainly
 
     names = [f"output {number}" for number in range(len(got))] if len(got) > 1 else ["the output"]
     outputs = list(map(JudgedOutput, names, got))
     plain = cache(lambda: run_plainly(formula, operands))
-    for piece in enclose_in_pieces(formula, operands):
+    for piece in enclose_in_pieces(formula, operands, allow):
         if len(piece.shapes) != len(outputs):
             raise AssertionError(f"`out` has {len(outputs)} tensors, and the reference returns {len(piece.shapes)}")
         for number, output in enumerate(outputs):
@@ -94,6 +132,12 @@ def judge_outputs(
             output.judge(piece.places[number], piece.enclosures[number], lambda at=number: plain()[at])  # type: ignore[misc]
         if any(output.seen >= most_elements for output in outputs):
             break
+    if allow & TRUNCATING and any(output.leaning for output in outputs):
+        # A bias is looked for in the first piece, which is the same under any allowances.
+        usual, wider = (next(enclose_in_pieces(formula, operands, names)) for names in (NOTHING, allow & TRUNCATING))
+        for output, before, after in zip(outputs, usual.enclosures, wider.enclosures, strict=True):
+            if output.leaning and output.leaning.is_within((RADII * (after.radius - before.radius)).numpy()):
+                output.leaning = None
     return outputs
 
 
@@ -124,7 +168,7 @@ class JudgedOutput:
     judged: int = 0  # those of them for which it was narrow enough to tell something
     wrong: int = 0
     worst: WrongElement | None = None
-    bias: str = ""
+    leaning: Leaning | None = None
 
     @property
     def fmt(self) -> Format:
@@ -148,7 +192,7 @@ class JudgedOutput:
             estimate = Estimate(fmt, value, tolerance)
             self.judged += int(np.count_nonzero(estimate.is_informative))
             if not self.seen and can_show_bias(estimate, got.shape):
-                self.bias = _bias(got, estimate, lambda: plain()[place])
+                self.leaning = _bias(got, estimate, lambda: plain()[place])
         else:
             self.judged += int(np.count_nonzero(tolerance == 0))
         self.seen += len(value)
@@ -172,7 +216,10 @@ class JudgedOutput:
     def fault(self) -> str:
         if self.wrong:
             return f"{self.name} is wrong in {self.wrong:,} of {self.seen:,} elements. The worst is\n{self.worst}"
-        return self.bias and f"{self.name} is biased: it has {self.bias}"
+        if found := self.leaning:
+            explained = f"where rounding can explain {found.room / found.total:.2%}"
+            return f"{self.name} is biased: it has {found.description}, {explained}"
+        return ""
 
     def require_judged(self) -> None:
         if 2 * self.judged < self.seen:
@@ -191,15 +238,13 @@ def _ranks(fmt: Format, tensor: "Tensor") -> Any:
     return fmt.from_array(tensor.numpy())
 
 
-def _bias(got: "Tensor", estimate: Estimate, plain: Callable[[], "Tensor"]) -> str:
-    """Describes a breach of `conventions.bias`, which holds for ordinary inputs.
+def _bias(got: "Tensor", estimate: Estimate, plain: Callable[[], "Tensor"]) -> Leaning | None:
+    """Finds a breach of `conventions.bias`, which holds for ordinary inputs.
 
     These inputs are taken as ordinary if the true values differ, and the reference's own errors do not lean.
     """
     limit, sample = BIAS_LIMITS["formula_bias"], estimate.value[:: len(estimate.value) // 2**10 | 1]
     found = leaning(got.double().numpy(), estimate, limit)
     if not found or 2 * len(np.unique(sample[sample != 0])) < np.count_nonzero(sample):
-        return ""
-    if leaning(plain().detach().double().numpy(), estimate, limit / 2):
-        return ""
-    return f"{found.description}, where rounding can explain {found.room / found.total:.2%}"
+        return None
+    return None if leaning(plain().detach().double().numpy(), estimate, limit / 2) else found

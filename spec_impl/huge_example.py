@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from spec_impl.accurate import judge_outputs
+from spec_impl.allowances import advice, allowances_in
 from spec_impl.inference.binding import Binding
 from spec_impl.results import OTHER_SIZES, Counterexample, Result
 from spec_impl.spec.model import Operator
@@ -64,7 +65,7 @@ def _failure(
         return trouble.kind, written(trouble.message, "a result")
     got = torch.load(folder / "outputs.pt", mmap=True, weights_only=True)
     try:
-        outputs = judge_outputs(got, binding, operands, _JUDGED)
+        outputs, taken, fitting = judge_outputs(got, binding, operands, allowances_in(target.terms.allow), _JUDGED)
     except AssertionError as error:
         result.count(1, 1)
         forms = [(tuple(item.shape), item.dtype) for item in got]
@@ -72,6 +73,9 @@ def _failure(
             str(error), "the reference's form", f"assert [(item.shape, item.dtype) for item in outputs] != {forms}"
         )
 
+    if taken:
+        result.variants = sorted({*result.variants, *taken})
+        result.worsen("variant")
     for output in outputs:
         result.count(max(output.judged, output.wrong), output.wrong)
         result.unjudged += output.seen - output.judged
@@ -84,5 +88,6 @@ def _failure(
             test = f"got = outputs[{number}][{tuple(worst.place)}].item()\n"
             test += f"assert got == (value := float('{worst.value!r}')) or abs(got - value) <= {worst.tolerance!r}, got"
             expected = f"{worst.value:.9g}, within {worst.tolerance:.3g}"
-            return "fail", written(f"{worst.got:.9g}", expected, test, f"{output.name} at {worst.place}")
+            example = written(f"{worst.got:.9g}", expected, test, f"{output.name} at {worst.place}")
+            return "fail", replace(example, fits=advice(fitting, target.adapter.name)) if fitting else example
     return None

@@ -86,6 +86,8 @@ def _report(target: Target, tasks: Sequence[Task], seed: int, checked: list[Chec
     if (function := target.adapter.impl) and not target.functions:
         version = checked[0].library_version
         about |= {"impl": str(function)} | ({"impl_version": version} if version else {})
+    if any(found.is_interpreted for found in checked):
+        about["interpreter"] = "triton"
     report = merge(about, seed, stages, wanted={key for task in tasks for key in task.keys})
     report.terms = target.terms
     return report

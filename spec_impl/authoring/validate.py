@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spec_impl.allowances import ALLOWANCES
 from spec_impl.authoring.arrays import array_faults
 from spec_impl.authoring.names import require_names
 from spec_impl.exact.enclosures import UnsettledError
@@ -95,13 +96,13 @@ def _operator_faults(operator: Operator, clauses: list[Clause]) -> list[SpecErro
 
 def _judges(signature: Signature, clauses: list[Clause], output: str, rows: list[ClauseRow]) -> Iterator[Judge]:
     """Of special and everyday inputs. If a row covers none of those, it may lie beside one of the function's edges."""
-    judge = Judge(clauses, _representatives(signature, output, rows), output)
+    judge = Judge(clauses, _representatives(signature, output, rows), output, allow=ALLOWANCES)
     for item in judge.expectations:
         _evaluate(item)
     yield judge
     if is_approximated(signature) and not all(item.covered.any() for item in judge.expectations):
         edges = landmarks(signature, output, np.random.default_rng(0))
-        yield Judge(clauses, ElementInputs.from_table(signature, judge.inputs.names, edges), output)
+        yield Judge(clauses, ElementInputs.from_table(signature, judge.inputs.names, edges), output, allow=ALLOWANCES)
 
 
 def _idle_message(row: ClauseRow) -> str:

@@ -1,6 +1,6 @@
 """Holding a target to the clauses: the plan, a driver for each kind of operator, and the counterexamples."""
 
-from spec_impl.check.arrays.bias import can_show_bias, leaning
+from spec_impl.check.arrays.bias import TRUNCATING, Leaning, can_show_bias, leaning
 from spec_impl.check.blame import InputBlame, blame_layout
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import grade_values
@@ -22,12 +22,14 @@ from spec_impl.check.writes import REUSES_DOUT
 __all__ = [
     "BIAS_LIMITS",
     "REUSES_DOUT",
+    "TRUNCATING",
     "Agreement",
     "Blame",
     "Checked",
     "Checker",
     "Collected",
     "InputBlame",
+    "Leaning",
     "OwnCalls",
     "Prepared",
     "Request",

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,9 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.allowances import ALLOWANCES, advice, allowances_in
 from spec_impl.budget import Budget
 from spec_impl.calls import Call
 from spec_impl.check import repeats
+from spec_impl.check.fitting import Fitting
 from spec_impl.check.ledger import Ledger
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import Answered, Blame, Breach, Check, DeviceMonitor, Monitor
@@ -59,6 +62,8 @@ class Checker:
             for clause in self.clauses
         }
         self.ledgers = {clause: Ledger(self.signature, seed) for clause in self.clauses}
+        self.allowed = allowances_in(target.terms.allow)
+        self.fittings: dict[Clause, Fitting] = defaultdict(partial(Fitting, self.allowed))
         self.troubled: dict[tuple[Clause, str], dict[int, int]] = {}  # for an output, each such input's grade
         self.answers_nothing = False  # whether two plain calls in a row have failed
         self.is_unsteady = False  # whether some failure has not come again
@@ -81,7 +86,7 @@ class Checker:
 
     def permits(self, variant: str) -> bool:
         """Whether the target may take it. One that its RFC has off by default needs `--allow`."""
-        if any(clause.is_off_by_default and clause.variant == variant for clause in self.clauses):
+        if variant in ALLOWANCES or any(item.is_off_by_default and item.variant == variant for item in self.clauses):
             return variant in self.target.terms.allow
         return self.target.terms.permits(variant)
 
@@ -330,6 +335,8 @@ class Checker:
         results, variation = {clause: self.results[clause] for clause in clauses}, self.signature.variation
         was_judged = any(result.checked for result in self.results.values())
         for clause, result in results.items():
+            if result.verdict in ("fail", "warn") and result.counterexample and (names := self.fittings[clause].best()):
+                result.counterexample = replace(result.counterexample, fits=advice(names, self.target.adapter.name))
             if variation and result.verdict in BROKEN:
                 result.variations = {variation: result.verdict}
             # A shared clause that cannot be checked, as in compiled mode, does not mean the variation was left out.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spec_impl.allowances import Allowed
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest, grade_wrong
@@ -104,6 +105,10 @@ class Findings:
             if failures(self.variants | {best}) >= failures(self.variants):
                 break
             self.variants, names = self.variants | {best}, names - {best}
+        # A value may need two allowances, so that neither helps alone.
+        together = self.variants | (names & self._checker.allowed)
+        if together != self.variants and failures(together) < failures(self.variants):
+            self.variants = together
 
     def _give_verdict(self, clause: Clause, findings: Sequence[Finding]) -> None:
         result, is_first = self._checker.results[clause], not self._checker.results[clause].failed
@@ -111,6 +116,8 @@ class Findings:
         for item, mask in wrong.items():
             result.count(item.judged, mask.sum())
             result.unjudged += item.unjudged
+            if mask.any():
+                self._checker.fittings[clause].note(partial(self._explains, item), partial(self._rejects_zeros, item))
             if len(numbers := _some(mask)) and not item.outcome.trouble:
                 result.measure(farthest(item.accepted(numbers, self.variants), item.got[numbers]))
         self._name_variants(clause, wrong)
@@ -119,6 +126,14 @@ class Findings:
         first = next((item for item, mask in wrong.items() if mask.any()), None)
         if first and result.is_milder_than(result.broken):
             result.worsen(result.broken, self._counterexample(first, wrong[first]))
+
+    def _explains(self, finding: Finding, allow: Allowed) -> bool:
+        return not (finding.outcome.trouble or finding.wrong(self.variants | allow).any())
+
+    def _rejects_zeros(self, finding: Finding, allow: Allowed) -> bool:
+        """Whether zeros would not do in the place of the wrong values, even with these allowances."""
+        numbers = _some(finding.wrong(self.variants))
+        return not finding.accepted(numbers, self.variants | allow).holds(np.zeros_like(finding.got[numbers])).all()
 
     def _name_variants(self, clause: Clause, wrong: dict[Finding, Mask]) -> None:
         def excused_without(names: Variants) -> int:
@@ -161,6 +176,8 @@ class Findings:
 
     def _counterexample(self, first: Finding, wrong: Mask) -> Counterexample:
         checker, variants, search = self._checker, self.variants, self._pending[first]
+        if (beyond := first.wrong(variants | checker.allowed) & wrong).any():  # so that no allowance explains it
+            variants, wrong = variants | checker.allowed, beyond
 
         def failing_in(outcome: Outcome) -> Finding | None:
             alike = (

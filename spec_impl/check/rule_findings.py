@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from spec_impl.allowances import ALLOWANCES, allowances_in
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.findings import Finding, Search
@@ -13,7 +14,7 @@ from spec_impl.check.rules.kinds import RuleCall
 from spec_impl.check.sender import why
 from spec_impl.check.simpler_arrays import simpler_values
 from spec_impl.formats import Accepted, Index, Mask
-from spec_impl.oracle import PREFERRED, Estimate, Variants, any_of, flushing
+from spec_impl.oracle import Estimate, Variants, any_of, flushing
 from spec_impl.spec.model import FLUSH, Clause
 from spec_impl.targets.replies import Outcome
 
@@ -43,7 +44,7 @@ class RuleFinding(Finding):
 
     def excuses(self) -> Iterator[str]:
         yield from self.asked.variants
-        others = frozenset(self.asked.variants)
+        others = frozenset(self.asked.variants) - ALLOWANCES  # which may not be permitted
         may_be_flushed = partial(flushing.could_be_flushed, self.expected.fmt)
         # The second test is the slow one.
         if may_be_flushed(self.got[self.wrong(others)]) and may_be_flushed(
@@ -52,6 +53,8 @@ class RuleFinding(Finding):
             yield FLUSH
 
     def accepted(self, numbers: Index, variants: Variants) -> Accepted:
+        for name in allowances_in(variants) & self.asked.variants.keys():  # whose bound holds the usual one
+            return self.asked.variants[name](self.outcome.call, FLUSH in variants)[self.output].take(numbers)
         if FLUSH in variants and self.asked.expected:
             return self.asked.expected(self.outcome.call, True)[self.output].take(numbers)
         return self.expected.take(numbers)
@@ -96,7 +99,7 @@ def judge_by_rule(
 
 
 def is_wrong(checker: Checker, clause: Clause, asked: RuleCall, outcome: Outcome) -> bool:
-    return any(item.wrong(PREFERRED).any() for item in by_rule(checker, clause, asked, outcome))
+    return any(item.wrong(checker.allowed).any() for item in by_rule(checker, clause, asked, outcome))
 
 
 def _are_finite(call: Call) -> Mask:

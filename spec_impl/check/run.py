@@ -23,6 +23,8 @@ from spec_impl.spec.model import BY_ARRAY, RESULT, SHARED, Clause, Kind
 from spec_impl.targets.replies import Trouble
 from spec_impl.targets.target import Target
 
+_IS_INTERPRETED = '"triton.runtime.interpreter" in sys.modules and os.environ.get("TRITON_INTERPRET", "0") != "0"'
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -33,6 +35,7 @@ class Checked:
     version: str  # of the target
     library_version: str = ""  # of the one that the user's function is in
     accuracy: Sequence[Accuracy] = ()
+    is_interpreted: bool = False  # whether that function runs in Triton's interpreter
     is_partial: bool = False  # whether the task was interrupted
 
 
@@ -111,8 +114,14 @@ def _check(checker: Checker, task: Task) -> Checked:
     shown = [clause for clause in task.wanted if clause.is_requirement or checker.results[clause].verdict in FAULTS]
     measured = {output_name(row.output) for clause in task.wanted for row in clause.rows if row.rounds_reference}
     accuracy = [record for record in checker.accuracy if record.output in measured]
+    is_interpreted = bool(target.adapter.impl) and target.evaluate("import os, sys", _IS_INTERPRETED) is True
     return Checked(
-        checker.finished(shown), frozenset(checker.variants), target.version, target.library_version, accuracy
+        checker.finished(shown),
+        frozenset(checker.variants),
+        target.version,
+        target.library_version,
+        accuracy,
+        is_interpreted,
     )
 
 

@@ -224,6 +224,35 @@ def _running_product(input: Tensor, dim: int, dtype: torch.dtype | None = None) 
     return _RunningProduct.apply(input.to(dtype or input.dtype), dim)  # type: ignore[no-untyped-call]
 
 
+def _scaled_product(
+    x: Tensor,
+    y: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    bias: Tensor | None = None,
+    scale_result: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    use_fast_accum: bool = False,
+) -> Any:
+    """`_scaled_mm`, with float32 scales for the tensor, or for rows, columns or blocks of it."""
+
+    def scaled(factor: Tensor, scale: Tensor) -> Tensor:
+        if scale.numel() == 1:
+            return factor.float() * scale.reshape(())
+        for axis, size in enumerate(factor.shape):
+            scale = scale.repeat_interleave(size // scale.shape[axis], axis)
+        return factor.float() * scale
+
+    def fits(factor: Tensor, scale: Tensor) -> bool:
+        divides = scale.ndim == 2 and not any(size % own for size, own in zip(factor.shape, scale.shape, strict=True))
+        return scale.dtype == torch.float32 and (scale.numel() == 1 or divides)
+
+    if scale_result is not None or not (fits(x, scale_a) and fits(y, scale_b)):
+        return NotImplemented
+    product = scaled(x, scale_a) @ scaled(y, scale_b)
+    return (product if bias is None else product + bias).to(out_dtype or x.dtype)
+
+
 def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """torch reads the least and the greatest index in Python, where one unsure index would spoil every row."""
     return (tensor[..., None] == torch.arange(num_classes if num_classes >= 0 else int(tensor.max()) + 1)).long()
@@ -308,6 +337,7 @@ def _max_pool(
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "cumprod": _running_product,
     "one_hot": _one_hot,
+    "_scaled_mm": _scaled_product,
     "lstm": _lstm,
     "embedding_bag": _bags,
     "glu": lambda input, dim=-1: input.chunk(2, dim)[0] * input.chunk(2, dim)[1].sigmoid(),

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from spec_impl.enclosure.hardware import division_ulps
 from spec_impl.enclosure.intervals import (
     Interval,
     Step,
@@ -62,7 +63,8 @@ def divide(x: Interval, y: Interval) -> Interval:
     else:
         radius = value.abs().mul_(y.radius).add_(0 if x.radius is None else x.radius)
         radius /= least.sub_(y.radius).clamp_(min=max(y.floor, 0))
-    return rounded(Interval(x.dtype, value, radius, 0 if min(x.floor, y.floor) >= 0 else -inf), [x, y])
+    quotient = Interval(x.dtype, value, radius, 0 if min(x.floor, y.floor) >= 0 else -inf)
+    return rounded(quotient, [x, y], division_ulps(x.dtype))
 
 
 @rule("add sub rsub")
@@ -134,7 +136,8 @@ def _elementary(step: Step, x: Interval) -> Interval:
 
 def _approximated(name: str, result: Interval, operand: Interval) -> Interval:
     own_ulps = 2 if result.dtype == torch.float64 else 0  # the value and the ends are approximations too
-    result = rounded(result, [operand], ULPS[name] + own_ulps)
+    divided = division_ulps(result.dtype) if name in ("sqrt", "rsqrt", "sigmoid") else 0
+    result = rounded(result, [operand], ULPS[name] + own_ulps + divided)
     if name in ("exp", "exp2", "sigmoid", "pow") and result.radius is not None:  # these may clamp their arguments
         underflow = 2 * limits(torch.promote_types(result.dtype, torch.float32)).underflow
         result.radius.add_(1 if is_finite(operand.value) else operand.value.isfinite(), alpha=underflow)

@@ -38,6 +38,7 @@ class Interval:
     is_whole: bool = False  # whether each element is a whole number, so that a small one is never rounded
     chosen_from: Tensor | None = None  # the values of which these are the greatest or the least
     factors: tuple["Interval", "Interval"] | None = None  # the matrices of which this gradient is the product
+    origin: "torch.dtype | None" = None  # that held its elements before casts and scaling. Only allowances need it.
 
     @property
     def radii(self) -> Tensor:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from spec_impl.allowances import NOTHING, Allowed
 from spec_impl.enclosure.choices import each
 from spec_impl.enclosure.intervals import TooLargeError
 from spec_impl.enclosure.running import Run, copies_of
@@ -48,39 +49,44 @@ class _Cut(NamedTuple):
     largest: int  # step of a piece
 
 
-def enclose_in_pieces(function: Callable[..., Any], operands: Sequence[Tensor]) -> Iterator[Piece]:
+def enclose_in_pieces(
+    function: Callable[..., Any], operands: Sequence[Tensor], allow: Allowed = NOTHING
+) -> Iterator[Piece]:
     """Yields pieces that cover the outputs of `function(*operands)`. A small call is one piece.
 
     The first and the last come first, and then the rest at random. So a caller that stops early has a sample.
     """
     if all(operand.numel() <= 2 * PIECE for operand in operands):
         with suppress(TooLargeError):
-            yield _at_once(function, operands, 2 * PIECE)
+            yield _at_once(function, operands, allow, 2 * PIECE)
             return
-    yield from _pieces(function, operands)
+    yield from _pieces(function, operands, allow)
 
 
-def _at_once(function: Callable[..., Any], operands: Sequence[Tensor], most_elements: int = MOST_UNCUT) -> Piece:
-    enclosures = enclose(function, operands, most_elements=most_elements)
+def _at_once(
+    function: Callable[..., Any], operands: Sequence[Tensor], allow: Allowed, most_elements: int = MOST_UNCUT
+) -> Piece:
+    enclosures = enclose(function, operands, most_elements=most_elements, allow=allow)
     shapes = [item.value.shape for item in enclosures]
     return Piece(shapes, [tuple(slice(0, size) for size in shape) for shape in shapes], enclosures, 1.0)
 
 
-def _pieces(function: Callable[..., Any], operands: Sequence[Tensor]) -> Iterator[Piece]:
+def _pieces(function: Callable[..., Any], operands: Sequence[Tensor], allow: Allowed) -> Iterator[Piece]:
     whole = _measured(function, copies_of(operands))
     tries = (_tested(function, operands, whole, axes) for axes in islice(_tied_axes(operands), MOST_TRIES))
     cut = next(filter(None, tries), None)
     if cut is None:
-        yield _at_once(function, operands)
+        yield _at_once(function, operands, allow)
         return
-    uncut = cache(lambda: enclose(function, operands, most_elements=MOST_UNCUT))
+    uncut = cache(lambda: enclose(function, operands, most_elements=MOST_UNCUT, allow=allow))
     middle = range(1, cut.pieces - 1)
     for number in [0, cut.pieces - 1, *Random(0).sample(middle, len(middle))]:
         span = range(number * cut.slices // cut.pieces, (number + 1) * cut.slices // cut.pieces)
         parts = _narrowed(operands, cut.operands, cut.slices, span)
-        for piece in _pieces(function, parts) if cut.largest > MOST_ELEMENTS else [_at_once(function, parts)]:
+        is_large = cut.largest > MOST_ELEMENTS
+        for piece in _pieces(function, parts, allow) if is_large else [_at_once(function, parts, allow)]:
             if piece.shapes != [item.shape for item in _narrowed(whole.outputs, cut.outputs, cut.slices, span)]:
-                yield _at_once(function, operands)
+                yield _at_once(function, operands, allow)
                 return
             yield _held(_placed(piece, whole.outputs, cut, span), whole.outputs, uncut)
 

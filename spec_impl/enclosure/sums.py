@@ -1,7 +1,6 @@
 """The rules for steps that combine many terms in any order: sums, products, bilinear steps and softmax."""
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from math import inf, prod
@@ -10,24 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from spec_impl.enclosure import hardware
 from spec_impl.enclosure.choices import each, with_unsure_places, with_unsure_writes
 from spec_impl.enclosure.elementwise import add, divide, multiply
 from spec_impl.enclosure.intervals import Interval, Step, UnknownStepError, cast, furthest, limits, rounded, rule
-
-# RFC 30 forbids a narrow accumulator. To explain a fault, the bounds can be found as if there were one.
-SUMS_IN: ContextVar[torch.dtype | None] = ContextVar("SUMS_IN", default=None)
-
-
-def _error_of_a_term(dtype: torch.dtype) -> float:
-    """A whole ULP of the accumulator, since tensor cores truncate."""
-    narrow = SUMS_IN.get()
-    return max(limits(dtype).wide_ulp, limits(narrow).unit if narrow else 0)
 
 
 def summed(exact: Interval, sizes: Tensor, count: Tensor | float) -> Interval:
     """Adds the error of summing `count` terms whose sizes add up to `sizes`, and one rounding."""
     _, _, underflow, largest = limits(exact.dtype)
-    error = sizes * (count * _error_of_a_term(exact.dtype))
+    error = sizes * (count * hardware.error_of_a_term(exact.dtype))
     if exact.dtype == torch.float64:
         error += count * underflow
     elif exact.dtype != torch.float16:
@@ -235,14 +226,20 @@ def _product(step: Step, x: Interval, *axes: Any, dtype: object = None) -> Inter
 
 def bilinear(function: Callable[..., Tensor], x: Interval, y: Interval, start: Interval | None = None) -> Interval:
     """Encloses sums of products. They may be added to `start` one by one, or be rounded first."""
+    source = hardware.source_of(x, y)
+    x, y = hardware.as_factor(x, source), hardware.as_factor(y, source)
     x_sizes, y_sizes = x.sizes(), y.sizes()
     radius = None if x.radius is None else function(x.radius, y_sizes)
     if y.radius is not None:
         radius = function(x.value.abs(), y.radius).add_(0 if radius is None else radius)
     count = function(_is_term(x), _is_term(y)).double()
     sizes = function(x_sizes, y_sizes)
+    start_sizes = 0 if start is None else start.sizes().nan_to_num_(posinf=0)
     if start is not None:
-        sizes += start.sizes().nan_to_num_(posinf=0)
+        sizes += start_sizes
+    error = hardware.error_of_a_narrow_sum(function, x, y, source, hardware.Sum(count, sizes, start_sizes))
+    if error is not None:
+        radius = error if radius is None else error.add_(radius)
     products = summed(Interval(x.dtype, function(x.value, y.value), radius), sizes, count)
     return products if start is None else add(products, start)
 
@@ -260,7 +257,7 @@ def _matrix_product(step: Step, x: Interval, y: Interval) -> Interval:
 
 @rule("addmm baddbmm addmv")
 def _affine(step: Step, start: Interval, x: Interval, y: Interval, beta: float = 1, alpha: float = 1) -> Interval:
-    x = x if alpha == 1 else multiply(x, cast(alpha, step.dtype))
+    x = x if alpha == 1 else replace(multiply(x, cast(alpha, step.dtype)), origin=x.origin)
     start = start if beta == 1 else multiply(start, cast(beta, step.dtype))
     return bilinear(torch.matmul, x, y, start if beta else None)
 
@@ -309,7 +306,8 @@ def _softmax(step: Step, x: Interval, dim: Any, *_: Any) -> Interval:
     logs -= log_total
     common = (logs + shifts).exp_().sum(dim, keepdim=True).log_().abs_()
     # A term and the sum may each be rounded. exp has an error, and an online sum may be rescaled at each term.
-    roundings = 2 * unit + x.value.numel() // total.numel() * _error_of_a_term(step.dtype) + 6 * wide_ulp
+    roundings = 2 * unit + x.value.numel() // total.numel() * hardware.error_of_a_term(step.dtype) + 6 * wide_ulp
+    roundings += hardware.division_ulps(step.dtype) * wide_ulp
     if step.name == "logsumexp":
         radius = common + roundings + (unit + 3 * wide_ulp) * log_total
         return rounded(Interval(step.dtype, (greatest + log_total).reshape(step.shape), radius.reshape(step.shape)))

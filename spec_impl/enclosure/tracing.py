@@ -22,6 +22,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from spec_impl.enclosure import elementwise, sums  # noqa: F401  # importing them registers their rules
 from spec_impl.enclosure.choices import MAY_BE_ABSENT, each, integer_radius
 from spec_impl.enclosure.composites import COMPOSITES, IN_THE_DTYPE, REPLACEMENTS
+from spec_impl.enclosure.hardware import ALLOWED, Origins
 from spec_impl.enclosure.intervals import (
     FOR_INTEGERS,
     RULES,
@@ -51,6 +52,7 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
         self._copied: WeakSet[Any] = WeakSet()  # the storages on both sides of a view as another dtype
+        self._origins = Origins() if ALLOWED.get() else None
         self._decomposing: list[Any] = []
         self._lines: dict[int, str] = {}  # the user's line for each of autograd's nodes, by its number
 
@@ -150,6 +152,8 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         if name not in RULES and not is_integer:
             return self._decompose(func, args, kwargs)
         intervals = {id(tensor): self.read(tensor) for tensor in tensors}  # x·x is known as a square by its identity
+        if origins := self._origins:
+            intervals = {id(item): replace(intervals[id(item)], origin=origins.of(item).dtype) for item in tensors}
         if func._schema.is_mutable:
             intervals = {key: _unshared(interval) for key, interval in intervals.items()}
         is_exact = all(interval.radius is None for interval in intervals.values())
@@ -160,6 +164,8 @@ class Steps(Run):  # type: ignore[no-untyped-call]
             self.has_guessed |= not is_exact
             return result
         self._refuse_what_cannot_be_followed(func, name, [first])
+        if origins:
+            origins.note(name, tensors, first)
         step = Step(name, function, first.dtype, first.shape, self._stored)
         arguments = each(args, lambda tensor: intervals[id(tensor)], Tensor)
         is_integer &= not first.is_floating_point()

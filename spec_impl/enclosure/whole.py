@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from spec_impl.allowances import NOTHING, Allowed
+from spec_impl.enclosure.hardware import ALLOWED
 from spec_impl.enclosure.running import copies_of
-from spec_impl.enclosure.sums import SUMS_IN
 from spec_impl.enclosure.tracing import MOST_ELEMENTS, Steps
 
 
@@ -39,14 +40,14 @@ def enclose(
     operands: Sequence[Tensor | None],
     keywords: Mapping[str, object] = MappingProxyType({}),
     most_elements: int = MOST_ELEMENTS,
-    sums_in: torch.dtype | None = None,
+    allow: Allowed = NOTHING,
 ) -> list[Enclosure]:
     """Returns an enclosure for each output of `function(*operands, **keywords)`.
 
-    With `sums_in`, each running sum may be rounded to that dtype after each term.
+    `allow` names allowances of RFC 38, or one of the narrow accumulators in `hardware`.
     """
     return _enclosed(
-        lambda steps: steps.follow(partial(function, **keywords), copies_of(operands)), most_elements, sums_in
+        lambda steps: steps.follow(partial(function, **keywords), copies_of(operands)), most_elements, allow
     )
 
 
@@ -57,7 +58,7 @@ def enclose_gradients(
     wanted: Sequence[int],
     dout: Tensor,
     through: int = 0,
-    sums_in: torch.dtype | None = None,
+    allow: Allowed = NOTHING,
 ) -> list[Enclosure]:
     """Returns enclosures of the gradients of output number `through`, for the operands at the positions `wanted`.
 
@@ -78,7 +79,7 @@ def enclose_gradients(
                     found = torch.autograd.grad(seed, leaves, allow_unused=True)
         return [torch.zeros_like(leaf) if item is None else item for leaf, item in zip(leaves, found, strict=True)]
 
-    return _enclosed(gradients, MOST_ELEMENTS, sums_in)
+    return _enclosed(gradients, MOST_ELEMENTS, allow)
 
 
 def to_tensor(array: Any, dtype_name: str) -> Tensor:
@@ -99,14 +100,18 @@ class _Seed(torch.autograd.Function):
         return None, *context.douts
 
 
-def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int, sums_in: torch.dtype | None) -> list[Enclosure]:
+def _enclosed(run: Callable[[Steps], list[Tensor]], most_elements: int, allow: Allowed) -> list[Enclosure]:
+    before = ALLOWED.set(allow)
+    try:
+        return _with_doubtful_places(run, most_elements)
+    finally:
+        ALLOWED.reset(before)
+
+
+def _with_doubtful_places(run: Callable[[Steps], list[Tensor]], most_elements: int) -> list[Enclosure]:
     def enclosures(steps: Steps) -> list[Enclosure]:
-        before = SUMS_IN.set(sums_in)
-        try:
-            with torch.no_grad():
-                return [_enclosure(steps, output) for output in run(steps)]
-        finally:
-            SUMS_IN.reset(before)
+        with torch.no_grad():
+            return [_enclosure(steps, output) for output in run(steps)]
 
     found = enclosures(steps := Steps(most_elements))
     if not steps.has_doubtful_places:

@@ -23,6 +23,7 @@ from spec_impl.oracle.formulas import (
     require_formula,
     unrounded_results,
 )
+from spec_impl.oracle.hardware import allowance_for
 from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
 from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
@@ -75,6 +76,7 @@ __all__ = [
     "StuckReferenceError",
     "Variants",
     "accepted_sums",
+    "allowance_for",
     "any_of",
     "around",
     "array_call",

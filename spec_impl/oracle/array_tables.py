@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from spec_impl.allowances import NOTHING, Allowed, allowances_in
 from spec_impl.calls import Call, Shape
 from spec_impl.formats import Accepted, FloatFormat, Format, Index, Mask, Ranks
 from spec_impl.oracle.estimates import Estimate, Numbers, around, as_numbers, nearest_ranks
@@ -35,7 +36,7 @@ class CallTables:
         self.signature, self.call = signature, call
         self._condition = cache(partial(evaluate, signature, call))
         self.unrounded = cache(partial(unrounded_results, signature, call))
-        self.enclosed = cache(lambda name: enclose_call(signature, call, name=name))
+        self.enclosed = cache(lambda name, allow: enclose_call(signature, call, allow, name))
 
     def covered(self, row: ClauseRow) -> Mask:
         """In the shape of the row's output, which need not be one that the call asks for."""
@@ -72,7 +73,7 @@ class CallTables:
         fmt, shape = self.call.outputs[output]
         is_left = OutputMarks(rows, None, prod(shape)).left_to_formula
         try:
-            enclosed = self.enclosed("")[output] if is_left.any() else None
+            enclosed = self.enclosed("", NOTHING)[output] if is_left.any() else None
         except OutsideDomainError:
             return None
         return _only_where(around(fmt, *enclosed).take(slice(None)), is_left) if enclosed else None
@@ -106,6 +107,7 @@ class CoveringRow:
         self.clause, self.row, self.output, self.covered = clause, row, output, covered
         self._tables, self._terms = tables, list(terms)
         self._fmt, self._shape = tables.call.outputs[output]
+        self._takers = cache(self._takers_under)
 
     @property
     def is_inherited(self) -> bool:
@@ -116,10 +118,11 @@ class CoveringRow:
     def has_predicate(self) -> bool:
         return any(isinstance(term, Satisfies) for term in self._terms)
 
-    def accepted(self, numbers: Index) -> Accepted:
+    def accepted(self, numbers: Index, allow: Allowed = NOTHING) -> Accepted:
         """Without what only a predicate accepts."""
         nothing = np.empty((len(numbers), 0, 1), np.int64)
-        accepted = Accepted.union([Accepted(self._fmt, nothing, nothing), *(take(numbers) for take in self._takers)])
+        alternatives = (take(numbers) for take in self._takers(allow))
+        accepted = Accepted.union([Accepted(self._fmt, nothing, nothing), *alternatives])
         return accepted.either_zero() if self._tables.call.gradients else accepted
 
     @property
@@ -128,12 +131,12 @@ class CoveringRow:
         accepted = self.accepted(np.arange(len(self.covered)))
         return _only_where(accepted, self.covered) if accepted.has_values else accepted
 
-    def satisfied(self, got: Got | None) -> Mask:
+    def satisfied(self, got: Got | None, allow: Allowed = NOTHING) -> Mask:
         """Which elements are both covered and accepted. None stands for an exception."""
         if got is None:
             return self.covered & (Raises() in self._terms)
         satisfied, numbers = self.covered.copy(), np.flatnonzero(self.covered)
-        satisfied[numbers] = self.accepted(numbers).holds(got[self.output][numbers])
+        satisfied[numbers] = self.accepted(numbers, allow).holds(got[self.output][numbers])
         for term in self._terms:
             if isinstance(term, Satisfies):
                 satisfied |= self.covered & (self._approved(term.function, got) != 0)
@@ -153,16 +156,15 @@ class CoveringRow:
         returned = evaluate(tables.signature, tables.call, name, got=tensors if len(tensors) > 1 else tensors[0])
         return tables.spread(name, returned, self._shape).ravel()
 
-    @cached_property
-    def _takers(self) -> list[Callable[[Index], Accepted]]:
+    def _takers_under(self, allow: Allowed) -> list[Callable[[Index], Accepted]]:
         """For each alternative, a function from some of the elements to what it accepts there."""
         takers = [partial(_of_class, self._fmt, term) for term in self._terms if isinstance(term, Class)]
-        return [*takers, *(self._computed(term) for term in self._terms if isinstance(term, Computed))]
+        return [*takers, *(self._computed(term, allow) for term in self._terms if isinstance(term, Computed))]
 
-    def _computed(self, term: Computed) -> Callable[[Index], Accepted]:
+    def _computed(self, term: Computed, allow: Allowed) -> Callable[[Index], Accepted]:
         tables, fmt = self._tables, self._fmt
         if term.is_plain:
-            return around(fmt, *tables.enclosed(term.function)[self.output]).take
+            return around(fmt, *tables.enclosed(term.function, allow)[self.output]).take
         values = tables.unrounded(term.function)[self.output]
         if term.distance is None or not isinstance(fmt, FloatFormat):
             return lambda numbers: _rounded(fmt, values.ravel()[numbers], term.ulps)
@@ -181,7 +183,7 @@ class OutputMarks:
 
     def __init__(self, rows: Sequence[CoveringRow], got: Got | None, count: int) -> None:
         self.rows, self._count = rows, count
-        self.satisfied = cache(lambda item: item.satisfied(got))
+        self.satisfied = cache(lambda item, allow=NOTHING: item.satisfied(got, allow))
 
     def of_level(self, level: str) -> list[CoveringRow]:
         return [item for item in self.rows if item.clause.level == level]
@@ -202,7 +204,8 @@ class OutputMarks:
         if not (taken := self.taken(variants)):
             return unmet
         is_replaced = any_of((item.covered for item in taken), self._count)
-        return np.where(is_replaced, ~any_of(map(self.satisfied, taken), self._count), unmet)
+        satisfied = (self.satisfied(item, allowances_in(variants)) for item in taken)
+        return np.where(is_replaced, ~any_of(satisfied, self._count), unmet)
 
 
 def with_sample(signature: Signature, call: Call, name: str, seed: int) -> Call:

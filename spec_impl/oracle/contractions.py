@@ -3,14 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from spec_impl import allowances
+from spec_impl.allowances import NOTHING, TF32, Allowed
 from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.formats import Accepted, FloatFormat, Ranks, Real, decode_array
 from spec_impl.oracle.estimates import Estimate, Numbers, around, as_numbers
+from spec_impl.oracle.hardware import allowance_for, lost_in_tf32, overflows_tf32
 from spec_impl.oracle.reference import ReferenceCodeError, reference_of
 from spec_impl.oracle.sums import Terms, accepted_sums
 from spec_impl.oracle.watchdog import watched
@@ -72,16 +76,18 @@ class Contraction:
         factors = _factors(call, output)
         return np.concatenate([self._products(call, name, *pair) for name, pair in factors.items()], axis=-1)
 
-    def accepted(self, call: Call, output: str, flushes: bool) -> Accepted:
-        """By exact arithmetic."""
-        lost = []
+    def accepted(self, call: Call, output: str, flushes: bool, room: Numbers | None = None) -> Accepted:
+        """By exact arithmetic. `room` is added to the bound."""
+        lost = [] if room is None else [np.array(list(map(Real.of, room.tolist())), object).reshape(len(call), -1, 1)]
         for name, (left, right) in _factors(call, output).items():
             if flushes:
                 tiny_left, tiny_right = (_subnormals(call, ranks) for ranks in (left, right))
                 lost += [self._products(call, name, tiny_left, right), self._products(call, name, left, tiny_right)]
         return accepted_sums(call.result, self.terms(call, output), flushes, np.concatenate(lost, -1) if lost else None)
 
-    def estimated(self, call: Call, output: str, flushes: bool) -> Accepted | Estimate | None:
+    def estimated(
+        self, call: Call, output: str, flushes: bool, room: Numbers | None = None
+    ) -> Accepted | Estimate | None:
         """By machine arithmetic, with room for that arithmetic's own error. None where that cannot tell."""
         fmt, part, factors = call.result, call.result.part, _factors(call, output)
         numbers = {name: [as_numbers(fmt, ranks) for ranks in pair] for name, pair in factors.items()}
@@ -97,6 +103,8 @@ class Contraction:
         least, most = (summation_bound(count, Real(size), part, fmt.parts == 2, flushes) for size in (0, 1))
         magnitude, own_error = self._sums(call, sizes), (count * (3 if fmt.parts == 2 else 1) + 2) * 2.0**-53
         bound = magnitude * (float(most - least) * (1 + own_error) + own_error) + float(least)
+        if room is not None:
+            bound += room
         for name, (left, right) in sizes.items():
             if flushes:
                 tiny_left, tiny_right = (np.abs(as_numbers(fmt, _subnormals(call, each))) for each in factors[name])
@@ -105,6 +113,55 @@ class Contraction:
         if not may_overflow.any():
             return Estimate(fmt, self._sums(call, numbers), bound)
         return Estimate(fmt, self._sums(call, numbers), bound, may_overflow) if fmt.parts == 1 else None
+
+    def allowed_error(self, call: Call, output: str) -> Numbers:
+        """What the dtype's allowance adds to the bound of each element, by RFC 38. Only finite operands count."""
+        fmt, part = call.result, call.result.part
+        assert isinstance(part, FloatFormat)
+        errors = []
+        for name, pair in _factors(call, output).items():
+            left, right = (np.where(part.magnitude(ranks) <= part.max_rank, ranks, 0) for ranks in pair)
+            error_of = self._tf32_error if allowance_for(fmt) == TF32 else self._narrow_error
+            errors.append(error_of(call, name, left, right))
+        return np.asarray(np.sum(errors, axis=0) * (1 + float(part.unit_roundoff)))
+
+    def _tf32_error(self, call: Call, name: str, left: Ranks, right: Ranks) -> Numbers:
+        def sums(first: Numbers, second: Numbers) -> Numbers:
+            return self._sums(call, {name: [first, second]})
+
+        x, y = (np.abs(as_numbers(call.result, ranks)) for ranks in (left, right))
+        x_lost, y_lost = (lost_in_tf32(call.result, ranks) for ranks in (left, right))
+        # The summation bound has half a ULP for each rounding, and a tensor core truncates.
+        roundings = self._count(call, name) * (3 if call.result.parts == 2 else 1)
+        error = sums(x_lost + x * (roundings * 2.0**-24), y + y_lost) + sums(x, y_lost)
+        if overflows_tf32(left).any() or overflows_tf32(right).any():
+            is_lost = sums(overflows_tf32(left) * 1.0, np.ones_like(y)) + sums(
+                np.ones_like(x), overflows_tf32(right) * 1.0
+            )
+            error[is_lost > 0] += _SAFE
+        return error
+
+    def _narrow_error(self, call: Call, name: str, left: Ranks, right: Ranks) -> Numbers:
+        fmt = call.result
+        assert isinstance(fmt, FloatFormat)
+        numbers = [as_numbers(fmt, ranks) for ranks in (left, right)]
+        sizes = [np.abs(array) for array in numbers]
+        reach = magnitude = self._sums(call, {name: sizes})
+        summed = [letter for letter, size in self.sizes.items() if size > 1 and letter not in self._kept(call, name)]
+
+        def sums(pair: list[Numbers], terms: slice) -> Numbers:
+            parts = zip(self._factor_letters(name), pair, strict=True)
+            return self._sums(call, {name: [_along(letters, array, summed[0], terms) for letters, array in parts]})
+
+        if len(summed) == 1:  # over several axes, the order of the terms is unknown
+            found = allowances.reach_of(self.sizes[summed[0]], partial(sums, numbers), partial(sums, sizes))
+            reach = np.minimum(found, magnitude)
+        roundings = allowances.narrow_roundings(np.array([self._count(call, name)]), fmt.name)
+        return np.asarray(allowances.running_error(roundings, float(fmt.unit_roundoff), reach, magnitude))
+
+    def _count(self, call: Call, output: str) -> int:
+        """The terms in each element of an output, or in one share of it."""
+        return prod(size for letter, size in self.sizes.items() if letter not in self._kept(call, output))
 
     def _kept(self, call: Call, output: str) -> list[str]:
         """An output's letters. An axis along which its operand was broadcast is summed over, like a contracted one."""
@@ -152,16 +209,19 @@ def contraction_call(signature: Signature, x: Operand, y: Operand, keywords: Map
     return replace(call, frame=contraction.frame(x.shape, y.shape)) if contraction else call
 
 
-def expected_of_contraction(signature: Signature, call: Call, flushes: bool) -> dict[str, Accepted | Estimate]:
-    """RFC 5's summation bound, for each output."""
+def expected_of_contraction(
+    signature: Signature, call: Call, flushes: bool, allow: Allowed = NOTHING
+) -> dict[str, Accepted | Estimate]:
+    """RFC 5's summation bound for each output, with what RFC 38 adds for an allowance."""
     contraction = contraction_of(signature, call)
     assert contraction
     expected = {}
     for output in call.outputs:
-        estimate = (
-            contraction.estimated(call, output, flushes) if prod(contraction.sizes.values()) > _FEW_PRODUCTS else None
-        )
-        expected[output] = contraction.accepted(call, output, flushes) if estimate is None else estimate
+        is_wider = allowance_for(call.result) in allow and 0 not in contraction.sizes.values()
+        room = contraction.allowed_error(call, output) if is_wider else None
+        is_short = prod(contraction.sizes.values()) <= _FEW_PRODUCTS
+        estimate = None if is_short else contraction.estimated(call, output, flushes, room)
+        expected[output] = contraction.accepted(call, output, flushes, room) if estimate is None else estimate
     return expected
 
 
@@ -175,6 +235,12 @@ def _factors(call: Call, output: str) -> dict[str, tuple[Ranks, Ranks]]:
         return {RESULT: (ranks["x"], ranks["y"])}
     shares = "xy" if call.operands["y"].passed == "again" else output
     return {name: (ranks["dout"], _conjugated(call, ranks[_OTHER[name]])) for name in shares}
+
+
+def _along(letters: str, factor: Numbers, letter: str, terms: slice) -> Numbers:
+    """Returns a stretch of one axis of a factor, whose first axis counts the calls. One of size 1 stays whole."""
+    axis = 1 + letters.find(letter)
+    return factor[(*[slice(None)] * axis, terms)] if axis and factor.shape[axis] > 1 else factor
 
 
 def _conjugated(call: Call, ranks: Ranks) -> Ranks:

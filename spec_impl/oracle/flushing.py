@@ -88,5 +88,7 @@ class Flushing:
     def _markers(self) -> list[tuple[Mask, Marker]]:
         """For each way to flush operands, none included: the inputs that it changes, and a marker of those."""
         own = self._marker
-        others = [(chosen, Marker(own.clauses, inputs, own.output)) for chosen, inputs in ways_to_flush(own.inputs)]
+        others = [
+            (chosen, Marker(own.clauses, inputs, own.output, own.allow)) for chosen, inputs in ways_to_flush(own.inputs)
+        ]
         return [(np.ones(len(own.inputs), bool), own), *others]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spec_impl.allowances import NOTHING, Allowed
 from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.formats import DTYPES, FloatFormat, Format, Ranks, Real
 from spec_impl.oracle.estimates import Numbers, as_numbers
@@ -85,14 +86,14 @@ def require_formula(signature: Signature, frame: Frame, keywords: Mapping[str, A
             raise ReferenceCodeError(message, "give it a fixed shape, as `torch.where` does")
 
 
-def enclose_call(signature: Signature, call: Call, sums_in: str = "", name: str = "") -> dict[str, Enclosed]:
-    """Each output of an array operator, for all the calls. `sums_in` names a dtype for a narrower accumulator.
+def enclose_call(signature: Signature, call: Call, allow: Allowed = NOTHING, name: str = "") -> dict[str, Enclosed]:
+    """Each output of an array operator, for all the calls. `allow` names allowances of RFC 38.
 
     `name` is that of another formula in the reference, to use in place of the operator's own.
     """
     formula, each = _Formula.of(signature, call, name), []
     for number in range(len(call)):
-        each.append(formula.enclose(_arrays(call.operands, number), call.gradients, call.through, sums_in))
+        each.append(formula.enclose(_arrays(call.operands, number), call.gradients, call.through, allow))
     return {
         output: Enclosed(*(np.stack(arrays) for arrays in zip(*(own[place] for own in each), strict=True)))
         for place, output in enumerate(call.outputs)
@@ -176,7 +177,9 @@ def _arrays(operands: Mapping[str, Operand], number: int = 0) -> list[tuple[Form
     return [None if item.passed == "absent" else (item.fmt, item.ranks[number]) for item in operands.values()]
 
 
-def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands) -> dict[str, Enclosed]:
+def enclose_rows(
+    signature: Signature, gradients: Sequence[str], block: Operands, allow: Allowed = NOTHING
+) -> dict[str, Enclosed]:
     """The result or the gradients for some rows, each as (rows, width). A `per_column` operand has one for each row."""
     first, formula, pieces = next(iter(block.values())), _Formula(signature, signature.arguments), []
     step = _AT_ONCE // first.shape[1] + 1
@@ -186,7 +189,7 @@ def enclose_rows(signature: Signature, gradients: Sequence[str], block: Operands
             is_one_value = name == "dout" and signature.operator.gives != "row"
             some = ranks[start : start + step]
             arrays.append((signature.format_of(name), some[:, 0] if is_one_value else some))
-        pieces.append(formula.enclose(arrays, gradients))
+        pieces.append(formula.enclose(arrays, gradients, allow=allow))
     found = {
         output: Enclosed(*(np.concatenate(arrays).reshape(len(first), -1) for arrays in zip(*each, strict=True)))
         for output, each in zip(gradients or [RESULT], zip(*pieces, strict=True), strict=True)
@@ -230,21 +233,17 @@ class _Formula:
         arrays: Sequence[tuple[Format, Ranks] | None],
         gradients: Sequence[str],
         through: int = 0,
-        sums_in: str = "",
+        allow: Allowed = NOTHING,
     ) -> list[Enclosed]:
         """With `gradients`, the last of the arrays is `dout`."""
-        import torch
-
         from spec_impl.enclosure import enclose, enclose_gradients
-
-        narrow = getattr(torch, sums_in, None)
 
         def work(tensors: list[Any]) -> list[Enclosed]:
             if gradients:
                 wanted = [self._operator.operands.index(name) for name in gradients]
-                found = enclose_gradients(self.function, tensors[:-1], {}, wanted, tensors[-1], through, sums_in=narrow)
+                found = enclose_gradients(self.function, tensors[:-1], {}, wanted, tensors[-1], through, allow)
             else:
-                found = enclose(self.function, tensors, {}, sums_in=narrow)
+                found = enclose(self.function, tensors, {}, allow=allow)
             return [Enclosed(item.value.numpy(), (RADII * item.radius).numpy()) for item in found]
 
         enclosed: list[Enclosed] = self.run(arrays, work)

@@ -1,11 +1,12 @@
 """Judging one output's values against the table clauses, under the variants that suit the target best."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
+from spec_impl.allowances import allowances_in
 from spec_impl.formats import FloatFormat, Format, Index, Mask, Ranks
 from spec_impl.oracle.flushing import Flushing
 from spec_impl.oracle.inputs import Inputs
@@ -17,10 +18,15 @@ _FEW_STEPS = 16
 
 class Judge(Marker):
     def __init__(
-        self, clauses: Sequence[Clause], inputs: Inputs, output: str, permits: Callable[[str], bool] = lambda _: True
+        self,
+        clauses: Sequence[Clause],
+        inputs: Inputs,
+        output: str,
+        permits: Callable[[str], bool] = lambda _: True,
+        allow: Collection[str] = (),
     ) -> None:
         """`permits` says which variants may be chosen."""
-        super().__init__(clauses, inputs, output)
+        super().__init__(clauses, inputs, output, allow)
         self.permits = permits
 
     @property
@@ -60,7 +66,11 @@ class Judge(Marker):
     def choose_variants(self, returned: Returned, counts: Index) -> Variants:
         """`counts` weighs each value."""
         chosen = self._for_musts(returned, counts)
-        return chosen | {name for name in self._beside_musts if self._suits_a_should(name, returned, counts, chosen)}
+        # An allowance was asked for, so a SHOULD may choose it too, unless its bound would then break a MUST.
+        asked = filter(self.permits, allowances_in(self.variant_names) - chosen)
+        harmless = [name for name in asked if not self.breaks_a_must(returned, chosen | {name}).any()]
+        names = [*self._beside_musts, *harmless]
+        return chosen | {name for name in names if self._suits_a_should(name, returned, counts, chosen)}
 
     @cached_property
     def _beside_musts(self) -> list[str]:

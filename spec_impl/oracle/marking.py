@@ -1,11 +1,12 @@
 """Marking one output's values against the rows of the tables, under a given set of variants."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from spec_impl.allowances import ALLOWANCES
 from spec_impl.formats import Accepted, Index, Mask, Ranks
 from spec_impl.oracle.inputs import Inputs
 from spec_impl.spec.cells import Computed, Term
@@ -126,11 +127,14 @@ class Expectation:
 class Marker:
     """Knows the variants that have rows. Flushing changes the inputs too, which `Judge` adds."""
 
-    def __init__(self, clauses: Sequence[Clause], inputs: Inputs, output: str) -> None:
-        self.clauses, self.inputs, self.output = clauses, inputs, output
+    def __init__(self, clauses: Sequence[Clause], inputs: Inputs, output: str, allow: Collection[str] = ()) -> None:
+        """An allowance's rows count only if the check's terms or `allow` name it."""
+        self.clauses, self.inputs, self.output, self.allow = clauses, inputs, output, allow
+        left_out = ALLOWANCES.difference(allow, inputs.signature.terms.allow)
         self.expectations = [
             Expectation(clause, row, inputs)
             for clause in clauses
+            if not (clause.is_off_by_default and clause.variant in left_out)
             for row in clause.rows
             if row.output == output and inputs.signature.has(row)
         ]

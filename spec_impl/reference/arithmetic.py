@@ -40,6 +40,16 @@ def sqrt(x: _Number) -> _Number:
     return complex_sqrt(x) if isinstance(x, Complex) else x.sqrt()
 
 
+def approximations(value: Real) -> list[Real]:
+    """The furthest that an approximate float32 step may give for a value, on each side."""
+    return [value * Real(2**24 + steps, 2**24) for steps in (-5, 5)]
+
+
+def approximate_roots(x: Real) -> list[Real]:
+    """A number within 5·2⁻²⁴ of √x, relative to its size, and then rounded."""
+    return approximations(x.sqrt())
+
+
 def sqrt_grad_x(x: _Number, dout: _Number) -> _Number:
     if isinstance(x, Complex):
         return complex_sqrt_gradient(x, dout)

@@ -5,6 +5,7 @@ from typing import TypeVar
 from spec_impl.formats import Complex, FloatFormat, Real
 from spec_impl.reference import floor_divide as floored
 from spec_impl.reference.arithmetic import all_moderate as all_moderate
+from spec_impl.reference.arithmetic import approximations
 from spec_impl.reference.complex_arithmetic import complex_quotient
 from spec_impl.reference.complex_arithmetic import moderate_sizes as moderate_sizes
 from spec_impl.reference.complex_arithmetic import modulus_bound as modulus_bound
@@ -17,6 +18,11 @@ _Number = TypeVar("_Number", Real, Complex)
 def divide(x: _Number, y: _Number) -> _Number:
     """The quotient x/y."""
     return complex_quotient(x, y) if isinstance(x, Complex) else x / y
+
+
+def approximate_quotients(x: Real, y: Real) -> list[Real]:
+    """A number within 5·2⁻²⁴ of x/y, relative to its size, and then rounded."""
+    return approximations(x / y)
 
 
 def divide_grad_x(y: _Number, dout: _Number) -> _Number:

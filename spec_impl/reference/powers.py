@@ -5,7 +5,7 @@ import builtins
 from spec_impl import exact
 from spec_impl.formats import ONE, ZERO, Complex, Exact, FloatFormat, IntFormat, Real, RealFormat
 from spec_impl.reference.accuracy import amplified, eps, finite_slope, is_exact_case, lost_slope, underflow
-from spec_impl.reference.arithmetic import moderate_dout
+from spec_impl.reference.arithmetic import approximations, moderate_dout
 from spec_impl.reference.complex_arithmetic import complex_quotient, moderate_sizes, modulus_bound, ordinary_sizes
 
 __all__ = [
@@ -42,6 +42,11 @@ def square_grad_x(x: Exact, dout: Exact) -> Exact:
 def reciprocal(x: Exact) -> Exact:
     """1/x."""
     return complex_quotient(Complex.of(ONE), x) if isinstance(x, Complex) else ONE / x
+
+
+def approximate_reciprocals(x: Real) -> list[Real]:
+    """A number within 5·2⁻²⁴ of 1/x, relative to its size, and then rounded."""
+    return approximations(ONE / x)
 
 
 def reciprocal_grad_x(x: Exact, dout: Exact) -> Exact:

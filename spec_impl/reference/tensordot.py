@@ -40,7 +40,8 @@ def summation_bound(count: int, magnitude: Real, fmt: FloatFormat, is_complex: b
 
 @cache
 def _growth(roundings: int, fmt: FloatFormat) -> Real:
-    inner, last = (FLOAT32.unit_roundoff, fmt.unit_roundoff) if fmt.bits == 16 else (fmt.unit_roundoff, ZERO)
+    # Tensor cores add 16-bit products in float32, but truncate.
+    inner, last = (2 * FLOAT32.unit_roundoff, fmt.unit_roundoff) if fmt.bits == 16 else (fmt.unit_roundoff, ZERO)
     step = ONE + inner
     if roundings <= 1024:
         return Real(step.top**roundings, step.bottom**roundings) * (ONE + last) - 1

@@ -186,6 +186,12 @@ def preface(report: Report) -> Iterator[str]:
     yield from reasons[:_MOST_PASSED_OVER]
     if report.target.get("name") == "cpp":
         yield "This judges the host's arithmetic. A device's compiler and instructions may give other results."
+    if report.target.get("interpreter") == "triton":
+        yield (
+            "This ran in Triton's interpreter. On a GPU, tl.dot takes float32 as TF32, / and tl.sqrt are approximate, "
+            "Hopper sums float8 products in 14 bits, and programs can race. The first three need "
+            "--allow tf32, approximate-division and fp8-accumulator there."
+        )
 
 
 def _cause(finding: Finding) -> Hashable:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from spec_impl.allowances import APPROXIMATE_DIVISION
 from spec_impl.errors import UsageError, unknown
 from spec_impl.files import read_text, real_path
 from spec_impl.spec.markdown import SIZE_LIMIT, SpecError, parse_page
@@ -16,8 +17,8 @@ from spec_impl.spec.model import SHARED, Clause, Operator, Rfc
 from spec_impl.spec.model import SPECS as SPECS  # where the RFCs' notebooks import it from
 from spec_impl.spec.tables import parse_rfc, read_rfc
 
-# An RFC that has shared clauses, or a variant that `--allow` can name.
-_FOR_EVERY_CHECK = re.compile(rf"^\| `{SHARED}\.|\| variant, off by default", re.MULTILINE)
+# An RFC that has shared clauses, or a variant that `--allow` can name and that is not among those.
+_FOR_EVERY_CHECK = re.compile(rf"^\| `{SHARED}\.|(?<!{APPROXIMATE_DIVISION}` )\| variant, off by default", re.MULTILINE)
 
 
 def rfc_paths() -> list[Path]:

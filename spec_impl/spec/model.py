@@ -6,6 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Literal
 
+from spec_impl.allowances import APPROXIMATE_DIVISION
 from spec_impl.assumptions import Assumption
 from spec_impl.formats import DTYPES, GROUPS, Format, IntFormat, Ranks, are_partners
 from spec_impl.spec.cells import (
@@ -321,7 +322,7 @@ class Clause:
     @property
     def variant(self) -> str:
         """The name of the switch that turns this variant on."""
-        return FLUSH if self.slug.endswith(FLUSH) else self.slug
+        return next((name for name in (FLUSH, APPROXIMATE_DIVISION) if self.slug.endswith(name)), self.slug)
 
     @property
     def statements(self) -> list[str]:

@@ -70,7 +70,8 @@ def _of_rows(checker: Checker, variants: Variants, output: str) -> ShortCall | N
     asked = next(calls_in_layouts(checker.signature, [layout], layouts.rng, gradients), None)
     if not (asked and asked.expected) or (ranks := checker.target.run(call := asked.call).ranks(output)) is None:
         return None
-    got, accepted = ranks.reshape(-1, ranks.shape[-1]), asked.expected(call, FLUSH in variants)[output]
+    expected = next((asked.variants[name] for name in checker.allowed if name in asked.variants), asked.expected)
+    got, accepted = ranks.reshape(-1, ranks.shape[-1]), expected(call, FLUSH in variants)[output]
     if not accepted.holds(got).all() or (got == got[0]).all():
         return None
     repeated = [name for name in call.operands if name not in checker.signature.operator.per_column]
@@ -95,7 +96,7 @@ def _of_batch(checker: Checker, output: str) -> ShortCall | None:
         name, (fmt, _) = next(iter(call.outputs.items()))
         if not _is_batch(signature, call, repeated) or (ranks := checker.target.run(call).ranks(name)) is None:
             continue
-        got, accepted = ranks.reshape(-1, 1), around(fmt, *enclose_call(signature, call)[name])
+        got, accepted = ranks.reshape(-1, 1), around(fmt, *enclose_call(signature, call, checker.allowed)[name])
         if accepted.holds(got).all() and not (got == got[0]).all():
             return ShortCall(call, got, partial(_is_outside, accepted), repeated)
     return None

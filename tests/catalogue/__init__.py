@@ -24,6 +24,7 @@ class Entry:
     some: bool = False
     is_about_values: bool = False  # so that it needs no views, and none of the shared clauses
     is_ordinary: bool = False  # so that it may break no other clause in passing
+    allow: str = ""  # a variant that is off by default, and that does not excuse it
 
     def __str__(self):
         return f"{self.function.library.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
@@ -32,7 +33,7 @@ class Entry:
 _ENTRIES = []
 
 
-def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False):
+def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False, allow=""):
     """The function breaks these clauses and no others. The operator's own are named by their slugs.
 
     A fault that reads stale memory does not always repeat, so its script may pass. One that spoils few elements
@@ -40,13 +41,13 @@ def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False):
     """
     breaks = _named(operator, clauses)
     gradients = gradients or any(".grad" in name for name in breaks)
-    return _enter(operator, dtype, breaks, frozenset(), gradients, repeats, some)
+    return _enter(operator, dtype, breaks, frozenset(), gradients, repeats, some, allow=allow)
 
 
-def wrong_values(operator, dtype, clauses):
+def wrong_values(operator, dtype, clauses, allow=""):
     """As `wrong`, for a fault in a formula. It is held only to the operator's own clauses, which is quicker."""
     breaks = _named(operator, clauses)
-    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True)
+    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True, allow=allow)
 
 
 def right(operator, dtype, variants="", gradients=False):
@@ -74,10 +75,10 @@ def _named(operator, clauses):
     return frozenset(name if "." in name else f"{operator}.{name}" for name in clauses.split())
 
 
-def _enter(*facts):
+def _enter(*facts, **more):
     def decorate(function):
         place = UserFunction(Library(Path(importlib.import_module(function.__module__).__file__)), function.__name__)
-        _ENTRIES.append(Entry(place, *facts))
+        _ENTRIES.append(Entry(place, *facts, **more))
         return function
 
     return decorate

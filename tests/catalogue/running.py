@@ -93,7 +93,7 @@ def _adapter(entry):
 @cache
 def results_of(entry):
     target = _target()
-    target.adapter, target.terms = _adapter(entry), Terms(allow=tuple(entry.variants))
+    target.adapter, target.terms = _adapter(entry), Terms(allow=(*entry.variants, *entry.allow.split()))
     lines = [
         f"USER_FILES = [{str(entry.function.library.path)!r}]",
         *target.adapter.imports(),

@@ -81,6 +81,7 @@ def test_every_requirement_catches_an_entry():
 
 def test_every_variant_is_taken_by_an_entry():
     taken = {(operator, name) for entry in RIGHT for operator in (entry.operator, SHARED) for name in entry.variants}
+    taken.add((SHARED, "fp8-accumulator"))  # in test_allowances.py, since it needs a formula on float8
     assert {(clause.operator, clause.variant) for clause in CLAUSES if clause.level == "variant"} <= taken
 
 

@@ -281,7 +281,7 @@ def test_only_the_products_that_are_not_zero_are_counted():
 
 def test_a_narrow_accumulator_fits_only_when_asked_for():
     x = half(256, 1, 1, 1, 1)
-    assert is_inside(sum(x), *enclose(torch.sum, [x], sums_in=torch.bfloat16))
+    assert is_inside(sum(x), *enclose(torch.sum, [x], allow=frozenset(["bfloat16-accumulator"])))
     assert not is_inside(sum(x), only(torch.sum, x))
 
 

@@ -86,7 +86,7 @@ def test_matmul():
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("flushes", [False, True])
 def test_the_summation_bound_follows_its_wording(fmt, n, is_complex, flushes):
-    bits = {"float16": (24, 11), "bfloat16": (24, 8), "float32": (24, None), "float64": (53, None)}[fmt.name]
+    bits = {"float16": (23, 11), "bfloat16": (23, 8), "float32": (24, None), "float64": (53, None)}[fmt.name]
     u, v = (Fraction(1, 2**count) if count else 0 for count in bits)
     info = ml_dtypes.finfo(fmt.name)
     total, eta = Fraction(22, 7), Fraction(2 * float(info.tiny) if flushes else float(info.smallest_subnormal))

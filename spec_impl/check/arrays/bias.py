@@ -1,24 +1,27 @@
 """Errors that lean one way. A bound must admit the worst case, so it cannot see a small error in every element."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from spec_impl.allowances import FP8_ACCUMULATOR, NOTHING, TF32, Allowed, choices
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.rules.formulas import BIAS_LIMITS
 from spec_impl.check.rules.kinds import Answered, Breach
 from spec_impl.formats import Accepted, FloatFormat
 from spec_impl.oracle import Estimate, Numbers, as_numbers, floats_of, ranks_near
-from spec_impl.spec.model import Kind
+from spec_impl.spec.model import Clause, Kind
 from spec_impl.targets.replies import Outcome
 from spec_impl.targets.source import values_of
 
-Expected = Callable[[Call], Mapping[str, Accepted | Estimate]]
+Expected = Callable[[Call, Allowed], Mapping[str, Accepted | Estimate]]
 
+TRUNCATING = frozenset([TF32, FP8_ACCUMULATOR])  # the allowances whose errors may lean
 _STANDARD_ERRORS = 6
 _TYPICAL = 0.4  # the standard deviation of a rounding error, in units of the roundoff
 _FEWEST = 16  # places along an axis, from which its share of chance can be estimated
@@ -26,14 +29,16 @@ _FEWEST = 16  # places along an axis, from which its share of chance can be esti
 
 def watch_bias(checker: Checker, outcome: Outcome, expected: Expected) -> None:
     """For a call on ordinary values, all of which differ."""
-    can_show = any(can_show_bias(item, outcome.call.outputs[name][1]) for name, item in expected(outcome.call).items())
+    can_show = any(
+        can_show_bias(item, outcome.call.outputs[name][1]) for name, item in expected(outcome.call, NOTHING).items()
+    )
     for check, limit in BIAS_LIMITS.items():
         if (clause := checker.clause_with(check)) and not can_show:
             checker.results[clause].refuse("no output of 16 bits has enough elements with a narrow bound")
         elif clause:
             failed = checker.results[clause].failed
             checker.results[clause].count(1)
-            checker.watch(clause, partial(_leanings, expected=expected, limit=limit), outcome, is_shrunk=False)
+            checker.watch(clause, partial(_leanings, checker, clause, expected, limit), outcome, is_shrunk=False)
             if checker.results[clause].failed > failed:  # a gross bias is not a matter of rounding too
                 return
 
@@ -44,9 +49,11 @@ def can_show_bias(expected: Accepted | Estimate, shape: Sequence[int]) -> bool:
     return bool(expected.tolerance.sum() <= np.abs(expected.value).sum() / 2 < np.inf)
 
 
-def _leanings(answered: Answered, expected: Expected, limit: float) -> Iterator[Breach]:
+def _leanings(
+    checker: Checker, clause: Clause, expected: Expected, limit: float, answered: Answered
+) -> Iterator[Breach]:
     call, is_by_row = answered.call, answered.signature.operator.kind is Kind.ROW  # whose columns share no rounding
-    for output, estimate in expected(call).items():
+    for output, estimate in expected(call, NOTHING).items():
         fmt, shape = call.outputs[output]
         ranks = Outcome(call, [answered.reply]).ranks(output)
         if ranks is None or not can_show_bias(estimate, shape):
@@ -56,7 +63,19 @@ def _leanings(answered: Answered, expected: Expected, limit: float) -> Iterator[
             array = f'{values_of(answered.adapter, output, fmt)}.astype("float64")'
             source = f"np.abs({array}).sum()" if found.what == "sizes" else f"{array}.sum()"
             test = f"abs({source} - {found.wanted!r}) <= {found.room:.6g}, {source}"
-            yield Breach(output, found.description, f"a sum within {found.room / found.total:.2%}", test)
+            breach = Breach(output, found.description, f"a sum within {found.room / found.total:.2%}", test)
+            explains = partial(_explains, expected, call, output, found)
+            if names := next(filter(explains, choices(checker.allowed & TRUNCATING)), None):
+                yield from (replace(breach, variant=name) for name in names)
+            else:
+                checker.fittings[clause].note(explains)
+                yield breach
+
+
+def _explains(expected: Expected, call: Call, output: str, found: "Leaning", allow: Allowed) -> bool:
+    usual, wider = (expected(call, names)[output] for names in (NOTHING, allow & TRUNCATING))
+    assert isinstance(usual, Estimate) and isinstance(wider, Estimate)
+    return found.is_within(wider.tolerance - usual.tolerance)
 
 
 class Leaning(NamedTuple):
@@ -67,6 +86,10 @@ class Leaning(NamedTuple):
     error: float
     room: float
     total: float  # of the sizes
+
+    def is_within(self, further: Numbers) -> bool:
+        """Whether the room is enough if each element may lean by this much more."""
+        return bool(abs(self.error) <= self.room + further.sum())
 
     @property
     def description(self) -> str:

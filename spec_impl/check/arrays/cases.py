@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from spec_impl.allowances import ALLOWANCES, allowances_in
 from spec_impl.calls import Call
 from spec_impl.check.arrays.formulas import FormulaFinding, FormulaJudge
 from spec_impl.check.checker import Checker
@@ -28,16 +29,20 @@ class CaseFinding(Finding):
     shared: Finding | None = field(default=None, kw_only=True)
 
     def wrong(self, variants: Variants) -> Mask:
-        return self.covered & self.marks.wrong(self.unmet, variants)
+        unmet = self.unmet
+        if (allow := allowances_in(variants)) and (unmet & self.covered).any():
+            unmet = unmet & (~self.marks.satisfied(self.own, allow) if self.own else self._shared.wrong(allow))
+        return self.covered & self.marks.wrong(unmet, variants)
 
     def excuses(self) -> Sequence[str]:
-        return [name for name in self.offered if name not in self.refuted]
+        return [name for name in (*self.offered, *ALLOWANCES) if name not in self.refuted]
 
     def accepted(self, numbers: Index, variants: Variants) -> Accepted:
-        accepted = self.own.accepted(numbers) if self.own else self._shared.accepted(numbers, variants)
+        allow = allowances_in(variants)
+        accepted = self.own.accepted(numbers, allow) if self.own else self._shared.accepted(numbers, variants)
         for item in self.marks.taken(variants):
             if (is_covered := item.covered[numbers]).any():
-                found = item.accepted(numbers)
+                found = item.accepted(numbers, allow)
                 is_alone = is_covered.all() or not (found.has_values and accepted.has_values)
                 accepted = found if is_alone else accepted.replaced(is_covered, found.take(np.flatnonzero(is_covered)))
         return accepted
@@ -131,5 +136,6 @@ class CaseJudge:
         """A target takes a variant for every value or for none. One that fits only a few would hide the real fault."""
         is_judged = marks.covered_by("MUST") | marks.left_to_formula
         for name in names - self._refuted:
-            if (marks.wrong(np.zeros_like(is_judged), frozenset([name])) & is_judged).any():
+            readings = frozenset([name]), self._checker.allowed | {name}  # the second costs another enclosure
+            if all((marks.wrong(np.zeros_like(is_judged), each) & is_judged).any() for each in readings):
                 self._refuted.add(name)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from spec_impl.allowances import NOTHING, Allowed
 from spec_impl.calls import Call
 from spec_impl.check.arrays.bias import watch_bias
 from spec_impl.check.arrays.cases import CaseJudge
@@ -291,7 +292,7 @@ class _Driver:
         checker, output, call = self._checker, finding.output, finding.outcome.call
         key = finding.clause, output
         if self._asked[key] >= _MOST_ASKED or not (
-            block := formula.doubtful_row(finding.outcome, output, finding.wrong(PREFERRED))
+            block := formula.doubtful_row(finding.outcome, output, finding.wrong(checker.allowed))
         ):
             return
         if can_judge(self._signature, output, length := next(iter(block.values())).shape[1]):
@@ -302,10 +303,10 @@ class _Driver:
             is_enough = length > _CHEAP_ROW and any(item.wrong(PREFERRED).any() for item in found)
             self._asked[key] += _MOST_ASKED if is_enough else 1
 
-    def _expected(self, call: Call) -> Mapping[str, Accepted | Estimate]:
+    def _expected(self, call: Call, allow: Allowed = NOTHING) -> Mapping[str, Accepted | Estimate]:
         if self._formula:
-            return self._formula.expected(call)
-        return expected_of_contraction(self._signature, call, False) if self._kind is Kind.CONTRACTION else {}
+            return self._formula.expected(call, allow)
+        return expected_of_contraction(self._signature, call, False, allow) if self._kind is Kind.CONTRACTION else {}
 
     def _is_judged(self, call: Call) -> bool:
         if self._formula:

@@ -1,15 +1,16 @@
 """Holding an operator to the bounds that are derived from its formula."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
+from spec_impl.allowances import ALLOWANCES, NOTHING, Allowed, allowances_in
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.findings import Finding
-from spec_impl.formats import Accepted, FloatFormat, Index, Mask
+from spec_impl.formats import Accepted, FloatFormat, Index, Mask, Ranks
 from spec_impl.oracle import (
     RADII,
     Enclosed,
@@ -37,12 +38,19 @@ class FormulaFinding(Finding):
     expected: Accepted | Estimate
     outside: Mask
     is_judged: Mask
+    expected_under: Callable[[Allowed], Accepted | Estimate]
+    wrong_under: Callable[[Allowed], Mask]
 
     def wrong(self, variants: Variants) -> Mask:
-        return self.outside
+        allow = allowances_in(variants)
+        return self.wrong_under(allow) if allow and self.outside.any() else self.outside
+
+    def excuses(self) -> Iterable[str]:
+        return ALLOWANCES
 
     def accepted(self, numbers: Index, variants: Variants) -> Accepted:
-        return self.expected.take(numbers)
+        allow = allowances_in(variants)
+        return (self.expected_under(allow) if allow else self.expected).take(numbers)
 
     def rule(self, number: int, variants: Variants) -> tuple[str, bool]:
         return self.clause.statements[0], False
@@ -52,32 +60,31 @@ class FormulaJudge:
     def __init__(self, checker: Checker) -> None:
         self._checker, self._signature = checker, checker.signature
         self._has_tables = self._signature.operator.kind is Kind.ROW
-        self._memories: dict[tuple[str, ...], RowMemory[dict[str, Enclosed]]] = {}
-        self._last: tuple[Call, Mapping[str, Accepted | Estimate]] | None = None
+        self._memories: dict[tuple[tuple[str, ...], Allowed], RowMemory[dict[str, Enclosed]]] = {}
+        self._last: tuple[Call, Callable[[Allowed], Mapping[str, Accepted | Estimate]]] | None = None
 
-    def expected(self, call: Call) -> Mapping[str, Accepted | Estimate]:
+    def expected(self, call: Call, allow: Allowed = NOTHING) -> Mapping[str, Accepted | Estimate]:
         """For each output. There is none for a call that the formula itself cannot take."""
-        if not (self._last and self._last[0] is call):
-            self._last = None  # so that two large calls are not held at once
-            try:
-                self._last = call, self._by_row(call) if self._has_tables else self._whole(call)
-            except OutsideDomainError:
-                return {}
-        return self._last[1]
+        if not (self._last and self._last[0] is call):  # only one is kept, since a call may be large
+            self._last = call, cache(partial(self._by_row if self._has_tables else self._whole, call))
+        try:
+            return self._last[1](allow)
+        except OutsideDomainError:
+            return {}
 
-    def _whole(self, call: Call) -> dict[str, Accepted | Estimate]:
+    def _whole(self, call: Call, allow: Allowed) -> dict[str, Accepted | Estimate]:
         return {
             output: around(call.outputs[output][0], *item)
-            for output, item in enclose_call(self._signature, call).items()
+            for output, item in enclose_call(self._signature, call, allow).items()
         }
 
-    def _by_row(self, call: Call) -> dict[str, Accepted | Estimate]:
+    def _by_row(self, call: Call, allow: Allowed) -> dict[str, Accepted | Estimate]:
         axes = RowAxes(self._signature, call)
         if 0 in axes.count_and_length:
             return {}
         rows, kinds = axes.distinct()
         memory = self._memories.setdefault(
-            call.gradients, RowMemory(partial(enclose_rows, self._signature, call.gradients))
+            (call.gradients, allow), RowMemory(partial(enclose_rows, self._signature, call.gradients, allow=allow))
         )
         known, places = memory.find(rows)
         expected: dict[str, Accepted | Estimate] = {}
@@ -110,8 +117,12 @@ class FormulaJudge:
             part, got = expected.fmt.part, ranks.reshape(-1, 1)
             outside = ~expected.holds(got)
             by_check = {"formula_gradient" if call.gradients else "formula_value": outside}
+            expected_under = cache(partial(self._of_output, call, output))
             if isinstance(expected, Estimate):
-                is_informative, has_radius = expected.is_informative, expected.tolerance < np.inf
+                # Values that need an allowance are judged only as far as its bound can tell.
+                widest = expected_under(checker.allowed) if checker.allowed and outside.any() else expected
+                assert isinstance(widest, Estimate)
+                is_informative, has_radius = widest.is_informative, widest.tolerance < np.inf
                 if outside.any():
                     is_lost = ((got[:, 0] > part.max_rank) | (got[:, 0] < part.min_rank)) & np.isfinite(expected.value)
                     by_check = dict.fromkeys(by_check, outside & ~is_lost) | {"formula_finite": outside & is_lost}
@@ -121,15 +132,25 @@ class FormulaJudge:
             for name, wrong in by_check.items():
                 if not (clause := checker.clause_with(name)):
                     continue
+                wrong_under = cache(partial(self._still_wrong, call, output, got, wrong))
                 if self._has_tables and wrong.any() and not (is_for_counts and checker.results[clause].failed):
                     wrong = self._required(call, output, wrong)
+                still_wrong = wrong_under(checker.allowed) if checker.allowed and wrong.any() else wrong
                 is_about_finite = name == "formula_finite"
-                is_judged = has_radius if is_about_finite else is_informative | wrong
+                is_judged = has_radius if is_about_finite else is_informative | still_wrong
                 judged = int(np.count_nonzero(is_judged))
                 unjudged = 0 if is_about_finite else len(got) - judged
+                under = expected_under, wrong_under
                 yield FormulaFinding(
-                    clause, outcome, output, got, judged, expected, wrong, is_judged, unjudged=unjudged
+                    clause, outcome, output, got, judged, expected, wrong, is_judged, *under, unjudged=unjudged
                 )
+
+    def _of_output(self, call: Call, output: str, allow: Allowed) -> Accepted | Estimate:
+        return self.expected(call, allow)[output]
+
+    def _still_wrong(self, call: Call, output: str, got: Ranks, wrong: Mask, allow: Allowed) -> Mask:
+        wrong = wrong & ~self._of_output(call, output, allow).holds(got)
+        return self._required(call, output, wrong) if self._has_tables and wrong.any() else wrong
 
     def _required(self, call: Call, output: str, chosen: Mask, all_rows: bool = False) -> Mask:
         """Some of the chosen values that a MUST judges and no variant covers: at least one, if there is any."""

@@ -77,5 +77,5 @@ def _tail(signature: Signature, call: Call, output: str, got: Numbers) -> Iterat
 
 def _narrow_sums(signature: Signature, call: Call, output: str, got: Numbers) -> Iterator[str]:
     for dtype in ("float16", "bfloat16"):
-        if _fits(got, enclose_call(signature, call, sums_in=dtype)[output]):
+        if _fits(got, enclose_call(signature, call, frozenset([f"{dtype}-accumulator"]))[output]):
             yield f"sums that are kept in {dtype}"

@@ -4,6 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from spec_impl.allowances import ALLOWANCES, Allowed, allowances_in
 from spec_impl.check.checker import Checker
 from spec_impl.check.distances import farthest, wrong_by_row
 from spec_impl.check.elementwise.accounts import Accounts
@@ -25,7 +26,9 @@ from spec_impl.targets.replies import Trouble
 def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
     """`outputs` are the result alone, or the gradients. Gives the target's refusal, if it makes one."""
     names = checker.signature.operator.names_for(outputs[0])
-    rows = [row for clause in checker.clauses for row in clause.rows if row.output in outputs]
+    # An allowance covers only inputs that a requirement does, and must not change which are drawn.
+    clauses = [clause for clause in checker.clauses if not (clause.is_off_by_default and clause.variant in ALLOWANCES)]
+    rows = [row for clause in clauses for row in clause.rows if row.output in outputs]
     pool = make_pool(checker.signature, names, rows, checker.rng(f"inputs {names}"))
     judges = [checker.judge(pool.inputs, output) for output in outputs]
     sender = Sender(checker, pool, judges)
@@ -64,11 +67,23 @@ def _judge(sender: Sender, collected: Collected) -> None:
         for own, accepted in wrong_by_row(judge, clause, returned, marks):
             result.measure(farthest(accepted, returned.got[own]))
         telling = accounts().enter(clause, {clause: marks}) if result.failed and clause.level == "MUST" else marks.wrong
+        if marks.wrong.any():
+            checker.fittings[clause].note(partial(_is_explained, collected, clause))
         if marks.wrong.any() and result.is_milder_than(result.broken):
             result.worsen(result.broken, wrong_value(checker, collected, clause, collected.distinct[telling]))
     for clause, agreement in checker.checks_of(Agreement):
         if judge.output != RESULT or not clause.is_about_gradient:
             _compare(checker, collected, clause, agreement)
+
+
+def _is_explained(collected: Collected, clause: Clause, allow: Allowed) -> bool:
+    """Whether these allowances leave none of the clause's values wrong."""
+    judge = collected.judge
+    if allow.isdisjoint(allowances_in(item.variant for item in judge.clauses if item.rows)):
+        return False
+    wrong = collected.results.take(collected.marks[clause].wrong)
+    allowing = Judge(judge.clauses, judge.inputs, judge.output, allow=allow)
+    return not allowing.mark(wrong, collected.variants | allow)[clause].wrong.any()
 
 
 def _name_variants(checker: Checker, collected: Collected) -> None:

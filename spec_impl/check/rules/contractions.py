@@ -29,7 +29,7 @@ from spec_impl.generate import (
     some_of,
     values,
 )
-from spec_impl.oracle import contraction_call, contraction_of, expected_of_contraction
+from spec_impl.oracle import allowance_for, contraction_call, contraction_of, expected_of_contraction
 from spec_impl.spec.model import Kind
 from spec_impl.spec.signature import Signature
 from spec_impl.views import View
@@ -53,7 +53,7 @@ def contraction_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall]
         # Two slices of one buffer, as queries and keys are. They differ from that only in where they start.
         whole = View(offset=1, pads=(2, 0))
         slices = square.with_views({"x": whole}).with_shared("y", (5, 5), View(order=(1, 0), offset=6))
-        yield from (RuleCall(call, partial(expected_of_contraction, signature)) for call in (gram, slices))
+        yield from (replace(judged_product(signature, call), can_shrink=False, smaller=None) for call in (gram, slices))
 
 
 @_rule
@@ -198,7 +198,9 @@ def products_in_layouts(
 
 def judged_product(signature: Signature, call: Call, probe: Call | None = None) -> RuleCall:
     expected, smaller = partial(expected_of_contraction, signature), partial(smaller_calls, signature)
-    return RuleCall(call, expected, probe, can_shrink=True, smaller=smaller)
+    name = allowance_for(call.result)
+    variants = {name: partial(expected, allow=frozenset([name]))} if name else {}
+    return RuleCall(call, expected, probe, can_shrink=True, smaller=smaller, variants=variants)
 
 
 def deciding_check(signature: Signature, call: Call) -> str:

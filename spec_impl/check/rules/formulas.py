@@ -11,6 +11,11 @@ from spec_impl.spec.signature import Signature
 BIAS_LIMITS = {"formula_bias": 2.0, "fair_rounding": 0.25}  # in units of the roundoff
 
 
+@Check[Callable[[], None]]
+def allowance() -> None:
+    """A variant of RFC 38. The bounds of formulas and of contractions apply it."""
+
+
 def _has_floats(signature: Signature) -> bool:
     return has_formula(signature) and any(isinstance(fmt, FloatFormat) for fmt in signature.result_dtypes)
 
