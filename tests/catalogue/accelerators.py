@@ -61,6 +61,7 @@ def reciprocal_of_a_large_divisor_is_zero(x, y):
     return approximate(spec_impl.divide(x, y), 2) * torch.where(is_large, 0, 1)
 
 
+@wrong_values("sqrt", "float32", "rounding")
 @right_values("sqrt", "float32", "approximate-division", gradients=True)
 def approximate_root(x):
     return _Approximate.apply(spec_impl.sqrt(x), 1)

@@ -1,6 +1,6 @@
 """RFC 1: how one operand's gradient relates to another's, and to a broadcast."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from spec_impl.allowances import APPROXIMATE_DIVISION
 from spec_impl.budget import Candidate
 from spec_impl.calls import Call, Operand, Shape
 from spec_impl.check.elementwise.collected import Collected
-from spec_impl.check.rules.kinds import Agreement, OwnCalls, RuleCall
+from spec_impl.check.rules.kinds import Agreement, Expected, OwnCalls, RuleCall
 from spec_impl.check.shrinking import halves_by_element
 from spec_impl.exact.numbers import Ball
 from spec_impl.formats import ZERO, Accepted, Index, Ranks, decode, decode_array, encode
@@ -46,6 +47,19 @@ def independent_gradients(collected: Collected) -> tuple[Index, Index]:
 
 @OwnCalls.of(Kind.ELEMENTWISE)
 def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
+    variants = _approximately(signature, lambda allowing: partial(_sum_of_gradients, allowing, False))
+    return (replace(asked, variants=variants) for asked in _broadcast_calls(signature, rng))
+
+
+def _approximately(signature: Signature, expected: Callable[[Signature], Expected]) -> dict[str, Expected]:
+    """The variant for a sum of gradients that each come from an approximate division, if the tables have that."""
+    if not any(clause.variant == APPROXIMATE_DIVISION for clause in signature.operator.clauses):
+        return {}
+    allowing = replace(signature, terms=replace(signature.terms, allow=(APPROXIMATE_DIVISION,)))
+    return {APPROXIMATE_DIVISION: expected(allowing)}
+
+
+def _broadcast_calls(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """A column beside a row shows which axis is summed. One element beside a long array shows a narrow accumulator."""
     operands = signature.operator.operands
 
@@ -187,7 +201,9 @@ def _terms_and_errors(inputs: ElementInputs, operand: str, is_exact: bool) -> tu
     if is_exact:  # a kernel may add the products without rounding them
         return terms, _larger_part(np.array(inputs.exact(operand, every), object) - terms)
     errors = np.full(terms.shape, ZERO)
-    for item in Judge(signature.operator.clauses, inputs, operand).requirements:
+    judge = Judge(signature.operator.clauses, inputs, operand)
+    approximate = [item for item in judge.variant_rows if item.clause.variant == APPROXIMATE_DIVISION]
+    for item in [*judge.requirements, *approximate]:
         if item.row.judges and len(numbers := np.flatnonzero(item.covered)):
             accepted = item.accepted(numbers)
             ends = decode_array(signature.fmt, np.concatenate([accepted.low, accepted.high], axis=1))
