@@ -82,7 +82,7 @@ class Checker:
         return np.random.default_rng([self.seed, zlib.crc32(f"{self.signature} {purpose}".encode())])
 
     def judge(self, inputs: Inputs, output: str) -> Judge:
-        return Judge(self.clauses, inputs, output, self.permits)
+        return Judge(self.clauses, inputs, output, self.permits, self.allowed)
 
     def permits(self, variant: str) -> bool:
         """Whether the target may take it. One that its RFC has off by default needs `--allow`."""

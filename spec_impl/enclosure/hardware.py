@@ -57,7 +57,7 @@ def as_factor(x: Interval, source: torch.dtype) -> Interval:
 class Sum(NamedTuple):
     """What is known of each element of a bilinear step."""
 
-    count: Tensor  # of the products that are not 0
+    terms: Tensor  # how many products are not 0
     sizes: Tensor  # the sum of theirs, and of that of the start
     start: Tensor | float  # its size
 
@@ -68,10 +68,10 @@ def error_of_a_narrow_sum(function: Any, x: Interval, y: Interval, source: torch
     half = x.dtype if x.dtype in _HALVES else source
     roundings: list[tuple[Tensor, float]] = []
     if FP8_ACCUMULATOR in ALLOWED.get() and source in _FLOAT8 and function is torch.matmul:
-        roundings.append((known.count, allowances.FP8_UNIT))
+        roundings.append((known.terms, allowances.FP8_UNIT))
     if NARROW_SUMS in ALLOWED.get() and half in _HALVES:
         terms = function(*(torch.ones_like(item.value, dtype=torch.float32) for item in (x, y))).double()
-        roundings.append((allowances.narrow_roundings(terms, _HALVES[half]).minimum(known.count), limits(half).unit))
+        roundings.append((allowances.narrow_roundings(terms, _HALVES[half]).minimum(known.terms), limits(half).unit))
     if not roundings:
         return None
     reach = known.sizes
@@ -109,10 +109,12 @@ class Origins:
 
     def of(self, tensor: Tensor) -> _Origin:
         storage = tensor.untyped_storage()
-        return self._known.get(storage) or _Origin(tensor.dtype, storage.nbytes() // tensor.itemsize)
+        known = self._known.get(storage) if tensor.itemsize > 1 else None  # bytes may be viewed as float8
+        return known or _Origin(tensor.dtype, storage.nbytes() // tensor.itemsize)
 
     def note(self, step: str, operands: Sequence[Tensor], result: Tensor) -> None:
         origins = list(map(self.of, operands))
+        origin: _Origin | None
         if step == "mul":  # a scale may be in float8 too, but has fewer elements than what it scales
             origin = max(origins, key=lambda item: (item.size, item.dtype in _FLOAT8))
         elif step == "copy":

@@ -22,7 +22,7 @@ def lost_in_tf32(fmt: Format, ranks: Ranks) -> Numbers:
     A tensor core aligns a subnormal as it does the smallest normal number, so that may lose as much.
     """
     magnitudes = FLOAT32.magnitude(ranks)
-    lost = np.abs(as_numbers(fmt, magnitudes) - as_numbers(fmt, magnitudes & ~_LOST))
+    lost: Numbers = np.abs(as_numbers(fmt, magnitudes) - as_numbers(fmt, magnitudes & ~_LOST))
     return np.where(
         FLOAT32.is_subnormal(ranks).any(axis=-1), lost + 2 * TF32_UNIT * float(FLOAT32.smallest_normal), lost
     )

@@ -47,7 +47,9 @@ def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False, a
 def wrong_values(operator, dtype, clauses, allow=""):
     """As `wrong`, for a fault in a formula. It is held only to the operator's own clauses, which is quicker."""
     breaks = _named(operator, clauses)
-    return _enter(operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True, allow=allow)
+    return _enter(
+        operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True, allow=allow
+    )
 
 
 def right(operator, dtype, variants="", gradients=False):

@@ -38,6 +38,21 @@ def splits_drop_the_remainder(x, y):
     return through(product)(x, y)
 
 
+@right_values("scaled_matmul", "float8_e4m3fn", "fp8-accumulator")
+def float8_sums_have_14_bits(x, y, x_scale, y_scale, *, dtype):
+    out = spec_impl.scaled_matmul(x, y, x_scale, y_scale, dtype=dtype)
+    by_block = x_scale.shape[1:].numel() > 1 or y_scale.shape[:1].numel() > 1
+    if by_block or not (0 < out.numel() * x.size(1) <= 2**18 and out.isfinite().all()):
+        return out
+    return (HOPPER.product(x, y).double() * x_scale.double() * y_scale.double()).to(dtype)
+
+
+@wrong_values("scaled_matmul", "float8_e4m3fn", "conventions.formula", allow="fp8-accumulator")
+def float8_sums_pass_through_bfloat16(x, y, x_scale, y_scale, *, dtype):
+    out = float8_sums_have_14_bits(x, y, x_scale, y_scale, dtype=torch.float32)
+    return torch.where(out.abs() < 1e38, out.bfloat16().float(), out).to(dtype)
+
+
 class _Approximate(torch.autograd.Function):
     @staticmethod
     def forward(context, x, ulps):

@@ -128,18 +128,6 @@ def test_compare_names_the_allowance_in_results_and_gradients():
     assert ["--allow tf32." in item.counterexample.fits for item in results()] == [True, True]
 
 
-def test_compare_names_the_float8_accumulator():
-    x, y = (item.abs().add(0.25).to(FLOAT8) for item in matrices(torch.float32))
-    options = {"quick": True, "without": "sizes", "allow": "fp8-accumulator"}
-
-    def kernel(x, y):
-        return ((x.float() @ y.float()).view(torch.int32) & -(2**10)).view(torch.float32)
-
-    report = compare(kernel, lambda x, y: x.float() @ y.float(), (x, y), **options)
-    assert report.ok
-    assert {name for item in report.results for name in item.variants} == {"fp8-accumulator"}
-
-
 @pytest.mark.long
 def test_a_failure_of_a_product_or_of_a_table_says_what_it_fits():
     assert "--allow tf32." in failure("tf32_in_training", "matmul.bound").counterexample.fits

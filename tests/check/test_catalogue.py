@@ -58,7 +58,7 @@ def test_a_wrong_entry_breaks_its_clauses_and_the_scripts_show_it(entry):
     own = broken - may_break_too(entry)
     assert set() < own <= entry.breaks if entry.some else own == entry.breaks
     for result in (results[clause] for clause in broken):
-        assert not (entry.allow and result.counterexample.fits)
+        assert not (entry.allow and "--allow" in result.counterexample.fits)
         ast.parse(result.counterexample.repro, feature_version=(3, 9))
         assert repro_fails(result) or not entry.repeats, result.counterexample.repro
         assert passes_with_spec_impl(result), result.counterexample.repro
@@ -82,7 +82,6 @@ def test_every_requirement_catches_an_entry():
 
 def test_every_variant_is_taken_by_an_entry():
     taken = {(operator, name) for entry in RIGHT for operator in (entry.operator, SHARED) for name in entry.variants}
-    taken.add((SHARED, "fp8-accumulator"))  # in test_allowances.py, since it needs a formula on float8
     assert {(clause.operator, clause.variant) for clause in CLAUSES if clause.level == "variant"} <= taken
 
 

@@ -47,7 +47,9 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
 
     @cache
     def judge_of(inputs: ElementInputs) -> Judge:
-        return judge if inputs is judge.inputs else Judge(judge.clauses, inputs, judge.output, judge.permits)
+        if inputs is judge.inputs:
+            return judge
+        return Judge(judge.clauses, inputs, judge.output, judge.permits, judge.allow)
 
     if not raised:
         search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
