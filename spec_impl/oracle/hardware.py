@@ -23,9 +23,8 @@ def lost_in_tf32(fmt: Format, ranks: Ranks) -> Numbers:
     """
     magnitudes = FLOAT32.magnitude(ranks)
     lost: Numbers = np.abs(as_numbers(fmt, magnitudes) - as_numbers(fmt, magnitudes & ~_LOST))
-    return np.where(
-        FLOAT32.is_subnormal(ranks).any(axis=-1), lost + 2 * TF32_UNIT * float(FLOAT32.smallest_normal), lost
-    )
+    lost[FLOAT32.is_subnormal(ranks).any(axis=-1)] += 2 * TF32_UNIT * float(FLOAT32.smallest_normal)
+    return lost
 
 
 def overflows_tf32(ranks: Ranks) -> Mask:
