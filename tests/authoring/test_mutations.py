@@ -34,9 +34,16 @@ LINES = {
     (row.place, row.output): (clause, row)
     for clause in Catalog.load().clauses.values()
     for row in clause.rows
-    if clause.is_requirement and not (row.covers_empty and row.may_raise)
+    if clause.is_requirement and row.inputs and not (row.covers_empty and row.may_raise)
 }
 ROWS = list(LINES.values())
+# An array operator's rows have no cells for inputs. Its SHOULDs may ask for more than its formula gives.
+ARRAY_LINES = {
+    row.place
+    for clause in catalog().clauses.values()
+    for row in clause.rows
+    if clause.level == "MUST" and not row.inputs
+}
 
 
 def lines_of(path):
@@ -104,6 +111,19 @@ def test_every_result(clause, row, spoilt):
     )
     blame = f"{rfc.page.path}:{line}: `{clause.id}` contradicts the reference"
     assert any(str(fault).startswith(blame) for part in narrowed for fault in validate(part))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("path", sorted({place.path for place in ARRAY_LINES}), ids=lambda path: path.name)
+def test_every_result_of_an_array_operator(path, tmp_path):
+    lines, edited = lines_of(path), {place.line for place in ARRAY_LINES if place.path == path}
+    for line in edited:
+        header = next(text for text in reversed(lines[:line]) if text.startswith("| Clause |"))
+        cells = lines[line - 1].split("|")
+        cells[[cell.strip() for cell in header.split("|")].index("Result")] = "42"
+        lines[line - 1] = "|".join(cells)
+    faults = validate(read_rfc(saved(lines, tmp_path / path.name)))
+    assert {int(str(fault).split(":")[1]) for fault in faults if "rejects what the formula" in str(fault)} == edited
 
 
 def test_the_command_blames_the_edited_row_alone(opspec, tmp_path):
