@@ -64,8 +64,8 @@ class Domains:
         if not self._is_float(name):
             return {} if example else {draw: draw for draw in row_draws.FOR_INTEGERS if self._takes(name, draw)}
         if self._is_narrow(name):
-            own = {row_draws.ordinary: _codes_near_one, row_draws.with_outliers: _any_code, draws.ones: draws.ones}
-            own |= {row_draws.sparse: _sparse_codes}
+            own: dict[Draw, Draw] = {row_draws.ordinary: _codes_near_one, row_draws.with_outliers: _any_code}
+            own |= {draws.ones: draws.ones, row_draws.sparse: _sparse_codes}
             return (
                 own if self._takes(name, _codes_near_one) else {key: draws.positive(item) for key, item in own.items()}
             )

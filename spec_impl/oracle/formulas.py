@@ -258,7 +258,7 @@ class _Formula:
         def tensor(fmt: Format, ranks: Ranks) -> Any:
             if self._operator.kind is Kind.ROW and not isinstance(fmt, FloatFormat):  # torch lacks many narrow kernels
                 return to_tensor(as_numbers(fmt, ranks).view(np.int64), "int64")
-            if fmt.bits < 8:  # which torch has only in pairs. float8 holds each of its values.
+            if fmt.part.bits < 8:  # which torch has only in pairs. float8 holds each of its values.
                 return torch.from_numpy(as_numbers(fmt, ranks)).to(torch.float8_e4m3fn)
             return to_tensor(fmt.to_array(ranks), fmt.name)
 

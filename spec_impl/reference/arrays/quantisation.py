@@ -177,7 +177,7 @@ def _greatest(x: Tensor, scheme: str) -> Tensor:
     length = _SCHEMES[scheme][2]
     count = -(-x.size(-1) // length)
     sizes = torch.constant_pad_nd(x.double().abs(), [0, count * length - x.size(-1)])
-    return sizes.unflatten(-1, (count, length)).amax(-1)
+    return sizes.reshape(*x.shape[:-1], count, length).amax(-1)
 
 
 def _for_each_element(by_block: Tensor, x: Tensor, scheme: str) -> Tensor:
