@@ -141,7 +141,9 @@ def simpler_values(signature: Signature, call: Call) -> Iterator[Call]:
     if sum(call.operands[name].ranks.size for name in names) <= _FEW_VALUES:
         lines = simpler_lines(_formats(call, names), _table(call, names)[0])
         if signature.operator.kind is Kind.ARRAY:  # a formula encloses one call at a time, so a batch saves nothing
-            yield from (_with_table(call, names, line[None]) for line in lines[:_MOST_LINES])
+            # The shortest often pass, and only a longer one keeps a value's size.
+            tried = [*lines[: _MOST_LINES // 2], *lines[_MOST_LINES // 2 :][-_MOST_LINES // 2 :]]
+            yield from (_with_table(call, names, line[None]) for line in tried)
         elif len(lines):
             yield _with_table(call, names, lines)
         return

@@ -35,6 +35,7 @@ _ALL_ROWS = 2**40
 _FOR_GRADIENTS = 3  # times the cost of a result
 _SHARE_OF_ONE = 12  # a call takes at most that part of the budget
 _SPARE_TRIES = 24  # for a call that a row covers
+_FOR_BIAS = 2**17  # the most work in a call that is sent only to show one
 _RAGGED = (67, 131, 261)  # each has a tail after whole blocks
 _LONG = (1031, 4099)
 # On long axes, these show a narrow accumulator, a maximum that moves, and a lost end.
@@ -171,9 +172,16 @@ class FormulaCalls:
         ):
             if layout := self._fitted(sizes, Priority.ESSENTIAL, dict.fromkeys(self._names[:1], 32), most, base):
                 yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)
-        if not self._example and (
-            layout := self._fitted(dict.fromkeys(self._names, 2), Priority.ESSENTIAL, base=plain)
-        ):
+        if self._example:
+            return
+        # Along a short axis, chance would hide a small bias. So each size is 16, or else 1.
+        names = list(self.layouts.free_sizes(plain))
+        for ones in range(len(names) if self._signature.fmt.part.bits <= 16 else 0):
+            layout = self.layouts.fitted(plain.resized(dict.fromkeys(names, 16) | dict.fromkeys(names[:ones], 1)))
+            if layout and self._cost(layout) <= _FOR_BIAS:
+                yield FormulaCall(replace(layout, priority=Priority.ESSENTIAL), size_class="ordinary", is_ordinary=True)
+                break
+        if layout := self._fitted(dict.fromkeys(self._names, 2), Priority.ESSENTIAL, base=plain):
             yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)  # whose sums cancel the least
 
     def _each_layout(self) -> Iterator[FormulaCall | None]:

@@ -5,13 +5,15 @@ from checking import catalog, repro_fails, verdicts
 
 from spec_impl import check
 from spec_impl.results import FAULTS
-from spec_impl.spec.model import BY_ARRAY
+from spec_impl.spec.model import Kind
 from spec_impl.targets.frameworks.torch import Torch
 from spec_impl.targets.options import make_target
 from spec_impl.terms import Terms
 
 CHOOSING = ("max", "min", "argmax", "argmin")
-OPERATORS = [name for name, item in catalog().operators.items() if item.kind in BY_ARRAY and name not in CHOOSING]
+KINDS = (Kind.ROW, Kind.CONTRACTION)
+OPERATORS = [name for name, item in catalog().operators.items() if item.kind in KINDS and name not in CHOOSING]
+OPERATORS += ["attention", "group_norm", "conv"]  # which stand for the array operators that round
 STORES = {
     "large": "(1.015 * {}).bfloat16()",
     "truncated": "({}.detach().view(torch.int32) & -(2**16)).view(torch.float32).bfloat16()",
@@ -30,7 +32,7 @@ def results_of(target, operator, store):
         """torch's float32 kernel, with its result stored in bfloat16."""
 
         def expression(self, call):
-            given = [name for name, item in call.operands.items() if item.passed == "array"]
+            given = [name for name, item in call.operands.items() if item.passed == "array" and item.fmt == call.fmt]
             wide = ", ".join(f"{name}={name}.float()" for name in given)
             return STORES[store].format(f"(lambda {wide}: {super().expression(call)})()")
 

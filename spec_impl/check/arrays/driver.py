@@ -270,7 +270,7 @@ class _Driver:
             return search
         search = search._replace(reading=partial(reading_of, signature))
         # One fault may break many of an RFC's clauses, and each is shrunk. A formula costs much even on a small call.
-        return search if signature.operator.example else search._replace(most_elements=2**22, least_elements=2**15)
+        return search if signature.operator.example else search._replace(most_elements=2**22, least_elements=2**14)
 
     def _judge_by_formula(self, formula: FormulaJudge, outcome: Outcome, is_ordinary: bool) -> None:
         signature, judge = self._signature, self._cases or formula
