@@ -31,14 +31,15 @@ def operator_page(standings: Standings, operator: Operator) -> str:
     gradients = [clause for clause in clauses if clause.is_about_gradient]
     reasons = f"[RFC {rfc.number}](../specs/{rfc.page.path.name})"
     formula = {} if operator.kind is Kind.TOPIC else reference_source(operator, [], [formula_name(operator)])
-    no_gradient = "It is that of the formula." if operator.kind is Kind.ARRAY else "No gradient is specified."
+    is_derived = operator.kind is Kind.ARRAY and operator.has_gradients and operator.result == "same"
+    on_gradients = ["It is that of the formula." if is_derived else "", rules(standings, operator, gradients)]
     sections = {
         "Results and special values": [
             f"Each clause leads to its reasons in {reasons}. The [conventions](../specs/0001-conventions.md)"
             " for layouts, dtypes and memory hold too." + (f" So do {_FORMULAS}." if formula else ""),
             rules(standings, operator, results),
         ],
-        "Gradient": [rules(standings, operator, gradients) or no_gradient],
+        "Gradient": list(filter(None, on_gradients)) or ["No gradient is specified."],
         "Accuracy": list(_accuracy(standings, operator)),
         "Reference": list(_reference(operator, formula)),
         "Worst known faults": list(_faults(standings, operator)),
@@ -64,7 +65,7 @@ def _opening(standings: Standings, operator: Operator, reasons: str) -> Iterator
     own = [
         f"`{name}` is {dtypes_text(formats)}{shared.get(name, '')}." for name, formats in operator.own_dtypes.items()
     ]
-    result = _RESULTS.get(operator.result, f"The result is {operator.result}.")
+    result = "" if operator.outputs else _RESULTS.get(operator.result, f"The result is {operator.result}.")
     yield " ".join(
         [f"[Dtypes](../specs/0001-conventions.md#dtypes-and-refusals): {dtypes_text(operator.dtypes)}.", *own, result]
     )
