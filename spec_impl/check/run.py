@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from spec_impl.check.arrays import array_driver
 from spec_impl.check.arrays import driver as arrays
 from spec_impl.check.blame import note_unsent
 from spec_impl.check.checker import Checker
@@ -139,7 +140,8 @@ def _check_values(checker: Checker, with_gradients: bool) -> _Obstacles:
     kind = checker.signature.operator.kind
     if kind is Kind.TOPIC:
         return _Obstacles(obstacle := probe_by_rules(checker), obstacle)
-    driver = arrays.check_values if kind in BY_ARRAY else elementwise.check_tables
+    drivers = dict.fromkeys(BY_ARRAY, arrays.check_values) | {Kind.ARRAY: array_driver.check_values}
+    driver = drivers.get(kind, elementwise.check_tables)
     # Nothing is asked of the result of a cast that should be refused.
     has_values = kind in BY_ARRAY or any(clause.is_requirement and clause.rows for clause in checker.clauses)
     obstacle = driver(checker, [RESULT]) if has_values else None

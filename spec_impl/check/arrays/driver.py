@@ -1,18 +1,18 @@
-"""Sending an array operator its calls, and showing each reply to the judges that it has."""
+"""Sending an operator on arrays its calls, and showing each reply to the judges that it has."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from numpy.random import Generator
+
 from spec_impl.allowances import NOTHING, Allowed
 from spec_impl.calls import Call
 from spec_impl.check.arrays.bias import watch_bias
-from spec_impl.check.arrays.cases import CaseJudge
 from spec_impl.check.arrays.coverage import Coverage
 from spec_impl.check.arrays.formulas import FormulaJudge
-from spec_impl.check.arrays.probing import Calls, Option, Options, obstacle, plainest, usual_option
-from spec_impl.check.arrays.readings import reading_of
+from spec_impl.check.arrays.probing import Calls, obstacle, plainest
 from spec_impl.check.arrays.tables import RowPool, by_tables, search_by_tables
 from spec_impl.check.blame import count_layouts
 from spec_impl.check.checker import Checker
@@ -21,19 +21,17 @@ from spec_impl.check.rule_findings import judge_by_rule
 from spec_impl.check.rules.contractions import deciding_check, judged_product
 from spec_impl.check.rules.kinds import ByFormula, FormBlame, RuleCall
 from spec_impl.check.sender import Blamed, Sender
-from spec_impl.check.simpler_arrays import reshaped, simpler_values, smaller_calls
+from spec_impl.check.simpler_arrays import simpler_values, smaller_calls
 from spec_impl.formats import Accepted
-from spec_impl.generate import FormulaCalls, RealCalls, call_with_rows
+from spec_impl.generate import RealCalls, call_with_rows
 from spec_impl.oracle import (
     PREFERRED,
     CallRows,
     Estimate,
     can_judge,
-    depended_on,
     expected_of_contraction,
     has_formula,
 )
-from spec_impl.results import OTHER_SIZES
 from spec_impl.spec.model import RESULT, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
 
@@ -45,117 +43,45 @@ _CHEAP_ROW = 1024  # up to this length, more rows are asked after a wrong one, s
 
 def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
     """`outputs` are the result alone, or the gradients. Gives the trouble, if it leaves nothing to check."""
-    if (example := checker.signature.operator.example) and not example.can_be_small:
-        return Trouble("refused", "no size can change enough to make the example small", feature="other calls")
-    gradients = [] if outputs == [RESULT] else outputs
-    if not gradients:
-        return _check_result(checker)
-    # A gradient is asked of each output in turn.
-    names = checker.signature.operator.outputs or (RESULT,)
-    drivers = {name: _Driver(checker, gradients, through) for through, name in enumerate(names)}
-    troubles = {name: driver.check() for name, driver in drivers.items() if driver.gradients}
-    if all(troubles.values()):
-        return next(iter(troubles.values()), None)
-    for name, trouble in troubles.items():
-        if trouble and (clause := checker.clause_with("formula_gradient")):
-            checker.refuse([clause], trouble, f"gradients through {name}")
-    return None
+    return Driver(checker, [] if outputs == [RESULT] else outputs).check()
 
 
-def _check_result(checker: Checker) -> Trouble | None:
-    """A target that refuses an array operator's plainest call may take one without some of its options."""
-    first = trouble = (driver := _Driver(checker, [])).check()
-    signature, left_out = checker.signature, {}
-    while trouble and trouble.is_refusal and (option := driver.usual_option):
-        left_out[option.name] = trouble
-        terms = replace(checker.signature.terms, assume=(*checker.signature.terms.assume, option.without))
-        checker.signature = replace(checker.signature, terms=terms)
-        trouble = (driver := _Driver(checker, [])).check()
-    if trouble:
-        checker.signature = signature
-        return first
-    for name, cause in left_out.items():
-        checker.refuse(checker.clauses_on_layouts, cause, name)
-    return None
-
-
-class _Driver:
+class Driver:
     def __init__(self, checker: Checker, gradients: Sequence[str], through: int = 0) -> None:
         self._checker, self._signature, self._kind = checker, checker.signature, checker.signature.operator.kind
         self._through = through
         self._findings, self._coverage = Findings(checker), Coverage()
         self._formula = FormulaJudge(checker) if has_formula(self._signature) else None
-        self._cases = CaseJudge(checker, self._formula) if self._formula and self._kind is Kind.ARRAY else None
-        if self._cases:  # a gradient is that of the result which the target gives
-            self._findings.variants = frozenset(checker.variants)
         self._asked: Counter[tuple[Clause, str]] = Counter()
         self._ask_for(gradients)
-        if self._kind is Kind.ARRAY and gradients:  # an output may be of integers, or not depend on an operand
-            call = plainest(self._calls, ())
-            given = [name for name in gradients if name not in self._calls.layouts.plain.absent]
-            if (existing := depended_on(self._signature, call, given) if call else []) != gradients:
-                self._ask_for(existing)
-        self._sender = Sender(checker, _MOST_FATAL, Options(checker, self._calls).lacking)
+        self._sender = Sender(checker, _MOST_FATAL, self._lacking)
         self._probe_for = cache(lambda *form: plainest(self._calls, *form))
-
-    @property
-    def usual_option(self) -> Option | None:
-        return usual_option(self._signature, self._calls) if self._kind is Kind.ARRAY else None
 
     def _ask_for(self, gradients: Sequence[str]) -> None:
         self.gradients = list(gradients)
-        rng = self._checker.rng(f"real calls {self.gradients} {self._through}")
-        self._calls: Calls
-        if self._kind is Kind.ARRAY:
-            self._calls = FormulaCalls(self._signature, gradients, rng, self._is_judged, self._through)
-        else:
-            self._calls = RealCalls(self._signature, gradients, rng, self._is_judged, self._row_cost)
+        self._calls = self._draw(self._checker.rng(f"real calls {self.gradients} {self._through}"))
+
+    def _draw(self, rng: Generator) -> Calls:
+        return RealCalls(self._signature, self.gradients, rng, self._is_judged, self._row_cost)
+
+    def _lacking(self, call: Call) -> str:
+        """An option of the call that the target does not have. Only an array operator has any."""
+        return ""
 
     def check(self) -> Trouble | None:
         checker = self._checker
-        unbroken = [result for result in checker.results.values() if not result.failed]
         if trouble := self._probe():
             return trouble
-        if self._kind is Kind.ROW:
-            for output in self.gradients or [RESULT]:
-                RowPool(checker, output, self._send, self._findings).check()
-        self._send_cases()
-        first_failing = self._send_drawn_calls()
-        self._note_uncovered()
-        if self._cases and not self.gradients:
-            checker.variants = set(self._findings.variants)
+        self._send_calls()
         if self._formula and (clause := checker.clause_with("formula_gradient" if self.gradients else "formula_value")):
             self._coverage.close(checker.results[clause], bool(self.gradients), not self._signature.operator.example)
-        if self._signature.operator.example:
-            sizes = [OTHER_SIZES] if first_failing and self._needs_other_sizes(first_failing) else []
-            for result in unbroken:
-                if shown := result.counterexample:
-                    features = [name for name in shown.features if name != "0-d"]  # every call has the example's ranks
-                    result.counterexample = replace(shown, needs=[*shown.needs, *sizes], features=features)
         return None
 
-    def _send_cases(self) -> None:
-        """Each line of an array operator's tables gets calls of its own. Those of a MUST serve for gradients too."""
-        if not (self._cases and isinstance(self._calls, FormulaCalls)):
-            return
-        sent = set()  # lines that differ only in their results share their calls
-        rows = [(clause, row) for clause in self._cases.clauses for row in clause.rows]
-        for clause, row in rows:
-            is_own = row.output in (self.gradients or self._signature.operator.results)
-            is_wanted = is_own or (clause.level == "MUST" and not clause.is_about_gradient)
-            if is_wanted and self._signature.has(row) and clause.makes_calls(row):
-                if (row.sample, row.conditions) not in sent:
-                    for call in self._calls.for_row(row):
-                        self._check_call(call, owner=clause if is_own and clause.is_requirement else None)
-                sent.add((row.sample, row.conditions))
-        self._findings.settle()  # together, so that a variant must fit them all
-
-    def _note_uncovered(self) -> None:
-        """A row's calls may all have been refused, or lie outside the assumptions."""
-        for clause in self._cases.clauses if self._cases else ():
-            result = self._checker.results[clause]
-            if clause.is_about_gradient == bool(self.gradients) and result.verdict == "not-run":
-                result.refuse("it covers none of the calls that were answered", clause.id)
+    def _send_calls(self) -> None:
+        if self._kind is Kind.ROW:
+            for output in self.gradients or [RESULT]:
+                RowPool(self._checker, output, self._send, self._findings).check()
+        self._send_drawn_calls()
 
     def _send_drawn_calls(self) -> Call | None:
         """Returns the first that breaks a MUST."""
@@ -176,16 +102,6 @@ class _Driver:
     @property
     def _failures(self) -> int:
         return sum(result.failed for result in self._checker.results.values() if result.level == "MUST")
-
-    def _needs_other_sizes(self, first_failing: Call) -> bool:
-        """Whether that call passes at the example's sizes, as the example did before it. A huge one is sent later."""
-        example, frame, failures = self._signature.operator.example, first_failing.frame, self._failures
-        if not (example and frame) or frame.sizes == example.sizes:
-            return False
-        if not example.is_huge:
-            self._check_call(reshaped(self._signature, first_failing, frame.resized(example.sizes)))
-            self._findings.settle()
-        return self._failures == failures
 
     def _probe(self) -> Trouble | None:
         """Tries the plainest call, for each gradient. One that is refused is not asked for again."""
@@ -233,12 +149,7 @@ class _Driver:
         return [*forms, *checker.clauses_on_layouts, *checker.clauses][0]
 
     def _check_call(self, call: Call | None, is_ordinary: bool = False, owner: Clause | None = None) -> Outcome | None:
-        if call and self._cases and (raising := self._cases.tables(call).raising(self._cases.clauses)):
-            if not call.gradients:
-                return self._check_risky(self._cases, call, owner or raising[0])
-            if any(clause.is_requirement or clause.variant in self._findings.variants for clause in raising):
-                return None
-        if call is None or (self._kind is Kind.ARRAY and not self._expected(call)):
+        if call is None:
             return None
         checker, outcome = self._checker, self._send(call, owner=owner)
         if outcome.trouble:
@@ -253,37 +164,20 @@ class _Driver:
             watch_bias(checker, outcome, self._expected)
         return outcome
 
-    def _check_risky(self, cases: CaseJudge, call: Call, owner: Clause) -> Outcome | None:
-        """For a call that a row of an array operator's tables permits to raise."""
-        if (reason := self._checker.target.adapter.why_bad_calls_are_unsent) and not self._expected(call):
-            self._checker.results[owner].refuse(reason)
-            return None
-        outcome = self._send(call, lambda _, trouble: [owner] if trouble.is_fatal else [], owner)
-        if not outcome.trouble or outcome.trouble.kind == "error":
-            self._findings.add(cases.findings(outcome, is_for_counts=True), self._search(cases))
-        return outcome
-
-    def _search(self, judge: FormulaJudge | CaseJudge) -> Search:
-        signature = self._signature
-        search = Search(judge.findings, partial(smaller_calls, signature), partial(simpler_values, signature))
-        if self._kind is not Kind.ARRAY:
-            return search
-        search = search._replace(reading=partial(reading_of, signature))
-        # One fault may break many of an RFC's clauses, and each is shrunk. A formula costs much even on a small call.
-        return search if signature.operator.example else search._replace(most_elements=2**22, least_elements=2**14)
-
     def _judge_by_formula(self, formula: FormulaJudge, outcome: Outcome, is_ordinary: bool) -> None:
-        signature, judge = self._signature, self._cases or formula
-        found = list(judge.findings(outcome, is_for_counts=True))
-        if self._kind is Kind.ROW:
-            for item in found:
-                self._ask_tables(formula, item)
-        if self._kind is Kind.ROW and signature.terms.ulp is not None:
+        signature, found = self._signature, list(formula.findings(outcome, is_for_counts=True))
+        for item in found:
+            self._ask_tables(formula, item)
+        if signature.terms.ulp is not None:
             clauses = [clause for clause, _ in self._checker.checks_of(ByFormula)]
             for clause in clauses:
                 self._checker.results[clause].refuse("--ulp takes the place of the derived bounds")
             return
-        self._findings.add(found, self._search(judge))
+        search = Search(formula.findings, partial(smaller_calls, signature), partial(simpler_values, signature))
+        self._add(found, search, is_ordinary)
+
+    def _add(self, found: Sequence[Finding], search: Search, is_ordinary: bool) -> None:
+        self._findings.add(found, search)
         for item in found:
             self._coverage.note_finding(item, is_ordinary)
 

@@ -52,8 +52,7 @@ class Options:
 
     def lacking(self, call: Call) -> str:
         """One of the call's that the target refuses in the plainest call too, in words."""
-        if not call.frame or self._checker.signature.operator.kind is not Kind.ARRAY:
-            return ""
+        assert call.frame
         form, forms = call.frame.form, self._checker.signature.operator.forms
         absent = tuple(name for name, item in call.operands.items() if item.passed == "absent")
         is_refused = partial(self._is_refused, form, absent, call.gradients)
