@@ -64,6 +64,7 @@ class Checker:
         self.is_unsteady = False  # whether some failure has not come again
         self.suspect: tuple[Clause, Call] | None = None  # a rule's call that may have damaged the target's memory
         self.variants: set[str] = set()  # those that the result takes. Each gradient chooses its own.
+        self.tried_variants: set[str] = set()  # of an array operator, those that covered an answered result
         self.accuracy: list[Accuracy] = []
         self.lacks_dtype = False  # whether the plainest call was refused, so that no feature can be required
         self._refusals: set[str] = set()  # the messages that have come every time

@@ -98,9 +98,13 @@ class CaseJudge:
     ) -> Iterator[CaseFinding]:
         output, count = rows[0].output, len(rows[0].covered)
         marks = OutputMarks(rows, None if outcome.trouble else got, count)
-        names = {item.clause.variant for item in marks.of_level("variant") if not item.is_inherited}
+        # A gradient follows the result's choice. It has its own only if no result came back that could show one.
+        tried, variants = self._checker.tried_variants, marks.of_level("variant")
+        names = {item.clause.variant for item in variants if not (item.is_inherited and item.clause.variant in tried)}
         if is_for_counts:
             self._refute(names, marks)
+            if not outcome.call.gradients:
+                tried.update(names)
         values = got.get(output, np.zeros((count, 1), np.int64))
         finding = partial(
             CaseFinding, outcome=outcome, output=output, got=values, marks=marks, offered=names, refuted=self._refuted
