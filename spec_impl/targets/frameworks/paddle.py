@@ -7,7 +7,7 @@ from spec_impl.calls import Call
 from spec_impl.formats import Format, IntFormat
 from spec_impl.targets.adapter import FullAdapter, as_carrier, gradient_names, is_narrow, is_tanh_form, refusal
 from spec_impl.targets.frameworks.paddle_calls import SPELLERS
-from spec_impl.targets.frameworks.spelling import lacking, with_names
+from spec_impl.targets.frameworks.spelling import has, lacking, with_names
 from spec_impl.views import TRAITS, Placement
 
 
@@ -106,8 +106,11 @@ class Paddle(FullAdapter):
         return [*(f"{name}.stop_gradient = False" for name in names), f"out = {expression}"]
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
-        sources = f"[{', '.join(call.gradients)}]"
-        return [
-            *self.track(expression, call.gradients),
-            f"{gradient_names(call)} = paddle.grad(out, {sources}, dout)",
-        ]
+        tracked = list(call.gradients)
+        if call.operator == "batch_norm" and {"weight", "bias"} & set(tracked):  # it gives both gradients, or neither
+            tracked += [name for name in ("weight", "bias") if has(call, name) and name not in tracked]
+        lines = self.track(expression, tracked)
+        if call.keywords.get("ceil_mode"):  # the result may have a window too many, and `grad` would read beyond dout
+            lines.append(f"if out.shape != dout.shape: {refusal('its result has another shape than dout')}")
+        wanted = f"[:{len(call.gradients)}]" if len(tracked) > len(call.gradients) else ""
+        return [*lines, f"{gradient_names(call)} = paddle.grad(out, [{', '.join(tracked)}], dout){wanted}"]

@@ -127,9 +127,11 @@ def _sort(call: Call) -> str:
 
 
 def _top_k(call: Call) -> str:
+    """The indices are cast afterwards, since the gradient raises if `index_type` is int64."""
     axes, axis = rank(call), axis_of(call)
-    top = f"tf.math.top_k({_moved('x', axes, axis, axes - 1)}, {option(call, 'k')}, index_type=tf.int64)"
-    return top if axis == axes - 1 else f"tuple({_moved('part', axes, axes - 1, axis)} for part in {top})"
+    top = f"(top := tf.math.top_k({_moved('x', axes, axis, axes - 1)}, {option(call, 'k')}))"
+    values, indices = (_moved(part, axes, axes - 1, axis) for part in (f"{top}[0]", "tf.cast(top[1], tf.int64)"))
+    return f"({values}, {indices})"
 
 
 SPELLERS: Spellers = {
