@@ -23,11 +23,13 @@ def wide_scores(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bo
 def bottom_right(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float | None) -> Tensor:
     """Attention in which the last query sees every key, and each earlier one a key less.
 
-    A row that then sees none is open.
+    A row that then sees none is open, and so are the gradients that it reaches.
     """
     visible = _visible(q, k, mask, True, k.size(-2) - q.size(-2))
-    result = _attend(q @ _for_each_head(k, q).mT, q, v, mask, scale, visible)
-    return result * torch.where(visible.any(-1, keepdim=True), 1, nan).to(q.dtype)
+    products, is_empty = q @ _for_each_head(k, q).mT, ~visible.any(-1, keepdim=True)
+    if is_empty.any():
+        products = products * torch.where(is_empty, nan, 1).to(q.dtype)
+    return _attend(products, q, v, mask, scale, visible | is_empty)
 
 
 def _attend(
@@ -114,11 +116,11 @@ def has_low_scores(q: Tensor, k: Tensor) -> Tensor:
 
 
 def has_huge_scores(q: Tensor, k: Tensor, mask: Tensor | None, scale: float | None) -> Tensor:
-    """Whether the rounding of a score in float32, or in float64 for that dtype, may exceed a quarter."""
+    """Whether a score may overflow the dtype, or its rounding in float32 or wider may exceed a quarter."""
     sizes = q.double().abs() @ _for_each_head(k, q).double().abs().mT * (scale or q.size(-1) ** -0.5)
     if mask is not None:
         sizes = sizes + mask.double().abs().nan_to_num(posinf=0)
-    return (sizes * roundoffs(q)[1] > 0.25).any()
+    return (sizes > min(0.25 / roundoffs(q)[1], torch.finfo(q.dtype).max)).any()
 
 
 def low_scores(q: Tensor, k: Tensor) -> Changes:

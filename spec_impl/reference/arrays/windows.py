@@ -26,8 +26,10 @@ Window = tuple[int, ...]
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """x·weightᵀ + bias."""
-    products = x @ weight.T
-    return products if bias is None else products + bias
+    if bias is None:
+        return x @ weight.T
+    # As one step, since a kernel may start its sum from the bias.
+    return bias.addmm(x.reshape(prod(x.shape[:-1]), x.size(-1)), weight.T).reshape(*x.shape[:-1], len(weight))
 
 
 def conv(
@@ -36,11 +38,13 @@ def conv(
     """The sum of each window of x times the weights, which are not flipped, plus bias."""
     windows = _windows(x, weight.shape[2:], stride, padding, 0, dilation=dilation)
     places, depth = windows.shape[2:-1], prod(weight.shape[1:])
-    columns = windows.movedim(-1, 2).reshape(len(x), groups, depth, prod(places))
-    result = (weight.reshape(groups, -1, depth) @ columns).reshape(len(x), len(weight), *places)
+    columns = windows.movedim(-1, 2).reshape(len(x) * groups, depth, prod(places))
+    filters = weight.reshape(groups, -1, depth).expand(len(x), -1, -1, -1).flatten(0, 1)
     if bias is None:
-        return result
-    return result + bias.expand(len(x), -1).reshape(len(x), len(bias), *[1] * len(places))
+        result = filters @ columns
+    else:  # as one step, since a kernel may start its sum from the bias
+        result = bias.expand(len(x), -1).reshape(*filters.shape[:2], 1).baddbmm(filters, columns)
+    return result.reshape(len(x), len(weight), *places)
 
 
 def max_pool(x: Tensor, window: Window, stride: Option | None, padding: Option, ceil_mode: bool) -> Tensor:
