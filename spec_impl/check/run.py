@@ -115,7 +115,8 @@ def _check(checker: Checker, task: Task) -> Checked:
     shown = [clause for clause in task.wanted if clause.is_requirement or checker.results[clause].verdict in FAULTS]
     measured = {output_name(row.output) for clause in task.wanted for row in clause.rows if row.rounds_reference}
     accuracy = [record for record in checker.accuracy if record.output in measured]
-    is_interpreted = bool(target.adapter.impl) and target.evaluate("import os, sys", _IS_INTERPRETED) is True
+    can_tell = bool(target.adapter.impl) and target.is_running  # a new worker has not met the kernel
+    is_interpreted = can_tell and target.evaluate("import os, sys", _IS_INTERPRETED) is True
     return Checked(
         checker.finished(shown),
         frozenset(checker.variants),

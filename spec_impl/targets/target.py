@@ -93,11 +93,15 @@ class Target:
         """Makes the user's function for this operator the one that is called."""
         if (function := self.functions.get(operator)) and function != self.adapter.impl:
             self.adapter, self._first_answered = replace(self.adapter, impl=function), ()
-            if self._start_up and self._process and self._process.alive:
+            if self._start_up and self.is_running:
                 self._start_up.select(function)
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._process and self._process.alive)
+
     def start(self) -> Process:
-        if self._process and self._process.alive:
+        if self._process and self.is_running:
             return self._process
         self.stop()
         self._process = self._new_process()

@@ -85,6 +85,8 @@ def spoilt(tmp_path_factory):
             cells = lines[line - 1].split("|")
             is_bool = [fmt.name for fmt in row.dtypes] == ["bool"]
             cells[column] = SLIPS.get(cells[column].strip(), "true" if is_bool else "42")
+            if cells[column - 2].strip() in ("float4_e2m1fn", "float8_e8m0fnu"):  # which have neither 42 nor ∞
+                cells[column] = "4"
             lines[line - 1] = "|".join(cells)
         return read_rfc(saved(lines, tmp_path_factory.mktemp("rfc") / path.name))
 

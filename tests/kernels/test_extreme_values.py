@@ -31,6 +31,7 @@ SIGNATURES = [
     for signature in Signature.all_of(operator, fmt)
     if isinstance(fmt.part, FloatFormat) or signature.to
     if not (signature.to and fmt.parts > signature.to.parts and signature.to.name != "bool")  # which must raise
+    if "float4" not in signature.name + fmt.name  # torch has it only in pairs, and each of its values is swept
 ]
 
 
@@ -52,7 +53,7 @@ def extreme_ranks(fmt, count, rng):
     steps = rng.integers(2 ** rng.integers(fmt.precision, size=count)) * rng.choice([-1, 1], count)
     landmarks = rng.choice([0, fmt.normal_rank, fmt.round(ONE), fmt.max_rank], count) + steps
     ranks = np.clip(np.where(rng.random(count) < 0.25, landmarks, sizes), 0, fmt.max_rank)
-    return np.where(rng.random(count) < 0.5, ~ranks, ranks)
+    return np.where((rng.random(count) < 0.5) & (fmt.min_rank < 0), ~ranks, ranks)
 
 
 def extreme_operands(signature, count, rng):

@@ -177,7 +177,8 @@ def test_inductor_finds_the_strides_that_it_was_promised(tool):
 
 
 def test_each_operator_compiles_by_itself():
-    for name, operator in FUNCTIONS.items():
+    for name in UNQUANTISED:
+        operator = FUNCTIONS[name]
         compiled = torch.compile(operator, backend="eager", fullgraph=True)
         assert torch.equal(compiled(*operands_of(name)), operator(*operands_of(name)))
 

@@ -77,5 +77,7 @@ def _tail(signature: Signature, call: Call, output: str, got: Numbers) -> Iterat
 
 def _narrow_sums(signature: Signature, call: Call, output: str, got: Numbers) -> Iterator[str]:
     for dtype in ("float16", "bfloat16"):
-        if _fits(got, enclose_call(signature, call, frozenset([f"{dtype}-accumulator"]))[output]):
+        enclosed = enclose_call(signature, call, frozenset([f"{dtype}-accumulator"]))[output]
+        # Any result that is nearly right fits so wide a bound. Such sums would use some of it.
+        if _fits(got, enclosed) and (np.abs(got - enclosed.value) > enclosed.tolerance / 64).any():
             yield f"sums that are kept in {dtype}"

@@ -135,19 +135,19 @@ def stand_in(parameter: str, x: Tensor) -> Tensor:
     return x.new_full((), 1.0 if parameter == "weight" else -0.0)
 
 
-def _normalise(op: RowOp, x: Operand, eps: float, **parameters: Tensor | None) -> Tensor:
-    given = {name: tensor for name, tensor in parameters.items() if tensor is not None}
-    (rows, *tensors), dtype = prepare(op.name, (x, *given.values()), FLOATS)
+def _normalise(name: str, op: RowOp, x: Operand, eps: float, **parameters: Tensor | None) -> Tensor:
+    given = {key: tensor for key, tensor in parameters.items() if tensor is not None}
+    (rows, *tensors), dtype = prepare(name, (x, *given.values()), FLOATS)
     if rows.dtype not in FLOATS:  # integers take the dtype of the weight, which may be too narrow for them
-        return round_to(dtype, _normalise(op, round_to(torch.float64, rows), eps, **parameters))
-    call = RowCall(rows.dtype, one_axis(op.name, -1, rows.dim()), real_number(op.name, "eps", eps))
-    for name, tensor in zip(given, tensors, strict=True):
+        return round_to(dtype, _normalise(name, op, round_to(torch.float64, rows), eps, **parameters))
+    call = RowCall(rows.dtype, one_axis(name, -1, rows.dim()), real_number(name, "eps", eps))
+    for key, tensor in zip(given, tensors, strict=True):
         if tensor.shape != rows.shape[-1:]:
             raise RuntimeError(
-                f"{op.name}: expected {name} of shape {tuple(rows.shape[-1:])}, as the last axis of x is, "
+                f"{name}: expected {key} of shape {tuple(rows.shape[-1:])}, as the last axis of x is, "
                 f"but got {tuple(tensor.shape)}"
             )
-    return op(call, rows, *(given[name] if name in given else stand_in(name, rows) for name in parameters))
+    return op(call, rows, *(given[key] if key in given else stand_in(key, rows) for key in parameters))
 
 
 @export
@@ -157,7 +157,7 @@ def layer_norm(x: Operand, weight: Tensor | None = None, bias: Tensor | None = N
     The variance divides by n. A constant row gives `bias` exactly. x, `weight` and `bias` all have gradients.
     The result has the dtype of x, also beside a wider weight.
     """
-    return _normalise(layer_norm_rows, x, eps, weight=weight, bias=bias)
+    return _normalise("layer_norm", layer_norm_rows, x, eps, weight=weight, bias=bias)
 
 
 @export
@@ -166,4 +166,4 @@ def rms_norm(x: Operand, weight: Tensor | None = None, eps: float = 1e-6) -> Ten
 
     The result has the dtype of x, also beside a wider weight.
     """
-    return _normalise(_rms_norm, x, eps, weight=weight)
+    return _normalise("rms_norm", _rms_norm, x, eps, weight=weight)
