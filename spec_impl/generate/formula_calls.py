@@ -36,6 +36,7 @@ _FOR_GRADIENTS = 3  # times the cost of a result
 _SHARE_OF_ONE = 12  # a call takes at most that part of the budget
 _SPARE_TRIES = 24  # for a call that a row covers
 _FOR_BIAS = 2**17  # the most work in a call that is sent only to show one
+_TAME = 5  # a turn that has an ordinary `dout`, and asks for all the gradients
 _RAGGED = (67, 131, 261)  # each has a tail after whole blocks
 _LONG = (1031, 4099)
 # On long axes, these show a narrow accumulator, a maximum that moves, and a lost end.
@@ -89,7 +90,7 @@ class FormulaCalls:
             for turn, item in enumerate(filter(None, items))
         ]
         chosen = sorted(self._budget.select(candidates, self._rng), key=lambda item: self._cost(item.layout))
-        return [*self._the_example(), *chosen]
+        return [*self._the_example(), *chosen, *self._each_form()]
 
     def filled(self) -> Iterator[tuple[FormulaCall, Call | None]]:
         for item in self.chosen():
@@ -159,7 +160,9 @@ class FormulaCalls:
                 name: partial(lambda order, _: View(order=order), order) for name, order in example.orders.items()
             }
             kinds = {name: [as_given(values)] for name, values in example.values.items()}
-            yield FormulaCall(replace(self.layouts.plain.resized(example.sizes), views=views), kinds, "example", turn=5)
+            yield FormulaCall(
+                replace(self.layouts.plain.resized(example.sizes), views=views), kinds, "example", turn=_TAME
+            )
 
     def _ordinary(self) -> Iterator[FormulaCall | None]:
         """With enough elements to show a small bias: in short rows, whose bounds are narrow, and in longer ones."""
@@ -202,6 +205,14 @@ class FormulaCalls:
                 sizes = dict.fromkeys(self._names[-1:], 16) if len(chosen) > 1 else {}
                 if layout := self._fitted(sizes, Priority.ESSENTIAL if chosen == names else Priority.USUAL):
                     yield FormulaCall(replace(layout, views=dict.fromkeys(chosen, view)))
+
+    def _each_form(self) -> Iterator[FormulaCall]:
+        """Another rank often has a kernel of its own. So each operand is strided in each form, whatever the budget."""
+        for number in self._signature.forms[1:]:
+            base = self.layouts.arrangements.in_form(number, {})
+            if layout := self.layouts.fitted(base.resized(dict.fromkeys(self.layouts.free_sizes(base), 3))):
+                for name in layout.frame.axes:
+                    yield FormulaCall(replace(layout, views={name: lambda rank: View(steps=(2,) * rank)}), turn=_TAME)
 
     def _each_kind(self) -> Iterator[FormulaCall | None]:
         """Each kind in each operand alone, and in all of them, at a short size and at a ragged one."""

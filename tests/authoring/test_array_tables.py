@@ -94,6 +94,19 @@ def test_sizes_meet_every_form_value_and_absence(tmp_path):
     assert len({(item.frame.form, bool(item.keywords), item.absent) for item in layouts}) == 8
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_each_operand_is_strided_alone_in_another_form_with_a_dout_that_varies(tmp_path, seed):
+    operator = valid_catalog([rfc(tmp_path)], ["f"]).operator("f")
+    (signature,) = Signature.all_of(operator, *operator.dtypes)
+    filled = FormulaCalls(signature, ("x", "shift"), np.random.default_rng(seed), is_judged=lambda _: True).filled()
+    strided = [
+        [name for name, operand in call.operands.items() if operand.view.steps]
+        for item, call in filled
+        if call and call.frame.form and len(call.gradients) == 2 and len(np.unique(call.operands["dout"].ranks)) > 4
+    ]
+    assert ["x"] in strided and ["shift"] in strided
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
