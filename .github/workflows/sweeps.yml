@@ -1,4 +1,4 @@
-# Every input of the small formats, with a machine for each operator and dtype.
+# Every input of the small formats, with a machine for each group of operators.
 name: Sweeps
 
 on:
@@ -35,16 +35,15 @@ jobs:
 
   sweep:
     needs: plan
-    name: ${{ matrix.op }} ${{ matrix.dtypes }}
+    name: ${{ matrix.selection }}
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.matrix) }}
     env:
-      OP: ${{ matrix.op }}
-      DTYPES: ${{ matrix.dtypes }}
+      SELECTION: ${{ matrix.selection }}
       OMP_NUM_THREADS: "1"
     steps:
       - uses: actions/checkout@v7
@@ -52,10 +51,10 @@ jobs:
         with: {python-version: "3.12", cache: pip}
       - run: pip install -c constraints.txt .
       - run: >
-          opspec check "$OP" --dtype "$DTYPES" --target "$TARGET" --exhaustive
+          opspec check $SELECTION --target "$TARGET" --exhaustive
           --json sweep.json --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: sweep-${{ matrix.op }}-${{ strategy.job-index }}
+          name: sweep-${{ strategy.job-index }}
           path: sweep.json

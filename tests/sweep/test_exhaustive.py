@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from spec_impl.sweep import screens, share
 from spec_impl.sweep.blocks import Block, storage
 from spec_impl.sweep.exhaustive import count_inputs, obstacle, sweep
 from spec_impl.sweep.judging import case_of
-from spec_impl.sweep.matrix import matrix
+from spec_impl.sweep.matrix import INPUTS_IN_A_JOB, matrix
 from spec_impl.sweep.regions import regions
 from spec_impl.sweep.share import Limits
 from spec_impl.targets.options import make_target
@@ -256,10 +257,14 @@ def test_estimates_find_the_worst_of_all_inputs_and_leave_none_undecided():
     assert found.worst_ulp == pytest.approx(errors[exact >= 2.0**-14].max())
 
 
-def test_the_ci_matrix_has_every_sweep_once():
-    listed = [f"{entry['op']} {dtype}" for entry in matrix(catalog()) for dtype in entry["dtypes"].split(",")]
-    assert sorted(listed) == sorted({f"{task.signature.operator.name} {task.signature.fmt.name}" for task in SWEEPABLE})
-    assert len(matrix(catalog())) <= 256  # the most that GitHub runs
+def test_the_ci_matrix_has_every_sweep_once_in_few_short_jobs():
+    jobs = []
+    for entry in matrix(catalog()):
+        names, _, to = entry["selection"].partition(" --to ")
+        jobs.append([task.signature for task in plan(catalog(), names.split(), to=to.split()) if not obstacle(task)])
+    assert sorted(map(str, chain(*jobs))) == sorted(str(task.signature) for task in SWEEPABLE)
+    assert max(sum(map(count_inputs, job)) for job in jobs) <= INPUTS_IN_A_JOB
+    assert len(jobs) <= 256  # the most that GitHub runs
 
 
 def test_command(opspec, tmp_path):
