@@ -61,13 +61,12 @@ def largest_quotients(size: int, dtype: torch.dtype, generator: torch.Generator)
     return [x * (torch.finfo(dtype).max / 2), y * torch.finfo(dtype).smallest_normal]
 
 
-def arranged(values: list[torch.Tensor], count: int, layout: str) -> list[Any]:
-    """`count` operands as matrices, square or twice as tall. The only one, or all but the first, are in the layout."""
+def arranged(values: list[torch.Tensor], count: int, shape: tuple[int, ...], layout: str) -> list[Any]:
+    """`count` operands of this shape. The only one, or all but the first, are in the layout."""
     x, y = values
     operands = [x, y][:count] if count < 3 else [x, *_bounds(y)]
-    columns = 1 << (x.numel().bit_length() - 1) // 2
     layouts = ["contiguous", *[layout] * (count - 1)] if count > 1 else [layout]
-    return [_laid_out(x.view(-1, columns), layout) for x, layout in zip(operands, layouts, strict=True)]
+    return [_laid_out(x.view(shape), layout) for x, layout in zip(operands, layouts, strict=True)]
 
 
 def _bounds(values: torch.Tensor) -> list[torch.Tensor]:

@@ -1,4 +1,4 @@
-"""Results as a picture: every ratio to torch eager, on one logarithmic axis."""
+"""Results as a picture: every ratio to the fastest peer, on one logarithmic axis."""
 
 import io
 
@@ -20,11 +20,11 @@ def plot(results: Results, file_format: str) -> bytes:
     with rc_context({"svg.fonttype": "none", "font.size": 11, **dict.fromkeys(_INKED, _INK)}):  # type: ignore[arg-type]
         figure = Figure(figsize=(6, 1.4 + 0.36 * len(groups)), layout="constrained")
         figure.suptitle(results.hardware, fontsize="medium")
-        figure.supxlabel(f"Time ÷ that of torch {results.torch}; left of 1 is faster", fontsize="medium")
+        figure.supxlabel(f"Time ÷ the fastest peer's (torch {results.torch}); left of 1 is faster", fontsize="medium")
         axes = figure.subplots()
         for line, rows in enumerate(groups.values()):
             heights = np.linspace(line - 0.3, line + 0.3, len(rows) + 2)[1:-1]
-            axes.plot([row.ratio or 1 for row in rows], heights, ".", color=_POINT, markersize=3)
+            axes.plot([row.ratio() or 1 for row in rows], heights, ".", color=_POINT, markersize=3)
             axes.plot([mean_ratio(rows) or 1] * 2, [line - 0.4, line + 0.4], color=_MEAN, linewidth=2.5)
         axes.set_yticks(range(len(groups)), list(groups))
         axes.set(xscale="log", ylim=(max(len(groups), 1) - 0.5, -0.5))
@@ -36,7 +36,7 @@ def plot(results: Results, file_format: str) -> bytes:
 
 def _by_suite(results: Results) -> dict[str, list[Row]]:
     """For a run that has no line of the summary."""
-    compared = [row for row in results.rows if row.ratio]
+    compared = [row for row in results.rows if row.fastest]
     return {
         suite: [row for row in compared if row.suite == suite] for suite in dict.fromkeys(r.suite for r in compared)
     }

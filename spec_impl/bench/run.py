@@ -7,11 +7,13 @@ import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from spec_impl.bench.cases import Case
+from spec_impl.bench.cases import Case, targets_of
 from spec_impl.bench.first_call import first_call
-from spec_impl.bench.peers import COMPILED, COPY, NUMPY, OURS, TORCH, calls_of
+from spec_impl.bench.names import COMPILED, COPY, NUMPY, OURS, TORCH
+from spec_impl.bench.peers import calls_of
 from spec_impl.bench.results import Results, Row
 from spec_impl.bench.timing import clock_for, interleave, ratio_quartiles
 from spec_impl.errors import UsageError
@@ -21,36 +23,30 @@ from spec_impl.kernels.runtime.machine import host
 
 def run(cases: Iterable[tuple[str, Case]], device_name: str, rounds: int, compiled: bool) -> Results:
     device = _device(device_name)
+    peers = [TORCH, COMPILED, NUMPY, COPY] if compiled else [TORCH, NUMPY, COPY]
     rows = []
+    absent: dict[str, str]
     for suite, case in cases:
         if suite == "first-call":
-            seconds, ratios = first_call(case, device), {}
+            seconds, ratios, absent = first_call(case, device), {}, {}
         else:
-            calls = calls_of(case, _peers(suite, compiled), device)
-            times = interleave(calls, rounds, clock_for(device))
+            with np.errstate(all="ignore"):
+                calls, absent = calls_of(case, peers, device)
+                times = interleave(calls, rounds, clock_for(device))
             seconds = {name: statistics.median(each) for name, each in times.items()}
             ratios = {name: ratio_quartiles(times[OURS], each) for name, each in times.items() if name != OURS}
-        target = case.target if device.type == "cpu" else None
+        targets = targets_of(case, device)
+        target = targets.pop(TORCH, None)
         described = suite, case.kernel, name_of(case.dtype), case.layout, case.power
-        rows.append(Row(*described, target, seconds, ratios, case.group))
+        rows.append(Row(*described, target, seconds, ratios, case.group, case.odd_shape, targets, absent))
         _release_freed_memory()
-    return Results(hardware(device), torch.__version__, rounds, rows)
+    return Results(hardware(device), torch.__version__, rounds, rows, device.type)
 
 
 def _release_freed_memory() -> None:
     """glibc keeps a freed tensor's block, yet seldom fits another into it. A whole run would hold over 24 GB."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
-
-
-def _peers(suite: str, compiled: bool) -> list[str]:
-    """NumPy and the compiler are slow, so only the short suites have them."""
-    peers = [TORCH, COMPILED] if compiled and suite in ("headline", "operators") else [TORCH]
-    if suite == "headline":
-        peers.append(NUMPY)
-    if suite in ("headline", "contraction", "worst-case"):
-        peers.append(COPY)
-    return peers
 
 
 def _device(name: str) -> torch.device:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from statistics import geometric_mean
 
+from spec_impl.bench.cases import MEAN_TARGETS
+from spec_impl.bench.names import COMPILED, COPY, OURS, PEERS, TORCH
 from spec_impl.bench.operands import LAYOUTS
-from spec_impl.bench.peers import COMPILED, COPY, NUMPY, OURS, TORCH
 from spec_impl.bench.results import Results, Row, mean_ratio
 
 _NONE = "–"
@@ -13,28 +13,10 @@ _NONE = "–"
 
 def sections(results: Results) -> dict[str, str]:
     """The setting, a table for each suite that was run, and a summary."""
-    tables = {
-        "headline": _beside_peers,
-        "calls": _beside_peers,
-        "operators": _with_means,
-        "rows": _by_dtype,
-        "layers": _by_dtype,
-        "layouts": _by_size,
-        "dtypes": _by_layout,
-        "casts": _by_layout,
-        "gradients": _by_dtype,
-        "contraction": _beside_peers,
-        "reductions": _by_dtype,
-        "worst-case": _beside_peers,
-        "first-call": _first_calls,
-    }
-    setting = (
-        f"{results.hardware}, torch {results.torch}.\n"
-        f"Ratios are our time ÷ the peer's: the median of {results.rounds} rounds. Any brackets hold the quartiles."
-    )
-    found = {"setting": setting} | {
-        suite: table(rows) for suite, table in tables.items() if (rows := results.of(suite))
-    }
+    tables = {"dtypes": _by_layout, "casts": _by_layout, "first-call": _first_calls}
+    found = {"setting": _setting(results)}
+    for suite, rows in _grouped(results.rows, lambda row: row.suite).items():
+        found[suite] = tables.get(suite, _by_case)(rows)
     return found | {"summary": _summary(results)} if results.groups() else found
 
 
@@ -48,73 +30,87 @@ def updated_page(page: str, results: Results) -> str:
     return re.sub(r"(<!-- bench: (\S+) -->).*?(<!-- /bench -->)", replace, page, flags=re.DOTALL)
 
 
-def _beside_peers(rows: Sequence[Row]) -> str:
-    columns: dict[str, Callable[[Row], str]] = {
-        "Kernel": _title,
-        "Size": lambda row: f"2^{row.power}",
-        "Time": lambda row: _duration(row.seconds[OURS]),
-        "÷ torch": _with_spread,
-        "Target": lambda row: f"{row.target:.2f}{' missed' if row.is_miss else ''}" if row.target else _NONE,
+def _setting(results: Results) -> str:
+    lines = [
+        f"{results.hardware}, torch {results.torch}.",
+        f"Ratios are our time ÷ the peer's: the median of {results.rounds} rounds. Any brackets hold the quartiles.",
+    ]
+    if failed := [row for row in results.rows if TORCH in row.ratios and COMPILED in row.absent]:
+        lines.append(f"{COMPILED} failed in {len(failed)} of the cases. The first error: {failed[0].absent[COMPILED]}")
+    elif not any(COMPILED in row.ratios or COMPILED in row.absent for row in results.rows):
+        lines.append(f"{COMPILED} was not timed. It needs `--compile`, and on a CPU a C++ compiler.")
+    return "\n".join(lines)
+
+
+def _by_case(rows: Sequence[Row]) -> str:
+    cells = {
+        "Kernel": [_title(row) for row in rows],
+        "Size": [_size(row) for row in rows],
+        "Time": [_duration(row.seconds[OURS]) for row in rows],
+        "÷ fastest": [_with_spread(row) for row in rows],
+        "Fastest": [row.fastest or _NONE for row in rows],
+        **{f"÷ {peer}": [_number(row.ratio(peer)) for row in rows] for peer in (*PEERS, COPY)},
+        "Target": [_targets(row) for row in rows],
     }
-    cells = {heading: [cell(row) for row in rows] for heading, cell in columns.items()}
-    for peer in (COMPILED, NUMPY, COPY):
-        cells[f"÷ {peer}"] = [_number(row.ratios[peer][1] if peer in row.ratios else None) for row in rows]
     filled = {heading: column for heading, column in cells.items() if set(column) != {_NONE}}
-    return _table(list(filled), zip(*filled.values(), strict=True))
+    return f"{_table(list(filled), zip(*filled.values(), strict=True))}\n\n{_means(rows)}"
 
 
-def _with_means(rows: Sequence[Row]) -> str:
+def _means(rows: Sequence[Row]) -> str:
     means = []
-    for peer in (TORCH, COMPILED):
-        if ratios := [row.ratios[peer][1] for row in rows if peer in row.ratios]:
-            means.append(f"Beside {peer}, the geometric mean of {len(ratios)} is {_number(geometric_mean(ratios))}.")
-    return f"{_beside_peers(rows)}\n\n{' '.join(means)}"
+    for peer in (None, *PEERS):
+        if count := sum(row.ratio(peer) is not None for row in rows):
+            means.append(f"{_number(mean_ratio(rows, peer))} beside {peer or 'the fastest peer'} (of {count})")
+    return f"Geometric means: {', '.join(means) or _NONE}."
 
 
 def _summary(results: Results) -> str:
     def line(group: str, rows: Sequence[Row]) -> list[str]:
-        worst = max(rows, key=lambda row: row.ratio or 0)
-        where = _title(worst) if worst.layout == LAYOUTS[0] else f"{_title(worst)}, {worst.layout}"
-        missed = str(sum(row.is_miss for row in rows)) if any(row.target for row in rows) else _NONE
-        mean, power = _number(mean_ratio(rows)), f"2^{rows[0].power}"
-        return [group, power, str(len(rows)), mean, missed, f"{_number(worst.ratio)}: {where}"]
+        fastest, eager, copy = (_number(mean_ratio(rows, peer)) for peer in (None, TORCH, COPY))
+        if group in MEAN_TARGETS and results.device == "cpu" and any(row.target for row in rows):
+            eager += f", target {MEAN_TARGETS[group]:.2f}"
+        wins = [
+            f"{peer} {sum(row.fastest == peer for row in rows)} of {timed}"
+            for peer in PEERS
+            if (timed := sum(peer in row.ratios for row in rows))
+        ]
+        return [group, str(len(rows)), fastest, eager, copy, ", ".join(wins), _misses(rows), _slowest(rows)]
 
     groups = results.groups()
-    headings = ["Kernels", "Size", "Cases", "Geometric mean", "Over their target", "Slowest"]
+    headings = [
+        "Kernels",
+        "Cases",
+        "÷ fastest",
+        "÷ torch",
+        "÷ copy",
+        "Fastest, of the cases it had",
+        "Missed",
+        "Slowest",
+    ]
     return _table(headings, map(line, groups, groups.values()))
-
-
-def _by_size(rows: Sequence[Row]) -> str:
-    return _crossed(rows, lambda row: f"{_title(row)}, {row.layout}", lambda row: f"2^{row.power}")
-
-
-def _by_dtype(rows: Sequence[Row]) -> str:
-    return _crossed(rows, lambda row: f"`{row.kernel}`", lambda row: row.dtype)
-
-
-def _crossed(rows: Sequence[Row], line: Callable[[Row], str], column: Callable[[Row], str]) -> str:
-    lines = ([title, *map(_with_spread, group)] for title, group in _grouped(rows, line).items())
-    return _table(["÷ torch", *_grouped(rows, column)], lines)
 
 
 def _by_layout(rows: Sequence[Row]) -> str:
     layouts = [layout for layout in LAYOUTS if any(row.layout == layout for row in rows)]
 
     def line(title: str, group: Sequence[Row]) -> list[str]:
-        means = (mean_ratio(row for row in group if row.layout == layout) for layout in layouts)
-        worst = max(group, key=lambda row: row.ratio or 0)
-        where = [worst.kernel, worst.dtype] if group is rows else [worst.dtype]
-        if len(layouts) > 1:
-            where.append(worst.layout)
-        misses = f"{sum(row.is_miss for row in group)} of {sum(row.ratio is not None for row in group)}"
-        return [title, *map(_number, means), misses, f"{_number(worst.ratio)}: {', '.join(where)}"]
+        means = [mean_ratio(row for row in group if row.layout == layout) for layout in layouts]
+        means += [mean_ratio(group, peer) for peer in (TORCH, COPY)]
+        return [title, *map(_number, means), _misses(group), _slowest(group)]
 
     groups = {**_grouped(rows, lambda row: f"`{row.kernel}`"), "All": rows}
-    sizes = " and ".join(f"2^{power}" for power in sorted({row.power for row in rows}))
-    headings = [f"÷ torch at {sizes}", *layouts, "Missed", "Worst"]
-    compared = sum(row.ratio is not None for row in rows)
-    mean = f"The geometric mean of all {compared} ratios is {_number(mean_ratio(rows))}."
-    return f"{_table(headings, map(line, groups, groups.values()))}\n\n{mean}"
+    headings = ["÷ fastest", *layouts, "÷ torch", "÷ copy", "Missed", "Slowest"]
+    return f"{_table(headings, map(line, groups, groups.values()))}\n\n{_means(rows)}"
+
+
+def _misses(rows: Sequence[Row]) -> str:
+    judged = [row for row in rows if row.target and TORCH in row.ratios]
+    return f"{sum(bool(row.missed) for row in judged)} of {len(judged)}" if judged else _NONE
+
+
+def _slowest(rows: Sequence[Row]) -> str:
+    row = max(rows, key=lambda row: row.ratio() or 0)
+    return f"{_number(row.ratio())} × {row.fastest}: {_title(row)}, {_size(row)}" if row.fastest else _NONE
 
 
 def _first_calls(rows: Sequence[Row]) -> str:
@@ -130,7 +126,16 @@ def _grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, Sequen
 
 
 def _title(row: Row) -> str:
-    return f"`{row.kernel}`, {row.dtype}"
+    return f"`{row.kernel}`, {row.dtype}" + ("" if row.layout == LAYOUTS[0] else f", {row.layout}")
+
+
+def _size(row: Row) -> str:
+    return "×".join(map(str, row.odd_shape)) or f"2^{row.power}"
+
+
+def _targets(row: Row) -> str:
+    targets = (f"{limit:.2f} × {peer}{' missed' if peer in row.missed else ''}" for peer, limit in row.targets.items())
+    return ", ".join(targets) or _NONE
 
 
 def _number(ratio: float | None) -> str:
@@ -138,7 +143,7 @@ def _number(ratio: float | None) -> str:
 
 
 def _with_spread(row: Row) -> str:
-    return "{1} ({0}–{2})".format(*map(_number, row.ratios[TORCH])) if row.ratio else _NONE
+    return "{1} ({0}–{2})".format(*map(_number, row.ratios[row.fastest])) if row.fastest else _NONE
 
 
 def _duration(seconds: float) -> str:

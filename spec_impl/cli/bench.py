@@ -14,8 +14,8 @@ from spec_impl.files import read_text, require_outputs, require_writable, write_
 
 _PAGE_LIMIT = 1 << 20
 _SUITES = (
-    "headline, calls, operators, rows, layouts, dtypes, casts, gradients, contraction, reductions, layers, "
-    "worst-case or first-call (repeatable). Default: all."
+    "headline, calls, elementary, operators, rows, layers, shapes, layouts, dtypes, casts, gradients, contraction, "
+    "reductions, worst-case or first-call (repeatable), or summary for a choice from them. Default: all."
 )
 
 
@@ -28,12 +28,12 @@ def bench(
     ] = None,
     device: Device = "cpu",
     rounds: Annotated[int, Option(min=2, metavar="N", help="How many times to take turns with the peers.")] = 11,
-    compiled: Annotated[bool, Option("--compile", help="Time torch.compile too, in two suites.")] = False,
+    compiled: Annotated[bool, Option("--compile", help="Time torch.compile too: seconds a case.")] = False,
     json: Annotated[Path | None, Option(metavar="FILE", help="Write every measurement.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the ratios, as .svg, .png or .pdf.")] = None,
     page: Annotated[Path | None, Option(metavar="FILE", help="Replace the marked tables of a Markdown page.")] = None,
 ) -> None:
-    """Time the kernels beside torch, NumPy and a plain copy."""
+    """Time the kernels beside the fastest of torch, torch.compile and NumPy, and beside a plain copy."""
     from spec_impl.bench import cases, run, tables
 
     chosen = cases.select(suites or [], operators or [], powers or [])
