@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 import torch
 
@@ -40,9 +38,7 @@ def fake_driver(monkeypatch, fresh_plans):
     fake = fake_gpu.FakeDriver()
     monkeypatch.setattr(driver, "_api", lambda: fake)
     monkeypatch.setattr(driver, "assembly", fake_gpu.recording_assembly)
-    monkeypatch.setattr(
-        torch.cuda, "current_stream", lambda device: SimpleNamespace(cuda_stream=70 + (device.index or 0))
-    )
+    monkeypatch.setattr(driver, "current_stream", lambda index: 70 + (index or 0))
     monkeypatch.setitem(launch.BACKENDS, "cpu", cuda)
     yield fake
     for cached in (driver._primary_context, cuda.elementwise._program, cuda.matmul._program, cuda.rows._program):

@@ -11,6 +11,7 @@ from kernels.simulated_grid import simulator
 from spec_impl.kernels.runtime import machine
 
 OK = driver.CUresult.CUDA_SUCCESS
+_FIRST_CONTEXT = 500  # the handle of the first device's
 
 _ir_of_ptx = {}
 
@@ -28,17 +29,19 @@ def _simulator(ptx):
 
 
 class FakeDriver:
-    CUresult, CUstream = driver.CUresult, driver.CUstream
-
     def __init__(self):
         self.initialised = False
-        self.modules, self.launches = [], []
+        self.modules, self.launches, self.pushes = [], [], 0
         self._local = threading.local()
 
     @property
     def contexts(self):
         """This thread's stack of contexts."""
         return vars(self._local).setdefault("contexts", [])
+
+    @property
+    def _device(self):
+        return int(self.contexts[-1]) - _FIRST_CONTEXT
 
     def cuInit(self, flags):
         self.initialised = flags == 0
@@ -50,10 +53,14 @@ class FakeDriver:
         return OK, driver.CUdevice(ordinal or 0)
 
     def cuDevicePrimaryCtxRetain(self, device):
-        return OK, SimpleNamespace(device=int(device))
+        return OK, driver.CUcontext(_FIRST_CONTEXT + int(device))
+
+    def cuCtxGetCurrent(self):
+        return OK, driver.CUcontext(int(self.contexts[-1]) if self.contexts else 0)
 
     def cuCtxPushCurrent(self, context):
         self.contexts.append(context)
+        self.pushes += 1
         return (OK,)
 
     def cuCtxPopCurrent(self):
@@ -64,7 +71,7 @@ class FakeDriver:
             return driver.CUresult.CUDA_ERROR_INVALID_CONTEXT, None
         if not image.endswith(b"\0"):
             return driver.CUresult.CUDA_ERROR_INVALID_IMAGE, None
-        self.modules.append(SimpleNamespace(ptx=image[:-1].decode(), device=self.contexts[-1].device))
+        self.modules.append(SimpleNamespace(ptx=image[:-1].decode(), device=self._device))
         return OK, self.modules[-1]
 
     def cuModuleGetFunction(self, module, name):
@@ -73,7 +80,7 @@ class FakeDriver:
         return OK, module
 
     def cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared_bytes, stream, parameters, extra):
-        if not self.contexts or self.contexts[-1].device != function.device:
+        if not self.contexts or self._device != function.device:
             return (driver.CUresult.CUDA_ERROR_INVALID_HANDLE,)
         if not (0 < gx < 2**31 and 0 < bx <= 1024 and gy == gz == by == bz == 1 and shared_bytes == extra == 0):
             return (driver.CUresult.CUDA_ERROR_INVALID_VALUE,)

@@ -5,21 +5,21 @@ import pytest
 import torch
 
 import spec_impl
+from spec_impl.kernels import private
 from spec_impl.kernels.dtypes import ALL
 from spec_impl.kernels.runtime import cuda
 from spec_impl.kernels.runtime.cuda import driver, grid
 from spec_impl.kernels.runtime.cuda.matmul import matmul_module
 from spec_impl.kernels.runtime.kernel import Kernel, Stored
 from spec_impl.kernels.runtime.layout import View, lay_out
+from spec_impl.kernels.trace.value import Complex
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def six_times_seven(program, index):
     result, left, right = torch.tensor([0, 6, 7])
-    program.launch(
-        torch.device("cuda", index), 1, (1, 1, 1, 1, 1, result.data_ptr(), left.data_ptr(), right.data_ptr())
-    )
+    program.prepare(torch.device("cuda", index), 1)(1, 1, 1, 1, 1, result.data_ptr(), left.data_ptr(), right.data_ptr())
     return result.item()
 
 
@@ -31,19 +31,64 @@ def test_each_device_loads_once_and_launches_on_its_own_stream(fake_driver):
     assert fake_driver.contexts == []
 
 
-def test_a_thread_without_a_context_can_launch(fake_driver):
-    program = driver.Program(matmul_module(torch.int64))
-    six_times_seven(program, 0)
+def primary_context(fake_driver, index):
+    return fake_driver.cuDevicePrimaryCtxRetain(index)[1]
+
+
+def test_a_context_is_pushed_only_where_the_thread_has_another_or_none(fake_driver):
+    def pushes():
+        before = fake_driver.pushes
+        assert spec_impl.sgn(torch.tensor([-3])).item() == -1
+        return fake_driver.pushes - before
+
+    pushes()  # loads the program
+    fake_driver.contexts.append(primary_context(fake_driver, 0))
+    assert pushes() == 0
     with ThreadPoolExecutor(1) as other:
-        assert other.submit(six_times_seven, program, 0).result() == 42
+        assert other.submit(pushes).result() == 1
+    fake_driver.contexts.append(primary_context(fake_driver, 1))
+    assert pushes() == 1
+
+
+def test_a_repeated_call_takes_the_stream_that_is_current_then(fake_driver, monkeypatch):
+    for stream in (5, 0, 6):
+        monkeypatch.setattr(driver, "current_stream", lambda index, stream=stream: stream)
+        spec_impl.sgn(torch.tensor([-3]))
+    assert [launch.stream for launch in fake_driver.launches] == [5, 0, 6]
+
+
+def test_a_launch_keeps_its_words_while_another_thread_launches(fake_driver, monkeypatch):
+    launch, interruptions, results = fake_driver.cuLaunchKernel, [], []
+
+    def interrupted(*arguments):
+        if interruptions:
+            with ThreadPoolExecutor(1) as other:
+                results.append(other.submit(spec_impl.negative, interruptions.pop()).result())
+        return launch(*arguments)
+
+    monkeypatch.setattr(fake_driver, "cuLaunchKernel", interrupted)
+    spec_impl.negative(torch.tensor([1]))
+    interruptions.append(torch.tensor([20]))
+    results.append(spec_impl.negative(torch.tensor([300])))
+    assert [result.item() for result in results] == [-20, -300]
+
+
+def test_the_quick_allocator_serves_only_the_current_device(monkeypatch):
+    monkeypatch.setattr(private, "_empty_on_current_gpu", lambda *_: "current")
+    monkeypatch.setattr(torch, "empty_strided", lambda *_, dtype, device: device)
+    empty = private.cuda_allocator((2,), (1,), torch.int8, torch.device("cuda", 1))
+    for current, expected in ((1, "current"), (0, torch.device("cuda", 1))):
+        monkeypatch.setattr(private, "_current_gpu", lambda current=current: current)
+        assert empty() == expected
 
 
 def test_a_driver_error_is_raised_and_the_callers_context_is_restored(fake_driver, monkeypatch):
-    monkeypatch.setattr(fake_driver, "cuLaunchKernel", lambda *_: (fake_driver.CUresult.CUDA_ERROR_LAUNCH_FAILED,))
-    fake_driver.contexts.append("the caller's")
+    failed = pytest.importorskip("cuda.bindings.driver").CUresult.CUDA_ERROR_LAUNCH_FAILED
+    monkeypatch.setattr(fake_driver, "cuLaunchKernel", lambda *_: (failed,))
+    fake_driver.contexts.append(callers := primary_context(fake_driver, 1))
     with pytest.raises(RuntimeError, match="cuLaunchKernel returned CUDA_ERROR_LAUNCH_FAILED"):
         spec_impl.sgn(torch.ones(3))
-    assert fake_driver.contexts == ["the caller's"]
+    assert fake_driver.contexts == [callers]
 
 
 def test_a_grid_smaller_than_the_tensor_covers_it(fake_driver, monkeypatch):
@@ -81,6 +126,24 @@ def test_a_scalar_on_the_host_travels_as_an_argument(dtype, fake_driver):
     launch = cuda.prepare_elementwise(kernel, lay_out((19,), [View((), (), dtype.itemsize)]), result.device)
     launch(result.data_ptr(), [scalar.data_ptr()])
     assert result.tolist() == [scalar.item()] * 19
+
+
+def test_scalars_and_tensors_keep_their_order_among_the_arguments(fake_driver):
+    dtype, result = torch.complex64, torch.zeros(3, dtype=torch.complex64)
+    operands = [
+        torch.tensor(1 + 2j),
+        torch.arange(6.0).to(dtype)[::2],
+        torch.tensor(30 + 50j),
+        torch.ones(3, dtype=dtype),
+    ]
+    kernel = Kernel(
+        lambda a, b, c, d: Complex(a.imag + b.real, c.imag - d.real),
+        dtype,
+        tuple(Stored(dtype, immediate=x.ndim == 0) for x in operands),
+    )
+    layout = lay_out((3,), [View(x.shape, x.stride(), x.itemsize) for x in operands])
+    cuda.prepare_elementwise(kernel, layout, result.device)(result.data_ptr(), [x.data_ptr() for x in operands])
+    assert result.tolist() == [2 + 49j, 4 + 49j, 6 + 49j]
 
 
 def test_an_empty_tensor_launches_nothing(fake_driver):

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.private import empty_on_cpu
+from spec_impl.kernels.private import cuda_allocator, empty_on_cpu
 from spec_impl.kernels.runtime import cpu, cuda
 from spec_impl.kernels.runtime.kernel import Kernel, KernelFunction, Launch, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Axis, Shape, View, broadcast_shape, lay_out, result_strides
@@ -144,6 +144,8 @@ def view_of(tensor: Description) -> View:
 def allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:
     if device.type == "cpu":
         return partial(empty_on_cpu, shape, strides, dtype)
+    if device.type == "cuda":
+        return cuda_allocator(shape, strides, dtype, device)
     return partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 

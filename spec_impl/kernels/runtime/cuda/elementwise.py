@@ -3,12 +3,13 @@
 import ctypes
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from operator import mod
+from typing import Any, NamedTuple
 
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.runtime.cuda.driver import Program
+from spec_impl.kernels.runtime.cuda.driver import Program, Queue
 from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
 from spec_impl.kernels.runtime.kernel import Kernel, Launch, Stored, outcome_of
 from spec_impl.kernels.runtime.layout import Layout, Walk
@@ -19,6 +20,7 @@ from spec_impl.kernels.trace.value import Complex, Element, Value, llvm_type
 
 _WIDEST_LOAD = 16  # bytes
 _MAX_LANES = 8
+_INTEGER_OF_SIZE: dict[int, Any] = {1: ctypes.c_int8, 2: ctypes.c_int16, 4: ctypes.c_int32, 8: ctypes.c_int64}
 
 
 class Access(NamedTuple):
@@ -31,23 +33,37 @@ class Access(NamedTuple):
 def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) -> Launch:
     outcome, total = outcome_of(kernel), layout.size
     accesses = tuple(Access(len(walk), walk[0].stride == 0) for walk in layout.walks)
-    geometry = [[number for axis in walk for number in axis] for walk in layout.walks]
+    walks = [walk for walk, stored in zip(layout.walks, kernel.operands, strict=True) if not stored.immediate]
+    geometry = [number for walk in walks for axis in walk for number in axis]
+    immediates = [
+        (position, _INTEGER_OF_SIZE[stored.dtype.to_real().itemsize] * _count_words(stored))
+        for position, stored in reversed(list(enumerate(kernel.operands)))
+        if stored.immediate
+    ]
     sizes = [stored.dtype.itemsize for stored in kernel.operands]
 
     wide = most_lanes(kernel)
     if not all(_has_whole_vectors(walk, size, wide) for walk, size in zip(layout.walks, sizes, strict=True)):
         wide = 1
-    alignments = [outcome.dtype.itemsize * wide]
-    alignments += (1 if access.is_uniform else size * wide for access, size in zip(accesses, sizes, strict=True))
+    result_alignment = outcome.dtype.itemsize * wide
+    alignments = [1 if access.is_uniform else size * wide for access, size in zip(accesses, sizes, strict=True)]
+
+    @cache
+    def queue_for(lanes: int) -> Queue:
+        return _program(kernel, accesses, lanes).prepare(device, -(-total // lanes), (total, *geometry))
 
     def launch(result: int, operands: Sequence[int]) -> bool:
-        lanes = 1 if any(map(int.__mod__, (result, *operands), alignments)) else wide
-        failed = torch.zeros((), dtype=torch.int64, device=device) if outcome.failure else None
-        words = [total, 0 if failed is None else failed.data_ptr(), result]
-        for address, stored, walk in zip(operands, kernel.operands, geometry, strict=True):
-            words += _immediate_words(address, stored) if stored.immediate else (address, *walk)
-        _program(kernel, accesses, lanes).launch(device, -(-total // lanes), words)
-        return failed is not None and bool(failed)  # which waits for the stream
+        queue = queue_for(1 if result % result_alignment or any(map(mod, operands, alignments)) else wide)
+        if immediates:
+            operands = list(operands)
+            for position, parts in immediates:  # from the last, since a complex one moves those after it
+                operands[position : position + 1] = parts.from_address(operands[position])[:]
+        if not outcome.failure:
+            queue(0, result, *operands)
+            return False
+        failed = torch.zeros((), dtype=torch.int64, device=device)
+        queue(failed.data_ptr(), result, *operands)
+        return bool(failed)  # which waits for the stream
 
     return launch
 
@@ -65,11 +81,9 @@ def _has_whole_vectors(walk: Walk, itemsize: int, lanes: int) -> bool:
     return row.stride == 0 or (row.stride == itemsize and all(axis.stride % (lanes * itemsize) == 0 for axis in outer))
 
 
-def _immediate_words(address: int, stored: Stored) -> list[int]:
-    """A number in the host's memory, as a word for each of its parts."""
-    size = stored.dtype.to_real().itemsize
-    parts = range(address, address + stored.dtype.itemsize, size)
-    return [int.from_bytes(ctypes.string_at(part, size), "little", signed=True) for part in parts]
+def _count_words(stored: Stored) -> int:
+    """An operand is given as its address. A number in the host's memory is given as a word for each of its parts."""
+    return 2 if stored.immediate and stored.dtype.is_complex else 1
 
 
 @cache
@@ -80,12 +94,15 @@ def _program(kernel: Kernel, accesses: tuple[Access, ...], lanes: int) -> Progra
 def elementwise_module(kernel: Kernel, accesses: Sequence[Access], lanes: int) -> ir.Module:
     module = ir.Module()
     operands = list(zip(kernel.operands, accesses, strict=True))
-    counts = (1 + stored.dtype.is_complex if stored.immediate else 1 + 2 * access.rank for stored, access in operands)
-    trace, (total, failed, target, *arguments) = define_entry(module, 3 + sum(counts))
+    # The words that change from call to call come first, so that a launch writes only those.
+    changing = sum(map(_count_words, kernel.operands))
+    ranks = sum(access.rank for stored, access in operands if not stored.immediate)
+    trace, (failed, target, *arguments) = define_entry(module, 3 + changing + 2 * ranks)
+    sources, (total, *geometry) = arguments[:changing], arguments[changing:]
 
     def compute(index: Value, lanes: int) -> None:
-        words, trace.failure = iter(arguments), None
-        result = kernel.apply([_read(words, stored, access, index, lanes) for stored, access in operands])
+        words, axes, trace.failure = iter(sources), iter(geometry), None
+        result = kernel.apply([_read(words, axes, stored, access, index, lanes) for stored, access in operands])
         store(result, target + index * result.dtype.itemsize, align=lanes * result.dtype.itemsize)
         if trace.failure:
             with when(any_lane(trace.failure.condition)):
@@ -101,13 +118,15 @@ def elementwise_module(kernel: Kernel, accesses: Sequence[Access], lanes: int) -
     return module
 
 
-def _read(words: Iterator[Value], stored: Stored, access: Access, index: Value, lanes: int) -> Element:
-    """An operand's elements from `index` on. It takes its own arguments from `words`."""
+def _read(
+    words: Iterator[Value], axes: Iterator[Value], stored: Stored, access: Access, index: Value, lanes: int
+) -> Element:
+    """An operand's elements from `index` on. It takes its own arguments from `words` and `axes`."""
     dtype = stored.dtype
     if stored.immediate:
-        parts = [_from_word(next(words), dtype.to_real(), lanes) for _ in range(1 + dtype.is_complex)]
+        parts = [_from_word(next(words), dtype.to_real(), lanes) for _ in range(_count_words(stored))]
         return Complex(*parts) if dtype.is_complex else parts[0]
-    address = next(words) + _offset(index, words, access.rank)
+    address = next(words) + _offset(index, axes, access.rank)
     if access.is_uniform:
         return repeated(load(address, dtype, 1, align=dtype.itemsize), lanes)
     return load(address, dtype, lanes, align=lanes * dtype.itemsize)

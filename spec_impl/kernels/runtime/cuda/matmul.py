@@ -22,7 +22,7 @@ def integer_matmul(left: torch.Tensor, right: torch.Tensor, result: torch.Tensor
     (rows, depth), columns = left.shape, right.shape[1]
     row_tiles, column_tiles = -(-rows // _TILE), -(-columns // _TILE)
     tiles = row_tiles * column_tiles
-    _program(result.dtype).launch(result.device, tiles, (tiles, column_tiles, rows, depth, columns, *addresses))
+    _program(result.dtype).prepare(result.device, tiles)(tiles, column_tiles, rows, depth, columns, *addresses)
 
 
 @cache

@@ -24,10 +24,11 @@ _APPETITE = Appetite(tasks=8192, elements=2048)  # about as many warps as a larg
 
 
 def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
-    program, tasks = _program(program_for(kernel, layout)), cut_rows(layout, _WARP, _APPETITE)
+    tasks = cut_rows(layout, _WARP, _APPETITE)
+    queue = _program(program_for(kernel, layout)).prepare(device, tasks.total * _WARP)
 
     def run(words: Sequence[int]) -> bool:
-        program.launch(device, tasks.total * _WARP, words)
+        queue(*words)
         return True  # to know better, the host would have to wait
 
     return in_phases(kernel, layout, tasks, _WARP, device, run)
