@@ -3,6 +3,7 @@ import torch
 
 from spec_impl.kernels.frontend import shortcut
 from spec_impl.kernels.runtime import cpu, cuda, launch, machine
+from spec_impl.kernels.runtime.cpu import scatter
 from spec_impl.kernels.runtime.cuda import driver
 from spec_impl.kernels.runtime.rows import launch as row_launch
 from spec_impl.kernels.runtime.rows.layout import Appetite
@@ -13,6 +14,14 @@ def fresh_plans():
     forget_plans()
     yield
     forget_plans()
+
+
+@pytest.fixture
+def three_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
 
 
 def forget_plans():
@@ -50,7 +59,7 @@ def baseline_cpu(monkeypatch, fresh_plans):
     """Compile for the oldest CPU of this architecture: on x86-64, one without FMA, SSE4.1 or F16C."""
     host = machine.host()
     baseline = machine.Machine(host.triple, "x86-64" if host.is_x86 else "generic")
-    for module in (cpu.elementwise, cpu.matmul, cpu.rows):
+    for module in (cpu.elementwise, cpu.matmul, cpu.rows, scatter):
         monkeypatch.setattr(module, "host", lambda: baseline)
 
 

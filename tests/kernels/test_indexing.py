@@ -89,6 +89,40 @@ def test_index_add_in_each_dtype(dtype):
     assert_same(bits(actual), bits(tensor([[3, 0, 4], [3, 0, 2]]).to(dtype)))
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [((3, 50, 700), 1, torch.bfloat16), ((50, 7), 0, torch.float32), ((700, 50), 1, torch.float32)],
+)
+def test_slices_with_no_term_one_or_several_are_rounded_once(shape, axis, dtype, three_threads):
+    """The shapes have ragged ends at each width of vector, and two have work for several threads."""
+    indices = torch.randint(-50, 50, (60,), generator=torch.Generator().manual_seed(0))
+    x, source = normal(*shape, dtype=dtype), normal(*shape, dtype=dtype, seed=1).index_select(axis, indices % 50)
+    expected = spec_impl.astype(x.double().index_add(axis, indices % 50, source.double()), dtype)
+    assert_same(spec_impl.index_add(x, indices, source, axis=axis), expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_each_row_adds_at_its_own_indices(axis, three_threads):
+    x, dout = normal(1501, 50, dtype=torch.bfloat16), normal(1501, 50, dtype=torch.bfloat16, seed=1)
+    indices = torch.randint(-50, 50, x.shape, generator=torch.Generator().manual_seed(0))
+    expected = with_gradients(lambda x: x.gather(axis, indices % x.shape[axis]), x.double(), dout=dout.double())
+    actual = with_gradients(partial(spec_impl.take_along_axis, axis=axis), x, indices, dout=dout)
+    assert_same(actual, [spec_impl.astype(each, x.dtype) for each in expected])
+
+
+def test_an_index_that_changes_before_the_backward_pass_is_still_checked():
+    x, indices = torch.ones(2, 3, requires_grad=True), tensor([[0], [1]])
+    result = spec_impl.take_along_axis(x, indices)
+    indices.data[1] = 3
+    with pytest.raises(IndexError, match="index 3 is out of range"):
+        result.sum().backward()
+
+
+def test_a_cpu_with_no_float16_instructions_adds_the_same(baseline_cpu):
+    x = tensor([1, 2, 3]).half()
+    assert spec_impl.index_add(x, tensor([0, 2, 2]), x).tolist() == [2, 2, 8]
+
+
 def test_index_add_wraps_and_promotes():
     assert spec_impl.index_add(tensor([127]).char(), tensor([0]), tensor([1]).char()).item() == -128
     assert spec_impl.index_add(tensor([1]), tensor([0]), tensor([0.5])).item() == 1.5

@@ -23,14 +23,6 @@ def run_python(code):
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
 
 
-@pytest.fixture
-def three_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    yield
-    torch.set_num_threads(before)
-
-
 def test_the_package_and_the_reference_load_without_torch():
     run_python(
         "import sys; from spec_impl import reference; assert not {'torch', 'spec_impl.kernels'} & {*sys.modules}"

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from spec_impl.kernels.dtypes import arithmetic_dtype
 from spec_impl.kernels.elementary.exponential import plain_exp
-from spec_impl.kernels.frontend.matmul import matmul
+from spec_impl.kernels.frontend.matmul import float_matmul, matmul
 from spec_impl.kernels.frontend.rows import row_kernel
 from spec_impl.kernels.runtime.layout import broadcast_shape
 from spec_impl.kernels.runtime.rows.launch import RowCall
@@ -21,7 +21,7 @@ from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import larger, where
 from spec_impl.kernels.trace.rows import Row, computable, greatest, total
 
-SCORES_IN_A_BLOCK = {"cpu": 1 << 19, "cuda": 1 << 25}
+SCORES_IN_A_BLOCK = {"cpu": 1 << 20, "cuda": 1 << 25}
 _FEWEST_QUERIES = 32  # in a block, since a product with fewer rows is slow
 _MOST_CAUSAL_QUERIES = 128  # in a block, since only the keys beyond its last query are skipped
 # If each operand's greatest size is between these, float32 has room for a long sum of products of four of them.
@@ -57,7 +57,8 @@ class _Block:
             _part(call.k, self.keys),
             _part(call.v, self.keys),
         )
-        scores = _product(self.q, self.k.mT)
+        self._product = float_matmul if call.has_room else _product
+        scores = self._product(self.q, self.k.mT)
         if call.mask is not None:
             mask = _part(call.mask, self.scores)
             if mask.dtype == torch.bool:
@@ -74,16 +75,18 @@ class _Block:
         self.weights = self._unless_hidden(_attention_weights.compute(RowCall(scores.dtype, [-1]), scores))
 
     def scores_gradient(self, dout: Tensor) -> Tensor:
-        upstream = self._unless_hidden(_product(dout, self.v.mT))
+        upstream = self._unless_hidden(self._product(dout, self.v.mT))
         return self._unless_hidden(_attention_scores_grad.compute(RowCall(dout.dtype, [-1]), self.weights, upstream))
 
     def over_keys(self, factors: Tensor, rows: Tensor) -> Tensor:
         """For each query, the sum of a row for each key that it sees, times their factors."""
-        return _product(factors, rows) if self._hidden is None else _seen_product(factors, rows, self._hidden)
+        return self._product(factors, rows) if self._hidden is None else _seen_product(factors, rows, self._hidden)
 
     def over_queries(self, factors: Tensor, rows: Tensor) -> Tensor:
         """For each key, the sum of a row for each query that sees it, times their factors."""
-        return _product(factors.mT, rows) if self._hidden is None else _seen_product(factors.mT, rows, self._hidden.mT)
+        if self._hidden is None:
+            return self._product(factors.mT, rows)
+        return _seen_product(factors.mT, rows, self._hidden.mT)
 
     def _unless_hidden(self, x: Tensor) -> Tensor:
         return x if self._hidden is None else x.masked_fill_(self._hidden, 0)
@@ -101,8 +104,8 @@ class Blocks:
         factors = [q, k, v] if dout is None else [q, k, v, dout]
         sizes = [abs(self.scale), *_greatest_sizes(factors)]
         self.is_finite = all(map(math.isfinite, sizes))
-        has_room = all(size == 0 or _LEAST <= size <= _GREATEST for size in sizes)
-        self.dtype = arithmetic_dtype(q.dtype) if has_room else torch.float64
+        self.has_room = all(size == 0 or _LEAST <= size <= _GREATEST for size in sizes)
+        self.dtype = arithmetic_dtype(q.dtype) if self.has_room else torch.float64
         if self.mask is not None and self.mask.is_floating_point() and self.mask.numel():
             self.dtype = torch.promote_types(self.dtype, self.mask.dtype)
             self.is_finite &= bool(self.mask.amax() < math.inf)
@@ -167,8 +170,9 @@ def _add(gradient: Tensor, slices: Slices, terms: Tensor) -> None:
 
 def _greatest_sizes(tensors: Sequence[Tensor]) -> list[float]:
     """It is NaN for a tensor that has a NaN. Empty tensors are left out."""
-    sizes = [torch.maximum(x.amax(), -x.amin()) for x in tensors if x.numel()]
-    return torch.stack(sizes).tolist() if sizes else []
+    ends = [end for x in tensors if x.numel() for end in (x.amax(), x.amin())]
+    numbers = torch.stack(ends).tolist() if ends else []
+    return [max(greatest, -least) for greatest, least in zip(numbers[::2], numbers[1::2], strict=True)]
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:

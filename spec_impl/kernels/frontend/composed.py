@@ -44,15 +44,20 @@ class ComposedOp(DispatchedOp[Setting]):
     def compute(self, setting: Setting, /, *operands: Tensor) -> Tensor:
         if operands[0].is_meta:
             return self.allocate(setting, *operands)
-        with without_autocast(operands[0].device):
-            result = self.evaluate(setting, *(in_memory(self.name, x).resolve_conj().resolve_neg() for x in operands))
+        with without_autocast(operands[0]):
+            result = self.evaluate(setting, *[_resolved(in_memory(self.name, x)) for x in operands])
         if result.storage_offset() or not result.is_contiguous():
             return result.clone(memory_format=torch.contiguous_format)
         return result.detach()  # autograd would forbid the caller to change a view in place
 
 
-def without_autocast(device: torch.device) -> AbstractContextManager[Any]:
-    return torch.autocast(device.type, enabled=False) if torch.is_autocast_enabled(device.type) else nullcontext()
+def _resolved(x: Tensor) -> Tensor:
+    return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
+
+
+def without_autocast(x: Tensor) -> AbstractContextManager[Any]:
+    kind = "cpu" if x.is_cpu else "cuda"
+    return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
 
 
 def in_dtype(dtype: torch.dtype, x: Tensor) -> Tensor:

@@ -4,19 +4,23 @@ The axis is counted from the end. The indices have that axis, and all the other 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import Enum, auto
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import SIGNED_OF_SIZE
+from spec_impl.kernels.dtypes import HALVES, SIGNED_OF_SIZE
 from spec_impl.kernels.frontend.composed import ComposedOp, in_dtype, summed_in_range
 from spec_impl.kernels.frontend.dispatch import shape_alone
 from spec_impl.kernels.frontend.elementwise import round_to
 from spec_impl.kernels.frontend.rows import summed_to
-from spec_impl.kernels.runtime.layout import broadcast_shape
+from spec_impl.kernels.runtime.cpu import scatter
+from spec_impl.kernels.runtime.layout import Shape, broadcast_shape
+
+_NARROW = (*HALVES, torch.float32)  # float64 has room for any sum of these
 
 
 class Indices(Enum):
@@ -43,10 +47,6 @@ class _IndexedOp(ComposedOp[int]):
         x, indices, *_ = operands
         return self(axis, tangents[0], indices, *tangents[2:]) if x.is_floating_point() or x.is_complex() else None
 
-    def shape_with(self, size: int, axis: int, operands: Sequence[Tensor]) -> list[int]:
-        """The operands' broadcast shape, with this size along the axis."""
-        return _resized(broadcast_shape(self.name, [tuple(_resized(x.shape, axis, 1)) for x in operands]), axis, size)
-
     def positions(self, indices: Tensor, size: int) -> Tensor:
         """The indices as int64, counted from the start. torch's own check would end a GPU's context."""
         if self.known is not Indices.UNCHECKED or not indices.numel():
@@ -64,16 +64,17 @@ class Gather(_IndexedOp):
         self.adjoint = adjoint or ScatterAdd(name, known, f"{suffix}_grad", self)
 
     def result_shape(self, axis: int, *operands: Tensor) -> Sequence[int]:
-        return self.shape_with(operands[1].shape[axis], axis, operands)
+        return _shape_as(self.name, 1, axis, *(x.shape for x in operands))
 
     def evaluate(self, axis: int, *operands: Tensor) -> Tensor:
         x, indices = operands
-        shape, indices = self.result_shape(axis, *operands), self.positions(indices, x.shape[axis])
-        if 0 in shape:
-            return x.new_empty(shape)
-        if _are_shared(indices, axis):
-            return _bits(x).index_select(axis, indices.flatten()).view(x.dtype).reshape(shape)
-        return _bits(x).expand(_resized(shape, axis, -1)).gather(axis, indices.expand(shape)).view(x.dtype)
+        shape = _known_shape_as(self.name, 1, axis, x.shape, indices.shape)
+        if x.is_cpu and 0 not in shape:
+            # There torch checks each index as it reads, which saves a pass. It refuses a negative one too.
+            with suppress(IndexError, RuntimeError):
+                return _gathered(axis, x, indices, shape)
+        indices = self.positions(indices, x.shape[axis])
+        return x.new_empty(shape) if 0 in shape else _gathered(axis, x, indices, shape)
 
     def gradient(self, axis: int, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         x, indices = operands
@@ -91,17 +92,25 @@ class ScatterAdd(_IndexedOp):
         self.adjoint = adjoint or Gather(name, known, f"{suffix}_grad", self)
 
     def result_shape(self, axis: int, *operands: Tensor) -> Sequence[int]:
-        return self.shape_with(operands[0].shape[axis], axis, operands)
+        return _shape_as(self.name, 0, axis, *(x.shape for x in operands))
 
     def evaluate(self, axis: int, *operands: Tensor) -> Tensor:
         x, indices, source = operands
-        indices, result = self.positions(indices, x.shape[axis]), self.allocate(axis, *operands).copy_(x)
-        source = source.expand(_resized(result.shape, axis, -1))
+        shape = _known_shape_as(self.name, 0, axis, x.shape, indices.shape, source.shape)
+        source = source.expand(_resized(shape, axis, -1))
+        if self.known is Indices.DISTINCT:
+            result = x.new_zeros(shape)
+            if source.numel():
+                _bits(result).scatter_(axis, indices.expand(source.shape), _bits(source))
+            return result
+        result = x.new_empty(shape)
+        if _added_in_one_pass(axis, result, x, indices, source):
+            return result
+        indices, result = self.positions(indices, x.shape[axis]), result.copy_(x)
         if not source.numel():
             return result
-        if self.known is Indices.DISTINCT:
-            _bits(result).scatter_(axis, indices.expand(source.shape), _bits(source))
-        elif self.known is Indices.UNCHECKED and _are_shared(indices, axis):
+        is_float = x.is_floating_point() or x.is_complex()
+        if is_float and self.known is Indices.UNCHECKED and _are_shared(indices, axis):
             # Only the slices that change are widened. Those of an embedding table are few.
             changed, places = _distinct(indices.flatten(), x.shape[axis])
             before = _bits(result).index_select(axis, changed).view(x.dtype)
@@ -112,6 +121,15 @@ class ScatterAdd(_IndexedOp):
 
     def gradient(self, axis: int, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         return summed_to(operands[position].shape, self.adjoint(axis, dout, operands[1]) if position else dout)
+
+
+def _shape_as(name: str, position: int, axis: int, *shapes: Shape) -> Shape:
+    """The shape that these broadcast to, with the size along the axis of the one at this position."""
+    others = broadcast_shape(name, [tuple(_resized(shape, axis, 1)) for shape in shapes])
+    return tuple(_resized(others, axis, shapes[position][axis]))
+
+
+_known_shape_as = lru_cache(maxsize=1024)(_shape_as)  # for sizes that are not symbolic
 
 
 def _resized(shape: Sequence[int], axis: int, size: int) -> list[int]:
@@ -128,6 +146,22 @@ def _bits(x: Tensor) -> Tensor:
 def _are_shared(indices: Tensor, axis: int) -> bool:
     """Whether every row of the array has the same indices, so that whole slices move."""
     return indices.numel() == indices.shape[axis]
+
+
+def _gathered(axis: int, x: Tensor, indices: Tensor, shape: Shape) -> Tensor:
+    if _are_shared(indices, axis):
+        slices = _bits(x).index_select(axis, indices.flatten()).view(x.dtype)
+        return slices if slices.dim() == len(shape) else slices.reshape(shape)
+    return _bits(x).expand(_resized(shape, axis, -1)).gather(axis, indices.long().expand(shape)).view(x.dtype)
+
+
+def _added_in_one_pass(axis: int, result: Tensor, x: Tensor, indices: Tensor, source: Tensor) -> bool:
+    """Fill the result with no wide copies, if the CPU has a kernel for this and the indices are in range."""
+    if not (x.is_cpu and x.dtype in _NARROW and result.numel() and source.numel()):
+        return False
+    if _are_shared(indices, axis):
+        return scatter.add_slices(result, x, indices, source, axis)
+    return axis == -1 and scatter.add_in_rows(result, x, indices, source)
 
 
 def _distinct(indices: Tensor, size: int) -> tuple[Tensor, Tensor]:

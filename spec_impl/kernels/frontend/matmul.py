@@ -31,7 +31,7 @@ class _Matmul(DispatchedOp[torch.dtype]):
             signed = SIGNED_OF_SIZE[dtype.itemsize]
             return self.compute(signed, left.view(signed), right.view(signed)).view(dtype)
         if dtype not in INTEGERS:
-            return without_overflow(left, right, _float_matmul(left, right).contiguous())
+            return without_overflow(left, right, float_matmul(left, right))
         result = self.allocate(dtype, left, right)
         (rows, depth), columns = left.shape[-2:], right.shape[-1]
         if math.prod(result.shape[:-2]) > depth and rows * depth * columns < _SMALL:
@@ -67,7 +67,7 @@ class _Affine(ComposedOp[torch.dtype]):
         left, right, bias = operands
         batch = self.result_shape(dtype, *operands)[:-2]
         left, right, bias = (x.expand(*batch, -1, -1) for x in operands)
-        result = _float_matmul(left, right).contiguous().add_(bias)
+        result = float_matmul(left, right).add_(bias)
         if is_known_finite(result):
             return result
         # The bias is one more term, which may bring a sum back into range.
@@ -110,16 +110,17 @@ def _unbatched(left: Tensor, right: Tensor, result: Tensor) -> Iterator[tuple[Te
         yield from _unbatched(*each)
 
 
-def _float_matmul(left: Tensor, right: Tensor) -> Tensor:
+def float_matmul(left: Tensor, right: Tensor) -> Tensor:
+    """torch's product at full precision, as a contiguous tensor. A partial sum may overflow."""
     # The settings that allow TF32 or bfloat16 belong to the whole process, so changing them would disturb other
     # threads. They do not apply to float64.
     backend: Any = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
     is_full_precision = backend.matmul.fp32_precision in ("none", "ieee")
-    with without_autocast(left.device):
+    with without_autocast(left):
         if is_full_precision:
-            return left @ right
+            return (left @ right).contiguous()
         wide = torch.promote_types(left.dtype, torch.float64)
-        return (left.to(wide) @ right.to(wide)).to(left.dtype)
+        return (left.to(wide) @ right.to(wide)).to(left.dtype).contiguous()
 
 
 matmul = _Matmul("matmul", ["left", "right"])

@@ -80,7 +80,8 @@ class _MeanGradient(_LinearOp):
         if not dout.numel():
             return self.allocate(windows, dout)
         flat = windows.with_two_axes()
-        shares = summed_in_range(partial(_shares, flat), _as_images(dout, windows.rank, flat.counts()))
+        images = _as_images(dout, windows.rank, flat.counts())
+        shares = summed_in_range(partial(_summed_shares, flat), images) if flat.overlap() else _own_shares(flat, images)
         return in_dtype(dout.dtype, shares).reshape(self.result_shape(windows, dout))
 
     def gradient(self, windows: Windows, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
@@ -99,16 +100,29 @@ def _means(windows: Windows, images: Tensor) -> Tensor:
     return sums.div_(_divisors(windows, sums.device))
 
 
-def _shares(windows: Windows, dout: Tensor) -> Tensor:
+def _summed_shares(windows: Windows, dout: Tensor) -> Tensor:
     """Each element's part of `dout`, summed over the windows that hold it."""
-    spread = _aten.avg_pool2d_backward if windows.rank == 2 else _aten.avg_pool3d_backward
     parts = dout / _divisors(windows, dout.device)
+    spread = _aten.avg_pool2d_backward if windows.rank == 2 else _aten.avg_pool3d_backward
     padded = parts.new_empty(*dout.shape[:2], *windows.padded_sizes())  # of which torch reads only the shape
     return windows.unpadded(spread(parts, padded, windows.window, windows.stride, [0] * windows.rank, False, True, 1))
 
 
+def _own_shares(windows: Windows, dout: Tensor) -> Tensor:
+    """The same where no windows overlap. Nothing is added, so the few parts are rounded first and then copied."""
+    parts = in_dtype(dout.dtype, dout / _divisors(windows, dout.device))
+    sizes = windows.padded_sizes()
+    for axis in range(-1, -1 - windows.rank, -1):  # the last first, so that along the others whole rows move
+        longer = parts.new_zeros(*parts.shape[:axis], *sizes[axis:])
+        longer.unfold(axis, windows.window[axis], windows.stride[axis]).copy_(parts[..., None])
+        parts = longer
+    return windows.unpadded(parts)
+
+
 def _divisors(windows: Windows, device: torch.device) -> Tensor:
     """The number of elements in each window, in float64. Padding counts, and what hangs over it does not."""
+    if not windows.ceil_mode:  # a tensor, since a GPU would multiply by a number's reciprocal
+        return torch.full([1], math.prod(windows.window), dtype=torch.float64, device=device)
     divisors = torch.ones((), dtype=torch.float64, device=device)
     axes = zip(windows.sizes, windows.window, windows.stride, windows.padding, windows.counts(), strict=True)
     for size, length, stride, padding, count in axes:

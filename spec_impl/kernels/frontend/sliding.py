@@ -39,6 +39,10 @@ class Windows(NamedTuple):
             counts.append(last_start // stride + 1)
         return counts
 
+    def overlap(self) -> bool:
+        """Whether the spans of two neighbours may share an element."""
+        return any(step < span for step, span in zip(self.stride, self.spans(), strict=True))
+
     def padded_sizes(self) -> list[int]:
         """From the start of the first window to the end of the last, or of the array if that is later."""
         ends = [
@@ -57,7 +61,8 @@ class Windows(NamedTuple):
 
     def unpadded(self, padded: Tensor) -> Tensor:
         for axis, start, size in zip(range(-self.rank, 0), self.padding, self.sizes, strict=True):
-            padded = padded.narrow(axis, start, size)
+            if padded.shape[axis] != size:
+                padded = padded.narrow(axis, start, size)
         return padded
 
     def unfolded(self, padded: Tensor) -> Tensor:

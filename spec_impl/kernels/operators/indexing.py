@@ -97,8 +97,8 @@ def take(x: Tensor, indices: Tensor, *, axis: int | None = None) -> Tensor:
     x = only_operand("take", x, ALL)
     indices = _indices_into("take", x, indices)
     (axis,) = running_axis("take", axis, x.dim())
-    before, after = x.shape[:axis], x.shape[axis:][1:]
-    return _take(axis, x, _along(axis, indices)).reshape(before + indices.shape + after)
+    slices = _take(axis, x, _along(axis, indices))
+    return slices if indices.dim() == 1 else slices.reshape(x.shape[:axis] + indices.shape + x.shape[axis:][1:])
 
 
 @export
@@ -149,8 +149,10 @@ def _tensor_of(name: str, parameter: str, operand: object, dtypes: Sequence[torc
 
 def _indices_into(name: str, x: Tensor, indices: object) -> Tensor:
     tensor = _tensor_of(name, "indices", indices, [torch.int32, torch.int64])
-    check_devices(name, [x, tensor])
     check_memory(name, tensor)
+    if tensor.device == x.device:
+        return tensor
+    check_devices(name, [x, tensor])
     return tensor.to(x.device)
 
 

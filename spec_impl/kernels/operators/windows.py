@@ -98,8 +98,7 @@ def max_pool(
     """
     x, windows = _pooled("max_pool", x, window, stride, padding, ceil_mode)
     indices = window_argmax(windows, x.detach())
-    overlap = any(step < length for step, length in zip(windows.stride, windows.window, strict=True))
-    gather = _overlapping_maxima if overlap else _separate_maxima
+    gather = _overlapping_maxima if windows.overlap() else _separate_maxima
     return gather(-1, x.flatten(-windows.rank), indices.flatten(-windows.rank)).reshape(indices.shape)
 
 
