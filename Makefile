@@ -16,7 +16,7 @@ CHANGED := abs,argmax,argmin,astype,atan2,clip,cos,divide,floor_divide,isinf,log
 CHANGED := $(CHANGED),mean,min,minimum,nextafter,pow,prod,sgn,sin,std,sum,tensordot,trunc_divide,var,vector_norm
 ENVIRONMENTS := $(BUILDS:%=.builds/%/installed)
 
-.PHONY: run test pytest test-long test-cuda cuda-ready test-cuda-docs test-cuda-tests test-frameworks results lint serve install
+.PHONY: run test pytest test-long test-cuda test-frameworks results lint serve install
 
 run: install  ## Run the RFCs, check spec_impl against their clauses in one dtype of each kind, and build the site
 	$(BIN)/opspec test
@@ -31,38 +31,9 @@ pytest: install
 test-long: install  ## The tests that `make test` has no time for. CI runs both
 	$(BIN)/pytest -n 2 --dist worksteal -m long
 
-# A GPU machine has its own build of torch, so these install nothing. Each part is a target that may run alone. It fails
-# after ten minutes, and leaves its output in $(CUDA_OUT). The operators of the first RFCs are checked first.
-CUDA_OUT ?= .builds/cuda
-CUDA_FIRST := sgn copysign floor_divide remainder isinf tensordot
-CUDA_SHARES := $(shell seq 16)
-CUDA_PARTS := docs tests check-0 $(CUDA_SHARES:%=check-%) bench-headline bench-layouts bench-operators bench-rows
-ON_GPU = timeout 590 $(PYTHON) -m $(2) >$(CUDA_OUT)/$(1).log 2>&1; status=$$?; tail -n 40 $(CUDA_OUT)/$(1).log; \
-	echo "$(1): status $$status" | tee -a $(CUDA_OUT)/statuses.txt; exit $$status
-CUDA_SHARE = $(if $(filter 0,$(1)),$(CUDA_FIRST),$$($(PYTHON) -c 'from spec_impl.spec.catalog import Catalog; \
-	print(*[name for name in Catalog.load().operators if name not in "$(CUDA_FIRST)".split()][$(1) - 1 :: $(words $(CUDA_SHARES))])'))
-
-test-cuda: cuda-ready  ## Doctests, tests, clauses and the benchmark on a GPU, with the packages that $(PYTHON) has
-	@rm -f $(CUDA_OUT)/statuses.txt
-	@$(MAKE) --no-print-directory --keep-going $(CUDA_PARTS:%=test-cuda-%)
-
-cuda-ready:
-	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch sees no CUDA device")'
-	@mkdir -p $(CUDA_OUT)
-	@$(PYTHON) -c 'import torch; print(torch.cuda.get_device_name(), "with torch", torch.__version__)' >$(CUDA_OUT)/gpu.txt
-
-test-cuda-docs: cuda-ready
-	@$(call ON_GPU,docs,spec_impl test specs docs/kernels.md)
-
-test-cuda-tests: cuda-ready
-	@$(call ON_GPU,tests,pytest -m gpu tests/kernels tests/targets/test_gpu.py --junitxml $(CUDA_OUT)/tests.xml)
-	@! grep -q '<skipped' $(CUDA_OUT)/tests.xml || { echo "tests: some were skipped" | tee -a $(CUDA_OUT)/statuses.txt; exit 1; }
-
-test-cuda-check-%: cuda-ready
-	@$(call ON_GPU,check-$*,spec_impl check $(call CUDA_SHARE,$*) --device cuda --json $(CUDA_OUT)/check-$*.json)
-
-test-cuda-bench-%: cuda-ready
-	@$(call ON_GPU,bench-$*,spec_impl bench --device cuda --size 10 --size 26 --suite $* --json $(CUDA_OUT)/bench-$*.json)
+# A GPU machine has its own build of torch, so this installs nothing.
+test-cuda:  ## All the work that needs a GPU, in 25 minutes. PART=kernels, torch or bench takes under ten
+	$(PYTHON) -m tools.gpu_run $(PART:%=--part %)
 
 test-frameworks: install $(ENVIRONMENTS)  ## Test the adapters on real builds
 	$(BIN)/pytest -m frameworks tests/frameworks

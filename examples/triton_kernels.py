@@ -16,7 +16,10 @@ import triton.language as tl
 __version__ = "0.1"
 
 BLOCK = 4096
-TILE = 1 << 17  # the elements that one program of a row kernel holds. They must include a whole row.
+LONGEST = 1 << 17  # row, since one program holds all of it
+# The elements of one program, where the rows are short. The interpreter is slow to start a program, and the compiler
+# takes over a minute on a large one.
+TILE = BLOCK if torch.cuda.is_available() else LONGEST
 
 
 @triton.jit
@@ -80,12 +83,12 @@ def _rms_norm_backward(out, count, length, x, weight, dout, eps, rows: tl.conste
 
 def _launch_rows(kernel, x, *others):
     """The rows lie along the last axis."""
-    if x.dtype != torch.float32 or x.shape[-1] > TILE:
-        raise NotImplementedError(f"only float32, in rows of up to {TILE}")
+    if x.dtype != torch.float32 or x.shape[-1] > LONGEST:
+        raise NotImplementedError(f"only float32, in rows of up to {LONGEST}")
     out, length = torch.empty(x.shape, device=x.device), x.shape[-1]
     if out.numel():
         count, width = out.numel() // length, triton.next_power_of_2(length)
-        rows = min(TILE // width, triton.next_power_of_2(count))
+        rows = min(max(TILE // width, 1), triton.next_power_of_2(count))
         operands = (each.contiguous() if torch.is_tensor(each) else each for each in (x, *others))
         kernel[(triton.cdiv(count, rows),)](out, count, length, *operands, rows, width)
     return out

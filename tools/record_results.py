@@ -26,18 +26,18 @@ LIMITS = Limits(decided=2**24)  # an undecided value would leave its clauses wit
 WITHOUT_ERROR = ("sgn", "floor", "ceil", "trunc", "round", "real")  # whose exact result is a value of the dtype
 
 
-def is_swept(task: Task, target: Target) -> bool:
+def is_swept(task: Task, target: Target, is_short: bool) -> bool:
     """True for a rounded function of one operand, so that its recorded error is that of all inputs."""
     operator, dtype = task.signature.operator, task.signature.fmt.name
     rounds = any(row.output == RESULT and row.rounds_reference for clause in task.clauses for row in clause.rows)
     is_unary = operator.kind is Kind.ELEMENTWISE and len(operator.operands) == 1
     if not (rounds and is_unary) or operator.name in WITHOUT_ERROR or target.adapter.is_compiled:
         return False
-    return dtype in SWEPT or (dtype == "float32" and target.adapter.name in SWEPT_IN_FLOAT32)
+    return dtype in SWEPT or (dtype == "float32" and target.adapter.name in SWEPT_IN_FLOAT32 and not is_short)
 
 
-def check(target: Target, tasks: Sequence[Task], jobs: int) -> Report:
-    swept = [task for task in tasks if is_swept(task, target)]
+def check(target: Target, tasks: Sequence[Task], jobs: int, is_short: bool) -> Report:
+    swept = [task for task in tasks if is_swept(task, target, is_short)]
     parts = (([task for task in tasks if task not in swept], None), (swept, LIMITS))
     reports = [run_check(target, own, jobs=jobs, sweeps=sweeps) for own, sweeps in parts if own]
     return replace(
@@ -54,6 +54,7 @@ def main() -> None:
     parser.add_argument("--dtype", action="append", help="only these dtypes. An operator's other results are dropped.")
     parser.add_argument("--mode", choices=DTYPES, default="eager")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--short", action="store_true", help="leave out the sweeps of float32")
     parser.add_argument("--jobs", type=int, default=default_jobs())
     parser.add_argument("--into", type=Path, default=ROOT / "results", metavar="FOLDER")
     options = parser.parse_args()
@@ -72,7 +73,7 @@ def main() -> None:
             mode=options.mode,
         )
         prepared = prepare(catalog, request)
-        report = check(prepared.target, prepared.tasks, options.jobs)
+        report = check(prepared.target, prepared.tasks, options.jobs, options.short)
         write_records(options.into, report, catalog)
         print(f"{report.title}: {conclusion(report)}", flush=True)
 
