@@ -26,7 +26,7 @@ from spec_impl.kernels.elementary.polynomials import Polynomial
 # fmt: off
 '''
 WORKING_BITS = 512
-QUICK_BITS = 40
+QUICK_BITS, ROUGH_BITS = 39.3, 21
 NODES = 150  # even, so that none is at the centre, where some of the functions are 0/0
 SLACK = 1.001  # an argument reduction may overshoot its interval a little
 NEAR_ROOT = 2.0**-5
@@ -38,10 +38,11 @@ class Fit(NamedTuple):
     meaning: str
     function: Function
     interval: tuple[float, float]
-    paired: int  # how many of the first coefficients the precise polynomial holds as two floats
+    paired: int = 0  # how many of the first coefficients the precise polynomial holds as two floats. 0 if there is none
     bits: int = 63  # the precise polynomial's relative error is 2^−bits, before its coefficients are rounded
     quick_interval: tuple[float, float] | None = None
     has_quick: bool = True
+    rough_interval: tuple[float, float] | None = None  # None if there is no rough polynomial
     weight: Function | None = None  # how much a relative error matters at each point
 
 
@@ -105,20 +106,28 @@ def beside(root: Ball, function: Function) -> Function:
 
 def fits() -> Iterator[Fit]:
     pi, half_ln2, silver = float(arb.pi()), float(arb(2).log()) / 2 * SLACK, float(arb(2).sqrt()) - 1
-    yield Fit("EXPM1", "expm1(r)/r", lambda r: r.expm1() / r, (-half_ln2, half_ln2), 3)
+    reduced, squares, near_root = (-half_ln2, half_ln2), (0, half_ln2**2), (-NEAR_ROOT, NEAR_ROOT)
+    yield Fit("EXP", "exp(r)", arb.exp, reduced, rough_interval=reduced)
+    yield Fit("EXPM1", "expm1(r)/r", lambda r: r.expm1() / r, reduced, 3)
+    coth = over_argument(lambda r: r * r / (r / 2).tanh())
+    yield Fit("COTH", "r·coth(r/2), in r²", coth, squares, rough_interval=squares)
     # pow multiplies the error of a logarithm by up to 745.
     atanh = over_argument(lambda s: 2 * (s / 2).atanh())
-    yield Fit("LOG", "2·atanh(s/2)/s, in s²", atanh, (0, 4 * silver**4 * SLACK), 3, bits=68, has_quick=False)
+    yield Fit("LOG", "2·atanh(s/2)/s, in s²", atanh, (0, 4 * silver**4 * SLACK), 3, bits=68)
     yield Fit("SIN", "sin(r)/r, in r²", over_argument(arb.sin), (0, pi * pi / 4 * SLACK), 4)
     yield Fit("COS", "cos(r), in r²", lambda z: z.sqrt().cos(), (0, pi * pi / 16 * SLACK), 3)
     yield Fit("ASIN", "asin(x)/x, in x²", over_argument(arb.asin), (0, 0.25), 3)
     yield Fit("ATAN", "atan(t)/t, in t²", over_argument(arb.atan), (0, silver * silver * SLACK), 3)
     yield Fit("LOG_ERFC", "log(erfc(a))/a", lambda a: a.erfc().log() / a, (0, 6), 4, has_quick=False, weight=on_erf)
+    erf = over_argument(arb.erf)
+    yield Fit("ERF", "erf(x)/x up to x = 4, in x² − 8", lambda w: erf(w + 8), (-8, 8))
     meaning = "(a + 4)·Φ(−a)·exp(a²/2), in t = (a − 4)/(a + 4)"
-    yield Fit("NORMAL_TAIL", meaning, normal_tail, (-1, 0.875), 9, quick_interval=(-1, 0.67))
+    yield Fit("NORMAL_TAIL", meaning, normal_tail, (-1, 0.875), 9, quick_interval=(-1, 0.67), rough_interval=(-1, 0.5))
     for name, slope in SLOPES.items():
         meaning = "the derivative at a distance d from its root, over d"
-        yield Fit(f"{name}_SLOPE", meaning, beside(root_of(slope), slope), (-NEAR_ROOT, NEAR_ROOT), 1, bits=56)
+        yield Fit(
+            f"{name}_SLOPE", meaning, beside(root_of(slope), slope), near_root, 1, bits=56, rough_interval=near_root
+        )
 
 
 def constants() -> dict[str, Ball]:
@@ -145,7 +154,9 @@ def chebyshev_nodes(interval: tuple[float, float], size: int) -> list[Ball]:
     return [((high + low + (high - low) * angle.cos()) / 2).mid() for angle in angles]
 
 
-def fitted(function: Function, interval: tuple[float, float], bits: int, weight: Function | None = None) -> list[Ball]:
+def fitted(
+    function: Function, interval: tuple[float, float], bits: float, weight: Function | None = None
+) -> list[Ball]:
     """The coefficients, from the constant term up, of the shortest fit whose weighted relative error is 2^−bits."""
     nodes = chebyshev_nodes(interval, NODES)
     weights = [weight(x) if weight else arb(1) for x in nodes]
@@ -179,17 +190,13 @@ def as_tuple(numbers: list[Any], indent: str = "") -> str:
 
 def as_polynomial(fit: Fit) -> str:
     quick = fitted(fit.function, fit.quick_interval or fit.interval, QUICK_BITS) if fit.has_quick else []
-    precise = fitted(fit.function, fit.interval, fit.bits, fit.weight)
+    rough = fitted(fit.function, fit.rough_interval, ROUGH_BITS) if fit.rough_interval else []
+    precise = fitted(fit.function, fit.interval, fit.bits, fit.weight) if fit.paired else []
     lows = [number - float(number) for number in precise[: fit.paired]]
-    fields = {"precise": precise, "lows": lows, "quick": quick}
+    fields = {"precise": precise, "lows": lows, "quick": quick, "rough": rough}
     tuples = {name: as_tuple(list(map(float, field)), "    ") for name, field in fields.items() if field}
     body = "".join(f"    {name}={text},\n" for name, text in tuples.items())
     return f"# {fit.meaning}\n{fit.name} = Polynomial(\n{body})"
-
-
-def as_quick(name: str, meaning: str, function: Function, interval: tuple[float, float], bits: int = QUICK_BITS) -> str:
-    """A polynomial that no precise formula uses."""
-    return f"# {meaning}\n{name} = {as_tuple(list(map(float, fitted(function, interval, bits))))}"
 
 
 def sections() -> Iterator[str]:
@@ -199,11 +206,9 @@ def sections() -> Iterator[str]:
         digits = as_tuple(pieces_of_inverse_pi(bits, size))
         yield f"# The digits of 1/π in base 2^{bits}\nINVERSE_PI_{bits} = {digits}"
     yield from map(as_polynomial, fits())
-    erf, sqrt2 = over_argument(arb.erf), float(arb(2).sqrt())
-    yield as_quick("QUICK_ERF", "erf(x)/x up to x = 4, in x² − 8", lambda w: erf(w + 8), (-8, 8))
-    yield as_quick("QUICK_LOG", "log1p(f)/f", lambda f: f.log1p() / f, (sqrt2 / 2 - 1, sqrt2 - 1))
     half_ln2 = float(arb(2).log()) / 2 * SLACK
-    yield as_quick("FLOAT32_EXPM1", "expm1(r)/r, for float32", lambda r: r.expm1() / r, (-half_ln2, half_ln2), bits=24)
+    series = fitted(lambda r: r.expm1() / r, (-half_ln2, half_ln2), bits=24)
+    yield f"# expm1(r)/r, for float32\nFLOAT32_EXPM1 = {as_tuple(list(map(float, series)))}"
 
 
 def source() -> str:

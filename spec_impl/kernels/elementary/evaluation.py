@@ -1,16 +1,19 @@
 """From a formula to a result or a gradient in the operands' dtype."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import partial, reduce, wraps
 from typing import Any, Generic
 
 import torch
 
+from spec_impl.kernels.dtypes import HALVES
 from spec_impl.kernels.elementary.pairs import Number, Pair, nearest
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import (
     absolute,
+    is_exponent_within,
+    is_finite,
     is_zero,
     power_of_two,
     sign_bit,
@@ -18,12 +21,13 @@ from spec_impl.kernels.trace.floats import (
     times_power_of_two,
     times_sign,
 )
-from spec_impl.kernels.trace.primitives import larger, rarely, where
+from spec_impl.kernels.trace.primitives import larger, rarely, usually, where
 from spec_impl.kernels.trace.value import Value
 
 Formula = Callable[..., Any]  # from Numbers to a Number or a Scaled one
 
 QUICK_ERROR = 2.0**-37  # bounds the relative error of a quick formula of one float32, until its result saturates
+_ROUGH_EXPONENT = 64  # a rough formula saturates only far beyond 2^±64
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Scaled(Generic[Number]):
     def unscaled(self) -> Number:
         """The product, which must not overflow."""
         if isinstance(self.number, Value):
-            return self.number * power_of_two(self.power, torch.float64)
+            return self.number * power_of_two(self.power, self.number.dtype)
         return Pair(*(times_power_of_two(part, self.power) for part in self.number.parts()))
 
     def as_term(self) -> Number:
@@ -45,6 +49,11 @@ class Scaled(Generic[Number]):
             return self.unscaled()
         factor = power_of_two(larger(self.power, -200), torch.float64)
         return Pair(*(part * factor for part in self.number.parts()))
+
+
+def unit_scaled(x: Value) -> Scaled[Value]:
+    """A quick value that needs no power. The compiler leaves out the product with 1."""
+    return Scaled(x, x.bits.constant(0))
 
 
 def correctly_rounded(formula: Formula, x: Value) -> Value:
@@ -83,6 +92,24 @@ def times_slope(formula: Formula, *operands_and_dout: Value) -> Value:
     return times_power_of_two(nearest(slope.number) * significand, slope.power + power)
 
 
+def times_activation(formula: Formula, x: Value, dout: Value) -> Value:
+    """times_slope(), for a formula that can be rough."""
+    return rough_product(formula, x, [dout], lambda: times_slope(formula, x, dout))
+
+
+def rough_product(formula: Formula, x: Value, factors: Sequence[Value], general: Callable[[], Value]) -> Value:
+    """formula(x) times the factors, in float32 if they have 16 bits and that has room. Elsewhere it is general().
+
+    With several factors, the formula must never be much above 1. Then no underflow of their product matters.
+    """
+    if x.dtype not in HALVES:
+        return general()
+    value = _plain(formula(convert(x, torch.float32)))
+    product = value * reduce(Value.__mul__, (convert(factor, torch.float32) for factor in factors))
+    is_safe, result = is_exponent_within(value, _ROUGH_EXPONENT) & is_finite(product), convert(product, x.dtype)
+    return usually(is_safe, lambda: result, lambda: where(is_safe, result, general()))
+
+
 def in_float64(function: Callable[..., Value]) -> Callable[..., Value]:
     """Compute in plain float64, and round to the operands' dtype. This suits a gradient of at most four roundings."""
 
@@ -94,15 +121,22 @@ def in_float64(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def quick_value(formula: Formula, *operands: Value) -> Value:
-    result = formula(*(convert(operand, torch.float64) for operand in operands))
-    value: Value = result.unscaled() if isinstance(result, Scaled) else result
-    return value
+    return _plain(formula(*(convert(operand, torch.float64) for operand in operands)))
+
+
+def _plain(result: Value | Scaled[Value]) -> Value:
+    return result.unscaled() if isinstance(result, Scaled) else result
 
 
 def _rounded_to_float32(formula: Formula, x: Value) -> Value:
     """The quick value, if everything within its error rounds alike. About 1 input in 6,000 needs the precise one."""
     value = quick_value(formula, x)
     inner, outer = (convert(value * (1 + error), x.dtype) for error in (-QUICK_ERROR, QUICK_ERROR))
+    return settled(formula, x, inner, outer)
+
+
+def settled(formula: Formula, x: Value, inner: Value, outer: Value) -> Value:
+    """The correctly rounded value of the formula, from the rounded ends of a range that holds it."""
     return rarely(inner.bits != outer.bits, partial(_precisely_rounded, formula), x, inner)
 
 

@@ -1,20 +1,18 @@
-"""Exponentials. With x = k·ln 2 + r, exp(x) is 2^k·(1 + expm1(r)), and a polynomial gives expm1(r)."""
+"""Exponentials. With x = k·ln 2 + r, exp(x) is 2^k·exp(r), and a polynomial gives exp(r) or expm1(r)."""
 
 import torch
 
-from spec_impl.kernels.dtypes import format_of
-from spec_impl.kernels.elementary.coefficients import EXPM1, FLOAT32_EXPM1, LN2, LOG2_E
-from spec_impl.kernels.elementary.evaluation import Scaled
+from spec_impl.kernels.dtypes import bits_of, format_of
+from spec_impl.kernels.elementary.coefficients import COTH, EXP, EXPM1, FLOAT32_EXPM1, LN2, LOG2_E
+from spec_impl.kernels.elementary.evaluation import Scaled, unit_scaled
 from spec_impl.kernels.elementary.pairs import (
     Number,
     Pair,
     add_ordered,
     clamped,
     high,
-    inverse_of,
     like,
     magnitude,
-    quotient,
     select,
 )
 from spec_impl.kernels.elementary.polynomials import horner
@@ -22,25 +20,32 @@ from spec_impl.kernels.trace.floats import power_of_two
 from spec_impl.kernels.trace.primitives import fma, larger, smaller, where
 from spec_impl.kernels.trace.value import Value
 
-ROUNDER = 1.5 * 2.0**52  # a sum with this is rounded to an integer, which its last bits then hold
-
 
 def saturated(x: Number) -> Number:
     """x, or a limit at which exp(x) and 2^x already overflow or underflow, whatever they are multiplied by."""
-    limit = 600 if isinstance(x, Value) else 4000
-    return clamped(x, -limit, limit)
+    return clamped(x, -_limit(x), _limit(x))
+
+
+def _limit(x: Value | Pair) -> int:
+    """A rough result is not used if it is anywhere near as large or as small as the exponential of this."""
+    return 4000 if isinstance(x, Pair) else 600 if x.dtype == torch.float64 else 80
 
 
 def exp(x: Number) -> Scaled[Number]:
-    return one_plus(*split_exp(saturated(x)))
+    return exp_of_saturated(saturated(x))
+
+
+def exp_of_saturated(x: Number) -> Scaled[Number]:
+    r, k = _reduced(x)
+    return Scaled(_exp_near_zero(r), k)
 
 
 def exp2(x: Number) -> Scaled[Number]:
-    """2^x, for an x that has no low part. It is exact for an integer."""
+    """2^x, for an x that has no low part. It rounds to the exact result for an integer."""
     inside = high(saturated(x))
-    shifted = inside + ROUNDER
-    fraction = like(x, inside - (shifted - ROUNDER))
-    return one_plus(_expm1_near_zero(fraction * LN2), _integer_in(shifted))
+    shifted = inside + _rounder(inside)
+    fraction = like(x, inside - (shifted - _rounder(inside)))
+    return Scaled(_exp_near_zero(fraction * LN2), _integer_in(shifted))
 
 
 def expm1(x: Number) -> Scaled[Number]:
@@ -49,13 +54,26 @@ def expm1(x: Number) -> Scaled[Number]:
 
 def split_exp(x: Number) -> tuple[Number, Value]:
     """e and k such that exp(x) = (1 + e)·2^k, where 1 + e is within a factor of √2 of 1. x must be `saturated`."""
-    shifted = fma(high(x), LOG2_E, ROUNDER)
-    k = shifted - ROUNDER
-    rest = fma(k, -LN2, high(x))  # which is exact
-    if isinstance(x, Value):
-        return _expm1_near_zero(rest), _integer_in(shifted)
-    low = k * -LN2.low if x.low is None else fma(k, -LN2.low, x.low)
-    return _expm1_near_zero(Pair(rest, low)), _integer_in(shifted)
+    r, k = _reduced(x)
+    return _expm1_near_zero(r), k
+
+
+def split_ratio(x: Value) -> tuple[Value, Value, Value]:
+    """c, r and 2^k such that exp(x) = 2^k·(c + r) / (c − r). x must be `saturated`.
+
+    The polynomial of c is half as long as that of exp(r), so this suits a function that has to divide anyway.
+    """
+    r, k = _reduced(x)
+    return COTH.at(r * r), r, power_of_two(k, x.dtype)
+
+
+def sinh_and_cosh(x: Value) -> tuple[Value, Value]:
+    """By the addition formulas for k·ln 2 + r. sinh(r) and cosh(r) are the odd and the even terms of exp(r)."""
+    r, k = _reduced(saturated(x))
+    square, (rising, falling) = r * r, (power_of_two(power, x.dtype) for power in (k - 1, -1 - k))
+    odd, even = r * horner(square, EXPM1.quick[::2]), horner(square, (1, *EXPM1.quick[1::2]))
+    sinh, cosh = rising - falling, rising + falling
+    return fma(sinh, even, cosh * odd), fma(cosh, even, sinh * odd)
 
 
 def one_plus(e: Number, k: Value) -> Scaled[Number]:
@@ -75,14 +93,14 @@ def inverse_power(model: Value | Pair, k: Value) -> Value:
 
 def decay(x: Number) -> Scaled[Number]:
     """exp(−|x|)."""
-    return one_plus(*split_exp(clamped(-magnitude(x), least=-600 if isinstance(x, Value) else -4000)))
+    return exp_of_saturated(-clamped(magnitude(x), most=_limit(x)))
 
 
 def logistic(x: Number) -> Scaled[Number]:
     """1 / (1 + exp(−x))."""
     if isinstance(x, Value):
-        growth = exp(-x)
-        return Scaled(inverse_of(fma(growth.number, power_of_two(growth.power, x.dtype), 1)), x.bits.constant(0))
+        c, r, scale = split_ratio(-saturated(x))
+        return unit_scaled((c - r) / fma(c + r, scale, c - r))
     small, negative = decay(x), x.high < 0
     denominator = add_ordered(like(x, 1), small.as_term())
     return Scaled(select(negative, small.number, 1) / denominator, where(negative, small.power, 0))
@@ -91,7 +109,7 @@ def logistic(x: Number) -> Scaled[Number]:
 def logistic_slope(x: Number) -> Scaled[Number]:
     small = decay(x)
     denominator = add_ordered(like(x, 1), small.as_term())
-    return Scaled(quotient(small.number, denominator * denominator), small.power)
+    return Scaled(small.number / (denominator * denominator), small.power)
 
 
 def plain_exp(x: Value) -> Value:
@@ -111,8 +129,29 @@ def plain_exp(x: Value) -> Value:
     return horner(rest, [coefficient * 2.0**-headroom for coefficient in series]) * scale
 
 
+def _reduced(x: Number) -> tuple[Number, Value]:
+    """r and k."""
+    shifted = fma(high(x), LOG2_E, _rounder(high(x)))
+    k = shifted - _rounder(shifted)
+    rest = fma(k, -LN2, high(x))  # which is exact
+    if isinstance(x, Value):
+        return rest, _integer_in(shifted)
+    low = k * -LN2.low if x.low is None else fma(k, -LN2.low, x.low)
+    return Pair(rest, low), _integer_in(shifted)
+
+
+def _rounder(x: Value) -> float:
+    """A sum with this is rounded to an integer k. Its last bits then hold the exponent field of 2^k."""
+    layout = format_of(x.dtype)
+    return float(1.5 * 2**layout.fraction_bits + layout.bias)
+
+
 def _integer_in(shifted: Value) -> Value:
-    return shifted.bits - shifted.constant(ROUNDER).bits
+    return shifted.bits - bits_of(_rounder(shifted), shifted.dtype)
+
+
+def _exp_near_zero(r: Number) -> Number:
+    return EXP.at(r) if isinstance(r, Value) else add_ordered(like(r, 1), _expm1_near_zero(r))
 
 
 def _expm1_near_zero(r: Number) -> Number:

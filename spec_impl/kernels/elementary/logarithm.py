@@ -8,9 +8,8 @@ import sys
 import torch
 
 from spec_impl.kernels.dtypes import bits_of
-from spec_impl.kernels.elementary.coefficients import LN2, LOG, LOG2_E, LOG10_E, QUICK_LOG, SQRT2
+from spec_impl.kernels.elementary.coefficients import LN2, LOG, LOG2_E, LOG10_E, SQRT2
 from spec_impl.kernels.elementary.pairs import Number, Pair, add_ordered, high, like, multiply_add, times_exactly
-from spec_impl.kernels.elementary.polynomials import polynomial
 from spec_impl.kernels.trace.primitives import fma, where
 from spec_impl.kernels.trace.value import Value
 
@@ -65,9 +64,8 @@ def _unbiased(biased: Value) -> Value:
 
 
 def _log1p_near_zero(f: Number) -> Number:
-    if isinstance(f, Value):  # a longer polynomial costs less than the division
-        return f * polynomial(f, QUICK_LOG)
-    s = f / add_ordered(like(f, 1), times_exactly(f, 0.5))  # twice f / (2 + f), so that a subnormal f loses no bit
+    # Twice f / (2 + f), so that a subnormal f loses no bit
+    s = f / (fma(f, 0.5, 1) if isinstance(f, Value) else add_ordered(like(f, 1), times_exactly(f, 0.5)))
     return s * LOG.at(s * s)
 
 

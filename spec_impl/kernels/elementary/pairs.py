@@ -14,11 +14,6 @@ from spec_impl.kernels.trace.floats import times_sign
 from spec_impl.kernels.trace.primitives import fma, larger, smaller, sqrt, where
 from spec_impl.kernels.trace.value import Value
 
-# A float's bits are nearly linear in its logarithm. So these, less the bits of x or half of them, are near the bits of
-# 1 / x and 1 / sqrt(x). The shifts balance the errors, which are then within 5.1% and 3.5%.
-_INVERSE_BITS = int((2 * 1023 - 0.101) * 2**52)
-_INVERSE_ROOT_BITS = int((1.5 * 1023 - 0.0676) * 2**52)
-
 
 class Constant(float):
     """A real number as the nearest float, and what that leaves out. Only a `Pair` looks at the second part."""
@@ -103,7 +98,7 @@ class Pair:
         return self.match(other) / self
 
 
-Number = TypeVar("Number", Value, Pair)  # for a formula's values, which are all quick or all precise
+Number = TypeVar("Number", Value, Pair)  # for a formula's values, which are all of one precision
 
 
 def _sum(first: Value, *others: Value | None) -> Value:
@@ -183,31 +178,6 @@ def clamped(x: Number, least: float | None = None, most: float | None = None) ->
     if isinstance(x, Value):
         return inside
     return Pair(inside, None if x.low is None else where(inside == x.high, x.low, 0))
-
-
-def inverse_of(x: Number) -> Number:
-    """1 / x, for an x that is well within range. A vector unit does these steps sooner than one division."""
-    if isinstance(x, Pair):
-        return 1 / x
-    guess = (_INVERSE_BITS - x.bits).view(x.dtype)
-    error = fma(-x, guess, 1)
-    guess = fma(guess, fma(error, error, error), guess)  # which cubes the error
-    error = fma(-x, guess, 1)
-    guess = fma(guess, error, guess)
-    return fma(guess, error * error, guess)
-
-
-def quotient(x: Number, y: Number) -> Number:
-    return x * inverse_of(y) if isinstance(x, Value) else x / y
-
-
-def inverse_square_root(x: Value) -> Value:
-    """1 / sqrt(x) within 2^−45, for a positive normal x, by the series of (1 − error)^−1/2."""
-    guess = (_INVERSE_ROOT_BITS - (x.view(torch.uint64) >> 1)).view(x.dtype)
-    error = fma(-x * guess, guess, 1)
-    guess = fma(guess * error, fma(fma(error, 5 / 16, 3 / 8), error, 1 / 2), guess)
-    error = fma(-x * guess, guess, 1)
-    return fma(guess * error, fma(error, 3 / 8, 1 / 2), guess)
 
 
 def square_root(x: Number) -> Number:

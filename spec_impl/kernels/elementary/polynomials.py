@@ -1,7 +1,9 @@
-"""Polynomials, in either precision."""
+"""Polynomials, in each precision."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import torch
 
 from spec_impl.kernels.elementary.pairs import Constant, Number, Pair, with_cross_terms
 from spec_impl.kernels.trace.primitives import fma
@@ -11,16 +13,17 @@ _LONG = 8  # from this many coefficients on, two chains of fma are quicker than 
 
 
 class Polynomial(NamedTuple):
-    """Two fits to one function, with coefficients from the constant term up."""
+    """Fits to one function, with coefficients from the constant term up. Those that no formula uses are empty."""
 
-    precise: tuple[float, ...]
-    lows: tuple[float, ...]  # of the first precise coefficients. The other terms are small enough for plain float64.
-    quick: tuple[float, ...] = ()  # empty where the quick formula goes another way
+    precise: tuple[float, ...] = ()
+    lows: tuple[float, ...] = ()  # of the first precise coefficients. The other terms are small enough for float64.
+    quick: tuple[float, ...] = ()
+    rough: tuple[float, ...] = ()
 
     def at(self, x: Number, terms_halve: bool = True) -> Number:
         """The value at x. It takes fewer operations if the terms after each one add up to at most half of it."""
         if isinstance(x, Value):
-            return polynomial(x, self.quick)
+            return polynomial(x, self.quick if x.dtype == torch.float64 else self.rough)
         total = Pair(polynomial(x.high, self.precise[len(self.lows) :]))
         for coefficient in reversed(list(map(Constant, self.precise, self.lows))):
             total = _small_product_plus(total, x, coefficient) if terms_halve else total * x + coefficient

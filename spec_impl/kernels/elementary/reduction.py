@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from spec_impl.kernels.elementary.coefficients import INVERSE_PI_28, INVERSE_PI_48, PI, PI_REST
-from spec_impl.kernels.elementary.exponential import ROUNDER
 from spec_impl.kernels.elementary.pairs import Number, Pair, high, like
 from spec_impl.kernels.trace.primitives import fma, round_to_even, usually_several, where
 from spec_impl.kernels.trace.value import Value
 
+_ROUNDER = 1.5 * 2.0**52  # a sum with this is rounded to an integer, which its last bits then hold
 _HUGE = 2.0**30
 _WINDOW = 5  # digits of 48 bits. No float64 is nearer than 2^−61 to a multiple of π/2, so these are enough.
 
@@ -38,10 +38,10 @@ def _flattened(rest: Value | Pair, shifted: Value) -> list[Value]:
 
 
 def _by_subtraction(x: Number, step: float, offset: float) -> tuple[Number, Value]:
-    """r, and n + ROUNDER, by Cody and Waite's method."""
+    """r, and n + _ROUNDER, by Cody and Waite's method."""
     angle, inverse = high(x), 1 / (step * PI)
-    shifted = fma(angle, inverse, -offset) + ROUNDER if offset else fma(angle, inverse, ROUNDER)
-    steps = (shifted - ROUNDER) + offset if offset else shifted - ROUNDER
+    shifted = fma(angle, inverse, -offset) + _ROUNDER if offset else fma(angle, inverse, _ROUNDER)
+    steps = (shifted - _ROUNDER) + offset if offset else shifted - _ROUNDER
     rest = fma(steps, -step * PI, angle)
     if isinstance(x, Value):
         return fma(steps, -step * PI_REST, rest), shifted
@@ -55,7 +55,7 @@ def _by_digits(x: Number, step: float, offset: float) -> tuple[Number, Value]:
 
     Whole numbers leave the sum after each term. So it is exact for as long as later terms can cancel it.
     """
-    fraction, shifted = like(x, -offset), high(x).constant(ROUNDER)
+    fraction, shifted = like(x, -offset), high(x).constant(_ROUNDER)
     for term in _float32_terms(x, step) if isinstance(x, Value) else _float64_terms(x.high, step):
         fraction = fraction + fma(round_to_even(term * 0.5), -2, term)
         whole = round_to_even(high(fraction))

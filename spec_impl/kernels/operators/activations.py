@@ -1,17 +1,17 @@
 """sigmoid, silu, gelu, softplus, relu and erf, and their gradients."""
 
 import math
-from functools import partial
 
+import numpy as np
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, INTEGERS
 from spec_impl.kernels.elementary import coefficients
-from spec_impl.kernels.elementary.coefficients import GELU_CUBIC, GELU_LINEAR, LOG_ERFC, NEAR_ROOT, QUICK_ERF
-from spec_impl.kernels.elementary.evaluation import Formula, Scaled, correctly_rounded, times_slope
+from spec_impl.kernels.elementary.coefficients import ERF, GELU_CUBIC, GELU_LINEAR, LOG_ERFC, NEAR_ROOT
+from spec_impl.kernels.elementary.evaluation import Formula, Scaled, correctly_rounded, times_activation, unit_scaled
 from spec_impl.kernels.elementary.exponential import decay, logistic, logistic_slope, minus_one, saturated, split_exp
 from spec_impl.kernels.elementary.logarithm import log1p
-from spec_impl.kernels.elementary.normal import gelu_slope, normal_cdf
+from spec_impl.kernels.elementary.normal import cdf_plus_x_density, normal_cdf
 from spec_impl.kernels.elementary.pairs import (
     Constant,
     Number,
@@ -20,10 +20,9 @@ from spec_impl.kernels.elementary.pairs import (
     high,
     like,
     multiply_add,
-    quotient,
     select,
 )
-from spec_impl.kernels.elementary.polynomials import Polynomial, polynomial
+from spec_impl.kernels.elementary.polynomials import Polynomial
 from spec_impl.kernels.frontend.decorator import Rule, elementwise, on_tensors
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import Operator
@@ -33,7 +32,7 @@ from spec_impl.kernels.trace.value import Value
 
 
 def sigmoid_grad(x: Value, dout: Value) -> Value:
-    return times_slope(logistic_slope, x, dout)
+    return times_activation(logistic_slope, x, dout)
 
 
 @elementwise(FLOATS, gradients=(sigmoid_grad,))
@@ -48,19 +47,21 @@ def sigmoid(x: Value) -> Value:
 def _gated(gate: Formula, x: Value) -> Value:
     """x·gate(x), for a gate that rises from 0 through 1/2 to 1."""
     # Half of a subnormal can be a tie, which the gate's distance from 1/2 breaks. So that must not round away.
-    least = 2.0 ** (-70 if x.dtype == torch.float64 else -33)
+    least, dtype = 2.0 ** (-70 if x.dtype == torch.float64 else -33), x.dtype
 
     def product(x: Number) -> Scaled[Number]:
-        share = gate(like(x, with_sign(larger(absolute(high(x)), least), high(x))))
+        is_redone = dtype == torch.float32 and isinstance(x, Value)  # since a quick result at a tie is not used
+        share = gate(x if is_redone else like(x, with_sign(larger(absolute(high(x)), least), high(x))))
         return Scaled(share.number * clamped(x, least=-4000), share.power)
 
     return where(x.bits == x.constant(math.inf).bits, x, with_sign(correctly_rounded(product, x), x))
 
 
-def mended(slope: Formula, root: Constant, series: Polynomial, x: Number) -> Scaled[Number]:
+def _mended(far: Scaled[Number], root: Constant, series: Polynomial, x: Number) -> Scaled[Number]:
     """A derivative whose formula cancels near its root. There a series about the root takes its place."""
-    distance = like(x, (high(x) - root) - root.low)
-    is_near, far = absolute(high(distance)) < NEAR_ROOT, slope(x)
+    leading = float(np.float32(root)) if high(x).dtype == torch.float32 else root
+    distance = like(x, (high(x) - leading) - (root - leading + root.low))
+    is_near = absolute(high(distance)) < NEAR_ROOT
     return Scaled(select(is_near, distance * series.at(distance), far.number), where(is_near, 0, far.power))
 
 
@@ -69,17 +70,19 @@ def _logistic_gate_slope(v: Number, w: Number) -> Scaled[Number]:
     small, negative = decay(v), high(v) < 0
     term = small.as_term()
     total = add_ordered(like(v, 1), term)
+    if isinstance(v, Value):
+        return unit_scaled(where(negative, term * (total + w), fma(w, term, total)) / (total * total))
     numerator = select(negative, small.number * (total + w), multiply_add(w, term, total))
-    return Scaled(quotient(numerator, total * total), where(negative, small.power, 0))
+    return Scaled(numerator / (total * total), where(negative, small.power, 0))
 
 
 def silu_slope(x: Number) -> Scaled[Number]:
     x = saturated(x)
-    return _logistic_gate_slope(x, x)
+    return _mended(_logistic_gate_slope(x, x), coefficients.SILU_ROOT, coefficients.SILU_SLOPE, x)
 
 
 def silu_grad(x: Value, dout: Value) -> Value:
-    return times_slope(partial(mended, silu_slope, coefficients.SILU_ROOT, coefficients.SILU_SLOPE), x, dout)
+    return times_activation(silu_slope, x, dout)
 
 
 @elementwise(FLOATS, gradients=(silu_grad,))
@@ -104,7 +107,8 @@ def gelu_tanh_gate(x: Number) -> Scaled[Number]:
 
 def gelu_tanh_slope(x: Number) -> Scaled[Number]:
     linear, cubic = _gelu_tanh_terms(x)
-    return _logistic_gate_slope(linear + cubic, multiply_add(cubic, 3, linear))
+    far = _logistic_gate_slope(linear + cubic, multiply_add(cubic, 3, linear))
+    return _mended(far, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE, x)
 
 
 def gelu_tanh(x: Value) -> Value:
@@ -112,8 +116,7 @@ def gelu_tanh(x: Value) -> Value:
 
 
 def gelu_tanh_grad(x: Value, dout: Value) -> Value:
-    slope = partial(mended, gelu_tanh_slope, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE)
-    return times_slope(slope, x, dout)
+    return times_activation(gelu_tanh_slope, x, dout)
 
 
 GELU_TANH = Rule("gelu", gelu_tanh, FLOATS, (gelu_tanh_grad,))
@@ -136,8 +139,12 @@ def _with_approximate(by_erf: Operator) -> Operator:
     return gelu
 
 
+def gelu_slope(x: Number) -> Scaled[Number]:
+    return _mended(cdf_plus_x_density(x), coefficients.GELU_ROOT, coefficients.GELU_SLOPE, x)
+
+
 def gelu_grad(x: Value, dout: Value) -> Value:
-    return times_slope(partial(mended, gelu_slope, coefficients.GELU_ROOT, coefficients.GELU_SLOPE), x, dout)
+    return times_activation(gelu_slope, x, dout)
 
 
 @elementwise(FLOATS, gradients=(gelu_grad,), wrapper=_with_approximate)
@@ -150,7 +157,7 @@ def _softplus(x: Number) -> Number:
 
 
 def softplus_grad(x: Value, dout: Value) -> Value:
-    return times_slope(logistic, x, dout)
+    return times_activation(logistic, x, dout)
 
 
 @elementwise(FLOATS, gradients=(softplus_grad,))
@@ -175,7 +182,7 @@ def relu(x: Value) -> Value:
 def _erf(a: Number) -> Number:
     if isinstance(a, Value):
         a = clamped(a, most=4)  # where float32 has rounded to 1
-        return a * polynomial(fma(a, a, -8), QUICK_ERF)
+        return a * ERF.at(fma(a, a, -8))
     # −expm1(log(erfc(a))) serves the whole range, since the error of the logarithm matters less as erfc(a) shrinks.
     a = clamped(a, most=6)
     return -minus_one(*split_exp(LOG_ERFC.at(a, terms_halve=False) * a)).as_term()
@@ -187,7 +194,7 @@ def _erf_slope(x: Number) -> Scaled[Number]:
 
 
 def erf_grad(x: Value, dout: Value) -> Value:
-    return times_slope(_erf_slope, x, dout)
+    return times_activation(_erf_slope, x, dout)
 
 
 @elementwise(FLOATS, gradients=(erf_grad,))

@@ -12,6 +12,7 @@ from spec_impl.kernels.elementary.evaluation import (
     Scaled,
     correctly_rounded,
     in_float64,
+    times_activation,
     times_slope,
     within_one_ulp,
 )
@@ -35,7 +36,7 @@ from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
 
 def exp_grad(x: SameKind, dout: SameKind) -> SameKind:
-    return complex_exp_gradient(x, dout) if isinstance(x, Complex) else times_slope(exponential.exp, x, dout)
+    return complex_exp_gradient(x, dout) if isinstance(x, Complex) else times_activation(exponential.exp, x, dout)
 
 
 @elementwise(FLOATS + COMPLEXES, gradients=(exp_grad,))
@@ -53,7 +54,7 @@ def _exp2_slope(x: Number) -> Scaled[Number]:
 
 
 def exp2_grad(x: Value, dout: Value) -> Value:
-    return times_slope(_exp2_slope, x, dout)
+    return times_activation(_exp2_slope, x, dout)
 
 
 @elementwise(FLOATS, gradients=(exp2_grad,))

@@ -7,15 +7,15 @@ import torch
 
 from spec_impl.kernels.dtypes import FLOATS
 from spec_impl.kernels.elementary import coefficients
-from spec_impl.kernels.elementary.evaluation import Formula, Scaled, quick_value
+from spec_impl.kernels.elementary.evaluation import Formula, Scaled, quick_value, rough_product
 from spec_impl.kernels.elementary.exponential import decay, logistic
-from spec_impl.kernels.elementary.normal import gelu_slope, normal_cdf
+from spec_impl.kernels.elementary.normal import normal_cdf
 from spec_impl.kernels.elementary.pairs import Number, Pair, clamped, high, nearest, times_exactly
 from spec_impl.kernels.elementary.polynomials import horner
 from spec_impl.kernels.frontend.decorator import Rule, elementwise, on_tensors
 from spec_impl.kernels.frontend.operands import Operand
 from spec_impl.kernels.frontend.registry import Operator
-from spec_impl.kernels.operators.activations import gelu_tanh_gate, gelu_tanh_slope, mended, silu_slope
+from spec_impl.kernels.operators.activations import gelu_slope, gelu_tanh_gate, gelu_tanh_slope, silu_slope
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.primitives import rarely, where
 from spec_impl.kernels.trace.unbounded import Unbounded
@@ -37,12 +37,20 @@ def _times(formula: Formula, gate: Value, first: Value, second: Value) -> Value:
 
 def _gated(share: Formula, gate: Value, up: Value) -> Value:
     """gate·share(gate)·up, for a share that rises from 0 to 1."""
-    wide = convert(gate, torch.float64)
-    return _times(share, gate, where(wide == -math.inf, -0.0, clamped(wide, least=_CLOSED)), up)
+
+    def general() -> Value:
+        wide = convert(gate, torch.float64)
+        return _times(share, gate, where(wide == -math.inf, -0.0, clamped(wide, least=_CLOSED)), up)
+
+    return rough_product(share, gate, [gate, up], general)
+
+
+def _gate_gradient(slope: Formula, gate: Value, up: Value, dout: Value) -> Value:
+    return rough_product(slope, gate, [up, dout], lambda: _times(slope, gate, up, dout))
 
 
 def swiglu_gate_grad(gate: Value, up: Value, dout: Value) -> Value:
-    return _times(partial(mended, silu_slope, coefficients.SILU_ROOT, coefficients.SILU_SLOPE), gate, up, dout)
+    return _gate_gradient(silu_slope, gate, up, dout)
 
 
 def swiglu_up_grad(gate: Value, up: Value, dout: Value) -> Value:
@@ -63,8 +71,7 @@ def geglu_tanh(gate: Value, up: Value) -> Value:
 
 
 def geglu_tanh_gate_grad(gate: Value, up: Value, dout: Value) -> Value:
-    slope = partial(mended, gelu_tanh_slope, coefficients.GELU_TANH_ROOT, coefficients.GELU_TANH_SLOPE)
-    return _times(slope, gate, up, dout)
+    return _gate_gradient(gelu_tanh_slope, gate, up, dout)
 
 
 def geglu_tanh_up_grad(gate: Value, up: Value, dout: Value) -> Value:
@@ -101,10 +108,12 @@ def _far_gelu_slope(x: Number) -> Scaled[Number]:
 
 
 def geglu_gate_grad(gate: Value, up: Value, dout: Value) -> Value:
-    usual = _times(partial(mended, gelu_slope, coefficients.GELU_ROOT, coefficients.GELU_SLOPE), gate, up, dout)
-    # gelu_slope ends where one factor can no longer bring it back. Two factors still can.
-    is_far = convert(gate, torch.float64) < (-60 if gate.dtype == torch.float64 else -20)
-    return rarely(is_far, partial(_times, _far_gelu_slope), (gate, up, dout), usual)
+    def general() -> Value:
+        # gelu_slope ends where one factor can no longer bring it back. Two factors still can.
+        is_far = convert(gate, torch.float64) < (-60 if gate.dtype == torch.float64 else -20)
+        return rarely(is_far, partial(_times, _far_gelu_slope), (gate, up, dout), _times(gelu_slope, gate, up, dout))
+
+    return rough_product(gelu_slope, gate, [up, dout], general)
 
 
 def geglu_up_grad(gate: Value, up: Value, dout: Value) -> Value:

@@ -5,14 +5,23 @@ import math
 import torch
 
 from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
-from spec_impl.kernels.elementary.evaluation import Scaled, correctly_rounded, in_float64, odd_function, times_slope
+from spec_impl.kernels.elementary.evaluation import (
+    Scaled,
+    correctly_rounded,
+    in_float64,
+    odd_function,
+    times_activation,
+    times_slope,
+)
 from spec_impl.kernels.elementary.exponential import (
     inverse_power,
     logistic_slope,
     minus_one,
     one_plus,
     saturated,
+    sinh_and_cosh,
     split_exp,
+    split_ratio,
 )
 from spec_impl.kernels.elementary.logarithm import log1p
 from spec_impl.kernels.elementary.pairs import (
@@ -20,9 +29,7 @@ from spec_impl.kernels.elementary.pairs import (
     add_ordered,
     clamped,
     high,
-    inverse_of,
     multiply_add,
-    quotient,
     select,
     square_root,
     times_exactly,
@@ -36,18 +43,22 @@ from spec_impl.kernels.trace.value import Value
 _HUGE = 2.0**60  # from here on, x² ± 1 is as good as x², which might overflow
 
 
-def _sinh(a: Number) -> Scaled[Number]:
+def _sinh(a: Number) -> Number | Scaled[Number]:
     """(E + E / (E + 1)) / 2, where E is expm1(a). Nothing cancels near 0."""
+    if isinstance(a, Value):
+        return sinh_and_cosh(a)[0]
     e, k = split_exp(saturated(a))
     less_one = minus_one(e, k).number
-    ratio = times_exactly(quotient(less_one, one_plus(e, k).number), inverse_power(a, k))
+    ratio = times_exactly(less_one / one_plus(e, k).number, inverse_power(a, k))
     return Scaled(add_ordered(less_one, ratio), k - 1)
 
 
-def _cosh(a: Number) -> Scaled[Number]:
+def _cosh(a: Number) -> Number | Scaled[Number]:
+    if isinstance(a, Value):
+        return sinh_and_cosh(a)[1]
     e, k = split_exp(saturated(a))
     growth, shrinking = one_plus(e, k).number, inverse_power(a, k)
-    return Scaled(add_ordered(growth, times_exactly(inverse_of(growth), shrinking * shrinking)), k - 1)
+    return Scaled(add_ordered(growth, times_exactly(1 / growth, shrinking * shrinking)), k - 1)
 
 
 def sinh_grad(x: Value, dout: Value) -> Value:
@@ -74,9 +85,13 @@ def cosh(x: Value) -> Value:
 
 def _tanh(a: Number) -> Number:
     """E / (E + 2), where E is expm1(2a). Both are divided by the power of 2 in E."""
-    e, k = split_exp(times_exactly(clamped(a, most=20), 2))
+    doubled = times_exactly(clamped(a, most=20), 2)
+    if isinstance(doubled, Value):
+        c, r, scale = split_ratio(doubled)
+        return fma(c, scale - 1, r * (scale + 1)) / fma(c, scale + 1, r * (scale - 1))
+    e, k = split_exp(doubled)
     less_one = minus_one(e, k).number
-    return quotient(less_one, less_one + inverse_power(a, k - 1))
+    return less_one / (less_one + inverse_power(a, k - 1))
 
 
 def _tanh_slope(x: Number) -> Scaled[Number]:
@@ -85,7 +100,7 @@ def _tanh_slope(x: Number) -> Scaled[Number]:
 
 
 def tanh_grad(x: Value, dout: Value) -> Value:
-    return times_slope(_tanh_slope, x, dout)
+    return times_activation(_tanh_slope, x, dout)
 
 
 @elementwise(FLOATS, gradients=(tanh_grad,))
@@ -139,7 +154,7 @@ def acosh(x: Value) -> Value:
 
 
 def _atanh(a: Number) -> Number:
-    return times_exactly(log1p(quotient(times_exactly(a, 2), 1 - a)), 0.5)
+    return times_exactly(log1p(times_exactly(a, 2) / (1 - a)), 0.5)
 
 
 @in_float64

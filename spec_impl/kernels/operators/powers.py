@@ -8,13 +8,12 @@ import torch
 
 from spec_impl.kernels.dtypes import COMPLEXES, FLOATS, INTEGERS, NUMBERS, arithmetic_dtype
 from spec_impl.kernels.elementary import exponential, logarithm
-from spec_impl.kernels.elementary.evaluation import Scaled, correctly_rounded, in_float64, times_slope, within_one_ulp
+from spec_impl.kernels.elementary.evaluation import Scaled, in_float64, settled, times_slope, within_one_ulp
 from spec_impl.kernels.elementary.pairs import (
     Number,
     Pair,
     clamped,
     high,
-    inverse_square_root,
     like,
     nearest,
     select,
@@ -31,7 +30,7 @@ from spec_impl.kernels.operators.complex_arithmetic import (
 from spec_impl.kernels.trace.control import Variable, while_loop
 from spec_impl.kernels.trace.convert import convert, narrowed, widened
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_zero, negate, sign_bit, split_exponent, with_sign
-from spec_impl.kernels.trace.primitives import any_lane, trunc, usually, where
+from spec_impl.kernels.trace.primitives import any_lane, fma, sqrt, trunc, usually, where
 from spec_impl.kernels.trace.unbounded import evaluate
 from spec_impl.kernels.trace.value import Complex, SameKind, Value
 
@@ -181,10 +180,18 @@ def reciprocal(x: SameKind) -> SameKind:
 
 def _rsqrt(x: Number) -> Number | Scaled[Number]:
     if isinstance(x, Value):
-        return inverse_square_root(x)
+        return 1 / sqrt(x)
     is_tiny = x.high < 2.0**-900  # the remainder of its square root would underflow
     root = square_root(Pair(where(is_tiny, x.high * 2.0**200, x.high)))
     return Scaled(1 / root, where(is_tiny, x.high.bits.constant(100), 0))
+
+
+def _float32_rsqrt(x: Value) -> Value:
+    """float32's own root and quotient, mended by a step of Newton's method. That leaves an error below 2^−44."""
+    guess = 1 / sqrt(x)
+    root = x * guess
+    error = fma(-fma(x, guess, -root), guess, fma(-root, guess, 1))  # 1 − x·guess²
+    return settled(_rsqrt, x, *(fma(guess * 0.5, error + margin, guess) for margin in (-(2.0**-42), 2.0**-42)))
 
 
 def rsqrt_grad(x: Value, dout: Value) -> Value:
@@ -197,5 +204,6 @@ def rsqrt(x: Value) -> Value:
 
     The gradient is `−dout / (2·x·sqrt(x))`.
     """
-    result = where(x.bits == x.constant(math.inf).bits, 0, correctly_rounded(_rsqrt, x))
+    result = _float32_rsqrt(x) if x.dtype == torch.float32 else within_one_ulp(_rsqrt, x)
+    result = where(x.bits == x.constant(math.inf).bits, 0, result)
     return where(is_zero(x), with_sign(x.constant(math.inf), x), where(sign_bit(x), math.nan, result))

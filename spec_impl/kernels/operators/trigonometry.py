@@ -24,7 +24,6 @@ from spec_impl.kernels.elementary.pairs import (
     magnitude,
     multiply_add,
     nearest,
-    quotient,
     select,
     square_root,
     times_exactly,
@@ -65,7 +64,7 @@ def _tangent(a: Number) -> Number:
     r, parity = reduced(a, step=0.5)
     square, is_odd = r * r, sign_bit(parity)
     sin_r, cos_r = r * SIN.at(square), COS.at(square)
-    return quotient(select(is_odd, -cos_r, sin_r), select(is_odd, sin_r, cos_r))
+    return select(is_odd, -cos_r, sin_r) / select(is_odd, sin_r, cos_r)
 
 
 def sin_grad(x: Value, dout: Value) -> Value:
@@ -156,7 +155,7 @@ def _first_quadrant_angle(rise: Number, run: Number) -> Number:
     """atan(rise / run). One division gives the tangent of its distance from the nearest of 0, π/4 and π/2."""
     is_flat, is_steep = high(rise) < high(run) * (SQRT2 - 1), high(rise) > high(run) * (SQRT2 + 1)
     numerator = select(is_flat, rise, select(is_steep, -run, rise - run))
-    t = quotient(numerator, select(is_flat, run, select(is_steep, rise, rise + run)))
+    t = numerator / select(is_flat, run, select(is_steep, rise, rise + run))
     start = select(is_flat, like(t, 0), select(is_steep, like(t, PI.times(0.5)), PI.times(0.25)))
     series = ATAN.at(t * t)
     return multiply_add(t, series, start) if isinstance(t, Value) else add_ordered(start, t * series)

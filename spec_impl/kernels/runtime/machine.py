@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -68,7 +70,8 @@ def load_function(machine: Machine, module: ir.Module | str, name: str) -> int:
     def emit() -> bytes:
         compiled = _optimised(machine, text)
         compiled.get_function(name).name = symbol
-        return bytes(_target(machine).emit_object(compiled))
+        with _in_traced_order():
+            return bytes(_target(machine).emit_object(compiled))
 
     with _lock:
         if symbol not in _addresses:
@@ -77,6 +80,19 @@ def load_function(machine: Machine, module: ir.Module | str, name: str) -> int:
             engine.finalize_object()
             _addresses[symbol] = int(engine.get_function_address(symbol))
         return _addresses[symbol]
+
+
+@contextmanager
+def _in_traced_order() -> Iterator[None]:
+    """Keep the registers of a wide vector in step, so that each has work while the others wait for a result.
+
+    LLVM's scheduler would finish one register's chain before it starts the next. The option holds for the process.
+    """
+    binding.set_option("", "-enable-misched=false")
+    try:
+        yield
+    finally:
+        binding.set_option("", "-enable-misched=true")
 
 
 def _digest(machine: Machine, text: str) -> str:

@@ -144,7 +144,7 @@ def _to_float32(x: Value) -> Value:
 
 def _from_float32(x: Value, dtype: torch.dtype) -> Value:
     if dtype == torch.bfloat16:
-        return convert(where(is_nan(x), 0x7FC0, _shift_to_nearest(x.bits, 16)), torch.int16).view(dtype)
+        return convert(where(x != x, 0x7FC0, _shift_to_nearest(x.bits, 16)), torch.int16).view(dtype)
     if dtype == torch.float16 and x.trace.converts_float16:
         half = x.trace.builder.fptrunc(x.llvm, _as_llvm_half(x))
         return Value(x.trace, x.trace.builder.bitcast(half, llvm_type(dtype, x.lanes)), dtype)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from llvmlite import ir
 
-from spec_impl.kernels.trace.control import Variable, for_range, when, while_loop
-from spec_impl.kernels.trace.memory import shuffle
+from spec_impl.kernels.trace.control import Variable, when, while_loop
+from spec_impl.kernels.trace.memory import repeated
 from spec_impl.kernels.trace.value import Failure, Value
 
 
@@ -105,22 +105,27 @@ def rarely(condition: Value, function: Callable[..., Value], x: Value | Sequence
 
     The function is compiled for one lane, which is quick, and runs only on the lanes where the condition holds.
     """
-    trace, lanes = condition.trace, condition.lanes or 1
+    trace, mask = condition.trace, ir.IntType(condition.lanes or 1)
     result = Variable(otherwise)
-    with when(any_lane(condition)):
-        mask = trace.builder.bitcast(condition.llvm, ir.IntType(lanes))
-        wanted = Value(trace, mask, torch.bool).cast("zext", torch.int64)
-        operands = list(map(Variable, [x] if isinstance(x, Value) else x))
-        # Each lane comes to the front in turn. A GPU cannot index its registers with a variable.
-        rotation = [*range(1, lanes), 0]
-        with for_range(0, trace.index(lanes)) as lane:
-            with when((wanted >> lane) & 1 != 0):
-                answer = function(*(shuffle(operand.value, operand.value, [0]) for operand in operands))
-                spread = shuffle(answer, answer, [0] * lanes)
-                result.value = shuffle(result.value, spread, [lanes, *range(1, lanes)])
-            for variable in (*operands, result):
-                variable.value = shuffle(variable.value, variable.value, rotation)
+    with when(any_lane(condition), likely=False):
+        wanted = Variable(
+            Value(trace, trace.builder.bitcast(condition.llvm, mask), torch.bool).cast("zext", torch.int64)
+        )
+        with while_loop(trace, lambda: wanted.value != 0):
+            lowest = wanted.value & -wanted.value
+            own = trace.builder.bitcast(trace.builder.trunc(lowest.llvm, mask), condition.llvm.type)
+            is_own = Value(trace, own, torch.bool)
+            answer = function(*(_only_lane(is_own, operand) for operand in ([x] if isinstance(x, Value) else x)))
+            result.value = where(is_own, repeated(answer, mask.width), result.value)
+            wanted.value ^= lowest
     return result.value
+
+
+def _only_lane(is_own: Value, x: Value) -> Value:
+    """The one lane of x where the condition holds. A GPU cannot index its registers with a variable."""
+    bits = where(is_own, x.bits, 0)
+    name = f"llvm.vector.reduce.or.v{x.lanes}i{8 * x.dtype.itemsize}"
+    return Value(x.trace, x.trace.call(name, bits.llvm.type.element, bits.llvm), bits.dtype).in_one_lane().view(x.dtype)
 
 
 def repeat_while(condition: Callable[[Value], Value], step: Callable[[Value], Value], start: Value) -> Value:
