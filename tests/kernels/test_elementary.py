@@ -77,6 +77,24 @@ def test_gradients_keep_their_tails_and_their_roots(name, dtype):
         assert error <= (4 if dtype == torch.float64 else 0.51), inputs
 
 
+@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+@pytest.mark.parametrize("name", ["exp", "exp2", "tanh", "erf", "sigmoid", "silu", "gelu", "gelu_tanh", "softplus"])
+def test_gradients_that_float32_computes_at_every_16_bit_input(name, dtype):
+    x, info = every_pattern(dtype), torch.finfo(dtype)
+    x = x[x.isfinite()]
+
+    def gradient(x, dout):
+        x = x.clone().requires_grad_()
+        return torch.autograd.grad(operator_of(name)(x), x, torch.full_like(x, dout))[0]
+
+    for dout in (1.375, info.max):
+        got, exact = gradient(x, dout), gradient(x.double(), dout)
+        ulp = 2 ** exact.abs().clamp(min=info.smallest_normal).log2().floor() * info.eps
+        assert (((got - exact).abs() <= 0.51 * ulp) | (got == spec_impl.astype(exact, dtype))).all()
+    order = torch.randperm(len(x), generator=torch.Generator().manual_seed(0))
+    assert torch.equal(gradient(x[order], 1.375), gradient(x, 1.375)[order])  # whatever the other lanes hold
+
+
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
 def test_float64_angles_of_every_size(name):
     every_binade = torch.tensor([math.ldexp(math.e / 2, power) for power in range(1024)], dtype=torch.float64)

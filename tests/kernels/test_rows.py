@@ -6,6 +6,7 @@ import mmap
 import random
 import sys
 from functools import partial
+from itertools import product
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from kernels.views import random_view
 from torch.nn import functional
 
 import spec_impl
+from spec_impl.kernels.runtime.rows import job, launch
 
 INF, NAN = math.inf, math.nan
 EPS = 0.5  # large enough to matter, so that the gradient of a short row does not cancel
@@ -104,6 +106,37 @@ def test_sums_over_any_axes_of_any_view(dtype, device, short_segments):
         x = storage.to(device).as_strided(*geometry)
         axes = tuple(axis for axis in range(x.dim()) if rng.random() < 0.5)
         assert spec_impl.sum(x, axis=axes).tolist() == x.cpu().numpy().sum(axes).tolist(), (x.shape, x.stride(), axes)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=str)
+def test_short_rows_of_every_length(dtype):
+    for length, count in product(range(1, 35), [7, 40, 77]):
+        whole = torch.randint(-3, 4, (count, length + 1), generator=torch.Generator().manual_seed(0)).to(dtype)
+        for x in (whole[:, 1:], whole[:, 1:].contiguous(), whole[:, ::2]):
+            assert torch.equal(spec_impl.cumulative_sum(x, axis=1), x.cumsum(1)), (x.shape, x.stride())
+            assert torch.equal(spec_impl.cumulative_sum(x, axis=1, include_initial=True)[:, 1:], x.cumsum(1))
+
+
+@pytest.mark.parametrize("device", ["cpu", "simulated-gpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
+def test_a_program_that_knows_its_layout_gives_the_same_bits(device, monkeypatch, fresh_plans):
+    matrices = [near_one(*shape).to(device) for shape in [(5, 70), (70, 10), (1, 5000)]]
+    shared = [ROWS["rms_norm"][0](x, 1) for x in matrices]
+    monkeypatch.setattr(job, "_WORTH_A_PROGRAM", 0)
+    launch.plan.cache_clear()
+    assert all(torch.equal(ROWS["rms_norm"][0](x, 1), expected) for x, expected in zip(matrices, shared, strict=True))
+
+
+@pytest.mark.parametrize("first", [1e6, 1e15])
+def test_one_pass_of_layer_norm_loses_nothing_to_a_large_mean_or_a_first_outlier(first):
+    x = 1e6 + torch.arange(2**18) % 7 / 8
+    x[0] = first
+    expected = functional.layer_norm(x.double() - 1e6, x.shape, eps=0)
+    torch.testing.assert_close(spec_impl.layer_norm(x, eps=0).double(), expected, rtol=3e-7, atol=1e-14)
+
+
+def test_a_weight_brings_back_a_normalised_value_that_underflows():
+    x = torch.tensor([2.0**-100, -(2.0**-100), 2.0**100, -(2.0**100)])
+    assert spec_impl.layer_norm(x, x.new_full((4,), 2.0**100))[0].item() == pytest.approx(2**-99.5, rel=1e-6, abs=0)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")

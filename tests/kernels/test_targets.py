@@ -107,7 +107,14 @@ KERNELS["quantisation"] = quantisation_kernels
 WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS, "broadcast gradient"]
 INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
 SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")
-PACKED = ("before", "inverse", "mean", "losses")  # the operands that one kernel leaves for another
+PACKED = (
+    "before",
+    "inverse",
+    "mean",
+    "losses",
+    "top_and_own",
+    "rest",
+)  # the operands that one kernel leaves for another
 OWN_DTYPES = dict.fromkeys(PACKED, torch.complex128) | {"target": torch.int64, "divisor": torch.int64}
 
 

@@ -105,8 +105,8 @@ def rough_product(formula: Formula, x: Value, factors: Sequence[Value], general:
     if x.dtype not in HALVES:
         return general()
     value = _plain(formula(convert(x, torch.float32)))
-    product = value * reduce(Value.__mul__, (convert(factor, torch.float32) for factor in factors))
-    is_safe, result = is_exponent_within(value, _ROUGH_EXPONENT) & is_finite(product), convert(product, x.dtype)
+    result = convert(value * reduce(Value.__mul__, (convert(factor, torch.float32) for factor in factors)), x.dtype)
+    is_safe = is_exponent_within(value, _ROUGH_EXPONENT) & is_finite(result)
     return usually(is_safe, lambda: result, lambda: where(is_safe, result, general()))
 
 

@@ -4,7 +4,7 @@ The kernels find the target by comparing positions, so no target can make them r
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import torch
@@ -23,16 +23,17 @@ from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.rows import row_kernel
 from spec_impl.kernels.runtime.layout import broadcast_shape
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.arithmetic import Arithmetic, packed
+from spec_impl.kernels.trace.arithmetic import Arithmetic, fused_sum, packed
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import is_finite
-from spec_impl.kernels.trace.primitives import fma, where
-from spec_impl.kernels.trace.rows import Row, computable, greatest, in_float64, total
+from spec_impl.kernels.trace.primitives import fma, larger, where
+from spec_impl.kernels.trace.rows import Fold, Row, computable, in_float64, total
 from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Complex, Value
 
 # The relative error of ln 2, once it is rounded to each dtype. plain_exp() leaves that error in its result.
 _LN2_EXCESS = {torch.float32: 2.7478e-9, torch.float64: -LN2.low / LN2}
+_GREATEST_AND_SUM = Fold(lambda earlier, later: [larger(earlier[0], later[0]), earlier[1] + later[1]], [-math.inf, 0])
 
 
 def _rough_term(x: Value, top: Value) -> Unbounded:
@@ -59,43 +60,50 @@ def _zero_like(x: Unbounded) -> Unbounded:
     return Unbounded(zero) if x.exponent is None else Unbounded.split(zero)
 
 
+def _term_of(logits: Row) -> Callable[[Value, Value], Unbounded]:
+    return _unbounded_term if logits.passes.is_retry else _rough_term if logits.dtype in HALVES else _term
+
+
 class _Softmax:
-    """The terms exp(x − top) of a row of logits, where `top` is the greatest, and what the loss needs of their sum."""
+    """The sum of a row's terms exp(x − top), where `top` is the greatest logit, and what else the loss needs."""
 
     def __init__(self, logits: Row, target: Value, is_smoothed: bool = False) -> None:
         self.sums = sums = Arithmetic(logits)
-        x = computable(logits)
-        top, term = greatest(x), _unbounded_term if sums.is_retry else _rough_term if logits.dtype in HALVES else _term
-        self.is_target = x.positions.map(Value.__eq__, target, dtype=torch.bool)
-        self.terms = x.map(term, top)
-        others = self.terms.map(lambda term, is_target: _zero_like(term).chosen(is_target, term), self.is_target)
-        own = x.map(lambda x, is_target: where(is_target, x, 0), self.is_target)
-        rows = [sums.converted(others), sums.numbers(own)]
+        x, is_target, term = computable(logits), logits.passes.is_at(target), _term_of(logits)
+        own = x.map(lambda x, is_target: where(is_target, x, 0), is_target)
+        self.top, logit = top, logit = x.passes.reduce(_GREATEST_AND_SUM, [x, own])
+        others = x.map(term, top).map(lambda term, is_target: _zero_like(term).chosen(is_target, term), is_target)
+        rows = [sums.converted(others)]
         if is_smoothed:
             rows.append(sums.numbers(x) - sums.number(top))
-        self.others, logit, *shifted = sums.totals(*rows)
-        self.own = sums.converted(term(logit.rounded(x.dtype), top))
-        self.margin = sums.number(top) - logit
+        self.others, *shifted = sums.totals(*rows)
+        self.own = sums.converted(term(logit, top))
+        self.margin = sums.number(top) - sums.number(logit)
         self.mean_margin = -shifted[0] / sums.number(x.length) if is_smoothed else None
 
     def log_of_total(self) -> Unbounded:
         excess = self.others.rounded(torch.float64) + (self.own.rounded(torch.float64) - 1)
         return self.sums.number(where(is_finite(excess), within_one_ulp(logarithm.log1p, excess), excess))
 
+    def summary(self, loss: Unbounded) -> list[Complex]:
+        """The loss, and then what spares the gradient two passes."""
+        others, own = (x.rounded(torch.float64) for x in (self.others, self.own))
+        return [packed(loss), Complex(convert(self.top, torch.float64), own), Complex(others, others.constant(0))]
+
 
 @row_kernel(differentiable=False)
-def _row_loss(logits: Row, target: Value) -> Complex:
+def _row_loss(logits: Row, target: Value) -> list[Complex]:
     row = _Softmax(logits, target)
-    return packed(row.log_of_total() + row.margin)
+    return row.summary(row.log_of_total() + row.margin)
 
 
 @row_kernel(differentiable=False)
-def _smoothed_row_loss(logits: Row, target: Value, *, smoothing: Value) -> Complex:
+def _smoothed_row_loss(logits: Row, target: Value, *, smoothing: Value) -> list[Complex]:
     row = _Softmax(logits, target, is_smoothed=True)
     assert row.mean_margin
     # A target of −∞ has an infinite margin, which a share of 0 must not turn into NaN.
     own = _zero_like(row.margin).chosen(smoothing == 1, row.margin * row.sums.number(1 - smoothing))
-    return packed(row.log_of_total() + own + row.mean_margin * row.sums.number(smoothing))
+    return row.summary(row.log_of_total() + own + row.mean_margin * row.sums.number(smoothing))
 
 
 @row_kernel(differentiable=False)
@@ -107,22 +115,28 @@ def _total_loss(counted: Row, losses: Row, *, is_mean: Value) -> Unbounded:
 
 
 @row_kernel()
-def _cross_entropy_grad(logits: Row, target: Value, divisor: Value, dout: Value, *, smoothing: Value) -> Row:
+def _cross_entropy_grad(
+    logits: Row, target: Value, top_and_own: Complex, rest: Complex, divisor: Value, dout: Value, *, smoothing: Value
+) -> Row:
     """(softmax − the smoothed target)·dout / divisor. A divisor of 0 marks an ignored row."""
-    row, elements = _Softmax(logits, target), Arithmetic(logits, arithmetic_dtype(logits.dtype))
-    sums = row.sums
+    x, sums, elements = computable(logits), Arithmetic(logits), Arithmetic(logits, arithmetic_dtype(logits.dtype))
+    top, own, others = convert(top_and_own.real, x.dtype), Unbounded(top_and_own.imag), Unbounded(rest.real)
+    if sums.is_retry:  # the forward pass may have lost terms that now matter
+        row = _Softmax(logits, target)
+        own, others = row.own, row.others
     upstream = sums.number(dout) / sums.number(divisor)
-    factor = upstream / (row.others + row.own)
+    factor = upstream / (others + own)
     if elements.is_cramped:  # a huge factor can bring back a term that underflowed
         factor = sums.doubted(factor, lambda size: size > 2.0 ** format_of(elements.dtype).precision)
     share = sums.number(smoothing / logits.length)
-    at_target = elements.converted(upstream * (sums.number(smoothing) - share) - row.others * factor)
-    elsewhere = row.terms * elements.converted(factor) - elements.converted(upstream * share)
+    at_target = elements.converted(upstream * (sums.number(smoothing) - share) - others * factor)
+    shares = x.map(_term_of(logits), top) * elements.converted(factor)
+    elsewhere = shares.map(lambda own, even: fused_sum(even, own), -elements.converted(upstream * share))
 
     def gradient(elsewhere: Unbounded, at_target: Unbounded, is_target: Value, is_counted: Value) -> Unbounded:
         return at_target.chosen(is_target, elsewhere).chosen(is_counted, _zero_like(elsewhere))
 
-    return elsewhere.map(gradient, at_target, row.is_target, divisor != 0)
+    return elsewhere.map(gradient, at_target, x.passes.is_at(target), divisor != 0)
 
 
 class _Loss(NamedTuple):
@@ -144,34 +158,38 @@ class _CrossEntropy(DispatchedOp[_Loss]):
         return _Loss(*arguments)
 
     def compute(self, loss: _Loss, *operands: Tensor) -> Tensor:
-        logits, target = operands
-        counted, classes = target != loss.ignore_index, logits.shape[-1]
-        is_outside = counted & ((target < 0) | (target >= classes))
-        if not target.is_meta and is_outside.any():
-            first = int(target[is_outside][0])
-            raise IndexError(f"cross_entropy: target {first} is out of range for {classes} classes")
-        kernel = _smoothed_row_loss if loss.smoothing else _row_loss
-        losses = kernel.compute(RowCall(logits.dtype, [-1], loss.smoothing), logits, target)
+        logits, target, summaries = operands
+        counted = target != loss.ignore_index
+        if not target.is_meta and target.numel():
+            _check_range(target, counted, logits.shape[-1])
+        losses = summaries[..., :1]
         return _total_loss.compute(RowCall(logits.dtype, loss.axes, float(loss.is_mean)), counted, losses)
 
     def allocate(self, loss: _Loss, *operands: Tensor) -> Tensor:
-        shape = list(broadcast_shape("cross_entropy", [x.shape for x in operands]))
+        shape = list(broadcast_shape("cross_entropy", [x.shape for x in operands[:2]]))
         for axis in loss.axes:
             shape[axis] = 1
         return operands[0].new_empty(shape)
 
     def gradient(self, loss: _Loss, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
-        logits, target = operands
+        logits, target, summaries = operands
         divisor = (target != loss.ignore_index).long()
         if loss.is_mean:
             divisor = divisor * divisor.sum(list(loss.axes), keepdim=True)
-        return _cross_entropy_grad(RowCall(logits.dtype, [-1], loss.smoothing), logits, target, divisor, dout)
+        call = RowCall(logits.dtype, [-1], loss.smoothing)
+        return _cross_entropy_grad(call, logits, target, *summaries.chunk(3, -1)[1:], divisor, dout)
 
     def tangent(self, *_: object) -> NoReturn:
         raise NotImplementedError("cross_entropy: forward-mode differentiation is not implemented")
 
 
-_cross_entropy = _CrossEntropy("cross_entropy", ["logits", "target"], waits=True)
+def _check_range(target: Tensor, counted: Tensor, classes: int) -> None:
+    for end in map(int, torch.aminmax(target * counted)):
+        if not 0 <= end < classes and counted.any():
+            raise IndexError(f"cross_entropy: target {end} is out of range for {classes} classes")
+
+
+_cross_entropy = _CrossEntropy("cross_entropy", ["logits", "target", "summaries"], waits=True)
 
 
 @export
@@ -207,4 +225,6 @@ def cross_entropy(
     axes = [-1] if reduction == "none" else list(range(-rows.dim(), 0))
     ignored = whole_number(name, "ignore_index", ignore_index, least=torch.iinfo(torch.int64).min)
     loss = _Loss(axes, reduction == "mean", ignored, smoothing)
-    return _cross_entropy(loss, rows, target.unsqueeze(-1)).squeeze(axes)
+    target = target.unsqueeze(-1)
+    summaries = (_smoothed_row_loss if smoothing else _row_loss)(RowCall(rows.dtype, [-1], smoothing), rows, target)
+    return _cross_entropy(loss, rows, target, summaries).squeeze(axes)

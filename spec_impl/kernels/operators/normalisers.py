@@ -9,72 +9,91 @@ from spec_impl.kernels.frontend.elementwise import round_to
 from spec_impl.kernels.frontend.operands import Operand, prepare
 from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.rows import RowOp, broadcast_axes, row_kernel, summed_to
-from spec_impl.kernels.operators.statistics import centre
+from spec_impl.kernels.operators.statistics import rounded_mean
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.arithmetic import Arithmetic, packed
+from spec_impl.kernels.trace.arithmetic import Arithmetic, fused_sum, packed
+from spec_impl.kernels.trace.floats import absolute
 from spec_impl.kernels.trace.rows import Row
 from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Complex, Value
 
+_MOST_CANCELLED = 2.0**16  # the factor by which a float64 sum of squares may shrink, and still have bits to spare
+_LEAST_MEAN = 2.0**-70  # in units of the scale
+
 
 class _Scaled:
-    """A row d, which is x or else x less its mean, and is to be divided by sqrt(mean(d²) + eps)."""
+    """A row d, which is x or else x less its mean, and is to be divided by its scale, sqrt(mean(d²) + eps).
 
-    def __init__(self, x: Row, eps: Value, is_centred: bool) -> None:
+    One pass adds up all that is needed. For a gradient, that includes g, which is dout·weight.
+    """
+
+    def __init__(self, x: Row, eps: Value, is_centred: bool, *dout_and_weight: Row) -> None:
         self.sums, self.elements = sums, elements = Arithmetic(x), Arithmetic(x, arithmetic_dtype(x.dtype))
-        self._length, self._eps, self._is_centred = sums.number(x.length), sums.number(eps), is_centred
-        self.d, self.exact = elements.numbers(x), sums.numbers(x)
+        self._length, self._is_centred = sums.number(x.length), is_centred
+        self._factors, self.d, shifted = (
+            list(map(elements.numbers, dout_and_weight)),
+            elements.numbers(x),
+            sums.numbers(x),
+        )
         if is_centred:
-            mean = centre(x)
-            self.d, self.exact = self._less(mean), self.exact - mean
-        self.squares = sums.times(self.exact, self.exact)
+            origin = self._origin(x)
+            shifted -= origin
+        factors = [shifted, sums.converted(elements.times(*self._factors))] if dout_and_weight else [shifted]
+        totals = sums.totals(*(sums.times(each, shifted) for each in factors), *(factors if is_centred else ()))
+        self._products, self._totals = totals[: len(factors)], totals[len(factors) :]
+        if is_centred:
+            self._centre(origin, shifted)
+        scale = (self._products[0] / self._length + sums.number(eps)).sqrt()
+        self.inverse = sums.checked(Unbounded(scale.significand.constant(1)) / scale)
 
-    def _less(self, mean: Unbounded) -> Row:
-        """The mean is never rounded to float32: it is subtracted in two parts."""
-        high = self.elements.converted(mean)
-        if high.dtype == mean.dtype:
-            return self.d - mean
-        return self.d - high - self.elements.narrowed(mean - self.sums.converted(high))
+    def _origin(self, x: Row) -> Unbounded:
+        """A number near the mean. float64 has so many bits more than a narrower float that any element will do."""
+        if x.dtype == torch.float64 or self.sums.is_retry:
+            return rounded_mean(x)
+        return self.sums.number(x.passes.first())
 
-    def inverse(self, squares: Unbounded) -> Unbounded:
-        """1 / the scale, from the sum of the squares."""
-        scale = (squares / self._length + self._eps).sqrt()
-        return self.sums.checked(Unbounded(scale.significand.constant(1)) / scale)
+    def _centre(self, origin: Unbounded, shifted: Row) -> None:
+        """From sums about the origin to sums about the mean."""
+        sums, elements, offset = self.sums, self.elements, self._totals[0] / self._length
+        squares, *others = (
+            product - total * offset for product, total in zip(self._products, self._totals, strict=True)
+        )
+        least = self._products[0].significand * (1 / _MOST_CANCELLED)
+        self._products, self.mean = [sums.doubted(squares, lambda size: size < least), *others], origin + offset
+        if elements.dtype == sums.dtype:
+            self.d = shifted - offset
+        else:  # the mean is never rounded to float32: it is subtracted in two parts
+            high = elements.converted(self.mean)
+            self.d = self.d - high - elements.narrowed(self.mean - sums.converted(high))
 
     def weighted(self, weight: Row) -> Row:
-        inverse = self.elements.narrowed(self.inverse(self.sums.total(self.squares)))
-        return self.elements.times(self.d, inverse) * self.elements.numbers(weight)
+        elements, inverse = self.elements, self.elements.narrowed(self.inverse)
+        if not (self._is_centred and elements.is_cramped and elements.dtype == torch.float32):
+            return elements.times(self.d, inverse) * elements.numbers(weight)
+        # An element of d is 0, or at least 2^−54 of the mean. So one check of the mean shows that none underflows.
+        is_small = absolute((self.mean * self.inverse).significand) < _LEAST_MEAN
+        is_varied = self._products[0].significand != 0
+        return self.d * elements.doubted(inverse, lambda _: is_small & is_varied) * elements.numbers(weight)
 
-    def gradient(self, weight: Row, dout: Row) -> Row:
-        """(g − d·mean(g·d) / scale²) / scale, where g is dout·weight, and is centred if d is."""
-        sums, elements = self.sums, self.elements
-        upstream, weights = elements.numbers(dout), elements.numbers(weight)
-        g = sums.converted(elements.times(upstream, weights))
-        terms = [self.squares, sums.times(g, self.exact)]
-        squares, products, *g_total = sums.totals(*terms, g) if self._is_centred else sums.totals(*terms)
-        inverse = self.inverse(squares)
-        along_d = sums.checked(products / self._length * inverse * inverse * inverse, products)
-        g = upstream * weights  # which the first pass has checked
+    def gradient(self) -> Row:
+        """(g − d·mean(g·d) / scale²) / scale, where g is centred if d is."""
+        elements, inverse, products = self.elements, self.inverse, self._products[1]
+        along_d = self.sums.checked(products / self._length * inverse * inverse * inverse, products)
+        g = Row.__mul__(*self._factors)  # which the first pass has checked
         if self._is_centred:
-            g -= elements.narrowed(g_total[0] / self._length)
-        return g * elements.narrowed(inverse) - self.d * elements.narrowed(along_d)
+            g -= elements.narrowed(self._totals[1] / self._length)
+        return (g * elements.narrowed(inverse)).map(fused_sum, self.d * -elements.narrowed(along_d))
 
 
 @row_kernel()
-def _row_centre(x: Row) -> Complex:
-    return packed(centre(x))
-
-
-@row_kernel()
-def _layer_inverse(x: Row, *, eps: Value) -> Complex:
+def _layer_statistics(x: Row, *, eps: Value) -> list[Complex]:
     row = _Scaled(x, eps, is_centred=True)
-    return packed(row.inverse(row.sums.total(row.squares)))
+    return [packed(row.inverse), packed(row.mean)]
 
 
 @row_kernel()
 def _rms_inverse(x: Row, *, eps: Value) -> Complex:
-    row = _Scaled(x, eps, is_centred=False)
-    return packed(row.inverse(row.sums.total(row.squares)))
+    return packed(_Scaled(x, eps, is_centred=False).inverse)
 
 
 @row_kernel()
@@ -99,11 +118,11 @@ def _over_the_rows(op: RowOp, weight: Tensor, dout: Tensor, *others: Tensor) -> 
 
 @row_kernel()
 def _layer_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
-    return _Scaled(x, eps, is_centred=True).gradient(weight, dout)
+    return _Scaled(x, eps, True, dout, weight).gradient()
 
 
 def _layer_weight_gradient(call: RowCall, x: Tensor, weight: Tensor, bias: Tensor, dout: Tensor) -> Tensor:
-    return _over_the_rows(_layer_weight_grad, weight, dout, x, _layer_inverse(call, x), _row_centre(call, x))
+    return _over_the_rows(_layer_weight_grad, weight, dout, x, *_layer_statistics(call, x).chunk(2, call.axes[-1]))
 
 
 @row_kernel(
@@ -113,12 +132,12 @@ def _layer_weight_gradient(call: RowCall, x: Tensor, weight: Tensor, bias: Tenso
 )
 def layer_norm_rows(x: Row, weight: Row, bias: Row, *, eps: Value) -> Row:
     row = _Scaled(x, eps, is_centred=True)
-    return row.weighted(weight) + row.elements.numbers(bias)
+    return row.elements.numbers(bias).map(fused_sum, row.weighted(weight))
 
 
 @row_kernel()
 def _rms_norm_grad(x: Row, weight: Row, dout: Row, *, eps: Value) -> Row:
-    return _Scaled(x, eps, is_centred=False).gradient(weight, dout)
+    return _Scaled(x, eps, False, dout, weight).gradient()
 
 
 def _rms_weight_gradient(call: RowCall, x: Tensor, weight: Tensor, dout: Tensor) -> Tensor:

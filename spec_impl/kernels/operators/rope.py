@@ -1,9 +1,10 @@
 """rope, the rotary embedding. It is one pass over x, and its gradient for x is the opposite rotation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from spec_impl.kernels.dtypes import FLOATS, arithmetic_dtype
 from spec_impl.kernels.frontend.arrays import check_arrays, check_broadcasts_to
@@ -21,7 +22,7 @@ from spec_impl.kernels.trace.value import Value
 
 @row_kernel(differentiable=False)
 def _rotated(x: Row, first: Row, second: Row, cos: Row, sin: Row, side: Row) -> Row:
-    """`first` and `second` are the pair that an element of x belongs to. `side` is 0 where it is the first."""
+    """`side` is 0 for the first element of a pair, whose partner is in `second`. The other's is in `first`."""
     elements = Arithmetic(x, arithmetic_dtype(x.dtype))
     partner = computable(first).map(
         lambda first, second, side: where(side == 0, negate(second), first), computable(second), computable(side)
@@ -43,10 +44,10 @@ class _Rope(DispatchedOp[int]):
     setting_schema = ("int axis",)
 
     def compute(self, axis: int, *operands: Tensor) -> Tensor:
-        return _rotated.compute(*_rotation(axis, *operands))
+        return _rotation(_rotated.compute, axis, *operands)
 
     def allocate(self, axis: int, *operands: Tensor) -> Tensor:
-        return _rotated.allocate(*_rotation(axis, *operands))
+        return _rotation(_rotated.allocate, axis, *operands)
 
     def gradient(self, axis: int, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:
         x, cos, sin = operands
@@ -63,11 +64,16 @@ class _Rope(DispatchedOp[int]):
         return self(axis, tangents[0], *operands[1:]) + self(axis, operands[0], *tangents[1:])
 
 
-def _rotation(axis: int, x: Tensor, cos: Tensor, sin: Tensor) -> tuple[RowCall, *tuple[Tensor, ...]]:
-    """The arguments of `_rotated`."""
-    side = torch.arange(2, dtype=x.dtype, device=x.device).view((2,) if axis == -1 else (2, 1))
-    first, second = torch.split(x, 1, axis)
-    return RowCall(x.dtype, [-2, -1]), x, first, second, cos, sin, side
+def _rotation(rotate: Callable[..., Tensor], axis: int, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """Call a method of `_rotated`, with operands that each have long runs of neighbouring elements."""
+    side = torch.arange(2, dtype=x.dtype, device=x.device)
+    if axis == -2:
+        return rotate(RowCall(x.dtype, [-2, -1]), x, *torch.split(x, 1, axis), cos, sin, side[:, None])
+    pairs = x.shape[-2:]
+    row, *tables = (each.expand(*each.shape[:-2], *pairs).flatten(-2) for each in (x, cos, sin, side))
+    padded = functional.pad(row, (1, 1))  # so that every element has a neighbour on each side
+    result = rotate(RowCall(x.dtype, [-1]), row, padded[..., :-2], padded[..., 2:], *tables)
+    return torch.unflatten(result, -1, pairs).detach()  # autograd would forbid the caller to change a view in place
 
 
 _rope = _Rope("rope", ["x", "cos", "sin"])

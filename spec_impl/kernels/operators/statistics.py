@@ -20,18 +20,19 @@ from spec_impl.kernels.trace.unbounded import Unbounded
 from spec_impl.kernels.trace.value import Value
 
 
-def centre(x: Row) -> Unbounded:
-    """The mean, which for a constant row is exactly that constant."""
+def rounded_mean(x: Row) -> Unbounded:
     sums = Arithmetic(x)
-    terms, length = sums.numbers(x), sums.number(x.length)
-    total = sums.total(terms)
-    mean = sums.checked(total, total) / length
-    # Only a sum of float64 terms rounds enough to need a second pass.
-    return mean + sums.total(terms - mean) / length if x.dtype == torch.float64 else mean
+    total = sums.total(sums.numbers(x))
+    return sums.checked(total, total) / sums.number(x.length)
 
 
 def _deviations(x: Row) -> Row:
-    return Arithmetic(x).numbers(x) - centre(x)
+    """x less its mean. Those of a constant row are exactly 0."""
+    sums, mean = Arithmetic(x), rounded_mean(x)
+    terms = sums.numbers(x)
+    if x.dtype == torch.float64:  # only a sum of float64 terms rounds enough to need a second pass
+        mean += sums.total(terms - mean) / sums.number(x.length)
+    return terms - mean
 
 
 def _divisor(x: Row, correction: Value) -> Unbounded:

@@ -2,8 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -70,8 +68,7 @@ def load_function(machine: Machine, module: ir.Module | str, name: str) -> int:
     def emit() -> bytes:
         compiled = _optimised(machine, text)
         compiled.get_function(name).name = symbol
-        with _in_traced_order():
-            return bytes(_target(machine).emit_object(compiled))
+        return bytes(_target(machine).emit_object(compiled))
 
     with _lock:
         if symbol not in _addresses:
@@ -80,19 +77,6 @@ def load_function(machine: Machine, module: ir.Module | str, name: str) -> int:
             engine.finalize_object()
             _addresses[symbol] = int(engine.get_function_address(symbol))
         return _addresses[symbol]
-
-
-@contextmanager
-def _in_traced_order() -> Iterator[None]:
-    """Keep the registers of a wide vector in step, so that each has work while the others wait for a result.
-
-    LLVM's scheduler would finish one register's chain before it starts the next. The option holds for the process.
-    """
-    binding.set_option("", "-enable-misched=false")
-    try:
-        yield
-    finally:
-        binding.set_option("", "-enable-misched=true")
 
 
 def _digest(machine: Machine, text: str) -> str:
@@ -114,6 +98,7 @@ def _optimised(machine: Machine, text: str) -> binding.ModuleRef:
     # float's bits into abs(), and in PTX that leaves the sign of a NaN unspecified.
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
+    passes.add_sccp_pass()
     passes.add_simplify_cfg_pass()
     passes.run(parsed, binding.create_pass_builder(target, binding.create_pipeline_tuning_options()))
     return parsed

@@ -15,7 +15,7 @@ import torch
 from spec_impl.kernels.dtypes import format_of
 from spec_impl.kernels.trace.convert import convert
 from spec_impl.kernels.trace.floats import absolute
-from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.primitives import fma, where
 from spec_impl.kernels.trace.rows import Fold, Row, State
 from spec_impl.kernels.trace.unbounded import EXPONENT_OF_ZERO, Unbounded
 from spec_impl.kernels.trace.value import Complex, Value
@@ -68,7 +68,8 @@ class Arithmetic:
         if self.is_retry:
             return x
         self._passes.may_retry = True
-        return Unbounded(where(condition(absolute(x.significand)), math.nan, x.significand))
+        # All ones is a NaN that takes one `or` to choose.
+        return Unbounded(where(condition(absolute(x.significand)), -1, x.significand.bits).view(x.dtype))
 
     def totals(self, *rows: Row) -> list[Unbounded]:
         """The sum of each row, all in one pass."""
@@ -144,4 +145,13 @@ def unpacked(z: Complex) -> Unbounded:
 
 
 def _add(earlier: Sequence[Unbounded], later: Sequence[Unbounded]) -> list[Unbounded]:
-    return [x + y for x, y in zip(earlier, later, strict=True)]
+    return list(map(fused_sum, earlier, later))
+
+
+def fused_sum(x: Unbounded, y: Unbounded) -> Unbounded:
+    """x + y. If y is a plain product, that is not rounded first."""
+    product = y.significand.llvm
+    if x.exponent is not None or y.exponent is not None or getattr(product, "opname", None) != "fmul":
+        return x + y
+    first, second = (Value(y.significand.trace, factor, y.dtype) for factor in product.operands)
+    return Unbounded(fma(first, second, x.significand))

@@ -27,6 +27,13 @@ def allocate(trace: Trace, kind: ir.Type) -> ir.Value:
         return builder.alloca(kind)
 
 
+def stack_bytes(trace: Trace, count: int) -> Value:
+    """The address of a buffer."""
+    space = allocate(trace, ir.ArrayType(ir.IntType(8), count))
+    space.align = 64
+    return Value(trace, trace.builder.ptrtoint(space, WORD), torch.int64)
+
+
 def call_address(address: Value, *words: Value, result: ir.Type = WORD) -> Value:
     builder = address.trace.builder
     function = builder.inttoptr(address.llvm, ir.FunctionType(result, [WORD] * len(words)).as_pointer())

@@ -51,6 +51,14 @@ class Passes(ABC):
         """0, 1, 2 and so on, in int64, for a row that lies along one axis."""
 
     @abstractmethod
+    def is_at(self, position: Value) -> Row:
+        """Whether each of the `positions` is this one."""
+
+    @abstractmethod
+    def first(self) -> Value:
+        """The first element of the kernel's first operand, or 0 if its rows are empty."""
+
+    @abstractmethod
     def spread(self, value: Value) -> Value:
         """A row's own value, in the form that its elements have."""
 

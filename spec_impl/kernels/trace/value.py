@@ -74,6 +74,11 @@ class Value:
         return self.llvm.type.count if isinstance(self.llvm.type, ir.VectorType) else None
 
     @property
+    def known(self) -> Any:
+        """The number, if this is a constant and no vector. Otherwise None."""
+        return self.llvm.constant if isinstance(self.llvm, ir.Constant) and not self.lanes else None
+
+    @property
     def bits(self) -> Value:
         """The same bits as a signed integer."""
         return self.view(SIGNED_OF_SIZE[self.dtype.itemsize])

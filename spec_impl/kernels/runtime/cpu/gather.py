@@ -10,7 +10,7 @@ from spec_impl.kernels.dtypes import SIGNED_OF_SIZE
 from spec_impl.kernels.runtime.machine import Machine, load_function
 from spec_impl.kernels.trace.control import define, for_range, when
 from spec_impl.kernels.trace.memory import copy_bytes, copy_element, load_real, shuffle, store
-from spec_impl.kernels.trace.primitives import where
+from spec_impl.kernels.trace.primitives import smaller, where
 from spec_impl.kernels.trace.value import Value
 
 FILL_BYTES = 32  # a repeated element may overrun its buffer by less than this
@@ -62,13 +62,14 @@ def _pack_matrix(
 ) -> None:
     """Column by column, since a column of a transposed matrix lies in one cache line."""
     pitch = columns * itemsize
-    in_tiles = where((row_stride == itemsize) & (rows & (_TILE - 1) == 0), columns & -_TILE, 0)
-    with for_range(0, in_tiles, _TILE) as column, for_range(0, rows, _TILE) as row:
+    is_tiled = (row_stride == itemsize) & (rows >= _TILE) & (columns >= _TILE)
+    with when(is_tiled), for_range(0, columns, _TILE) as next_column, for_range(0, rows, _TILE) as next_row:
+        column, row = smaller(next_column, columns - _TILE), smaller(next_row, rows - _TILE)  # the last tiles overlap
         corner = source + column * stride + row * itemsize
         tile = [_load_elements(corner + stride * number, _TILE, itemsize) for number in range(_TILE)]
         for number, vector in enumerate(_transposed(tile, itemsize)):
             store(vector, target + (row + number) * pitch + column * itemsize)
-    with for_range(in_tiles, columns) as column, for_range(0, rows) as row:
+    with when(~is_tiled), for_range(0, columns) as column, for_range(0, rows) as row:
         copy_element(target + row * pitch + column * itemsize, source + column * stride + row * row_stride, itemsize)
 
 

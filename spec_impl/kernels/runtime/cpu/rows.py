@@ -2,35 +2,39 @@
 
 import math
 import struct
+from array import array
 from collections.abc import Sequence
 from functools import cache
 
 import torch
 from llvmlite import ir
 
+from spec_impl.kernels.runtime.cpu.gather import gatherer
 from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
+from spec_impl.kernels.runtime.cpu.short_rows import transposed
 from spec_impl.kernels.runtime.cpu.threads import SHARE, Worker, gradual_underflow, own_stretch
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
-from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job
+from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job, tile_of
 from spec_impl.kernels.runtime.rows.kernel import RowKernel, row_outcome_of
 from spec_impl.kernels.runtime.rows.layout import Appetite, RowLayout, cut_rows
 from spec_impl.kernels.runtime.rows.task import trace_task
 from spec_impl.kernels.runtime.rows.team import Team
-from spec_impl.kernels.trace.control import WORD, Variable, allocate, define, for_range, when
+from spec_impl.kernels.trace.control import Variable, define, for_range, stack_bytes, when
 from spec_impl.kernels.trace.memory import copy_element, load, load_word, repeated, shuffle, store, store_word
 from spec_impl.kernels.trace.primitives import any_lane, smaller, where
 from spec_impl.kernels.trace.value import Element, Value, llvm_type
 
 _APPETITE = Appetite(tasks=63, elements=SHARE)
 _STATE_BYTES, _MAX_LANES = 128, 64
-_OWN_WORDS, _RETRY_WORD = 2, 1  # a job starts with its worker's address, and a flag
+_MANY_PARTS = 4  # of a state, which would take all of sixteen registers
+# A job starts with its worker's address, a flag, and the address of an array of each tensor's gatherer.
+_RETRY_WORD, _GATHERERS_WORD, _OWN_WORDS = 1, 2, 3
 
 
 def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
-    program = program_for(kernel, layout)
-    lanes, outcome, elements = _lanes(program), row_outcome_of(kernel), math.prod(layout.sizes)
+    lanes, outcome, elements = _lanes(kernel, layout.is_along), row_outcome_of(kernel), math.prod(layout.sizes)
     tasks = cut_rows(layout, lanes, _APPETITE)
-    runner = _Runner(program, shares=min(tasks.total, elements // SHARE))
+    runner = _Runner(program_for(kernel, layout, tasks), shares=min(tasks.total, elements // SHARE))
     launch = in_phases(kernel, layout, tasks, lanes, device, runner.run)
     result_bytes = elements * outcome.dtype.itemsize
 
@@ -46,12 +50,14 @@ class _Runner:
 
     def __init__(self, program: RowProgram, shares: int) -> None:
         self._pack, self._shares = struct.Struct(f"{_OWN_WORDS + program.words}q").pack, shares
+        itemsizes = [] if program.is_along else program.kernel.itemsizes
+        self._gatherers = array("q", (gatherer(host(), itemsize) for itemsize in itemsizes))
         self._load(program._replace(retries=False))
 
     def run(self, words: Sequence[int]) -> bool:
         program, address, run_job = self._loaded
         # The job is new for each call, so the kernel may set a word of it.
-        run_job(job := self._pack(address, 0, *words))
+        run_job(job := self._pack(address, 0, self._gatherers.buffer_info()[0], *words))
         needs_retry = job[_RETRY_WORD * 8] != 0
         if needs_retry and not program.retries:
             self._load(program._replace(retries=True))
@@ -63,14 +69,15 @@ class _Runner:
         self._loaded = program, worker.address, worker.runner(self._shares)  # in one step, for other threads
 
 
-def _lanes(program: RowProgram) -> int:
+def _lanes(kernel: RowKernel, is_along: bool) -> int:
     """Enough for several registers, so that no addition waits for the last.
 
     It is the same on every CPU, and so are the results. Columns take twice as many, since each step is a cache miss.
     """
-    states = row_outcome_of(program.kernel).states
+    states = row_outcome_of(kernel).states
     widest = max((dtype.itemsize for state in states for dtype in state), default=8)
-    return min(_STATE_BYTES // widest * (1 if program.is_along else 2), _MAX_LANES)
+    lanes = min(_STATE_BYTES // widest * (1 if is_along else 2), _MAX_LANES)
+    return lanes // 2 if any(len(state) >= _MANY_PARTS for state in states) else lanes
 
 
 @cache
@@ -83,9 +90,15 @@ def rows_module(machine: Machine, program: RowProgram) -> ir.Module:
     trace, (words, thread, threads) = define(module, "rows", 3)
     trace.converts_float16 = machine.converts_float16
     job = read_job(program, [load_word(words, _OWN_WORDS + position) for position in range(program.words)])
+    team = _Vector(words, _lanes(program.kernel, program.is_along))
     stretch = own_stretch(thread, threads, job.tasks.total, trace.index(1))
     with gradual_underflow(trace, machine), for_range(*stretch) as number:
-        trace_task(program, _Vector(words, _lanes(program)), job, number)
+        if program.is_along:
+            trace_task(program, team, job, tile_of(job, number, 1))
+        else:
+            gatherers = load_word(words, _GATHERERS_WORD)
+            with transposed(program, job, tile_of(job, number, team.size), team.size, gatherers) as tile:
+                trace_task(program, team, job, tile)
     trace.builder.ret_void()
     return module
 
@@ -136,5 +149,4 @@ class _Vector(Team):
         return shuffle(value, value, (lane ^ distance for lane in range(self.size)))
 
     def _buffer(self, dtype: torch.dtype) -> Value:
-        space = allocate(self._trace, ir.ArrayType(ir.IntType(8), self.size * dtype.itemsize))
-        return Value(self._trace, self._trace.builder.ptrtoint(space, WORD), torch.int64)
+        return stack_bytes(self._trace, self.size * dtype.itemsize)

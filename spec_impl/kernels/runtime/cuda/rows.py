@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from spec_impl.kernels.runtime.cuda.driver import Program
 from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
-from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job
+from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job, tile_of
 from spec_impl.kernels.runtime.rows.kernel import RowKernel
 from spec_impl.kernels.runtime.rows.layout import Appetite, RowLayout, cut_rows
 from spec_impl.kernels.runtime.rows.task import trace_task
@@ -25,7 +25,7 @@ _APPETITE = Appetite(tasks=8192, elements=2048)  # about as many warps as a larg
 
 def prepare_rows(kernel: RowKernel, layout: RowLayout, device: torch.device) -> RowLaunch:
     tasks = cut_rows(layout, _WARP, _APPETITE)
-    queue = _program(program_for(kernel, layout)).prepare(device, tasks.total * _WARP)
+    queue = _program(program_for(kernel, layout, tasks)).prepare(device, tasks.total * _WARP)
 
     def run(words: Sequence[int]) -> bool:
         queue(*words)
@@ -46,7 +46,7 @@ def rows_module(program: RowProgram) -> ir.Module:
     # Blocks are whole warps, so the threads of a warp take the same tasks, and meet at every shuffle.
     with own_indices(job.tasks.total * _WARP) as index:
         number, thread = split_index(index, _WARP)
-        trace_task(program, _Warp(thread), job, number)
+        trace_task(program, _Warp(thread), job, tile_of(job, number, 1 if program.is_along else _WARP))
     trace.builder.ret_void()
     return module
 

@@ -3,13 +3,15 @@
 import math
 import struct
 from collections.abc import Callable, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import torch
 
 from spec_impl.kernels.runtime.rows.kernel import RowKernel, row_outcome_of
 from spec_impl.kernels.runtime.rows.layout import Axes, RowLayout, Tasks
+from spec_impl.kernels.trace.control import split_index
+from spec_impl.kernels.trace.primitives import smaller, usually_several
 from spec_impl.kernels.trace.value import Value
 
 RowLaunch = Callable[[float, Sequence[int]], None]  # from the number, and the result's and the operands' addresses
@@ -26,6 +28,7 @@ class RowProgram(NamedTuple):
     is_along: bool
     uniform: tuple[bool, ...]  # for each operand, whether every member of a team reads the same element
     retries: bool = True  # whether it has the kernel's second attempt, or only tells that one is needed
+    known: tuple[int | None, ...] = ()  # the words of the layout that are compiled in, with None for each other
 
     @property
     def words(self) -> int:
@@ -33,10 +36,15 @@ class RowProgram(NamedTuple):
         return 3 + tensors + len(Tasks._fields) + len(Axes._fields) * (1 + tensors)
 
 
-def program_for(kernel: RowKernel, layout: RowLayout) -> RowProgram:
-    is_large = math.prod(layout.sizes) >= _WORTH_A_PROGRAM
+def program_for(kernel: RowKernel, layout: RowLayout, tasks: Tasks[int]) -> RowProgram:
+    """Small calls share a program. A large one repays its own, which knows the few numbers that most layouts have."""
+    if math.prod(layout.sizes) < _WORTH_A_PROGRAM:
+        return RowProgram(kernel, layout.is_along, (False,) * len(kernel.operands))
     steps = (strides.element if layout.is_along else strides.row for strides in layout.strides[1:])
-    return RowProgram(kernel, layout.is_along, tuple(is_large and step == 0 for step in steps))
+    known = [1 if count == 1 else None for count in (*tasks, *layout.sizes)]
+    for itemsize, strides in zip(kernel.itemsizes, layout.strides, strict=True):
+        known += (stride if stride in (0, itemsize) else None for stride in strides)
+    return RowProgram(kernel, layout.is_along, tuple(step == 0 for step in steps), known=tuple(known))
 
 
 class Job(NamedTuple):
@@ -50,11 +58,51 @@ class Job(NamedTuple):
 
 
 def read_job(program: RowProgram, words: Sequence[Value]) -> Job:
-    phase, partials, number = words[:3]
-    rest, tensors = iter(words[3:]), 1 + len(program.kernel.operands)
-    addresses, tasks = list(islice(rest, tensors)), Tasks(*islice(rest, len(Tasks._fields)))
+    tensors = 1 + len(program.kernel.operands)
+    phase, partials, number, *addresses = words[: 3 + tensors]
+    pairs = zip_longest(words[3 + tensors :], program.known)
+    rest = (word if known is None else word.constant(known) for word, known in pairs)
+    tasks = Tasks(*islice(rest, len(Tasks._fields)))
     sizes, *strides = (Axes(*islice(rest, len(Axes._fields))) for _ in range(1 + tensors))
     return Job(phase, partials, number.view(torch.float64), addresses, tasks, sizes, strides)
+
+
+class Rows(NamedTuple):
+    """Where a tensor has the rows of a tile."""
+
+    start: Value
+    strides: Axes[Value]
+    last: Value  # the address of the last element that may be read
+
+
+class Tile(NamedTuple):
+    """The rows of a task."""
+
+    number: Value  # of the task
+    segment: Value
+    rows: Value  # how many
+    tensors: Sequence[Rows]
+
+
+def tile_of(job: Job, number: Value, most_rows: int) -> Tile:
+    rest, tile = quickly_split(number, job.tasks.tiles)
+    rest, segment = quickly_split(rest, job.tasks.segments)
+    outer, middle = quickly_split(rest, job.sizes.middle)
+    first_row = tile * most_rows
+    tensors = []
+    for address, strides in zip(job.addresses, job.strides, strict=True):
+        start = address + outer * strides.outer + middle * strides.middle + first_row * strides.row
+        last = sum(((size - 1) * stride for size, stride in zip(job.sizes, strides, strict=True)), address)
+        tensors.append(Rows(start, strides, last))
+    rows = smaller(job.sizes.row - first_row, most_rows) if most_rows > 1 else number.constant(1)
+    return Tile(number, segment, rows, tensors)
+
+
+def quickly_split(index: Value, size: Value) -> list[Value]:
+    """split_index(). The quotient is usually 0, and a division takes as long as a short row does."""
+    if size.known == 1:
+        return [index, index.constant(0)]
+    return usually_several(index < size, lambda: [index.constant(0), index], lambda: split_index(index, size))
 
 
 def in_phases(

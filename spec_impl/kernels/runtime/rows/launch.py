@@ -76,6 +76,8 @@ def plan(
     empty = allocator(sizes, strides, row_outcome_of(kernel).dtype, device)
     if math.prod(result.shape) == 0 or device.type == "meta":
         return RowPlan(lambda number, addresses: empty(), [])
+    if not row_outcome_of(kernel).is_row:  # the layout leads to the first element for each row
+        result = result._replace(shape=tuple(1 if axis in axes else shape[axis] for axis in range(-len(shape), 0)))
     layout = lay_out_rows(shape, [len(shape) + axis for axis in axes], result, views)
     if layout is None:
         return None
@@ -93,15 +95,18 @@ def plan(
 
 
 def _result_view(kernel: RowKernel, call: RowCall, shape: Shape, operands: Sequence[View]) -> View:
-    """A result of rows has the memory order of the operands, as an elementwise one has. Any other is contiguous."""
+    """A result of rows has the memory order of the operands. Any other is contiguous, but for a row's own elements."""
     outcome, sizes = row_outcome_of(kernel), list(shape)
     for axis in call.axes:
         if not outcome.is_row:
             sizes[axis] = 1
         elif call.initial is not None:
             sizes[axis] += 1
-    strides = result_strides(tuple(sizes), operands if outcome.is_row else [])
-    return View(tuple(sizes), strides, outcome.dtype.itemsize)
+    strides = list(result_strides(tuple(sizes), operands if outcome.is_row else []))
+    if outcome.per_row > 1:
+        strides = [stride * outcome.per_row for stride in strides]
+        sizes[call.axes[-1]], strides[call.axes[-1]] = outcome.per_row, 1
+    return View(tuple(sizes), tuple(strides), outcome.dtype.itemsize)
 
 
 def _run_on_copies(name: str, function: RowFunction, call: RowCall, operands: Sequence[Tensor]) -> Tensor:

@@ -12,6 +12,7 @@ from spec_impl.kernels.runtime.layout import Shape, View, axis_order, byte_strid
 _Word = TypeVar("_Word")  # an int in a plan, and a traced value in a kernel
 
 _FEW = 8  # elements, which would leave most of a team idle
+SHORT_ROW = 32  # elements. Up to here, it takes longer to combine a team's members than to read the row.
 
 
 class Axes(NamedTuple, Generic[_Word]):
@@ -58,7 +59,7 @@ def lay_out_rows(shape: Shape, axes: Sequence[int], result: View, operands: Sequ
         return None
     sizes, *steps = (Axes(*numbers) for numbers in zip(*inside, *outside, strict=True))
     if not order or order[0] in axes:
-        is_along = sizes.element >= min(_FEW, sizes.row)
+        is_along = sizes.element >= min(SHORT_ROW + 1 if sizes.run == 1 else _FEW, sizes.row)
     else:
         is_along = sizes.row < min(_FEW, sizes.element)
     return RowLayout(sizes, tuple(steps), is_along)

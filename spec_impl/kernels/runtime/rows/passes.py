@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
 
 from spec_impl.kernels.runtime.kernel import Stored
-from spec_impl.kernels.runtime.rows.job import PARTIAL_BYTES, Job, RowProgram
-from spec_impl.kernels.runtime.rows.kernel import operands_of, row_outcome_of
+from spec_impl.kernels.runtime.rows.job import PARTIAL_BYTES, Job, RowProgram, Tile, quickly_split
+from spec_impl.kernels.runtime.rows.kernel import Result, operands_of, row_outcome_of
 from spec_impl.kernels.runtime.rows.team import Team
-from spec_impl.kernels.trace.control import Variable, for_range, split_index, when
-from spec_impl.kernels.trace.convert import convert
+from spec_impl.kernels.trace.control import Variable, for_range, when
+from spec_impl.kernels.trace.convert import cast_real, convert
+from spec_impl.kernels.trace.floats import absolute, is_finite
 from spec_impl.kernels.trace.memory import load, repeated, shuffle, store
-from spec_impl.kernels.trace.primitives import smaller, usually_several, where
+from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.rows import Fold, Passes, Row, State, adding, identity_of
-from spec_impl.kernels.trace.value import AnyElement, Element, Value
+from spec_impl.kernels.trace.value import AnyElement, Complex, Element, Value
 
 RESULT = 0  # the number of that tensor. The operands follow.
 
@@ -51,8 +52,8 @@ class _Accumulator:
 
 
 class TaskPasses(Passes):
-    def __init__(self, program: RowProgram, team: Team, job: Job, number: Value, leave: Callable[[], None]) -> None:
-        self._program, self._team, self._job, self._number, self._leave = program, team, job, number, leave
+    def __init__(self, program: RowProgram, team: Team, job: Job, tile: Tile, leave: Callable[[], None]) -> None:
+        self._program, self._team, self._job, self._leave = program, team, job, leave
         self._is_along, self._is_split = program.is_along, job.tasks.segments > 1
         self._phase = self._saved_parts = 0  # how many reductions have been traced, and how many parts they have
         self._backwards = False
@@ -63,29 +64,27 @@ class TaskPasses(Passes):
         self._tensors += zip(kernel.operands, operands_of(kernel.function).values(), strict=True)
         self._uniform = (False, *program.uniform)
 
-        rest, tile = _split(number, job.tasks.tiles)
-        rest, self._segment = _split(rest, job.tasks.segments)
-        outer, middle = _split(rest, job.sizes.middle)
         self._tile_rows = 1 if self._is_along else team.size
-        first_row = tile * self._tile_rows
-        self._rows = smaller(job.sizes.row - first_row, self._tile_rows)
-        self._starts = [
-            address + outer * strides.outer + middle * strides.middle + first_row * strides.row
-            for address, strides in zip(job.addresses, job.strides, strict=True)
-        ]
+        self._number, self._segment, self._rows, places = tile
+        self._starts, self._strides, self._lasts = zip(*places, strict=True)
 
-    def attempt(self, last_phase: int) -> Row | Element:
+    def attempt(self, last_phase: int) -> Result:
         """Traces the kernel, and gives its result."""
         self._backwards = False
         if not self._gives_row:
             with when((self._job.phase == last_phase) & (self._segment > 0)):
                 self._leave()  # the first segment writes the result
-        operands = [self.operand(tensor) for tensor in range(1, len(self._tensors))]
+        kinds = enumerate(is_row for _, is_row in self._tensors)
+        operands = [
+            self._row(tensor) if is_row else self._first(tensor) for tensor, is_row in kinds if tensor != RESULT
+        ]
         return self._program.kernel.apply(operands, self.for_each_row(self._job.number))
 
-    def store(self, result: Row | Element, watch: Callable[[_Place], None] = lambda place: None) -> None:
+    def store(self, result: Result, watch: Callable[[_Place], None] = lambda place: None) -> None:
         if not isinstance(result, Row):
-            self._store_per_row(result, self._starts[RESULT], self._job.strides[RESULT].row)
+            for position, element in enumerate(result):
+                address = self._starts[RESULT] + position * element.dtype.itemsize
+                self._store_per_row(element, address, self._strides[RESULT].row)
             return
 
         def visit(place: _Place) -> None:
@@ -99,19 +98,31 @@ class TaskPasses(Passes):
         with self._pieces() as piece:
             self._walk(visit, *piece)
 
-    def store_and_search(self, result: Row | Element, test: Callable[[Element], Value]) -> Value:
-        """store(), which also gives for each row whether the test held for some element of this segment."""
+    def stored(self) -> Result:
+        """What store() has written."""
+        outcome, stride = row_outcome_of(self._program.kernel), self._strides[RESULT].row
+        if outcome.is_row:
+            return self._row(RESULT)
+        starts = (self._starts[RESULT] + position * outcome.dtype.itemsize for position in range(outcome.per_row))
+        return [self._load_per_row(start, stride, outcome.dtype) for start in starts]
+
+    def store_and_search(self, result: Result) -> Value:
+        """store(), which also gives for each row whether some result of this segment is not finite."""
         if not isinstance(result, Row):
             self.store(result)
-            return test(result) if self._is_along else self._team.padded(test(result), self._rows, False)
-        found = Variable(self._team.member.constant(False, torch.bool))
+            found = ~is_finite(_furthest(*map(_size, result)))
+            return found if self._is_along else self._team.padded(found, self._rows, False)
+        furthest = Variable(self._team.member.constant(0, result.dtype.to_real()))
 
         def watch(place: _Place) -> None:
-            holds = test(result.at(place))
-            found.value |= holds if place.is_whole else self._team.padded(holds, place.members, False)
+            size = _size(result.at(place))
+            if not place.is_whole:
+                size = self._team.padded(size, place.members, 0)
+            furthest.value = _furthest(furthest.value, size)
 
         self.store(result, watch)
-        return self._team.any(found.value) if self._is_along else found.value
+        found = ~is_finite(furthest.value)
+        return self._team.any(found) if self._is_along else found
 
     def in_any_segment(self, condition: Value) -> Value:
         """Whether it holds in any segment that has stored a result. This takes a phase, as a reduction does."""
@@ -125,12 +136,29 @@ class TaskPasses(Passes):
     def length(self) -> Value:
         return self.for_each_row(convert(self._job.sizes.element * self._job.sizes.run, torch.float64))
 
+    def first(self) -> Value:
+        dtype = self._program.kernel.dtype
+        element = Variable(self.for_each_row(self._number).constant(0, dtype))
+        with when(self._job.sizes.element * self._job.sizes.run > 0):
+            element.value = cast_real(self._first(RESULT + 1), dtype)
+        return element.value
+
     def positions(self) -> Row:
         def compute(place: _Place) -> Value:
             first = self.spread(self.for_each_row(place.position))
             return first + convert(self._team.member, torch.int64) if self._is_along else first
 
         return Row(self, torch.int64, compute)
+
+    def is_at(self, position: Value) -> Row:
+        def compute(place: _Place) -> Value:
+            ahead = position - self.for_each_row(place.position)
+            if not self._is_along:
+                return ahead == 0
+            # In 32 bits, the members take half as many registers.
+            return self._team.member == self.spread(convert(smaller(larger(ahead, -1), self._team.size), torch.int32))
+
+        return Row(self, torch.bool, compute)
 
     def spread(self, value: AnyElement) -> AnyElement:
         return repeated(value, self._team.member.lanes or 1) if self._is_along else value
@@ -205,7 +233,7 @@ class TaskPasses(Passes):
         tasks, sizes = self._job.tasks, self._job.sizes
         pieces, first = tasks.pieces_in_run * sizes.run, self._segment * tasks.pieces_in_segment
         with for_range(first, smaller(first + tasks.pieces_in_segment, pieces)) as number:
-            run, piece = _split(pieces - 1 - number if self._backwards else number, tasks.pieces_in_run)
+            run, piece = quickly_split(pieces - 1 - number if self._backwards else number, tasks.pieces_in_run)
             yield run, piece * tasks.piece, smaller((piece + 1) * tasks.piece, sizes.element)
 
     def _walk(self, visit: Callable[[_Place], object], run: Value, start: Value, stop: Value) -> None:
@@ -223,24 +251,24 @@ class TaskPasses(Passes):
 
     def _has_whole_vectors(self) -> Value:
         holds = self._rows == self._tile_rows
-        for (stored, is_row), is_uniform, strides in zip(self._tensors, self._uniform, self._job.strides, strict=True):
+        for (stored, is_row), is_uniform, strides in zip(self._tensors, self._uniform, self._strides, strict=True):
             if is_row and not is_uniform:
                 holds &= (strides.element if self._is_along else strides.row) == stored.dtype.itemsize
         return holds
 
     def _locate(self, tensor: int, place: _Place) -> tuple[Value, Value]:
         """The address of the first member's element, and the stride to the next member's."""
-        strides = self._job.strides[tensor]
+        strides = self._strides[tensor]
         address = self._starts[tensor] + place.run * strides.run + place.position * strides.element
         return address, strides.element if self._is_along else strides.row
 
-    def operand(self, tensor: int) -> Any:
-        """A `Row`, or else an element for each row."""
-        (stored, is_row), team, strides = self._tensors[tensor], self._team, self._job.strides[tensor]
-        spans = ((size - 1) * stride for size, stride in zip(self._job.sizes, strides, strict=True))
-        last = sum(spans, self._job.addresses[tensor])
-        if not is_row:
-            return stored.resolved(self._load_per_row(self._starts[tensor], strides.row, stored.dtype))
+    def _first(self, tensor: int) -> Any:
+        """The first element of each row."""
+        stored = self._tensors[tensor][0]
+        return stored.resolved(self._load_per_row(self._starts[tensor], self._strides[tensor].row, stored.dtype))
+
+    def _row(self, tensor: int) -> Row:
+        stored, team, last = self._tensors[tensor][0], self._team, self._lasts[tensor]
 
         def elements(place: _Place) -> Element:
             address, stride = self._locate(tensor, place)
@@ -290,6 +318,10 @@ class TaskPasses(Passes):
         self._saved_parts += len(dtypes)
 
 
-def _split(index: Value, size: Value) -> list[Value]:
-    """split_index(). The quotient is usually 0, and a division takes as long as a short row does."""
-    return usually_several(index < size, lambda: [index.constant(0), index], lambda: split_index(index, size))
+def _size(x: Element) -> Value:
+    return _furthest(*map(absolute, x)) if isinstance(x, Complex) else absolute(x)
+
+
+def _furthest(*sizes: Value) -> Value:
+    """The greatest, where a NaN is above infinity."""
+    return reduce(larger, (size.bits for size in sizes)).view(sizes[0].dtype)
