@@ -7,14 +7,16 @@ something is watching.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.frontend.watchers import is_plain, is_tracked
-from spec_impl.kernels.private import below_autograd, is_transformed
+from spec_impl.kernels.private import below_autograd, in_forward_mode, is_transformed
 
 _LIBRARY = torch.library.Library("opspec", "DEF")  # type: ignore[no-untyped-call]
 
@@ -79,11 +81,13 @@ class DispatchedOp(ABC, Generic[Setting]):
         return setting
 
     def __call__(self, setting: Setting, *operands: Tensor) -> Tensor:
-        if not torch.compiler.is_dynamo_compiling():
-            if self.differentiable and (is_transformed() or is_tracked(operands)):
-                return _record(self, setting, *operands)
+        if not is_dynamo_compiling():
             if is_plain(operands):
+                if self.differentiable and is_tracked(operands):
+                    return record((Call(self, setting), partial(self.compute, setting, *operands)), *operands)
                 return self.compute(setting, *operands)
+            if self.differentiable and (is_transformed() or is_tracked(operands)):
+                return _record_watched(Call(self, setting), *operands)
         return self.dispatch(setting, *operands)
 
     def dispatch(self, setting: Setting, *operands: Tensor) -> Tensor:
@@ -97,7 +101,7 @@ class DispatchedOp(ABC, Generic[Setting]):
 
     def _autograd(self, setting: Setting, *operands: Tensor) -> Tensor:
         if self.differentiable and is_tracked(operands):
-            return _record(self, setting, *operands)
+            return _record_watched(Call(self, setting), *operands)
         return below_autograd(self.dispatch, setting, *operands)
 
     def _vmap(self, _: Any, axes: Sequence[int | None], *arguments: Any) -> tuple[Tensor, int]:
@@ -110,38 +114,60 @@ def shape_alone(x: Tensor) -> Tensor:
     return torch.empty_strided(x.shape, [0] * x.dim(), dtype=x.dtype, device=x.device)
 
 
+@dataclass(slots=True)
+class Call(Generic[Setting]):
+    """What autograd is told of a call, besides its operands."""
+
+    op: DispatchedOp[Setting]
+    setting: Setting
+
+    def keep(self, ctx: Any, operands: Sequence[Tensor], result: Tensor) -> None:
+        ctx.call, kept = self, self.op.kept(operands, result)
+        ctx.save_for_backward(*kept)
+        if in_forward_mode():
+            ctx.save_for_forward(*kept)
+
+
 class _Recorded(torch.autograd.Function):
-    @staticmethod
-    def forward(*inputs: Any) -> Any:
-        op, setting, *operands = inputs
-        return (op.compute if is_plain(operands) else op.dispatch)(setting, *operands)
+    """A call on plain tensors."""
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.op, ctx.setting, *operands = inputs
-        kept = ctx.op.kept(operands, output)
-        ctx.save_for_backward(*kept)
-        ctx.save_for_forward(*kept)
+    def forward(ctx: Any, work: tuple[Call[Any], Callable[[], Tensor]], *operands: Tensor) -> Tensor:
+        call, compute = work
+        call.keep(ctx, operands, result := compute())
+        return result
 
     @staticmethod
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *ctx.op.wanted_gradients(ctx.setting, ctx.saved_tensors, dout, ctx.needs_input_grad[2:])
+        call = ctx.call
+        return None, *call.op.wanted_gradients(call.setting, ctx.saved_tensors, dout, ctx.needs_input_grad[1:])
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Any:
-        return ctx.op.tangent(ctx.setting, ctx.saved_tensors, tangents[2:])
+        return ctx.call.op.tangent(ctx.call.setting, ctx.saved_tensors, tangents[1:])
+
+
+class _Watched(_Recorded):
+    """Any call, in the slower form that torch.func needs."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> Any:
+        call, *operands = inputs
+        return (call.op.compute if is_plain(operands) else call.op.dispatch)(call.setting, *operands)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        inputs[0].keep(ctx, inputs[1:], output)
 
     @staticmethod
     def vmap(_: Any, axes: Sequence[int | None], *inputs: Any) -> tuple[Tensor, int]:
-        op, setting, *operands = inputs
-        return op(setting, *_batch_first(operands, axes[2:])), 0
+        call, *operands = inputs
+        return call.op(call.setting, *_batch_first(operands, axes[1:])), 0
 
 
-def _record(op: DispatchedOp[Setting], setting: Setting, *operands: Tensor) -> Tensor:
-    # What Function.apply adds to its base class is for torch.func, and takes longer than the rest of the call.
-    function: Any = super(torch.autograd.Function, _Recorded) if is_plain(operands) else _Recorded
-    result: Tensor = function.apply(op, setting, *operands)
-    return result
+# What Function.apply adds to its base class is for torch.func, and takes longer than the rest of the call.
+record: Callable[..., Tensor] = super(torch.autograd.Function, _Recorded).apply
+_record_watched: Callable[..., Tensor] = _Watched.apply
 
 
 def _batch_first(operands: Sequence[Tensor], axes: Sequence[int | None]) -> list[Tensor]:

@@ -4,13 +4,16 @@ A derivative that has no kernel raises, and is never zero.
 """
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.frontend.dispatch import DispatchedOp, shape_alone
 from spec_impl.kernels.frontend.rows import summed_to
+from spec_impl.kernels.frontend.shortcut import shortcut_to
 from spec_impl.kernels.frontend.summed_gradient import SummedGradient
 from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime import launch
@@ -99,6 +102,17 @@ class _Gradient(ElementwiseOp):
     def __init__(self, name: str, parameters: Sequence[str], position: int, function: KernelFunction) -> None:
         self.name, self.function, self._gradient_kernels = name, function, {}
         DispatchedOp.__init__(self, f"{name}_grad_{parameters[position]}", [*parameters, "dout"])
+        self._shortcut_in = cache(lambda dtype: shortcut_to(partial(self._resolve, dtype), differentiable=True))
+
+    def _resolve(
+        self, dtype: torch.dtype, operands: Sequence[Any]
+    ) -> tuple[ElementwiseOp, Sequence[Tensor], torch.dtype]:
+        return self, operands, dtype
+
+    def __call__(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
+        if not is_dynamo_compiling() and (result := self._shortcut_in(dtype)(operands)) is not None:
+            return result
+        return super().__call__(dtype, *operands)
 
     def gradient(self, *_: object) -> NoReturn:
         raise NotImplementedError(f"{self.name}: second derivatives are not implemented")
