@@ -65,8 +65,9 @@ class _Affine(ComposedOp[torch.dtype]):
 
     def evaluate(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
         left, right, bias = operands
-        batch = self.result_shape(dtype, *operands)[:-2]
-        left, right, bias = (x.expand(*batch, -1, -1) for x in operands)
+        if max(left.dim(), right.dim(), bias.dim()) > 2:
+            batch = self.result_shape(dtype, *operands)[:-2]
+            left, right, bias = (x.expand(*batch, -1, -1) for x in operands)
         result = float_matmul(left, right).add_(bias)
         if is_known_finite(result):
             return result

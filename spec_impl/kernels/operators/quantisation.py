@@ -1,6 +1,6 @@
 """quantize, quantize_blocks and dequantize_blocks.
 
-A quotient is exact if its divisor is a power of two. Any other is taken in float64, which has enough bits never to
+A quotient is exact if its divisor is a power of two. Any other may need float64, which has enough bits never to
 round it to a tie of the narrow format. A kernel for float4 handles the two elements of a byte together.
 """
 
@@ -21,10 +21,10 @@ from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.rows import row_kernel
 from spec_impl.kernels.runtime.kernel import OnOwnDtypes
 from spec_impl.kernels.runtime.rows.launch import RowCall
-from spec_impl.kernels.trace.convert import cast_real, convert, to_odd_float32
+from spec_impl.kernels.trace.convert import cast_real, convert, to_odd_float32, to_saturated_float8
 from spec_impl.kernels.trace.floats import absolute, is_finite, is_nan
 from spec_impl.kernels.trace.microscaling import E8M0_NAN, from_e2m1, to_e2m1
-from spec_impl.kernels.trace.primitives import larger, round_to_even, smaller, where
+from spec_impl.kernels.trace.primitives import larger, round_to_even, usually, where
 from spec_impl.kernels.trace.rows import Row, greatest
 from spec_impl.kernels.trace.value import Complex, Value
 
@@ -32,6 +32,7 @@ UNQUANTISED = (*HALVES, torch.float32)
 QUANTISED = (torch.int8, *FLOAT8S, FLOAT4)
 _RULES = ("floor", "ceil", "even", "rceil")
 _FRACTION_BITS = 23  # of float32
+_BELOW_ANY_TIE = 16  # float32's last bits, which are 0 in every tie. The longest, such as 126.5, have 8 bits.
 
 
 class Blocks(NamedTuple):
@@ -62,11 +63,16 @@ def _quotient(x: Value, *divisors: Value) -> Value:
     return to_odd_float32(convert(x, torch.float64) / first)
 
 
+def _quick_quotient(x: Value, scale: Value) -> Value:
+    """A float32 that rounds as _quotient() does. Their plain quotient will do, unless it may be a false tie."""
+    quotient = x / scale
+    is_exact = (scale.bits & ((1 << _FRACTION_BITS) - 1) == 0) | (x == 0)
+    is_long = quotient.bits & ((1 << _BELOW_ANY_TIE) - 1) != 0
+    return usually(is_exact | is_long, lambda: quotient, lambda: _quotient(x, scale))
+
+
 def _saturated(x: Value, dtype: torch.dtype) -> Value:
-    if dtype == torch.int8:
-        return cast_real(round_to_even(x), dtype)
-    largest = torch.finfo(dtype).max
-    return convert(where(is_nan(x), math.nan, larger(smaller(x, largest), -largest)), dtype)
+    return cast_real(round_to_even(x), dtype) if dtype == torch.int8 else to_saturated_float8(x, dtype)
 
 
 def _byte(first: Value, second: Value) -> Value:
@@ -74,11 +80,11 @@ def _byte(first: Value, second: Value) -> Value:
 
 
 def _quantised(dtype: torch.dtype, x: Value, scale: Value) -> Value:
-    return _saturated(_quotient(x, scale), dtype)
+    return _saturated(_quick_quotient(x, scale), dtype)
 
 
 def _quantised_pair(first: Value, second: Value, first_scale: Value, second_scale: Value) -> Value:
-    return _byte(_quotient(first, first_scale), _quotient(second, second_scale))
+    return _byte(_quick_quotient(first, first_scale), _quick_quotient(second, second_scale))
 
 
 @row_kernel(differentiable=False)

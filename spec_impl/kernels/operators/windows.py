@@ -36,7 +36,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             "linear: expected x of shape [..., inputs] and weight of shape [outputs, inputs], "
             f"but got {tuple(x.shape)} and {tuple(weight.shape)}"
         )
-    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    rows = x if x.dim() == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
     columns = weight.T if weight.dim() == 2 else weight[:, None]
     if bias is None:
         result = matmul(x.dtype, rows, columns)
@@ -44,7 +44,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         if bias.dim() > 1 or bias.numel() != 1:  # as in torch, one number may serve all the outputs
             _check_bias("linear", bias, columns.shape[1])
         result = affine(x.dtype, rows, columns, bias.expand(1, columns.shape[1]))
-    return result.reshape(x.shape[:-1] + weight.shape[:-1]).to(dtype)
+    if x.dim() != 2 or weight.dim() != 2:
+        result = result.reshape(x.shape[:-1] + weight.shape[:-1])
+    return result.to(dtype)
 
 
 @export

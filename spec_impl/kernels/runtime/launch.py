@@ -156,7 +156,7 @@ def main_device(devices: Iterable[torch.device]) -> torch.device:
 
 def in_memory(name: str, tensor: Tensor) -> Tensor:
     """The tensor, with its elements in memory. Autograd's zero gradients have none until they are copied."""
-    extent = tensor.nbytes if tensor.is_contiguous() else footprint(view_of(describe(tensor))).extent
+    extent = tensor.nbytes if tensor.is_contiguous() else _extent(tensor.shape, tensor.stride(), tensor.itemsize)
     is_inside = lie_in_storage((tensor,), ((0, tensor.itemsize, extent),))
     if (is_inside and tensor.data_ptr()) or tensor.is_meta or not tensor.numel():
         return tensor
@@ -165,6 +165,11 @@ def in_memory(name: str, tensor: Tensor) -> Tensor:
     if not (is_inside and (copy := tensor.clone()).data_ptr()):
         raise RuntimeError(f"{name}: cannot compute on a {type(tensor).__name__} that has no memory of its own")
     return copy
+
+
+@lru_cache(maxsize=4096)
+def _extent(shape: Shape, strides: Shape, itemsize: int) -> int:
+    return footprint(View(shape, strides, itemsize)).extent
 
 
 def extents_of(tensors: Iterable[Description]) -> list[Extent]:

@@ -148,16 +148,32 @@ def _from_float32(x: Value, dtype: torch.dtype) -> Value:
     if dtype == torch.float16 and x.trace.converts_float16:
         half = x.trace.builder.fptrunc(x.llvm, _as_llvm_half(x))
         return Value(x.trace, x.trace.builder.bitcast(half, llvm_type(dtype, x.lanes)), dtype)
-    layout, magnitude = format_of(dtype), absolute(x)
-    dropped = _FLOAT32.fraction_bits - layout.fraction_bits
-    normal = smaller(_shift_to_nearest(magnitude.bits - _extra_bias(dtype), dropped), layout.largest_bits + 1)
-    # Just above this offset, float32's spacing is that of the narrow subnormals, so the addition does the rounding.
-    offset = x.constant(2.0 ** (1 - layout.bias + dropped))
-    subnormal = (magnitude + offset).bits - offset.bits
-    bits = where(is_nan(x), bits_of(math.nan, dtype), where(magnitude < 2.0 ** (1 - layout.bias), subnormal, normal))
+    magnitude = _nearest_magnitude(x, dtype, ceiling=format_of(dtype).largest_bits + 1)
+    bits = where(x != x, bits_of(math.nan, dtype), magnitude) | _narrow_sign(x, dtype)
+    return convert(bits, SIGNED_OF_SIZE[dtype.itemsize]).view(dtype)
+
+
+def to_saturated_float8(x: Value, dtype: torch.dtype) -> Value:
+    """The finite number that is nearest to a float32. NaN gives a positive NaN, whatever sign the device gave it."""
+    finite = _nearest_magnitude(x, dtype, ceiling=format_of(dtype).largest_bits) | _narrow_sign(x, dtype)
+    return convert(where(x != x, bits_of(math.nan, dtype), finite), torch.int8).view(dtype)
+
+
+def _nearest_magnitude(x: Value, dtype: torch.dtype, ceiling: int) -> Value:
+    """The bits of the narrow float that is nearest to |x|, but at most `ceiling`."""
+    dropped = _FLOAT32.fraction_bits - format_of(dtype).fraction_bits
+    least_normal = _extra_bias(dtype) + (1 << _FLOAT32.fraction_bits)
+    size = smaller(absolute(x).bits, (ceiling << dropped) + _extra_bias(dtype))
+    binade = larger(size & 0x7F800000, least_normal)
+    # Just above this offset, float32's spacing is that of the narrow float at x, so the addition does the rounding.
+    offset = binade + (dropped << _FLOAT32.fraction_bits)
+    steps = (size.view(torch.float32) + offset.view(torch.float32)).bits - offset
+    return steps + ((binade - least_normal) >> dropped)
+
+
+def _narrow_sign(x: Value, dtype: torch.dtype) -> Value:
     width = 8 * dtype.itemsize
-    sign = (x.bits >> (32 - width)) & (1 << (width - 1))
-    return convert(bits | sign, SIGNED_OF_SIZE[dtype.itemsize]).view(dtype)
+    return (x.bits >> (32 - width)) & (1 << (width - 1))
 
 
 def _extra_bias(dtype: torch.dtype) -> int:

@@ -27,9 +27,10 @@ def gatherer(machine: Machine, itemsize: int) -> int:
 def gather_module(itemsize: int) -> ir.Module:
     module = ir.Module()
     trace, (target, source, columns, stride, rows, row_stride) = define(module, "gather", 6)
-    with when(rows == 1):
-        _pack_row(target, source, columns, stride, itemsize)
-    with when(rows > 1):
+    by_rows = (rows == 1) | ((stride == 0) & (columns > _TILE))
+    with when(by_rows), for_range(0, rows) as row:
+        _pack_row(target + row * columns * itemsize, source + row * row_stride, columns, stride, itemsize)
+    with when(~by_rows):
         _pack_matrix(target, source, columns, stride, rows, row_stride, itemsize)
     trace.builder.ret_void()
     return module

@@ -140,7 +140,8 @@ def _define_fetch(module: ir.Module) -> None:
             row = split_index(split_index(start + done.value, row_length)[0], row_count)[1]
             whole = smaller(split_index(length - done.value, row_length)[0], row_count - row)
             is_transposed = (row_stride.value > 0) & (row_stride.value < stride)
-            worthwhile = where(row_length < _SHORT_ROW, whole, where(is_transposed, trace.index(TRANSPOSED_ROWS), 1))
+            is_cheap = (row_length < _SHORT_ROW) | (stride == 0)  # beside the divisions that find the next row
+            worthwhile = where(is_cheap, whole, where(is_transposed, trace.index(TRANSPOSED_ROWS), 1))
             rows.value = smaller(whole, worthwhile)
         target = buffer + done.value * itemsize
         call_address(gather, target, source.value, run, stride, rows.value, row_stride.value, result=VOID)
