@@ -36,6 +36,7 @@ def test_values_move_bit_for_bit(dtype):
         (spec_impl.take(x, tensor(-4), axis=0), raw[0]),
         (spec_impl.take_along_axis(x, indices[None], axis=1), np.take_along_axis(raw, indices[None].numpy(), 1)),
         (spec_impl.index_add(x, tensor([3]), x[:1])[:3], raw[:3]),
+        (spec_impl.index_add(x, tensor([1]), x[..., :1], axis=2)[..., :1], raw[..., :1]),
     ]:
         assert (actual.dtype, actual.shape, as_numpy(actual).tobytes()) == (dtype, expected.shape, expected.tobytes())
 
@@ -94,7 +95,7 @@ def test_index_add_in_each_dtype(dtype):
     [((3, 50, 700), 1, torch.bfloat16), ((50, 7), 0, torch.float32), ((700, 50), 1, torch.float32)],
 )
 def test_slices_with_no_term_one_or_several_are_rounded_once(shape, axis, dtype, three_threads):
-    """The shapes have ragged ends at each width of vector, and two have work for several threads."""
+    """No row is a whole number of vectors, and two shapes have work for several threads."""
     indices = torch.randint(-50, 50, (60,), generator=torch.Generator().manual_seed(0))
     x, source = normal(*shape, dtype=dtype), normal(*shape, dtype=dtype, seed=1).index_select(axis, indices % 50)
     expected = spec_impl.astype(x.double().index_add(axis, indices % 50, source.double()), dtype)

@@ -159,9 +159,9 @@ def _added_in_one_pass(axis: int, result: Tensor, x: Tensor, indices: Tensor, so
     """Fill the result with no wide copies, if the CPU has a kernel for this and the indices are in range."""
     if not (x.is_cpu and x.dtype in _NARROW and result.numel() and source.numel()):
         return False
-    if _are_shared(indices, axis):
-        return scatter.add_slices(result, x, indices, source, axis)
-    return axis == -1 and scatter.add_in_rows(result, x, indices, source)
+    if axis == -1:
+        return scatter.add_in_rows(result, x, indices, source)
+    return _are_shared(indices, axis) and scatter.add_slices(result, x, indices, source, axis)
 
 
 def _distinct(indices: Tensor, size: int) -> tuple[Tensor, Tensor]:

@@ -16,6 +16,7 @@ from spec_impl.kernels.runtime.cpu.threads import SHARE, Worker, gradual_underfl
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
 from spec_impl.kernels.trace.control import Variable, define, for_range, split_index, when, while_loop
 from spec_impl.kernels.trace.convert import convert, widened
+from spec_impl.kernels.trace.floats import is_nan
 from spec_impl.kernels.trace.memory import load_real, load_word, store, store_word
 from spec_impl.kernels.trace.primitives import smaller, where
 from spec_impl.kernels.trace.value import Value
@@ -33,6 +34,7 @@ class _Job(NamedTuple):
     source: Value
     scratch: Value
     x_step: Value  # 1, or 0 if x is one number, as the zeros of a gradient are
+    indices_step: Value  # 1, or 0 if every row has the same
     outer: Value
     size: Value
     terms: Value
@@ -67,16 +69,18 @@ def add_slices(result: Tensor, x: Tensor, indices: Tensor, source: Tensor, axis:
 
 
 def add_in_rows(result: Tensor, x: Tensor, indices: Tensor, source: Tensor) -> bool:
-    """add_slices(), along the last axis, where each element of `source` has an index of its own."""
+    """add_slices(), along the last axis, where each row may have indices of its own."""
     size, terms = result.shape[-1], source.shape[-1]
     parts = min(torch.get_num_threads(), result.numel() // size, max(result.numel(), source.numel()) // SHARE or 1)
     sums = torch.empty(parts, size, dtype=torch.float64, device="cpu")
     steps = [(_add_in_rows, _lanes(size), parts)]
-    return _run(steps, result, x, indices.expand(source.shape), source, sums, (size, terms, 1, parts))
+    if indices.numel() != terms:
+        indices = indices.expand(source.shape)
+    return _run(steps, result, x, indices, source, sums, (size, terms, 1, parts))
 
 
 def _lanes(length: int) -> int:
-    return _MOST_LANES if length >= _MOST_LANES else 4 if length >= 4 else 1
+    return min(1 << (length.bit_length() - 1), _MOST_LANES)
 
 
 def _run(
@@ -93,7 +97,14 @@ def _run(
     x = x.expand(result.shape) if x_step else x.as_strided((_MOST_LANES,), (0,))
     tensors = result, x.contiguous(), indices.long().contiguous(), source.contiguous(), scratch
     failed, outer = array("q", [0]), result.numel() // (sizes[0] * sizes[2])
-    words = failed.buffer_info()[0], *(each.data_ptr() for each in tensors), x_step, outer, *sizes
+    words = (
+        failed.buffer_info()[0],
+        *(each.data_ptr() for each in tensors),
+        x_step,
+        indices.numel() > sizes[1],
+        outer,
+        *sizes,
+    )
     if result.nbytes >= LARGE_BYTES:
         advise_huge_pages(result.data_ptr(), result.nbytes)
     for body, lanes, shares in steps:
@@ -164,16 +175,21 @@ def _add_in_rows(job: _Job, thread: Value, threads: Value, dtype: torch.dtype, l
         for_range(*own_stretch(part, job.parts, job.outer, one)) as row,
     ):
         sums = job.scratch + part * job.size * wide.itemsize
+
+        def x_at(column: Value) -> Value:
+            return load_real(job.x + (row * job.size + column) * dtype.itemsize * job.x_step, dtype, lanes)
+
         with _vectors(job.size, lanes) as column:
-            x = load_real(job.x + (row * job.size + column) * dtype.itemsize * job.x_step, dtype, lanes)
-            store(convert(x, wide), sums + column * wide.itemsize)
-        with for_range(row * job.terms, (row + 1) * job.terms) as term:
-            address = sums + job.position(term) * wide.itemsize
-            addend = convert(load_real(job.source + term * dtype.itemsize, dtype, None), wide)
+            store(convert(x_at(column), wide), sums + column * wide.itemsize)
+        first_index, source = row * job.terms * job.indices_step, job.source + row * job.terms * dtype.itemsize
+        with for_range(0, job.terms) as term:
+            address = sums + job.position(first_index + term) * wide.itemsize
+            addend = convert(load_real(source + term * dtype.itemsize, dtype, None), wide)
             store(load_real(address, wide, None) + addend, address)
         with _vectors(job.size, lanes) as column:
-            total = load_real(sums + column * wide.itemsize, wide, lanes)
-            store(convert(total, dtype), job.result + (row * job.size + column) * dtype.itemsize)
+            x, total = x_at(column), convert(load_real(sums + column * wide.itemsize, wide, lanes), dtype)
+            # A NaN keeps its bits, as it does in a slice that has no term.
+            store(where(is_nan(x), x, total), job.result + (row * job.size + column) * dtype.itemsize)
 
 
 @contextmanager
