@@ -65,10 +65,17 @@ def _to_e4m3(x: Tensor, scale: Tensor) -> Tensor:
 
 
 def _to_mxfp8(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The elements, and the bits of the scales. torch.compile cannot make a float8_e8m0fnu on a CPU."""
     blocks = x.view(len(x), -1, min(x.shape[1], 32))
     exponents = blocks.abs().amax(-1, keepdim=True).float().view(torch.int32) >> 23
-    scales = (exponents - 8).clamp(min=0).to(torch.uint8).view(torch.float8_e8m0fnu)
-    return _to_e4m3(blocks, scales.float()).flatten(1), scales.squeeze(-1)
+    codes = (exponents - 8).clamp(min=0)
+    scales = (codes << 23).clamp(min=1 << 22).view(torch.float32)
+    return _to_e4m3(blocks, scales).flatten(1), codes.squeeze(-1).to(torch.uint8)
+
+
+def _in_blocks(x: Tensor, y: Tensor) -> list[Tensor]:
+    elements, codes = _to_mxfp8(x)
+    return [elements, codes.view(torch.float8_e8m0fnu)]
 
 
 def _from_mxfp8(elements: Tensor, scales: Tensor) -> Tensor:
@@ -159,7 +166,7 @@ LAYERS = {
         trained=0,
     ),
     "dequantize_blocks": Layer(
-        lambda x, y: list(_to_mxfp8(x)),
+        _in_blocks,
         partial(spec_impl.dequantize_blocks, scheme="mxfp8"),
         _from_mxfp8,
         _ODD_BLOCKS,

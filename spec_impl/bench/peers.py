@@ -1,4 +1,4 @@
-"""A case as a call to make, for our kernel, for each peer and for the copy. Each allocates its result."""
+"""A case as a call to make, for our kernel, for each peer and for the copy. All but the copy allocate their result."""
 
 import itertools
 import math
@@ -160,4 +160,5 @@ def _copy(result: Any, case: Case, operands: list[Any]) -> Call:
     results = result if case.backward else [result]
     tensors = [x for x in (*results, *operands) if isinstance(x, torch.Tensor)]
     moved = sum((x[0] if x.dim() and x.stride(0) == 0 else x).nbytes for x in tensors)
-    return torch.ones(moved // 8, device=tensors[0].device).neg
+    source, target = torch.ones(2, moved // 8, device=tensors[0].device)
+    return partial(torch.neg, source, out=target)  # a new result may be on fresh pages, which cost several times more

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 
 _BATCH_SECONDS = 0.002
+_QUICK_SECONDS = 0.01  # a longer call hardly notices what is in the caches
 
 
 def clock_for(device: torch.device) -> Callable[[], float]:
@@ -27,7 +28,8 @@ def interleave(
 ) -> dict[str, list[float]]:
     """The seconds that each call took in each round, from a short batch of it.
 
-    The order reverses from round to round, so that no call always inherits the same one's cache.
+    A quick call runs once before its batch, so that it does not inherit another's caches. The order reverses from round
+    to round.
     """
 
     def seconds_a_call(name: str, repeats: int) -> float:
@@ -41,6 +43,8 @@ def interleave(
     times: dict[str, list[float]] = {name: [] for name in calls}
     for number in range(rounds):
         for name in reversed(times) if number % 2 else times:
+            if quickest[name] < _QUICK_SECONDS:
+                calls[name]()
             times[name].append(seconds_a_call(name, repeats[name]))
     return times
 

@@ -68,6 +68,16 @@ def test_a_slow_start_and_an_interruption_do_not_move_the_ratio():
     assert "".join(clock.calls[4:]) == "ab" + "ba" + "ab" + "ba" + "ab"
 
 
+def test_a_quick_call_is_not_charged_for_the_caches_that_another_emptied():
+    clock = FakeClock()
+
+    def call(name):
+        clock.spend(name, 2**-8 if clock.calls[-1:] == [name] else 2**-4)
+
+    times = interleave({"a": lambda: call("a"), "b": lambda: call("b")}, 3, clock)
+    assert times == {"a": [2**-8] * 3, "b": [2**-8] * 3}
+
+
 @pytest.mark.parametrize("layout", ["broadcast", "scalar", "transposed", "stepped"])
 def test_the_peers_compute_the_same_thing_in_each_layout(layout):
     assert agreeing_peers(only("layouts", "floor_divide", [7], layout=layout)) == {TORCH, NUMPY}
