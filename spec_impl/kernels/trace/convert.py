@@ -8,7 +8,7 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.dtypes import E8M0, NARROW_FLOATS, SIGNED_OF_SIZE, arithmetic_dtype, bits_of, format_of
-from spec_impl.kernels.trace.floats import absolute, is_nan, is_zero, sign_bit, with_sign
+from spec_impl.kernels.trace.floats import absolute, is_zero, sign_bit, with_sign
 from spec_impl.kernels.trace.microscaling import E8M0_NAN, from_e8m0, to_e8m0
 from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.value import Complex, Element, Trace, Value, llvm_type
