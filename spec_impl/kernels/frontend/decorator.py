@@ -11,9 +11,9 @@ from torch.compiler import is_dynamo_compiling
 from spec_impl.kernels.dtypes import arithmetic_dtype
 from spec_impl.kernels.frontend.destination import writer_of
 from spec_impl.kernels.frontend.elementwise import STAND_INS, ElementwiseOp
-from spec_impl.kernels.frontend.operands import Operand, Resolver, as_tensors, checked
+from spec_impl.kernels.frontend.operands import Operand, as_tensors, checked
 from spec_impl.kernels.frontend.registry import Operator, export
-from spec_impl.kernels.frontend.shortcut import shortcut_to
+from spec_impl.kernels.frontend.shortcut import Resolver, shortcut_to
 from spec_impl.kernels.frontend.unrounded import Unrounded
 from spec_impl.kernels.runtime.kernel import KernelFunction, OnOwnDtypes, ScalarFunction
 from spec_impl.kernels.trace.value import Element

@@ -12,8 +12,8 @@ from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.dtypes import ALL, name_of
 from spec_impl.kernels.frontend.elementwise import ElementwiseOp, round_to
-from spec_impl.kernels.frontend.operands import Operand, Resolver, can_cast, check_dtype, check_storage
-from spec_impl.kernels.frontend.shortcut import shortcut_into
+from spec_impl.kernels.frontend.operands import Operand, can_cast, check_dtype, check_storage
+from spec_impl.kernels.frontend.shortcut import Resolver, shortcut_into
 from spec_impl.kernels.frontend.watchers import check_memory, has_tangent, is_plain
 from spec_impl.kernels.private import increment_versions
 from spec_impl.kernels.runtime import launch

@@ -4,7 +4,7 @@ A derivative that has no kernel raises, and is never zero.
 """
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, NoReturn
 
 import torch
@@ -102,12 +102,7 @@ class _Gradient(ElementwiseOp):
     def __init__(self, name: str, parameters: Sequence[str], position: int, function: KernelFunction) -> None:
         self.name, self.function, self._gradient_kernels = name, function, {}
         DispatchedOp.__init__(self, f"{name}_grad_{parameters[position]}", [*parameters, "dout"])
-        self._shortcut_in = cache(lambda dtype: shortcut_to(partial(self._resolve, dtype), differentiable=True))
-
-    def _resolve(
-        self, dtype: torch.dtype, operands: Sequence[Any]
-    ) -> tuple[ElementwiseOp, Sequence[Tensor], torch.dtype]:
-        return self, operands, dtype
+        self._shortcut_in = cache(lambda dtype: shortcut_to(lambda operands: (self, operands, dtype), True))
 
     def __call__(self, dtype: torch.dtype, *operands: Tensor) -> Tensor:
         if not is_dynamo_compiling() and (result := self._shortcut_in(dtype)(operands)) is not None:

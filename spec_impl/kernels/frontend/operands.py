@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,10 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from spec_impl.kernels.dtypes import ALL, FLOAT8S, HALVES, INTEGERS, SIGNED_OF_SIZE, WIDE_UNSIGNED, name_of
-from spec_impl.kernels.frontend.elementwise import ElementwiseOp, round_to
+from spec_impl.kernels.frontend.elementwise import round_to
 
 Scalar = bool | int | float | complex
 Operand = torch.Tensor | Scalar
-# From a caller's operands to the operator's kernel for them, the tensors that it reads, and their common dtype.
-Resolver = Callable[[Sequence[Operand]], tuple[ElementwiseOp, Sequence[torch.Tensor], torch.dtype]]
 
 _KINDS = (bool, int, float, complex)
 _WIDEST = (torch.bool, torch.int64, torch.float64, torch.complex128)  # of each kind

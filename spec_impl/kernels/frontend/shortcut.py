@@ -1,12 +1,11 @@
 """The usual call: one like an earlier one, with nothing watching. It needs a look-up, an allocation and a launch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import is_
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, get_default_dtype, is_grad_enabled
 
 from spec_impl.kernels.dtypes import COMPLEXES
@@ -16,8 +15,8 @@ from spec_impl.kernels.frontend.watchers import PLAIN_TYPES, is_intercepted
 from spec_impl.kernels.private import in_forward_mode
 from spec_impl.kernels.runtime.launch import Extent, Plan, describe, plan, plan_into
 
-if TYPE_CHECKING:
-    from spec_impl.kernels.frontend.operands import Resolver
+# From a caller's operands to an `ElementwiseOp`, the tensors that it reads, and their common dtype.
+Resolver = Callable[[Sequence[Any]], tuple[Any, Sequence[Tensor], torch.dtype]]
 
 PLANS: dict[tuple[object, ...], Any] = {}
 _MAX_PLANS = 4096
