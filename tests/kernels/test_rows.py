@@ -119,9 +119,9 @@ def test_short_rows_of_every_length(dtype):
 
 @pytest.mark.parametrize("device", ["cpu", "simulated-gpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
 def test_a_program_that_knows_its_layout_gives_the_same_bits(device, monkeypatch, fresh_plans):
-    matrices = [near_one(*shape).to(device) for shape in [(5, 70), (70, 10), (1, 5000)]]
+    matrices = [near_one(*shape).to(device) for shape in [(5, 70), (1, 200)]]
     shared = [ROWS["rms_norm"][0](x, 1) for x in matrices]
-    monkeypatch.setattr(job, "_WORTH_A_PROGRAM", 0)
+    monkeypatch.setattr(job, "_WORTH_KNOWING", 0)
     launch.plan.cache_clear()
     assert all(torch.equal(ROWS["rms_norm"][0](x, 1), expected) for x, expected in zip(matrices, shared, strict=True))
 

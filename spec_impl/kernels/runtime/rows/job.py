@@ -17,7 +17,7 @@ from spec_impl.kernels.trace.value import Value
 RowLaunch = Callable[[float, Sequence[int]], None]  # from the number, and the result's and the operands' addresses
 
 PARTIAL_BYTES = 8  # for one part of one segment's state
-_WORTH_A_PROGRAM = 1 << 16  # elements
+_WORTH_A_PROGRAM, _WORTH_KNOWING = 1 << 16, 1 << 19  # elements
 _WORD, _FLOAT = struct.Struct("q"), struct.Struct("d")
 
 
@@ -37,14 +37,16 @@ class RowProgram(NamedTuple):
 
 
 def program_for(kernel: RowKernel, layout: RowLayout, tasks: Tasks[int]) -> RowProgram:
-    """Small calls share a program. A large one repays its own, which knows the few numbers that most layouts have."""
-    if math.prod(layout.sizes) < _WORTH_A_PROGRAM:
-        return RowProgram(kernel, layout.is_along, (False,) * len(kernel.operands))
+    """Small calls share a program. Many short rows repay one that knows the few numbers that most layouts have."""
+    elements = math.prod(layout.sizes)
     steps = (strides.element if layout.is_along else strides.row for strides in layout.strides[1:])
+    program = RowProgram(kernel, layout.is_along, tuple(elements >= _WORTH_A_PROGRAM and step == 0 for step in steps))
+    if not (layout.is_along and tasks.pieces_in_run == 1 and elements >= _WORTH_KNOWING):
+        return program
     known = [1 if count == 1 else None for count in (*tasks, *layout.sizes)]
     for itemsize, strides in zip(kernel.itemsizes, layout.strides, strict=True):
         known += (stride if stride in (0, itemsize) else None for stride in strides)
-    return RowProgram(kernel, layout.is_along, tuple(step == 0 for step in steps), known=tuple(known))
+    return program._replace(known=tuple(known))
 
 
 class Job(NamedTuple):
