@@ -17,9 +17,9 @@ _SUITES = ("calls", "headline", "operators", "rows", "layers", "layouts")
 def parts(catalog: Catalog, device: str) -> list[Part]:
     """Their limits leave time to start and to pack: each ends within ten minutes, and all within 25."""
     return [
-        Part("kernels", 560, [*_doctests(), *_reviews(catalog, device), *_tests(device), *_quick(catalog, device)]),
-        Part("torch", 560, [*_records(catalog, device), *_comparisons(device)]),
-        Part("bench", 320, list(_benchmarks(device)), is_timing=True),
+        Part("kernels", 480, [*_doctests(), *_reviews(catalog, device), *_tests(device), *_quick(catalog, device)]),
+        Part("torch", 480, [*_records(catalog, device), *_comparisons(device)]),
+        Part("bench", 480, list(_benchmarks(device)), is_timing=True),
     ]
 
 
