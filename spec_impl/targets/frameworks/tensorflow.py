@@ -57,6 +57,7 @@ class TensorFlow(FullAdapter):
         }
         | lacking(*QUANTISERS, "rope", "swiglu", "geglu", "linear")
         | {name: f"tf.math.reduce_{name}" for name in ("mean", "prod", "max", "min", "logsumexp")}
+        | {name: f"tf.keras.ops.{name}" for name in ("copysign", "fmax", "fmin")}
     )
     compiler = "tf.function(jit_compile=True)"
 
