@@ -34,6 +34,7 @@ _CONTROL_TRIES = 100  # which must all fail, since a kernel may raise by chance
 _DEVICE_FAULT = re.compile(
     r"(?i:\b(CUDA|HIP)[ _]error)(?!.*NOT_SUPPORTED)|\b(cuda|hip)Error[A-Z]|Triton Error \[|illegal memory access"
 )
+_CALLED_FATAL = "SystemError: (Fatal)"  # Paddle's words for a fault in itself, which is no refusal
 _NO_MEMORY = re.compile(
     r"out.?of.?memory|resource.?exhausted|not enough memory|bad_alloc|alloc_failed|ErrorMemoryAllocation"
     r"|(can't|cannot|could not|unable to|failed to|attempting to) allocate",
@@ -209,7 +210,8 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def is_known_to_be_fatal(error: BaseException) -> bool:
-    return is_out_of_memory(error) or any(_DEVICE_FAULT.search(summary(item)) for item in with_causes(error))
+    messages = map(summary, with_causes(error))
+    return is_out_of_memory(error) or any(_DEVICE_FAULT.search(text) or _CALLED_FATAL in text for text in messages)
 
 
 def always_raises(function: Callable[[], object]) -> bool:

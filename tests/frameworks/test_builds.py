@@ -23,7 +23,9 @@ KNOWN = {
         "tensordot.mismatch": "fail",
         "floor_divide.floor": "variant",
         "floor_divide.by-zero": "fail",
-        "copysign.value": "unsupported",
+        "copysign.value": "pass",
+        "fmax.zeros": "warn",
+        "fmin.zeros": "warn",
     },
     (TENSORFLOW, "eager", "complex128"): {"sgn.complex-finite": "fail", "tensordot.grad": "pass"},
     (TENSORFLOW, "eager", "bfloat16"): {"isinf.nan": "pass", "tensordot.bound": "fail"},
@@ -37,7 +39,11 @@ KNOWN = {
         "sgn.grad-zero": "fail",
         "tensordot.grad": "pass",
     },
-    (PADDLE, "eager", "float32"): {"copysign.grad-x-infinite": "fail", "floor_divide.large-quotient-rounding": "warn"},
+    (PADDLE, "eager", "float32"): {
+        "copysign.grad-x-infinite": "fail",
+        "floor_divide.large-quotient-rounding": "warn",
+        "trunc_divide.grad": "crash",
+    },
     (PADDLE, "eager", "int32"): {
         "floor_divide.integer-overflow": "crash",
         "floor_divide.integer": "pass",

@@ -75,6 +75,7 @@ def results_of(target, operator="sgn", dtype="int8"):
         (NO_MEMORY, "crash"),
         (f"NotImplementedError() from {NO_MEMORY}", "crash"),
         ("MemoryError()", "crash"),
+        ('SystemError("(Fatal) Null autograd_meta")', "crash"),
         ('RuntimeError("RESOURCE_EXHAUSTED: while running")', "crash"),
         ('RuntimeError("DefaultCPUAllocator: can\'t allocate memory")', "crash"),
         ('RuntimeError("CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling `cublasGemmEx`")', "error"),
