@@ -98,6 +98,7 @@ plugins:
       separator: '[\s\-,:;()\[\]"/]+|\.(?=\s|$)'  # a dot inside a clause's ID does not split it
   - mkdocs-jupyter:
       include: [notebooks/*.py]
+      ignore: ["*.md"]  # or it parses every page, to see whether that is a notebook
       execute: true
       allow_errors: false
       cache: false  # its key leaves out the code that a notebook imports

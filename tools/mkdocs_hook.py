@@ -1,5 +1,6 @@
 """Publishes specs/ beside docs/. All that knows MkDocs is here, and the rendering is in `spec_impl.site`."""
 
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -13,7 +14,6 @@ from mkdocs.structure.pages import Page
 import spec_impl
 from spec_impl.cli.commands import app
 from spec_impl.errors import UsageError
-from spec_impl.results import read_measurements, read_records
 from spec_impl.site import downloads, formulas, links, listings, notebooks, rfcs, search
 from spec_impl.site.conformance import accuracy, comparisons
 from spec_impl.site.conformance.standings import Standings
@@ -32,10 +32,11 @@ _standings = Standings(_catalog)
 
 def on_config(config: MkDocsConfig) -> None:
     global _catalog, _standings
+    gc.set_threshold(200_000)  # the records are many, and each search for cycles would go through them all
     previewed = [Path(name) for name in os.environ.get("OPSPEC_RFCS", "").split(os.pathsep) if name]
     try:
         _catalog = Catalog.load(previewed)
-        _standings = Standings(_catalog, read_records(_RESULTS), read_measurements(_RESULTS))
+        _standings = Standings.read(_catalog, _RESULTS)
     except UsageError as error:
         raise PluginError(str(error)) from None
     if previewed:
@@ -65,7 +66,7 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     elif uri == "specs/README.md":
         markdown = rfcs.with_index(markdown, _catalog)
     elif uri == "index.md":
-        markdown = markdown.replace("git clone <repository>", f"git clone {_repository() or '<repository>'}")
+        markdown = links.with_clone(markdown, _repository())
     elif uri == "operators/index.md":
         markdown = listings.filled(markdown, "the operators", index.listing(_catalog))
     elif uri == "conformance/accuracy.md":

@@ -1,15 +1,24 @@
 """Check builds, and record their results in results/ for the site. `make results` runs this on every build."""
 
 import argparse
+import json
+import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from spec_impl.check import Request, Task, collect_garbage_rarely, default_jobs, prepare
 from spec_impl.errors import UsageError
-from spec_impl.results import Report, write_records
+from spec_impl.results import Build, Report, read_records, write_records
+from spec_impl.results.records import tidy
 from spec_impl.results.summary import conclusion
+from spec_impl.site.conformance.differences import between_releases, rerun_of, script_of
+from spec_impl.site.conformance.markup import count
+from spec_impl.site.conformance.reruns import Key, Rerun, key_of, read_reruns, write_reruns
+from spec_impl.site.conformance.standings import Standings
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import RESULT, Kind
 from spec_impl.stages import run_check
@@ -47,9 +56,52 @@ def check(target: Target, tasks: Sequence[Task], jobs: int, is_short: bool) -> R
     )
 
 
+def run_scripts(python: Path, module: str, scripts: Sequence[str]) -> list[Rerun]:
+    with TemporaryDirectory() as folder:
+        paths = [Path(folder, f"script_{number}.py") for number in range(len(scripts))]
+        for path, script in zip(paths, scripts, strict=True):
+            path.write_text(script, "utf-8")
+        command = [str(part) for part in (python, ROOT / "tools/run_scripts.py", module, *paths)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise UsageError(f"{python} could not run the scripts: {done.stderr.strip()[-500:]}")
+        answers = (json.loads(path.with_suffix(".json").read_text()) for path in paths)
+        return [Rerun(outcome, tidy(message.partition("\n")[0])) for outcome, message in answers]
+
+
+def rerun_differences(catalog: Catalog, folder: Path, builds: Path) -> None:
+    """Where two releases' verdicts differ, runs the script on both, unless that has been done."""
+    records, known = list(read_records(folder)), read_reruns(folder)
+    scripts = {key_of(record.run.build, record.counterexample)[1] for record in records if record.counterexample}
+    reruns = {(build, script): rerun for (build, script), rerun in known.items() if script in scripts}
+    absent: set[Build] = set()
+    # A script that overturns a pass moves the difference to the next release, so this goes round again.
+    while due := _due(Standings(catalog, records, reruns=reruns), absent):
+        for build, sources in due.items():
+            if (python := builds / str(build) / "bin/python").exists():
+                reruns |= zip(sources, run_scripts(python, build.name, list(sources.values())), strict=True)
+                write_reruns(folder, reruns)
+                print(f"{build}: ran {count(len(sources), 'script')} of its differences", flush=True)
+            else:
+                absent.add(build)
+                print(f"{build} is not installed, so its differences are not confirmed", flush=True)
+
+
+def _due(standings: Standings, absent: set[Build]) -> dict[Build, dict[Key, str]]:
+    """The scripts that each build has yet to run."""
+    due: dict[Build, dict[Key, str]] = {}
+    steps = (pairs for name in standings.current for pairs in between_releases(standings, name).values())
+    for pair in chain.from_iterable(steps):
+        for side in pair:
+            build, example = side.run.build, script_of(pair)
+            if example and build not in absent and not rerun_of(standings, pair, side):
+                due.setdefault(build, {})[key_of(build, example)] = example.repro
+    return due
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("builds", nargs="+", metavar="BUILD", help="a folder of .builds/, or a target installed here")
+    parser.add_argument("builds", nargs="*", metavar="BUILD", help="a folder of .builds/, or a target installed here")
     parser.add_argument("--op", action="append", default=[], help="only these operators, with commas between")
     parser.add_argument("--dtype", action="append", help="only these dtypes. An operator's other results are dropped.")
     parser.add_argument("--mode", choices=DTYPES, default="eager")
@@ -76,6 +128,7 @@ def main() -> None:
         report = check(prepared.target, prepared.tasks, options.jobs, options.short)
         write_records(options.into, report, catalog)
         print(f"{report.title}: {conclusion(report)}", flush=True)
+    rerun_differences(catalog, options.into, ROOT / ".builds")
 
 
 if __name__ == "__main__":

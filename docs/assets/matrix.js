@@ -45,10 +45,11 @@ function start(data) {
   table.addEventListener("click", (event) => {
     const name = event.target.closest("[data-operator]")?.dataset.operator;
     if (!name) return;
+    const column = event.target.closest("th, td")?.cellIndex ?? 0;
     opened = view.opened;
     if (!opened.delete(name)) opened.add(name);
     draw();
-    table.querySelector(`[data-operator="${name}"] button`).focus();
+    table.querySelector(`[data-operator="${name}"]`).cells[column].querySelector("button, .cell").focus();
   });
   table.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && event.target.matches("div.cell")) event.target.click();
@@ -58,6 +59,16 @@ function start(data) {
     event.preventDefault();
   });
   draw();
+  keepPlace();
+}
+
+// The browser restores the reader's place before the table is drawn, when the page is still too short for it.
+function keepPlace() {
+  const key = () => `matrix ${location.search}`;
+  addEventListener("pagehide", () => sessionStorage.setItem(key(), scrollY));
+  const isReturn = ["reload", "back_forward"].includes(performance.getEntriesByType("navigation")[0]?.type);
+  const place = isReturn && sessionStorage.getItem(key());
+  if (place) scrollTo(0, place);
 }
 
 // The columns and rows that pass the filters. A cell is the place of its worst verdict in `data.states`.

@@ -179,18 +179,18 @@ def _rounded(value: float, digits: int) -> float:
 
 def _outcome(result: Result) -> Line:
     """A pass has no counts, which would change with every new input and bury a changed verdict in the diff."""
-    fields: Line = {"verdict": result.verdict, "variants": result.variants, "reason": _tidy(result.reason)}
+    fields: Line = {"verdict": result.verdict, "variants": result.variants, "reason": tidy(result.reason)}
     if example := result.counterexample:
         fields |= {"failed": result.failed, "checked": result.checked}
         fields["counterexample"] = {
             **{name: getattr(example, name) for name in ("call", "where", "why", "expected", "repro")},
             **{name: value for name in ("off_by", "needs", "repeats") if (value := getattr(example, name))},
-            "got": example.got | {"text": _tidy(example.got["text"])},
+            "got": example.got | {"text": tidy(example.got["text"])},
         }
     return {name: value for name, value in fields.items() if value}
 
 
-def _tidy(message: str) -> str:
+def tidy(message: str) -> str:
     """A target's message, without what belongs to one machine or one run."""
     text = _ADDRESS.sub("0x…", _FOLDERS.sub("…/", printable(message)))
     return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"

@@ -89,6 +89,7 @@ def cell(column: str, html: str) -> str:
     # A phone stacks the cells, and shows each one's label beside it. The span keeps the content in one piece there.
     label = escape(column.replace("`", ""))
     look = ' class="short"' if len(unescape(re.sub("<[^>]*>", "", html))) <= _LONGEST_UNBROKEN else ""
+    html = re.sub("_(?=[^<>]*</code>)", "_<wbr>", html)  # so that a long name can wrap in a table of many columns
     return f'<td data-label="{label}"{_role(column)}>{f"<span{look}>{html}</span>" if html else ""}</td>'
 
 

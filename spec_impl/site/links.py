@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 
 # A fenced block is matched first so that it is left alone.
 _UPWARD_LINK = re.compile(r"(?ms)^ *```.*?^ *```|(?P<lead>\]\(|^\[[^\]\n]+\]: +)(?P<path>\.\./[^\s)#]+)")
@@ -25,3 +26,10 @@ def public_address(remote: str) -> str:
     """A git remote as others can clone it: without a password, and nothing for a folder of this machine."""
     found = re.fullmatch(r"(?:https?://(?:[^@/]*@)?|git@)(?P<host>[^:/]+(?::\d+(?=/))?)[:/](?P<path>.+)", remote)
     return f"https://{found['host']}/{found['path']}" if found else ""
+
+
+def with_clone(markdown: str, address: str) -> str:
+    """The home page, whose install block starts by cloning, if there is an address to clone."""
+    start = "```sh\n"
+    clone = f"git clone {shlex.quote(address)} opspec\ncd opspec\n" if address else ""
+    return markdown.replace(start, start + clone, 1)

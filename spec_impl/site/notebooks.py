@@ -11,4 +11,6 @@ _EXTRAS = re.compile(
 
 def plain(html: str) -> str:
     html = _EXTRAS.sub("", html).replace("highlight-ipynb", "highlight").replace('"anchor-link"', '"headerlink"')
+    # The theme would build its copy buttons' selectors from a cell's id, which has `=` and is shared with the output.
+    html = re.sub(r' id="cell-id=[^"]*"', "", html)
     return re.sub(r"(?s)<pre>(?!<code)(.*?)</pre>", r"<pre><code>\1</code></pre>", html)

@@ -44,6 +44,7 @@ _CHINESE = {
     "negative": "负 负数",
     "signbit": "符号位",
     "accuracy": "精度 误差",
+    "tolerance": "容差 公差",
     "rounding": "舍入",
     "exception": "异常 报错",
     "integer": "整数",
@@ -59,6 +60,8 @@ _CHINESE = {
     "axes": "轴 维度",
     "tie": "相等值 并列",
 }
+# Hundreds of clauses have a tolerance. Whoever searches for the word alone wants to choose one, so these go first.
+_ON_TOLERANCES = ("explain/#tolerances", "fused/#change-one-line")
 _SIGNS = {"<": "negative", ">": "positive", "≠": "nonzero"}
 
 
@@ -70,6 +73,8 @@ def with_clause_words(index: str, catalog: Catalog) -> str:
         page, _, anchor = entry["location"].partition("#")
         if page.startswith("specs/") and (clause := catalog.clauses.get(anchor)):
             entry |= _entry(clause, catalog)
+        elif entry["location"] in _ON_TOLERANCES:
+            entry |= {"about": f"tolerance atol rtol {_CHINESE['tolerance']}", "boost": 10}
     return json.dumps(parsed, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -11,7 +11,6 @@ import pytest
 from building import ADDRESS, ROOT, build
 from playwright.sync_api import expect, sync_playwright
 
-from spec_impl.results import read_measurements, read_records
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.spec.catalog import Catalog
 
@@ -76,7 +75,7 @@ def page(browser, base):
 
 @pytest.fixture(scope="session")
 def standings():
-    return Standings(Catalog.load(), read_records(ROOT / "results"), read_measurements(ROOT / "results"))
+    return Standings.read(Catalog.load(), ROOT / "results")
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlparse
 
 import pytest
-from building import ROOT
+from building import REPOSITORY, ROOT
 from markdown import markdown
 from mkdocs.config import load_config
 from playwright.sync_api import expect
@@ -78,6 +78,7 @@ def test_search_finds_a_clause_by_its_id_and_by_plain_words(page):
         "bf16 isinf nan": r"isinf\.",
         "梯度": r"\w+\.grad",
         "整除 溢出": r"floor_divide\.integer-overflow",
+        "容差": "(tolerances|change-one-line)",
         "sgn.negative": r"sgn\.negative",
         "sgn.nan": r"sgn\.nan$",
     }
@@ -89,26 +90,57 @@ def test_search_finds_a_clause_by_its_id_and_by_plain_words(page):
 
 
 def test_search_finds_an_operator_first_by_any_of_its_names(page, base):
-    page.goto("specs/")
+    page.goto("?q=torch.clamp")
+    hits = page.locator(".operator-hits a")
+    expect(hits).to_have_attribute("href", f"{base}operators/clip/")
+    expect(hits).to_be_visible()
     operators = {
-        "paddle.floor_divide": "floor_divide",
-        "torch.clamp": "clip",
-        "floor_mod": "remainder",
-        "np.clip": "clip",
-        "is_nan": "isnan",
-        "torch.sign": "sgn",
-        "ne": "not_equal",
-        "float32 floor_divide(1, 0.1)": "floor_divide",
-        "torch.nn.LayerNorm": "layer_norm",
-        "Tensor.add_": "add",
-        "tf.math.reduce_euclidean_norm": "vector_norm",
-        "%": "remainder",
-        "反正切": "atan",
-        "softm": "softmax",
+        "paddle.floor_divide": "floor_divide/",
+        "floor_mod": "remainder/",
+        "np.clip": "clip/",
+        "is_nan": "isnan/",
+        "torch.sign": "sgn/",
+        "ne": "not_equal/",
+        "float32 floor_divide(1, 0.1)": "floor_divide/",
+        "torch.nn.LayerNorm": "layer_norm/",
+        "Tensor.add_": "add/",
+        "tf.math.reduce_euclidean_norm": "vector_norm/",
+        "%": "remainder/",
+        "反正切": "atan/",
+        "jax.lax.max": "maximum/",
+        "jnp.max": "max/",
+        "jax.lax.rem": "fmod/",
+        "lax.div": "divide/ trunc_divide/",
+        "aten.add.Tensor": "add/",
+        "aten::clamp": "clip/",
+        "torch.ops.aten.max.other": "maximum/",
+        "aten.div.Tensor_mode": "trunc_divide/ floor_divide/",
+        "aten::gather": "take_along_axis/",
+        "tf.gather": "take/",
+        "aten.native_layer_norm_backward.default": "layer_norm/#gradient",
+        "aten._softmax_backward_data": "softmax/#gradient",
+        "np.fabs": "abs/",
+        "softmax函数": "softmax/",
+        "符号函数": "sgn/",
+        "gelu梯度": "gelu/#gradient",
+        "softmax atol": "softmax/#tolerances",
+        "sgn.nan": "",
+        "aten.": "",
+        "softm": "softmax/",
     }
-    for query, name in operators.items():
-        search(page, query)
-        expect(page.locator(".md-search-result a").first).to_have_attribute("href", f"{base}operators/{name}/")
+    shown = """async (input, queries) => {
+        const found = {};
+        for (const query of queries) {
+            input.value = query;
+            input.dispatchEvent(new Event("input"));
+            await new Promise((resolve) => setTimeout(resolve));
+            const links = [...document.querySelectorAll(".operator-hits a")];
+            found[query] = links.map((link) => link.href.split("/operators/")[1]).join(" ");
+        }
+        return found;
+    }"""
+    assert page.get_by_role("textbox", name="Search").evaluate(shown, list(operators)) == operators
+    search(page, "softm")
     page.keyboard.press("Enter")
     expect(page.locator(".md-content h1")).to_contain_text("softmax")
 
@@ -147,6 +179,31 @@ def test_a_block_copies_its_commands_without_prompts_or_output(page):
         expect(page.locator(".md-dialog--active")).to_be_visible()
         typed = [line.removeprefix(prompt) for line in lines if line.startswith(prompt)]
         assert page.evaluate("navigator.clipboard.readText()").splitlines() == typed
+
+
+def test_the_install_block_clones_the_repository(page):
+    page.goto("")
+    page.locator("#install ~ .highlight [data-clipboard-target]").first.click()
+    expect(page.locator(".md-dialog--active")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()").startswith(f"git clone {REPOSITORY} opspec\ncd opspec\n")
+
+
+@pytest.mark.parametrize("name", ["catch-a-bug", "exact-answers"])
+def test_a_tutorial_s_buttons_copy_their_own_blocks(page, name):
+    page.goto(f"notebooks/{name}/")
+    buttons = page.locator("[data-clipboard-target]")
+    buttons.first.click()
+    expect(page.locator(".md-dialog--active")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator("pre > code").first.inner_text().rstrip()
+    is_own = "(button) => document.querySelector(button.dataset.clipboardTarget).parentNode === button.closest('pre')"
+    assert buttons.evaluate_all(f"buttons => buttons.map({is_own})") == [True] * page.locator("pre > code").count()
+
+
+def test_no_table_overprints_the_contents(page):
+    page.set_viewport_size({"width": 1220, "height": 720})  # where both sidebars first show
+    for uri in ("operators/layer_norm/", "operators/astype/"):
+        assert page.goto(uri).ok
+        assert page.locator("article").first.evaluate("article => article.scrollWidth <= article.clientWidth"), uri
 
 
 def test_labels_do_not_overprint_values_on_a_phone(page):
@@ -295,6 +352,41 @@ def test_the_matrix_works_by_keyboard_and_without_colour(page, standings):
         *(text.split(" ", 1) for text in page.locator(".legend .verdict").all_inner_texts()), strict=True
     )
     assert len(set(signs)) == len(set(names)) == len(STATES)
+
+
+def test_enter_on_an_operator_s_cell_opens_its_row_once(page):
+    page.goto("conformance/")
+    row = page.locator("[data-operator=sgn]")
+    row.locator("button").press("ArrowRight")
+    for is_open in ("true", "false"):
+        page.keyboard.press("Enter")
+        expect(row.locator("button")).to_have_attribute("aria-expanded", is_open)
+        expect(row.locator(".cell").first).to_be_focused()
+
+
+@pytest.mark.parametrize("mode", ["eager", "both"])
+def test_the_matrix_clips_nothing(page, mode):
+    page.goto(f"conformance/?mode={mode}")
+    cells(page)
+    for width in (1220, 800):
+        page.set_viewport_size({"width": width, "height": 720})
+        clipped = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.innerText)"
+        assert page.locator(".matrix .cell").evaluate_all(clipped) == []
+
+
+def test_the_matrix_keeps_the_reader_s_place(page):
+    page.goto("conformance/")
+    page.locator("[data-operator=softmax] button").click()
+    link = page.locator(".matrix [scope=row] a").first
+    link.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    assert place > 1000
+    page.reload()
+    page.wait_for_function(f"Math.abs(scrollY - {place}) < 2")
+    link.click()
+    page.wait_for_url("**/specs/**")
+    page.go_back()
+    page.wait_for_function(f"Math.abs(scrollY - {place}) < 2")
 
 
 def test_the_matrix_stays_light(page, site, standings):

@@ -82,7 +82,7 @@ def test_the_notebook_ran(pages):
 
 SMALL_SITE = {
     "small.yml": "INHERIT: mkdocs.yml\nnot_in_nav: '*'\nnav: [Operators: [], RFCs: [], Conformance: []]\n",
-    "docs/index.md": "# Home\n\n[A clause](../specs/0007-negative.md#negative.nan)\n\ngit clone <repository>\n",
+    "docs/index.md": "# Home\n\n[A clause](../specs/0007-negative.md#negative.nan)\n",
     # What an operator's page links to.
     **{f"docs/{name}.md": "# A guide\n" for name in ("checking", "explain")},
     "docs/python.md": "# Exact numbers\n"
@@ -116,13 +116,12 @@ def test_a_fault_fails_the_build(tmp_path, name, addition, messages):
 
 
 def test_an_outside_rfc_is_previewed_with_its_cards_and_its_operator(tmp_path):
-    settings = {"OPSPEC_RFCS": str(ROOT / "examples/rfcs/0001-logit.md"), "OPSPEC_REPOSITORY": "example.org/opspec"}
+    settings = {"OPSPEC_RFCS": str(ROOT / "examples/rfcs/0001-logit.md")}
     done = build_small_site(tmp_path, SMALL_SITE, **settings)
     assert done.returncode == 0, done.stderr
     assert "logit.inside" in Html(tmp_path / "site/specs/0001-logit/index.html").ids
     assert "negative.nan" in Html(tmp_path / "site/specs/0007-negative/index.html").ids
     assert "../../specs/0001-logit/#logit.inside" in Html(tmp_path / "site/operators/logit/index.html").links
-    assert "git clone example.org/opspec" in Html(tmp_path / "site/index.html").text
 
 
 def build_small_site(root, files, **settings):

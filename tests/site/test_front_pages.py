@@ -3,8 +3,10 @@
 import doctest
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
+from spec_impl.site.links import with_clone
 from spec_impl.spec.markdown import read_page
 
 ROOT = Path(__file__).parents[2]
@@ -36,3 +38,12 @@ def test_the_bug_on_the_front_pages_is_what_the_command_prints(opspec, monkeypat
 def test_the_readme_quotes_the_kernel_that_it_checks():
     (quoted,) = blocks("README.md", "text")
     assert quoted in (ROOT / "examples/my_sgn.py").read_text()
+
+
+def test_the_install_blocks_are_shell_with_or_without_an_address():
+    home = (ROOT / "docs/index.md").read_text()
+    assert with_clone(home, "") == home
+    (cloning,) = re.findall(r"(?s)```sh\n(.*?)```", with_clone(home, "https://example.org/a (b).git"))
+    assert shlex.split(cloning)[:6] == ["git", "clone", "https://example.org/a (b).git", "opspec", "cd", "opspec"]
+    for block in [cloning, *blocks("docs/index.md", "sh"), *blocks("README.md", "sh")]:
+        assert subprocess.run(["sh", "-n"], input=block, text=True).returncode == 0, block

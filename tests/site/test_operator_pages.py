@@ -7,12 +7,13 @@ import pytest
 from building import ROOT
 from recorded import EXAMPLE, measured, record, words
 
+from spec_impl.results import BROKEN
 from spec_impl.site.conformance.accuracy import of_operator, overview
 from spec_impl.site.conformance.matrix import matrix_data
 from spec_impl.site.conformance.plots import plots
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.site.operators.index import families
-from spec_impl.site.operators.names import call_in, chinese_names
+from spec_impl.site.operators.names import MEANINGS, call_in, chinese_names, dotted_names
 from spec_impl.site.operators.page import operator_page
 from spec_impl.site.terms import defined_in, definition
 from spec_impl.spec.catalog import Catalog
@@ -70,6 +71,27 @@ def test_the_first_screen_names_no_function_that_was_never_called(catalog):
     records += [record(nan, "unsupported", build="numpy-1"), record(other, "pass", build="jax-1")]
     rows = "PyTorch 1 torch.nn.functional.silu(x) fail breaks 1 of 2 clauses NumPy 1 unsupported JAX 1 not run"
     assert rows in words(page_of(catalog, "silu", records).partition("\n## ")[0])
+
+
+def test_the_first_screen_names_the_function_of_a_dtype_that_worked(catalog):
+    integer, gradient = (catalog.clauses[f"trunc_divide.{name}"] for name in ("integer", "grad"))
+    records = [record(integer, "pass", "int32", "jax-1"), record(gradient, "unsupported", "float32", "jax-1")]
+    assert "JAX 1 jax.lax.div(" in words(page_of(catalog, "trunc_divide", records))
+
+
+def test_other_names_lead_to_operators_and_a_cast_names_none(catalog):
+    assert {name for meant in MEANINGS.values() for name in meant} <= set(catalog.operators)
+    assert [name for name, item in catalog.operators.items() if "tf.cast" in dotted_names(item)] == ["astype"]
+
+
+def test_a_page_marks_every_clause_that_a_current_release_breaks(site, standings):
+    for name in standings.catalog.operators:
+        tables = re.findall(
+            r'(?s)<table class="clause__rows rules.*?</table>', (site / f"operators/{name}/index.html").read_text()
+        )
+        marked = set(re.findall(r'data-result="([^/]+)/\w+/([^/]+)/', "".join(tables)))
+        records = (item for build in standings.current.values() for item in standings.all_of(build, name))
+        assert marked == {(str(item.run.build), item.clause) for item in records if item.verdict in BROKEN}, name
 
 
 def test_one_framework_s_faults_do_not_crowd_out_another_s(catalog):

@@ -3,8 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from spec_impl.results import BROKEN, Record, grouped
-from spec_impl.site.conformance.differences import Pair, between_modes, between_releases, in_both_modes
+from spec_impl.site.conformance.differences import (
+    Pair,
+    between_modes,
+    between_releases,
+    in_both_modes,
+    is_confirmed,
+    rerun_of,
+)
 from spec_impl.site.conformance.markup import badge, build_title, count, dtypes_of, opener, subject_link, table
+from spec_impl.site.conformance.reruns import OUTCOMES
 from spec_impl.site.conformance.standings import STATES, Standings, title
 
 
@@ -36,8 +44,27 @@ def releases(standings: Standings) -> str:
         ]
         for (old, new), pairs in between_releases(standings, name).items():
             headings = tuple(f"{word} between {old.release} and {new.release}" for word in ("Broken", "Fixed"))
-            blocks += _tables(standings, pairs, headings, lambda record: record.run.build.release)
+            sure = grouped(pairs, lambda pair: is_confirmed(standings, pair))
+            blocks += _tables(standings, sure.get(True, []), headings, lambda record: record.run.build.release)
+            if doubtful := sure.get(False):
+                blocks += [f"#### Not confirmed between {old.release} and {new.release}", _doubts(standings, doubtful)]
     return "\n\n".join(blocks)
+
+
+def _doubts(standings: Standings, pairs: list[Pair]) -> str:
+    """Under each verdict is what the script did on that release."""
+
+    def outcomes(pair: Pair) -> tuple[str, ...]:
+        reruns = (rerun_of(standings, pair, side) for side in pair)
+        return tuple(OUTCOMES[rerun.outcome] if rerun else "was not run" for rerun in reruns)
+
+    rows = []
+    for (_, _, notes), group in grouped(pairs, lambda pair: (pair[0].op, pair[0].clause, outcomes(pair))).items():
+        subject, *cells = _row(standings, group)
+        rows.append(
+            [subject, *(f"{cell}<small>The script {note}.</small>" for cell, note in zip(cells, notes, strict=True))]
+        )
+    return table(["Clause", *(record.run.build.release for record in pairs[0])], rows, "verdicts doubts")
 
 
 def _tables(

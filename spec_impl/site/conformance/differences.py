@@ -1,11 +1,12 @@
-"""Results that differ between two releases or two modes, where both sides ran the same thing."""
+"""Results that differ between two releases or two modes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from spec_impl.results import BROKEN, Build, Record, grouped
-from spec_impl.site.conformance.standings import MODES, RIGHT, Standings
+from spec_impl.results import BROKEN, Build, Counterexample, Record, grouped
+from spec_impl.site.conformance.reruns import Rerun, key_of, timeline
+from spec_impl.site.conformance.standings import RIGHT, Standings
 from spec_impl.spec.model import RESULT
 
 Pair = tuple[Record, Record]  # the earlier release's result and the later one's, or the eager and the compiled
@@ -15,12 +16,29 @@ _UNANSWERED = (*_FATAL, "error")
 
 
 def between_releases(standings: Standings, name: str) -> dict[tuple[Build, Build], list[Pair]]:
-    """From the latest. A result is held against the next release that judged it."""
+    """From the latest. A result is held against the next release that judged it. See `is_confirmed` for what holds."""
     judged = (record for build in standings.releases(name) for record in _judged(standings, build))
-    timelines = grouped(judged, lambda record: (record.key, record.run.device, record.run.mode)).values()
-    pairs = [pair for line in timelines for pair in pairwise(line) if _differ(standings, *pair)]
+    successive = (pair for line in grouped(judged, timeline).values() for pair in pairwise(line))
+    pairs = [(old, new) for old, new in successive if (old.verdict in RIGHT) != (new.verdict in RIGHT)]
     steps = grouped(pairs, lambda pair: (pair[0].run.build, pair[1].run.build))
     return dict(sorted(steps.items(), key=lambda step: [-standings.builds.index(build) for build in step[0][::-1]]))
+
+
+def script_of(pair: Pair) -> Counterexample | None:
+    """The counterexample of the side that is broken."""
+    return next(record.counterexample for record in pair if record.verdict in BROKEN)
+
+
+def rerun_of(standings: Standings, pair: Pair, side: Record) -> Rerun | None:
+    example = script_of(pair)
+    return standings.reruns.get(key_of(side.run.build, example)) if example else None
+
+
+def is_confirmed(standings: Standings, pair: Pair) -> bool:
+    """Whether the script was run on both releases, and broke on one and worked on the other, as their verdicts say."""
+    right, broken = pair if pair[0].verdict in RIGHT else pair[::-1]
+    example, on_right, on_broken = script_of(pair), rerun_of(standings, pair, right), rerun_of(standings, pair, broken)
+    return bool(example and on_right and on_broken and on_right.works(example) and on_broken.is_broken)
 
 
 def between_modes(standings: Standings, build: Build) -> list[Pair]:
@@ -58,7 +76,7 @@ def origin(standings: Standings, fault: Record) -> str:
     ]
     while len(line) > 1 and line[-2].verdict in BROKEN:
         line.pop()
-    if len(line) > 1 and _differ(standings, *line[-2:]):
+    if len(line) > 1 and is_confirmed(standings, (line[-2], line[-1])):
         return f"It broke between {line[-2].run.build.release} and {line[-1].run.build.release}."
     return f"It was already broken in {line[-1].run.build.release}." if line[-1] is not fault else ""
 
@@ -71,13 +89,13 @@ def _have_same_inputs(one: Record, other: Record) -> bool:
     return (one.seed, one.revision) == (other.seed, other.revision)
 
 
-def _differ(standings: Standings, one: Record, other: Record) -> bool:
+def _differ(standings: Standings, eager: Record, compiled: Record) -> bool:
     """Whether just one is broken. The other may seem right only because the call that tells got no answer."""
-    right, broken = (one, other) if one.verdict in RIGHT else (other, one)
-    if not (right.verdict in RIGHT and broken.verdict in BROKEN and _have_same_inputs(one, other)):
+    right, broken = (eager, compiled) if eager.verdict in RIGHT else (compiled, eager)
+    if not (right.verdict in RIGHT and broken.verdict in BROKEN):
         return False
     # Eager mode gets more kinds of call than compiled mode, so an exception in one of them says nothing here.
-    verdicts = _FATAL if (right.run.mode, broken.run.mode) == MODES else _UNANSWERED
+    verdicts = _FATAL if right is eager else _UNANSWERED
     return _unanswered(standings, right, verdicts) <= _unanswered(standings, broken, verdicts)
 
 

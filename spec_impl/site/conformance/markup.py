@@ -15,6 +15,7 @@ from spec_impl.site.conformance.standings import DEVICES, Standings, title
 
 # A page is read as Markdown before it is HTML, and fences, links and formulas are found even inside HTML.
 _MARKDOWN = r"`~\[\]\\$\n"
+_LEXER, _FORMATTER = PythonLexer(), HtmlFormatter(nowrap=True)
 _SYMBOLS = {
     "crash": "‼",
     "timeout": "◷",
@@ -33,11 +34,16 @@ def text(value: str) -> str:
     return _as_entities(f"[{_MARKDOWN}&<>\"']", printable(value))
 
 
-@cache
 def script(source: str) -> str:
-    coloured = highlight(printable(source), PythonLexer(), HtmlFormatter(nowrap=True)).rstrip("\n")
-    content = _as_entities(f"[{_MARKDOWN}]", coloured)
-    return f'<div class="highlight"><pre class="script" tabindex="0">{content}</pre></div>'
+    # Scripts share most of their lines, so each line is coloured once, unless a string may go on to the next.
+    source = printable(source).strip("\n")
+    pieces = [source] if '"""' in source else source.split("\n")
+    return f'<div class="highlight"><pre class="script" tabindex="0">{"&#10;".join(map(_coloured, pieces))}</pre></div>'
+
+
+@cache
+def _coloured(source: str) -> str:
+    return _as_entities(f"[{_MARKDOWN}]", highlight(source, _LEXER, _FORMATTER).rstrip("\n"))
 
 
 def badge(state: str) -> str:
@@ -106,7 +112,12 @@ def setting(record: Record) -> str:
 
 
 def dtypes_of(records: Iterable[Record]) -> str:
-    return dtypes_text({DTYPES[record.dtype] for record in records})
+    return _dtypes_text(frozenset(record.dtype for record in records))
+
+
+@cache
+def _dtypes_text(names: frozenset[str]) -> str:
+    return dtypes_text({DTYPES[name] for name in names})
 
 
 def count(number: int, noun: str) -> str:

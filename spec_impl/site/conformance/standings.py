@@ -3,9 +3,21 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from spec_impl.formats import DTYPES
-from spec_impl.results import VERDICTS, Build, Measurement, Record, Run, fingerprint, grouped
+from spec_impl.results import (
+    VERDICTS,
+    Build,
+    Measurement,
+    Record,
+    Run,
+    fingerprint,
+    grouped,
+    read_measurements,
+    read_records,
+)
+from spec_impl.site.conformance.reruns import Reruns, corrected, read_reruns
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import SHARED, Clause
 
@@ -27,8 +39,15 @@ _TITLES = {
 
 
 class Standings:
-    def __init__(self, catalog: Catalog, records: Iterable[Record] = (), measured: Iterable[Measurement] = ()) -> None:
-        self.catalog = catalog
+    def __init__(
+        self,
+        catalog: Catalog,
+        records: Iterable[Record] = (),
+        measured: Iterable[Measurement] = (),
+        reruns: Reruns | None = None,
+    ) -> None:
+        self.catalog, self.reruns = catalog, reruns or {}
+        records = corrected(records, self.reruns, catalog)
         self._records: dict[tuple[Build, str, str], list[Record]] = {}
         self._by_operator: dict[tuple[Build, str], list[Record]] = {}
         self._dtypes: dict[tuple[Clause, str], list[str]] = {}
@@ -47,6 +66,10 @@ class Standings:
         self.current = {build.name: build for build in self.builds}  # each framework's latest release
         on_cpu = (item for item in measured if item.run == Run(item.run.build) and item.op in catalog.operators)
         self._measured = grouped(on_cpu, lambda item: (item.run.build, item.op))
+
+    @staticmethod
+    def read(catalog: Catalog, folder: Path) -> "Standings":
+        return Standings(catalog, read_records(folder), read_measurements(folder), read_reruns(folder))
 
     def of(self, build: Build, clause: Clause, subject: str = SHARED) -> list[Record]:
         """`subject` narrows a shared clause to one operator."""

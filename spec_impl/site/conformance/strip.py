@@ -1,7 +1,8 @@
-"""The line of a clause's card that says how each framework does."""
+"""How each framework does on a clause: the line of its card, and the marks on an operator's page."""
 
 from spec_impl.results import BROKEN, Build, Record
-from spec_impl.site.conformance.markup import badge, build_title, clause_opener, count, dtypes_of
+from spec_impl.site.conformance.faults import clearest
+from spec_impl.site.conformance.markup import badge, build_title, clause_opener, count, dtypes_of, opener
 from spec_impl.site.conformance.standings import Standings, state, title
 from spec_impl.spec.model import SHARED, Clause
 
@@ -43,9 +44,29 @@ def _taken_by(standings: Standings, clause: Clause) -> str:
 
 def takers(standings: Standings, clause: Clause) -> dict[Build, list[Record]]:
     """The current releases that take a variant, with the results that show it."""
-    found = {}
+    found, variant = {}, clause.variant
     for build in standings.current.values():
         own = standings.all_of(build, "" if clause.operator == SHARED else clause.operator)
-        if taken := [record for record in own if clause.variant in record.variants]:
+        if taken := [record for record in own if variant in record.variants]:
             found[build] = taken
     return found
+
+
+def breakers(standings: Standings, clause: Clause, op: str) -> list[str]:
+    """A button for each current release that breaks the clause in this operator."""
+    own = (standings.of(build, clause, op) for build in standings.current.values())
+    faults = filter(None, ([record for record in records if record.verdict in BROKEN] for records in own))
+    return [opener(item, title(item.run.build.name), "name") for item in map(clearest, faults)]
+
+
+def shared_faults(standings: Standings, op: str, of_gradient: bool) -> str:
+    """The shared clauses that a release breaks in this operator. Its own tables have no row for those."""
+    rows = [
+        f'<tbody class="clause--{clause.level.lower()}"><tr><th scope="row"><a href="../../{standings.uri(clause)}">'
+        f'{clause.slug}</a> <span class="clause__level">{clause.level}</span></th>'
+        f'<td data-label="Broken in"><span>{", ".join(names)}</span></td></tr></tbody>'
+        for clause in standings.catalog.clauses_of(SHARED)
+        if clause.is_about_gradient == of_gradient and (names := breakers(standings, clause, op))
+    ]
+    head = '<thead><tr><th scope="col">Shared clause</th><th scope="col">Broken in</th></tr></thead>'
+    return f'<table class="clause__rows rules shared">{head}{"".join(rows)}</table>' if rows else ""

@@ -1,7 +1,7 @@
 """What an operator is called: in each framework, and in Chinese."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from spec_impl.calls import Call, Operand, unused
 from spec_impl.formats import DTYPES
 from spec_impl.generate import ArrayLayouts
+from spec_impl.results import Record
 from spec_impl.spec.model import Kind, Operator
 from spec_impl.spec.signature import Signature
 from spec_impl.targets.adapter import is_refusal
@@ -41,9 +42,26 @@ _CHINESE = """
     take_along_axis 沿轴取值; index_add 按索引累加; sort 排序; argsort 排序索引; top_k 前k个最大值;
     quantize 量化; quantize_blocks 分块量化; dequantize_blocks 分块反量化; scaled_matmul 量化矩阵乘法
 """
-_FUNCTION = re.compile(
-    r"(?<![\w.])(?!tf\.(?:transpose|cast)\(.*tf\.\w+\.)(\w+(?:\.\w+)+)"
-)  # not a change of layout around it
+# Names that neither an RFC nor an adapter has, or that mean something else in one namespace. Search takes the longest
+# that ends the query, and also reads `aten.NAME` as `torch.NAME`. The first operator is the usual meaning.
+_MEANINGS = """
+    lax.max maximum; lax.min minimum; lax.rem fmod; lax.div divide trunc_divide; lax.select where; lax.dot matmul;
+    dot_general tensordot; integer_pow pow; convert_element_type astype; reduce_window max_pool avg_pool;
+    shift_left bitwise_left_shift; shift_right_arithmetic bitwise_right_shift;
+    torch.max max maximum; torch.min min minimum; torch.div divide trunc_divide floor_divide;
+    torch.gather take_along_axis; clamp_min clip; clamp_max clip; rsub subtract; addmm linear matmul;
+    aten.max.other maximum; aten.min.other minimum; aten.div.Tensor divide; aten.div.Scalar divide;
+    aten.div.Tensor_mode trunc_divide floor_divide; aten.div.Scalar_mode trunc_divide floor_divide;
+    aten._to_copy astype; aten.max_pool2d_with_indices max_pool; aten.cross_entropy_loss cross_entropy;
+    CrossEntropyLoss cross_entropy; max_pool1d max_pool; max_pool3d max_pool; avg_pool1d avg_pool; avg_pool3d avg_pool;
+    BatchNorm1d batch_norm; BatchNorm2d batch_norm; BatchNorm3d batch_norm;
+    raw_ops.Mod fmod; raw_ops.Div divide trunc_divide; AddV2 add; realdiv divide; SelectV2 where; GatherV2 take;
+    tf.gather take; paddle.gather take; gather take take_along_axis;
+    fabs abs; around round; dot matmul tensordot; divmod floor_divide remainder; add.at index_add
+"""
+MEANINGS = {name: operators for name, *operators in map(str.split, _MEANINGS.split(";"))}
+# A call's first dotted name, unless that only changes the layout or the dtype around the function.
+_FUNCTION = re.compile(r"(?<![\w.])(?!tf\.(?:transpose|cast)\((?:tf\.|.*tf\.\w+\.))(\w+(?:\.\w+)+)")
 _CHINESE_NAMES = {name: words for name, *words in map(str.split, _CHINESE.split(";"))}
 
 
@@ -52,11 +70,11 @@ def chinese_names(operator: Operator) -> list[str]:
 
 
 @cache
-def call_in(framework: str, operator: Operator) -> str:
-    """The call that the checker makes there, on the usual dtype. The framework need not have that function."""
+def call_in(framework: str, operator: Operator, dtype: str = "") -> str:
+    """The call that the checker makes there, by default on the usual dtype. The function need not exist."""
     if framework not in ADAPTERS or operator.kind is Kind.TOPIC:
         return ""
-    fmt = DTYPES["float32"] if DTYPES["float32"] in operator.dtypes else operator.dtypes[-1]
+    fmt = DTYPES[dtype or _usual([fmt.name for fmt in operator.dtypes])]
     signature = next(item for item in Signature.all_of(operator, fmt) if item.to in (None, fmt))
     operands = {name: Operand(fmt, np.zeros((1, 1, 1, fmt.parts), np.int64)) for name in operator.operands}
     keywords: Mapping[str, object] = {"axis": -1} if "axis" in operator.driven else {}
@@ -66,6 +84,17 @@ def call_in(framework: str, operator: Operator) -> str:
         operands = {name: Operand(own, unused(own, (1, *layout.frame.shape_of(name)))) for name, own in formats.items()}
     expression = ADAPTERS[framework]().expression(Call.of(signature, operands, (1, 1), keywords))
     return "" if is_refusal(expression) else expression
+
+
+def working_call(records: Sequence[Record], operator: Operator) -> str:
+    """The call in a dtype in which one build gave a result, since only that call is known to exist there."""
+    answered = {record.dtype for record in records if record.verdict in ("pass", "variant", "warn", "fail")}
+    dtypes = [fmt.name for fmt in operator.dtypes if fmt.name in answered]
+    return call_in(records[0].run.build.name, operator, _usual(dtypes)) if dtypes else ""
+
+
+def _usual(dtypes: Sequence[str]) -> str:
+    return next((name for name in ("float32", "int32") if name in dtypes), dtypes[-1])
 
 
 def dotted_names(operator: Operator) -> list[str]:

@@ -10,7 +10,8 @@ from spec_impl.site.conformance import accuracy
 from spec_impl.site.conformance.faults import by_clause, fault_list, faults
 from spec_impl.site.conformance.markup import badge, build_title, count, script, table, text
 from spec_impl.site.conformance.standings import Standings, state
-from spec_impl.site.operators.names import call_in, chinese_names
+from spec_impl.site.conformance.strip import shared_faults
+from spec_impl.site.operators.names import chinese_names, working_call
 from spec_impl.site.operators.rules import rules
 from spec_impl.site.sources import reference_source
 from spec_impl.spec.model import RESULT, Kind, Operator
@@ -33,11 +34,13 @@ def operator_page(standings: Standings, operator: Operator) -> str:
     formula = {} if operator.kind is Kind.TOPIC else reference_source(operator, [], [formula_name(operator)])
     is_derived = operator.kind is Kind.ARRAY and operator.has_gradients and operator.result == "same"
     on_gradients = ["It is that of the formula." if is_derived else "", rules(standings, operator, gradients)]
+    on_gradients.append(shared_faults(standings, operator.name, of_gradient=True))
     sections = {
         "Results and special values": [
             f"Each clause leads to its reasons in {reasons}. The [conventions](../specs/0001-conventions.md)"
             " for layouts, dtypes and memory hold too." + (f" So do {_FORMULAS}." if formula else ""),
             rules(standings, operator, results),
+            shared_faults(standings, operator.name, of_gradient=False),
         ],
         "Gradient": list(filter(None, on_gradients)) or ["No gradient is specified."],
         "Accuracy": list(_accuracy(standings, operator)),
@@ -81,7 +84,7 @@ def _standing(standings: Standings, build: Build, operator: Operator) -> list[st
     extent = f"breaks {broken} of {count(len(states), 'clause')}" if broken else count(len(states), "clause")
     target = f"../../conformance/?framework={build.name}&amp;operator={operator.name}"
     verdict = f'<a class="cell" href="{target}">{badge(state(records))} <small>{extent if states else ""}</small></a>'
-    call = call_in(build.name, operator) if states else ""  # only a call that has worked is known to exist
+    call = working_call(records, operator)
     return [build_title(build), f"<code>{text(call)}</code>" if call else "", verdict]
 
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-from spec_impl.results import BROKEN
 from spec_impl.site.cards import cell, cells_of, heading_cell
-from spec_impl.site.conformance.faults import clearest
-from spec_impl.site.conformance.markup import opener
 from spec_impl.site.conformance.standings import Standings, title
-from spec_impl.site.conformance.strip import takers
+from spec_impl.site.conformance.strip import breakers, takers
 from spec_impl.site.terms import linked
 from spec_impl.spec.model import Clause, Operator
 
@@ -49,7 +46,8 @@ def _table(standings: Standings, columns: Sequence[str], cells: dict[Clause, lis
         lines[0] = f'<th scope="rowgroup" rowspan="{len(rows)}">{_about(standings, clause)}</th>{lines[0]}'
         bodies.append(f'<tbody class="clause--{clause.level.lower()}"><tr>{"</tr><tr>".join(lines)}</tr></tbody>')
     head = "".join(map(heading_cell, ["Clause", *columns]))
-    return f'<table class="clause__rows rules"><thead><tr>{head}</tr></thead>{"".join(bodies)}</table>' if cells else ""
+    table = f'<table class="clause__rows rules"><thead><tr>{head}</tr></thead>{"".join(bodies)}</table>'
+    return f'<div class="scrolls">{table}</div>' if cells else ""
 
 
 def _about(standings: Standings, clause: Clause) -> str:
@@ -57,10 +55,7 @@ def _about(standings: Standings, clause: Clause) -> str:
     link = (
         f'<a href="../../{standings.uri(clause)}">{clause.slug}</a> <span class="clause__level">{clause.level}</span>'
     )
+    marks = {"broken in": breakers(standings, clause, clause.operator)}
     if clause.level == "variant":
-        lead, names = "taken by", [title(build.name) for build in takers(standings, clause)]
-    else:
-        own = (standings.of(build, clause) for build in standings.current.values())
-        faults = filter(None, ([record for record in records if record.verdict in BROKEN] for records in own))
-        lead, names = "broken in", [opener(item, title(item.run.build.name), "name") for item in map(clearest, faults)]
-    return f"{link}<small>{lead} {', '.join(names)}</small>" if names else link
+        marks["taken by"] = [title(build.name) for build in takers(standings, clause)]
+    return link + "".join(f"<small>{lead} {', '.join(names)}</small>" for lead, names in marks.items() if names)
