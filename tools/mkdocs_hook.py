@@ -2,7 +2,6 @@
 
 import gc
 import os
-import subprocess
 from pathlib import Path
 
 import typer
@@ -19,6 +18,7 @@ from spec_impl.site.conformance import accuracy, comparisons
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.site.files import framework_menu, generated, operator_menu
 from spec_impl.site.operators import index
+from spec_impl.spec.addresses import repository
 from spec_impl.spec.catalog import SPECS, Catalog, site_address
 from spec_impl.symbolic.prover import prove
 from spec_impl.targets import Adapter
@@ -66,7 +66,7 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     elif uri == "specs/README.md":
         markdown = rfcs.with_index(markdown, _catalog)
     elif uri == "index.md":
-        markdown = links.with_clone(markdown, _repository())
+        markdown = links.with_clone(markdown, repository())
     elif uri == "operators/index.md":
         markdown = listings.filled(markdown, "the operators", index.listing(_catalog))
     elif uri == "conformance/accuracy.md":
@@ -95,14 +95,6 @@ def on_page_content(html: str, page: Page, **_: object) -> str:
 def on_post_build(config: MkDocsConfig) -> None:
     path = Path(config.site_dir, "search", "search_index.json")
     path.write_text(search.with_clause_words(path.read_text("utf-8"), _catalog), "utf-8")
-
-
-def _repository() -> str:
-    """The address to clone from."""
-    if address := os.environ.get("OPSPEC_REPOSITORY"):
-        return address
-    remote = subprocess.run("git remote get-url origin", shell=True, cwd=SPECS, capture_output=True, text=True)
-    return links.public_address(remote.stdout.strip())
 
 
 def _uri(path: Path) -> str:

@@ -135,7 +135,7 @@ def _call(signature: Signature, given: Operands, settings: Mapping[str, Argument
         fmt = signature.format_of(name)
         item = Operand(fmt, given.get(name, np.zeros(1, np.int64))[None])
         operands[name] = item if name in given else absent(signature, name, item)
-    keywords = {**_unsaid(operator, _form(operator, operands[operator.operands[0]]), settings), **settings}
+    keywords = {**unsaid(operator, _form(operator, operands[operator.operands[0]]), settings), **settings}
     frame = Frame({name: tuple(map(str, item.shape)) for name, item in operands.items()}, {})
     try:
         return formula_call(signature, frame, operands, keywords)
@@ -149,8 +149,13 @@ def _call(signature: Signature, given: Operands, settings: Mapping[str, Argument
             call = replace(formula_call(signature, frame, operands | zeros, keywords), operands=operands)
             if CallTables(signature, call).raising(operator.clauses):
                 return call
-        cause = re.sub(r"^.*? in \w+(, .*?)?: ", "", str(error))  # without the place in the reference
-        raise UsageError(f"{operator.name} has no result for these values: {cause}", _usual(operator)) from None
+        message = f"{operator.name} has no result for these values: {without_place(error)}"
+        raise UsageError(message, usual_shapes(operator)) from None
+
+
+def without_place(error: OutsideDomainError) -> str:
+    """Why a formula has raised, without where in the reference that was."""
+    return re.sub(r"^.*? in \w+(, .*?)?: ", "", str(error))
 
 
 def _form(operator: Operator, first: Operand) -> Form:
@@ -159,7 +164,7 @@ def _form(operator: Operator, first: Operand) -> Form:
     return next(fitting, operator.forms[0])
 
 
-def _unsaid(operator: Operator, form: Form, settings: Mapping[str, Argument]) -> dict[str, Argument]:
+def unsaid(operator: Operator, form: Form, settings: Mapping[str, Argument]) -> dict[str, Argument]:
     """A parameter that has no default may be left out only where it can be None."""
     for name, value in settings.items():
         listed = [item for each in operator.forms for item in each.values[name]]
@@ -174,7 +179,7 @@ def _unsaid(operator: Operator, form: Form, settings: Mapping[str, Argument]) ->
     return dict.fromkeys(missing)
 
 
-def _usual(operator: Operator) -> str:
+def usual_shapes(operator: Operator) -> str:
     shapes = (f"{name} is [{', '.join(axes)}]" for name, axes in operator.shapes.items())
     return f"in a usual call, {'; '.join(shapes)}"
 

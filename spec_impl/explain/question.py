@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from spec_impl.errors import UsageError, unknown
 from spec_impl.explain import arrays, elementwise, formulas
 from spec_impl.explain.answer import Answer
+from spec_impl.explain.samples import Sampler
+from spec_impl.explain.sizes import framed, read_shape
 from spec_impl.formats import Format, dtypes_named, typed
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.cells import Argument, CellError, Setting, parse_argument
@@ -32,14 +34,13 @@ def explain(
     settings: Sequence[str] = (),
 ) -> Explanation:
     """Each of `settings` is `NAME=VALUE`, for a parameter or for an operand that has dtypes of its own."""
-    operator = catalog.operator(name)
-    if operator.kind is Kind.TOPIC:
-        raise UsageError(f"{operator.name} has only prose clauses", f"read them with `opspec show {operator.name}`")
+    operator = _operator(catalog, name)
     may_be_left_out = len(operator.optional) if operator.kind in BY_ARRAY else 0
     if not 0 <= (count := len(operator.operands)) - len(texts) <= may_be_left_out:
+        advice = ", and quote a value that has spaces or brackets" if texts else ", or --shape for the tolerances"
         raise UsageError(
             f"{operator.name} takes {count} {'value' if count == 1 else 'values'}, not {len(texts)}",
-            f"give {' and '.join(operator.operands)}, and quote a value that has spaces or brackets",
+            f"give {' and '.join(operator.operands)}{advice}",
         )
     given = dict(zip(operator.operands, texts, strict=False)) | ({} if dout is None else {"dout": dout})
     shared = [text for operand, text in given.items() if operand not in operator.own_dtypes]
@@ -49,7 +50,7 @@ def explain(
     if operator.kind is Kind.ARRAY:
         given = {key: text for key, text in given.items() if key not in operator.optional or text.lower() != "none"}
         drawn, settings = _apart(operator, [*settings, *([f"axis={axes}"] if axes else [])], given, fmt)
-    signature = _signature(operator, fmt, to, settings)
+    signature = _signatures(operator, fmt, to, settings)[0]
     read = {operand: typed.read(text, signature.format_of(operand)) for operand, text in given.items()}
     operands = {operand: value.ranks for operand, value in read.items()}
     if operator.kind is Kind.ARRAY:
@@ -59,6 +60,43 @@ def explain(
     else:
         answers = elementwise.answers(signature, operands, axes)
     return Explanation(fmt, list(dict.fromkeys(note for value in read.values() for note in value.notes)), list(answers))
+
+
+def samplers_for(
+    catalog: Catalog,
+    name: str,
+    shapes: Sequence[str],
+    dtype: str | None = None,
+    axes: str | None = None,
+    to: str | None = None,
+    settings: Sequence[str] = (),
+) -> list[Sampler]:
+    """For operands of those shapes. With no `dtype`, there is one for each of the usual floats."""
+    operator, read = _operator(catalog, name), list(map(read_shape, shapes))
+    samplers = []
+    for fmt in [_dtype(operator, dtype)] if dtype else _usual_dtypes(operator, to):
+        drawn, others = dict[str, Argument](), settings
+        if operator.kind is Kind.ARRAY:
+            drawn, others = _apart(operator, [*settings, *([f"axis={axes}"] if axes else [])], {}, fmt)
+        signature = min(_signatures(operator, fmt, to, others), key=lambda item: item.forms[0])
+        if fmt.parts > 1 or signature.result.parts > 1:
+            raise UsageError("tolerances are derived only for real dtypes", "choose another --dtype")
+        samplers.append(Sampler(signature, *framed(signature, read, axes, drawn)))
+    return samplers
+
+
+def _usual_dtypes(operator: Operator, to: str | None) -> list[Format]:
+    """The first of these groups that the operator has, or else one dtype."""
+    own = operator.result_formats(_dtype(operator, to)) if to and operator.kind is Kind.CAST else operator.dtypes
+    groups = ([fmt for fmt in dtypes_named(name) if fmt in own] for name in ("float", "float8", "int32"))
+    return next(filter(None, groups), [own[0]])
+
+
+def _operator(catalog: Catalog, name: str) -> Operator:
+    operator = catalog.operator(name)
+    if operator.kind is Kind.TOPIC:
+        raise UsageError(f"{operator.name} has only prose clauses", f"read them with `opspec show {operator.name}`")
+    return operator
 
 
 def _apart(
@@ -81,8 +119,8 @@ def _apart(
     return values, others
 
 
-def _signature(operator: Operator, fmt: Format, to: str | None, settings: Sequence[str]) -> Signature:
-    """The first one that has all that was asked for."""
+def _signatures(operator: Operator, fmt: Format, to: str | None, settings: Sequence[str]) -> list[Signature]:
+    """Those that have all that was asked for."""
     if operator.kind is Kind.CAST and not to:
         raise UsageError(f"{operator.name} needs a dtype to cast to", "add --to, as in `--to float16`")
     if to and operator.kind is not Kind.CAST:
@@ -106,7 +144,7 @@ def _signature(operator: Operator, fmt: Format, to: str | None, settings: Sequen
             raise UsageError(f"{operator.name} has no parameter to set", "leave out --set")
         if not signatures:
             raise UsageError(f"the RFC does not specify `{setting}`", f"choose {name} from {', '.join(choices)}")
-    return signatures[0]
+    return signatures
 
 
 def _dtype(operator: Operator, name: str) -> Format:

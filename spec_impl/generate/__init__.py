@@ -4,6 +4,7 @@ from spec_impl.generate import draws, row_draws, shapes, values
 from spec_impl.generate.array_filling import ArrayFiller, absent
 from spec_impl.generate.array_layouts import ArrayLayouts, some_of
 from spec_impl.generate.cases import PLAIN, Case, Form
+from spec_impl.generate.costs import Costs
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.fitting import fitted_call, fitted_case, fitted_layout
 from spec_impl.generate.formula_calls import FormulaCall, FormulaCalls
@@ -24,6 +25,7 @@ __all__ = [
     "ArrayLayout",
     "ArrayLayouts",
     "Case",
+    "Costs",
     "Draw",
     "Form",
     "FormulaCall",

@@ -22,12 +22,6 @@ def for_site(markdown: str, uri: str) -> str:
     return _UPWARD_LINK.sub(moved, markdown)
 
 
-def public_address(remote: str) -> str:
-    """A git remote as others can clone it: without a password, and nothing for a folder of this machine."""
-    found = re.fullmatch(r"(?:https?://(?:[^@/]*@)?|git@)(?P<host>[^:/]+(?::\d+(?=/))?)[:/](?P<path>.+)", remote)
-    return f"https://{found['host']}/{found['path']}" if found else ""
-
-
 def with_clone(markdown: str, address: str) -> str:
     """The home page, whose install block starts by cloning, if there is an address to clone."""
     start = "```sh\n"

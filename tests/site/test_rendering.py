@@ -2,8 +2,9 @@ import pytest
 from recorded import words
 
 from spec_impl.site.conformance.standings import Standings
-from spec_impl.site.links import for_site, public_address
+from spec_impl.site.links import for_site
 from spec_impl.site.rfcs import rfc_page
+from spec_impl.spec.addresses import public_address
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.tables import read_rfc
 
