@@ -27,7 +27,7 @@ def silu(x: Real) -> Real:
 
 
 def gelu(x: Real, approximate: str) -> Real:
-    """x·(1 + erf(x/√2))/2, or its tanh form.
+    """x·(1 + erf(x/√2))/2 or, in its tanh form, x·(1 + tanh(√(2/π)·(x + 0.044715·x³)))/2.
 
     1 + erf(z) is erfc(−z), and 1 + tanh(z) is 2·sigmoid(2z). Nothing cancels in those.
     """

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+INFINITE = 1e300  # an error of this or more stands for ∞, which JSON lacks
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -36,6 +38,8 @@ class Accuracy:
     @property
     def figure(self) -> str:
         """Rounded up, so that it can be given to `--ulp`, and so that 0.5 means correctly rounded."""
+        if self.worst_ulp >= INFINITE:
+            return "∞ ULP"
         if self.worst_ulp >= 10**6:
             return f"{self.worst_ulp:.1e} ULP"
         return f"{math.ceil(self.worst_ulp * 100) / 100:,.{2 if self.worst_ulp < 1000 else 0}f} ULP"

@@ -11,7 +11,7 @@ from spec_impl.report.clauses import dtypes_text
 from spec_impl.site.conformance.standings import Standings
 from spec_impl.site.conformance.strip import strip
 from spec_impl.site.sources import sources_uri
-from spec_impl.site.terms import LEVELS, inline, linked, linked_rule
+from spec_impl.site.terms import LEVELS, inline, linked, linked_rule, symbol_links
 from spec_impl.spec.markdown import Table, TableRow
 from spec_impl.spec.model import SHARED, Clause, Operator
 from spec_impl.spec.tables import OPERATORS, PLAIN_WORDS
@@ -35,7 +35,7 @@ def card(clause: Clause, table: Table, source: Sequence[str], standings: Standin
         _actions(clause),
         "</header>",
         linked_rule(written["rule"], clause, operator) if clause.rule else _rows(clause, table, operator),
-        _plain_words(clause, written),
+        _plain_words(clause, written, operator),
         strip(standings, clause),
         f"Basis: {written['basis']}\n{{.clause__basis}}",
         *([_check_source(clause.check)] if clause.check else []),
@@ -44,12 +44,13 @@ def card(clause: Clause, table: Table, source: Sequence[str], standings: Standin
     return "\n\n".join(parts)
 
 
-def _plain_words(clause: Clause, written: Mapping[str, str]) -> str:
+def _plain_words(clause: Clause, written: Mapping[str, str], operator: Operator | None) -> str:
     """Only where the card would otherwise leave a term unexplained."""
     if words := written.get(PLAIN_WORDS):
         return f"In plain words: {words}\n{{.clause__words}}"
     rows = dict.fromkeys(row.text for row in clause.rows if row.functions)
-    return "\n".join(f'<p class="clause__words">{inline(text)}</p>' for text in rows)
+    lines = [*map(inline, rows), symbol_links(" ".join(rows), operator) if operator else ""]
+    return "\n".join(f'<p class="clause__words">{line}</p>' for line in lines if line)
 
 
 def _actions(clause: Clause) -> str:

@@ -8,6 +8,7 @@ from spec_impl.spec import wording
 from spec_impl.spec.cells import (
     Cell,
     CellError,
+    Computed,
     Condition,
     Input,
     OperandValue,
@@ -86,7 +87,10 @@ def read_rows(
         _require_copyable(place, operator, output, terms)
         if not (held := [signature for signature in signatures if _exists(signature, inputs, terms, output)]):
             raise SpecError(place, "the row holds for no dtype", "one of its cells is empty in each of them")
-        conclusion = wording.conclusion(output, terms, {item.format_of(output) for item in held}, phrases)
+        own_formats = {item.format_of(output) for item in held}
+        conclusion = wording.conclusion(output, terms, own_formats, phrases)
+        if clause.slug == "overflow" and terms == (Computed(),):
+            conclusion += wording.on_overflow(own_formats)
         yield ClauseRow(
             place,
             tuple(dict.fromkeys(item.fmt for item in held)),

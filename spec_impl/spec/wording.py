@@ -78,6 +78,13 @@ def conclusion(
     return ", or ".join(sentences)
 
 
+def on_overflow(formats: Collection[Format]) -> str:
+    """What to add to `exact` in a clause that is about overflow."""
+    floats = [fmt.part for fmt in formats if isinstance(fmt.part, FloatFormat)]
+    lacking = "" if all(fmt.has_infinity for fmt in floats) else ", or NaN in a dtype that has no ∞"
+    return f", so an overflow gives ±∞{lacking}" if floats else ""
+
+
 def rule(premises: Sequence[str], conclusion: str) -> str:
     text = f"{'; '.join(premises) or 'any input'} → {conclusion}"
     first = re.search(r"(\S?)\bdout\b", text)

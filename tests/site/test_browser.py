@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import combinations
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlparse
 
@@ -13,12 +14,13 @@ from mkdocs.config import load_config
 from playwright.sync_api import expect
 from recorded import EXAMPLE, record
 
-from spec_impl.results import BROKEN
+from spec_impl.results import BROKEN, grouped
 from spec_impl.site.conformance.details import details
 from spec_impl.site.conformance.differences import between_modes, between_releases
 from spec_impl.site.conformance.framework import framework_page
 from spec_impl.site.conformance.markup import address
 from spec_impl.site.conformance.matrix import matrix_data
+from spec_impl.site.conformance.plots import plots
 from spec_impl.site.conformance.standings import STATES, Standings, state
 from tools import mkdocs_hook
 
@@ -426,3 +428,32 @@ def test_a_target_s_text_stays_text(page, site, base, standings):
     assert page.locator(".fault p :is(code, small)").all_text_contents() == [short, HOSTILE, short, "-1.0"]
     assert page.locator(":is(.fault, dialog) :is(img, script, math, em, h1)").count() == 0
     assert page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize("size", [PHONE, {"width": 1400, "height": 800}])
+def test_the_accuracy_table_keeps_its_headings_in_sight(page, size):
+    page.set_viewport_size(size)
+    page.goto("conformance/accuracy/")
+    page.locator(".figures:visible tbody tr").nth(25).scroll_into_view_if_needed()
+    expect(page.locator(".figures:visible thead th").first).to_be_in_viewport()
+    expect(page.locator(".figures:visible tbody tr").first).not_to_be_in_viewport()
+
+
+def test_no_labels_of_a_plot_overlap(page, standings):
+    builds = standings.current.values()
+    errors = (
+        item
+        for build in builds
+        for op in standings.catalog.operators
+        for item in standings.measured(build, op).values()
+    )
+    pictures = [
+        next(iter(plots(own).values()), "") for own in grouped(errors, lambda item: (item.op, item.dtype)).values()
+    ]
+    page.goto("operators/exp/")
+    page.locator("main article").first.evaluate("(article, html) => { article.innerHTML = html }", "".join(pictures))
+    boxes = "all => all.map(plot => [...plot.querySelectorAll('text')].map(text => text.getBoundingClientRect()))"
+    pairs = [pair for labels in page.locator("svg.plot").evaluate_all(boxes) for pair in combinations(labels, 2)]
+    assert len(pairs) > 1000
+    for a, b in pairs:
+        assert a["right"] < b["left"] or b["right"] < a["left"] or a["bottom"] < b["top"] or b["bottom"] < a["top"]

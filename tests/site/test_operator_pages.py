@@ -110,14 +110,15 @@ def test_an_error_says_how_it_was_measured_or_why_it_was_not(catalog):
     records = [record(value, verdict, "float32", f"{name}-1") for name, verdict in verdicts.items()]
     errors = [measured("exp", 0.561, exhaustive=True), measured("exp", 3, build="numpy-1", not_a_number=1)]
     standings = Standings(catalog, records, errors)
-    assert "exp 0.57 ULP all inputs 3.00 ULP sampled, some NaN unsupported not run" in words(overview(standings))
+    row = "exp 0.57 ULP all inputs 3.00 ULP sampled, some NaN no clause is broken unsupported not run"
+    assert row in words(overview(standings))
     assert "PyTorch 1 0.57 ULP all inputs exp(2.0)" in words(of_operator(standings, catalog.operators["exp"]))
     assert of_operator(standings, catalog.operators["isnan"]) == ""
 
 
 def test_a_plot_puts_greater_inputs_to_the_right_and_greater_errors_higher():
     curve = [(-1e30, 0.5), (-1, 1), (-1e-30, 2), (1e-30, 4), (1, 8), (1e30, 1e9)]
-    (picture,) = plots([measured("exp", 1e9, curve=curve)]).values()
+    (picture,) = plots([replace(measured("exp", 1e9, curve=curve), call="")]).values()
     across, down = zip(*((float(x), float(y)) for x, y in re.findall(r"M(\d+) \d+V([\d.]+)", picture)), strict=True)
     assert len(across) == len(curve)
     assert (list(across), list(down)) == (sorted(set(across)), sorted(set(down), reverse=True))
@@ -132,3 +133,54 @@ def test_an_operator_with_a_formula_shows_it_and_leads_to_its_clauses(catalog):
     assert "def softmax_formula" in words(page) and "0030-formulas.md#clauses" in page
     assert "conventions.formula" in words(page.partition("## Worst known faults")[2])
     assert "0030-formulas" not in page_of(catalog, "sgn")
+
+
+def test_a_symbol_is_defined_with_those_that_it_rests_on_and_a_word_is_not_one(catalog):
+    assert re.findall(r'id="symbol-(.)"', page_of(catalog, "layer_norm")) == list("κγωAnuv")
+    assert re.findall(r'id="symbol-(.)"', page_of(catalog, "sum")) == list("nuv")
+
+
+def test_an_overflow_says_what_it_gives(catalog):
+    assert "not fits ±∞, or NaN in a dtype that has no ∞" in words(page_of(catalog, "astype"))
+    assert "not fits wrapped around" in words(page_of(catalog, "astype"))
+    assert catalog.clauses["astype.overflow"].statements[0].endswith("gives ±∞, or NaN in a dtype that has no ∞")
+    assert catalog.clauses["sinh.overflow"].statements[0].endswith("an overflow gives ±∞")
+    assert "< −91, > 91 ±∞" in words(page_of(catalog, "sinh"))
+
+
+def test_gelu_s_first_screen_has_both_forms(catalog):
+    opening = page_of(catalog, "gelu").partition("\n## ")[0]
+    assert "erf(x/√2)" in opening and "tanh(√(2/π)·(x + 0.044715·x³))" in opening
+
+
+@pytest.mark.parametrize(
+    ("clause", "verdict", "error", "grade", "shown"),
+    [
+        ("exp.accuracy", "warn", {"worst_ulp": 1.8e308}, "bad", "∞ ULP sampled breaks accuracy"),
+        ("softmax.value", "fail", {"worst_share": 1e300}, "bad", "∞ × bound sampled breaks value"),
+        ("logaddexp.value", "pass", {"worst_ulp": 1e7}, "permitted", "sampled within cancelled_sum"),
+        ("rms_norm.value", "variant", {"worst_share": 351}, "permitted", "351.00 × bound sampled variant flush-"),
+        ("exp.grad", "fail", {"worst_ulp": 99}, "none", "not judged by the present clauses"),
+    ],
+)
+def test_a_large_error_is_red_only_beside_a_broken_clause(catalog, clause, verdict, error, grade, shown):
+    own, variants = catalog.clauses[clause], ["flush-subnormals"] if verdict == "variant" else []
+    records = [record(own, verdict, "float32", "torch-1", variants=variants)]
+    table = overview(Standings(catalog, records, [measured(own.operator, **{"worst_ulp": 9} | error)]))
+    assert shown in words(table)
+    assert re.findall(r'<span class="figure figure--(\w+)', table) == [grade]
+    assert "figure-legend" in table
+
+
+def test_every_recorded_figure_that_is_red_names_a_clause(standings):
+    table = overview(standings)
+    red = re.findall(r"figure--bad\"><b>.*?</span>", table)
+    assert red and all("breaks <button" in cell for cell in red)
+    assert not re.search(r"e\+30\d", table)
+
+
+def test_a_plot_marks_the_input_of_its_figure_even_if_the_curve_lacks_it():
+    (picture,) = plots([measured("exp", 8, curve=[(-1, 1), (0.5, 8), (100, 2)])]).values()
+    bars = sorted((int(x), y) for x, y in re.findall(r"M(\d+) \d+V([\d.]+)", picture))
+    assert re.findall(r'cx="(\d+)" cy="([\d.]+)"', picture) == [(str(bars[2][0]), bars[1][1])]
+    assert "The worst, at 2<" in picture

@@ -16,7 +16,7 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
 
 
 def geglu(gate: Tensor, up: Tensor, approximate: str) -> Tensor:
-    """gelu(gate)·up."""
+    """gelu(gate)·up, with the tanh form of gelu if `approximate` asks for that."""
     return functional.gelu(gate, approximate=approximate) * up
 
 

@@ -13,6 +13,7 @@ from spec_impl.site.conformance.standings import Standings, state
 from spec_impl.site.conformance.strip import shared_faults
 from spec_impl.site.operators.names import chinese_names, working_call
 from spec_impl.site.operators.rules import rules
+from spec_impl.site.operators.tolerances import tolerances
 from spec_impl.site.sources import reference_source
 from spec_impl.spec.model import RESULT, Kind, Operator
 
@@ -43,6 +44,7 @@ def operator_page(standings: Standings, operator: Operator) -> str:
             shared_faults(standings, operator.name, of_gradient=False),
         ],
         "Gradient": list(filter(None, on_gradients)) or ["No gradient is specified."],
+        "Tolerances": list(tolerances(operator)),
         "Accuracy": list(_accuracy(standings, operator)),
         "Reference": list(_reference(operator, formula)),
         "Worst known faults": list(_faults(standings, operator)),
@@ -94,7 +96,7 @@ def _accuracy(standings: Standings, operator: Operator) -> Iterator[str]:
             "An error of at most 0.5 [ULP](../specs/0017-accuracy.md#what-a-ulp-is) is correct rounding."
             if operator.kind is not Kind.ROW
             else "The error is a share of the bound that the MUST sets, so more than 1 breaks it."
-        ) + " [Accuracy](../conformance/accuracy.md) has the method, and the other operators."
+        ) + " [Accuracy](../conformance/accuracy.md) has the legend, the method and the other operators."
         yield figures
 
 
@@ -138,3 +140,7 @@ def _terms(standings: Standings, operator: Operator) -> Iterator[str]:
     )
     if defined:
         yield f'<dl class="terms">{"".join(items)}</dl>'
+    if symbols := terms.symbols_in(" ".join(f"{item.text}. {item.details}" for item in defined.values()), operator):
+        items = (f'<dt id="symbol-{symbol}">{symbol}</dt><dd>{meaning}</dd>' for symbol, meaning in symbols.items())
+        yield "The bounds are written in these symbols."
+        yield f'<dl class="terms symbols">{"".join(items)}</dl>'
