@@ -78,6 +78,7 @@ extra_css:
 extra_javascript:
   - {path: assets/cells.js, type: module}
   - {path: assets/copy.js, type: module}
+  - {path: assets/faults.js, type: module}
   - {path: assets/matrix.js, type: module}
   - {path: assets/search.js, type: module}
 

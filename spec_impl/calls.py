@@ -184,6 +184,12 @@ class Call:
         return any(item.passed == "shared" for item in self.operands.values())
 
     @property
+    def overlaps_in_part(self) -> bool:
+        """Whether the destination has some of an operand's memory, and is not just that operand."""
+        destination = self.destination
+        return bool(destination and destination.operand and (destination.view or self.shares_memory))
+
+    @property
     def fits_its_destination(self) -> bool:
         """Whether an operand that the result is written into has its dtype, and room for it."""
         if not (self.destination and self.destination.operand):

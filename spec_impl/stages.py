@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spec_impl.check import Checked, Task, check_tasks
 from spec_impl.errors import Interrupted, UsageError
+from spec_impl.processor import processor
 from spec_impl.results import Report, Result, Stage, merge, summary, values_judged
 from spec_impl.sweep.large import NO_MEMORY, check_large, require_large
 from spec_impl.targets.target import NOT_ASSUMED, Target
@@ -89,7 +90,7 @@ def _report(target: Target, tasks: Sequence[Task], seed: int, checked: list[Chec
     if any(found.is_interpreted for found in checked):
         about["interpreter"] = "triton"
     report = merge(about, seed, stages, wanted={key for task in tasks for key in task.keys})
-    report.terms = target.terms
+    report.terms, report.processor = target.terms, processor()
     return report
 
 

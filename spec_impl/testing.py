@@ -54,6 +54,7 @@ def check(
     junit: _File = None,
     markdown: _File = None,
     plot: _File = None,
+    verbose: bool = False,
     **options: Any,
 ) -> Report:
     """Checks a target, and returns the report. It has `ok`, and `results` and `accuracy` as the JSON report does.
@@ -74,7 +75,7 @@ def check(
         workers.enter_context(prepared.target)
         files.require_usable(catalog, prepared)
         run = partial(run_check, prepared.target, prepared.tasks, seed, jobs or 1, sweeps=sweeps, large=large)
-        return _report_of(run, catalog, prepared, files)
+        return _report_of(run, catalog, prepared, files, verbose)
 
 
 def compare(
@@ -96,6 +97,7 @@ def compare(
     json: _File = None,
     junit: _File = None,
     markdown: _File = None,
+    verbose: bool = False,
 ) -> Report:
     """Holds a kernel to its own reference on many calls like the example, and returns the report that `check` does.
 
@@ -124,10 +126,12 @@ def compare(
         compared = prepare_comparison(catalog, request, carried_kernel(kernel), reference, example)
         workers.enter_context(compared.prepared.target)
         files.require_usable(catalog, compared.prepared)
-        return _report_of(partial(compared.run, seed), catalog, compared.prepared, files)
+        return _report_of(partial(compared.run, seed), catalog, compared.prepared, files, verbose)
 
 
-def _report_of(run: Callable[[], Report], catalog: Catalog, prepared: Prepared, files: ReportFiles) -> Report:
+def _report_of(
+    run: Callable[[], Report], catalog: Catalog, prepared: Prepared, files: ReportFiles, is_verbose: bool
+) -> Report:
     try:
         report = prepared.described(run())
     except Interrupted as stop:
@@ -138,7 +142,7 @@ def _report_of(run: Callable[[], Report], catalog: Catalog, prepared: Prepared, 
     files.write(report, catalog, prepared, comparison, warnings.warn)
     matches = None if comparison is None else not comparison.fails_baseline
     report = _Returned(
-        **vars(report), matches_baseline=matches, _text=partial(report_text, report, catalog, comparison)
+        **vars(report), matches_baseline=matches, _text=partial(report_text, report, catalog, comparison, is_verbose)
     )
     if report.ok:
         require_work_done(report, has_baseline=comparison is not None)

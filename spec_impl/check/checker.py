@@ -17,6 +17,7 @@ from spec_impl.calls import Call
 from spec_impl.check import repeats
 from spec_impl.check.fitting import Fitting
 from spec_impl.check.ledger import Ledger
+from spec_impl.check.reach import is_wider, reach_of
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import Answered, Blame, Breach, Check, DeviceMonitor, Monitor
 from spec_impl.check.shrinking import Simpler, halves_by_element, plainer, shrink
@@ -203,7 +204,7 @@ class Checker:
     def report_breach(
         self, clause: Clause, call: Call, breach: Breach, why: str = "", fails: Callable[[], bool] | None = None
     ) -> None:
-        if (result := self.results[clause]).is_milder_than(result.broken):
+        if (result := self.results[clause]).would_show(result.broken, reach_of(call)):
             writer = self.writer(call, clause, why=why)
             example = writer.wrong_property(breach.output, breach.got, breach.expected, breach.assertion, breach.before)
             result.worsen(result.broken, self.confirmed(example, call, fails) if fails else example)
@@ -225,7 +226,7 @@ class Checker:
             return None
 
         def breach_of(call: Call) -> tuple[Call, Breach] | None:
-            breach = breach_in(self.target.run(call))
+            breach = None if is_wider(reach, reach_of(call)) else breach_in(self.target.run(call))
             return (call, breach) if breach else None
 
         result, ledger = self.results[clause], self.ledgers[clause]
@@ -237,8 +238,7 @@ class Checker:
         number, breach = next(iter(breaches.items()))
         result.count(0, len(breaches))
         ledger.note_call(outcome.call, WRONG, breach.got, {"fail": len(breaches) / len(outcome.replies)})
-        if result.is_milder_than(result.broken):
-            call = outcome.call.pick(number)
+        if result.would_show(result.broken, reach := reach_of(call := outcome.call.pick(number))):
             # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
             if (smaller := self._smaller_for(outcome)) and is_shrunk and not self.target.adapter.is_compiled:
                 call, breach = shrink(call, breach, breach_of, [plainer, smaller, plainer])

@@ -12,14 +12,15 @@ import numpy as np
 from spec_impl.allowances import Allowed
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
-from spec_impl.check.distances import farthest, grade_wrong
-from spec_impl.check.ledger import Label, races
+from spec_impl.check.distances import farthest, grade_wrong, greatest_error
+from spec_impl.check.ledger import Label
+from spec_impl.check.reach import is_rare, is_wider, ordinary_calls, ordinary_elements, ordinary_results
 from spec_impl.check.shrinking import BROADCAST, Simpler, needs, plainer, shrink
 from spec_impl.check.simpler_arrays import simplest_of, size_edges
 from spec_impl.check.writer import in_words, wrong_end
 from spec_impl.formats import Accepted, Index, Mask, Ranks
 from spec_impl.oracle import PREFERRED, Variants, is_worth_naming
-from spec_impl.results import SHAPE, Counterexample, grouped
+from spec_impl.results import EDGE, EVERYDAY, RARE, REACHES, SHAPE, Counterexample, grouped
 from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, Grades
 from spec_impl.spec.model import FLUSH, Clause, Kind
 from spec_impl.targets.replies import Outcome
@@ -123,9 +124,37 @@ class Findings:
         self._name_variants(clause, wrong)
         if clause.level == "MUST":
             wrong = self._entered(clause, wrong, is_first)
-        first = next((item for item, mask in wrong.items() if mask.any()), None)
-        if first and result.is_milder_than(result.broken):
-            result.worsen(result.broken, self._counterexample(first, wrong[first]))
+        widest = {item: self._widest(item, mask, self.variants) for item, mask in wrong.items() if mask.any()}
+        first = min(widest, key=lambda item: REACHES.index(widest[item][0]), default=None)
+        if first and result.would_show(result.broken, widest[first][0]):
+            result.worsen(result.broken, self._counterexample(first, widest[first][1]))
+        # Shrinking leaves a call that only just fails, which says little of how much the fault matters.
+        for item, (reach, mask) in widest.items():
+            if (
+                (example := result.counterexample)
+                and example.error
+                and example.reach == reach
+                and not item.outcome.trouble
+            ):
+                numbers = _some(mask)
+                error = greatest_error(item.accepted(numbers, self.variants), item.got[numbers])
+                result.counterexample = replace(example, error=max(error, example.error))
+
+    @staticmethod
+    def _widest(finding: Finding, wrong: Mask, variants: Variants) -> tuple[str, Mask]:
+        """The widest reach of some wrong values, and those that have it."""
+        call = finding.outcome.call
+        if is_rare(call):
+            return RARE, wrong
+        if call.is_elementwise and len(wrong) == len(call) * prod(call.shape):
+            numbers = _some(wrong & ordinary_elements(call))
+        else:
+            numbers = _some(wrong & ordinary_calls(call).repeat(len(wrong) // len(call)))
+        everyday = np.zeros(len(wrong), bool)
+        if len(numbers) and not (finding.outcome.trouble or finding.is_by_predicate(int(numbers[0]), variants)):
+            numbers = numbers[ordinary_results(finding.accepted(numbers, variants))]
+        everyday[numbers] = True
+        return (EVERYDAY, everyday) if len(numbers) else (EDGE, wrong)
 
     def _explains(self, finding: Finding, allow: Allowed) -> bool:
         return not (finding.outcome.trouble or finding.wrong(self.variants | allow).any())
@@ -151,7 +180,7 @@ class Findings:
         """Enters the values in the clause's ledger. Returns those that are steadily wrong, if there are any."""
         ledger = self._checker.ledgers[clause]
         unsteady: dict[Finding, Mask] = {}
-        failing = [item for item, mask in wrong.items() if mask.any() and not races(item.outcome.call)]
+        failing = [item for item, mask in wrong.items() if mask.any()]
         for output, items in grouped(failing, lambda item: item.output).items():
             found = self._checker.unsteady_values([(item.outcome, wrong[item]) for item in items], output, is_first)
             unsteady |= dict(zip(items, found, strict=True))
@@ -179,11 +208,20 @@ class Findings:
         if (beyond := first.wrong(variants | checker.allowed) & wrong).any():  # so that no allowance explains it
             variants, wrong = variants | checker.allowed, beyond
 
+        reach = self._widest(first, wrong, variants)[0]
+
+        def as_wide(found: Finding) -> Mask:
+            """Its wrong values, without those that reach fewer programs than the first did."""
+            if not (mask := found.wrong(variants)).any():
+                return mask
+            own, mask = self._widest(found, mask, variants)
+            return mask & (not is_wider(reach, own))
+
         def failing_in(outcome: Outcome) -> Finding | None:
             alike = (
                 item for item in search.find(outcome) if (item.clause, item.output) == (first.clause, first.output)
             )
-            return next((item for item in alike if item.wrong(variants).any()), None)
+            return next((item for item in alike if as_wide(item).any()), None)
 
         def single(found: Finding, wrong: Mask) -> tuple[Call, Finding]:
             """The one call, of those that failed, that is the shortest to write."""
@@ -196,7 +234,7 @@ class Findings:
         def still_fails(call: Call) -> tuple[Call, Finding] | None:
             outcome = checker.rerun(call)
             found = None if outcome.trouble else failing_in(outcome)
-            return single(found, found.wrong(variants)) if found else None
+            return single(found, as_wide(found)) if found else None
 
         left = search.most_elements
 
@@ -213,7 +251,7 @@ class Findings:
         ways += [search.simpler, search.smaller] if is_reshaped else [search.simpler]
         call, found = shrink(*single(first, wrong), still_fails_within_limit, list(filter(None, ways)))
 
-        at = int((wrong if found is first else found.wrong(variants)).argmax())
+        at = int((wrong if found is first else as_wide(found)).argmax())
         expected, (why, may_raise) = found.accepted(np.array([at]), variants), found.rule(at, variants)
         if not found.outcome.trouble:  # the simpler call may be the farthest out
             checker.results[first.clause].measure(farthest(expected, found.got[[at]]))

@@ -12,7 +12,7 @@ from spec_impl.calls import Call
 from spec_impl.check.writer import in_words
 from spec_impl.formats import Index, Ranks
 from spec_impl.results import REVISION, Result, tries
-from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, WRONG_KIND, Batch, Grades
+from spec_impl.results.tries import RIGHT, UNSTEADY, WRONG, Batch, Grades
 from spec_impl.spec.signature import Signature
 
 Label = tuple[str, str]  # a call in words, and how it ended
@@ -62,9 +62,6 @@ class Ledger:
         if worst > RIGHT and self._labels_left:
             self._labels_left -= 1
             labels = {int(place): label(int(place)) for place in np.flatnonzero(grades > RIGHT)[:2]}
-        if races(call) and worst != tries.REFUSED:
-            key, grades = tries.OVERLAPS, np.array([worst if worst > WRONG_KIND else min(worst, WRONG)], np.uint8)
-            labels = dict(enumerate(list(labels.values())[:1]))
         tries.add(self._tries, key, Batch("call" if len(grades) == 1 else "input", grades.tobytes(), labels))
 
     def note_right(self, key: int, count: int) -> None:
@@ -135,12 +132,6 @@ class Ledger:
             if len(shares) == calls and (calls > 1 or kind.startswith("with ")):
                 return True
         return False
-
-
-def races(call: Call) -> bool:
-    """Whether a thread may write an operand while another reads it, so that the machine's load decides the result."""
-    destination = call.destination
-    return bool(destination and destination.operand and (destination.view or call.shares_memory))
 
 
 def _as_unsteady(batch: Batch, grades: Sequence[int]) -> Batch:

@@ -12,7 +12,8 @@ import numpy as np
 
 from spec_impl.calls import Call, Destination, Operand, Shape
 from spec_impl.check.assertions import assertion
-from spec_impl.check.distances import farthest
+from spec_impl.check.distances import error_of
+from spec_impl.check.reach import reach_of
 from spec_impl.formats import (
     Accepted,
     FloatFormat,
@@ -25,7 +26,7 @@ from spec_impl.formats import (
     value_bits,
     value_text,
 )
-from spec_impl.results import Counterexample
+from spec_impl.results import RARE, Counterexample
 from spec_impl.spec.model import RESULT
 from spec_impl.targets import source
 from spec_impl.targets.adapter import FullAdapter
@@ -68,7 +69,8 @@ class Writer:
             else ""
         )
         example = self._write(_value(fmt, got), wanted, [*self._guarded(may_raise), *lines], output, at)
-        return replace(example, off_by=str(farthest(expected, got[None]) or ""))
+        off_by, error = error_of(expected, got)
+        return replace(example, off_by=off_by, error=error, reach=reach_of(self.call, self.position, expected))
 
     def wrong_output(self, output: str, got: Ranks) -> Counterexample:
         """Where several outputs are right. The script fails for as long as the call gives this one."""
@@ -84,7 +86,8 @@ class Writer:
 
     def missing_exception(self, shape: Shape) -> Counterexample:
         lines = [*self._guarded(may_raise=True), 'raise AssertionError("the call did not raise")']
-        return self._write({"text": f"a result of shape {shape}"}, {"text": "an exception"}, lines, RESULT)
+        example = self._write({"text": f"a result of shape {shape}"}, {"text": "an exception"}, lines, RESULT)
+        return replace(example, reach=RARE)
 
     def trouble(self, trouble: Trouble, expected: Accepted | None = None, may_raise: bool = False) -> Counterexample:
         wanted = _expected(expected, may_raise) if expected else {"text": "a result"}
@@ -112,9 +115,9 @@ class Writer:
         lines = [*self._invocation, self._read(output, self.position), "first = got"]
         lines += [*other._operands, *other._invocation, other._read(output, other.position)]
         lines.append('assert repr(got) == repr(first), f"{first} and {got} differ"')
-        expected = _value(fmt, first)
-        expected["text"] += f", as {_where(other.call, other.position) or 'alone'}"
-        return self._write(_value(fmt, got), expected, lines, output)
+        both = _value(fmt, got)
+        both["text"] += f", but {_value(fmt, first)['text']} {_where(other.call, other.position) or 'alone'}"
+        return self._write(both, {"text": "the same value from both"}, lines, output)
 
     def _guarded(self, may_raise: bool, trouble: Trouble | None = None) -> list[str]:
         if not may_raise:
@@ -143,7 +146,8 @@ class Writer:
             if self.position is not None and _has_payload(operand.fmt.part, _shown(self.call, operand, self.position))
         ]
         where = ", ".join(filter(None, [at, _where(self.call, self.position), *payloads]))
-        return Counterexample(inputs, got, expected, script, call, where, self.why, features=self.call.features)
+        reach, features = reach_of(self.call, self.position), self.call.features
+        return Counterexample(inputs, got, expected, script, call, where, self.why, reach=reach, features=features)
 
 
 def in_words(call: Call, output: str = "", position: int | None = None, with_layout: bool = True) -> str:

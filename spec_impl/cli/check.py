@@ -71,6 +71,7 @@ def check(
         Path | None, Option(metavar="FILE", help="Draw the error against the input, as SVG or PNG.")
     ] = None,
     baseline: options.Baseline = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Hold a target to the clauses."""
     context.with_resource(head_start(target, python, setup, cpp))
@@ -112,10 +113,12 @@ def check(
     jobs = jobs or (1 if prepared.is_short and not sweeps else default_jobs())
     bars = Progress(progress, long_progress)
     run = partial(run_check, prepared.target, prepared.tasks, seed, jobs, sweeps=sweeps, large=large, progress=bars)
-    run_and_report(run, catalog, prepared, files)
+    run_and_report(run, catalog, prepared, files, verbose)
 
 
-def run_and_report(run: Callable[[], "Report"], catalog: "Catalog", prepared: "Prepared", files: "ReportFiles") -> None:
+def run_and_report(
+    run: Callable[[], "Report"], catalog: "Catalog", prepared: "Prepared", files: "ReportFiles", is_verbose: bool
+) -> None:
     """Prints the report, writes its files, and ends with its status."""
     from spec_impl.check import collect_garbage_rarely
     from spec_impl.report.terminal import print_report
@@ -133,7 +136,7 @@ def run_and_report(run: Callable[[], "Report"], catalog: "Catalog", prepared: "P
     try:
         files.write(report, catalog, prepared, comparison, print_note)
     finally:
-        print_report(console(), report, catalog, comparison)
+        print_report(console(), report, catalog, comparison, is_verbose=is_verbose)
     if comparison.fails_baseline if comparison else report.has_faults:
         raise typer.Exit(1)
     require_work_done(report, has_baseline=comparison is not None)

@@ -38,6 +38,7 @@ def compare(
     junit: options.Junit = None,
     markdown: options.Markdown = None,
     baseline: options.Baseline = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Hold a kernel to its own torch reference."""
     context.with_resource(head_start("torch", python, setup, None))
@@ -67,4 +68,4 @@ def compare(
     )
     context.with_resource(compared.prepared.target)
     files.require_usable(catalog, compared.prepared, problem.files)
-    run_and_report(lambda: compared.run(seed), catalog, compared.prepared, files)
+    run_and_report(lambda: compared.run(seed), catalog, compared.prepared, files, verbose)

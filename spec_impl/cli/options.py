@@ -23,6 +23,7 @@ Cxxflags = Annotated[str, Option(metavar="FLAGS", help="More flags for $CXX.")]
 Allow = Annotated[list[str] | None, Option(metavar="NAME,...", help="Permit these variants, which are off by default.")]
 Assume = Annotated[list[str] | None, Option(metavar="EXPR", help="Send only calls for which this holds. Repeatable.")]
 Quick = Annotated[bool, Option("--quick", help="Make only a hundred or so small calls.")]
+Verbose = Annotated[bool, Option("--verbose", help="Show each dtype's errors, and why each thing was not checked.")]
 Timeout = Annotated[
     float | None, Option(min=0.1, metavar="SECONDS", help="For one call. Default: 20, or 300 compiled.")
 ]

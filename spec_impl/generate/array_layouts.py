@@ -149,18 +149,25 @@ class ArrayLayouts:
         for base, view in product(self._bases(), self._writable_views()):
             layouts.append(replace(base, views={DESTINATION: view}, destination=own))
         layouts.append(replace(self.arrangements.plain(2), views={self._operands[0]: _as_image}, destination=own))
-        # Every dtype gets every overlap, since a library may copy its operands in one dtype and not in another. It may
-        # work through a buffer at some sizes, too.
+        return self.chosen([*layouts, *self._into_operands()])
+
+    def into_overlaps(self) -> list[ArrayLayout]:
+        """Into a view of an operand's memory that starts at its first element, or at its second."""
+        return self.chosen(
+            replace(
+                into, views={into.destination.operand: _fixed(View(offset=1)), DESTINATION: _fixed(View(offset=offset))}
+            )
+            for into in self._into_operands()
+            for offset in (1, 2)
+            if into.destination
+        )
+
+    def _into_operands(self) -> Iterator[ArrayLayout]:
+        """A library may copy its operands in one dtype and not in another, or work through a buffer at some sizes."""
         whole = [name for name in self._operands if name not in self.signature.operator.per_column]
         for base, size, name in product(self._bases(), (4, 33), whole):
             even = base.resized(dict.fromkeys(list(base.frame.sizes)[-3:], size))
-            into = replace(even, destination=Destination(name), priority=Priority.FIRST)
-            layouts.append(into)
-            for offset in (1, 2):  # from the operand's first element, and from its second
-                layouts.append(
-                    replace(into, views={name: _fixed(View(offset=1)), DESTINATION: _fixed(View(offset=offset))})
-                )
-        return self.chosen(layouts)
+            yield replace(even, destination=Destination(name), priority=Priority.FIRST)
 
     def in_place(self) -> list[ArrayLayout]:
         first = self._operands[0]

@@ -125,11 +125,19 @@ class FormulaCalls:
             has_all = needed.isdisjoint(layout.absent) and given.keys() <= layout.frame.sizes.keys()
             return has_all and meets_settings(row, settings)
 
+        def flips_every_flag(layout: ArrayLayout) -> bool:
+            flags = {
+                name: value for name, value in signature.operator.driven_defaults.items() if isinstance(value, bool)
+            }
+            return all(layout.keywords.get(name, value) != value for name, value in flags.items())
+
         found, wanted = 0, signature.budget.calls_for_a_row
         wanted = -(-wanted // 4) if given else wanted  # which are long
         for turn in range(wanted + _SPARE_TRIES):
             # A target that lacks most options still takes the plain call.
             base = self.layouts.plain if not turn and suits(self.layouts.plain) else self.layouts.drawn(suits)
+            if found == 1 and wanted == 2:  # so few calls would leave a flag such as `descending` to chance
+                base = self.layouts.drawn(lambda layout: suits(layout) and flips_every_flag(layout)) or base
             if found == wanted or not base:
                 return
             names = list(self.layouts.free_sizes(base))[::-1]  # a kernel's blocks usually lie along the last

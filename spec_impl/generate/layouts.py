@@ -86,6 +86,11 @@ class Layouts:
         layouts = list(self._in_place(alike, views) if is_in_place else self._into_out(alike, views))
         return self._select((Priority.ESSENTIAL, layouts[:1]), (Priority.USUAL, layouts[1:]))
 
+    def overlaps(self) -> list[Arrangement]:
+        """Calls that write one element ahead of an operand, and across its diagonal."""
+        alike = [name for name in self._operands if self._signature.format_of(name) == self._signature.result]
+        return self._select((Priority.USUAL, self._into_part_of(alike[-1]))) if alike else []
+
     def by_symbol(self) -> Iterator[Arrangement]:
         """Calls such as `x - y`, `2 - y` and `x -= y`, each of which is another method of the array."""
         signature, first = self._signature, self._operands[0]
@@ -129,11 +134,12 @@ class Layouts:
         yield self._drawn((5, 7, 3), self._viewed(self._names[:1], View(order=(2, 0, 1))), destination=Destination())
         for name in alike:
             yield from self._into_operand(Destination(name), _BAND, views[1:2])
-        for name in alike[-1:]:  # one element ahead of the operand, and across its diagonal
-            forms = self._viewed([name], View(offset=1))
-            for length in (71, 2**15 + 71):  # a kernel that reads a block at a time is wrong only between two
-                yield self._drawn((length,), forms, destination=Destination(name, View(offset=2)))
-            yield self._drawn((9, 9), forms, destination=Destination(name, View(order=(1, 0), offset=1)))
+
+    def _into_part_of(self, name: str) -> Iterator[_Layout]:
+        forms = self._viewed([name], View(offset=1))
+        for length in (71, 2**15 + 71):  # a kernel that reads a block at a time is wrong only between two
+            yield self._drawn((length,), forms, destination=Destination(name, View(offset=2)))
+        yield self._drawn((9, 9), forms, destination=Destination(name, View(order=(1, 0), offset=1)))
 
     def _into_operand(self, into: Destination, length: int, views: list[tuple[int, View]]) -> Iterator[_Layout]:
         yield self._in_order(self._order, (1, length), destination=into)

@@ -40,7 +40,8 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
         ]
     else:
         opening = [f"### opspec: {code(report.title)}", f"**{summary.conclusion(report)}**", "\n".join(_table(report))]
-        if notes := [f"- {code(note)}" for note in (*summary.preface(report), *summary.advice(report))]:
+        where = [f"processor: {report.processor}"] if report.processor else []
+        if notes := [f"- {code(note)}" for note in (*where, *summary.preface(report), *summary.advice(report))]:
             opening.append("\n".join(notes))
         operators = summary.grouped(report.results, lambda result: result.op)
         if lines := [f"- {code(f'{op}: {line}')}" for op in operators for line in summary.coverage(report, op)]:
@@ -51,7 +52,7 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
         opening += _folded(
             "Not checked", [f"{op}: {line}" for op in operators for line in summary.unchecked(operators[op])]
         )
-        entries = [(f"**{finding.shown.verdict}**", finding) for finding in summary.findings(report.results)]
+        entries = [(_label(finding), finding) for finding in summary.findings(report.results)]
 
     # The worst come first. Each gets its few lines while there is room, and then its script.
     room = SIZE_LIMIT - _size(opening) - 200
@@ -69,6 +70,10 @@ def to_markdown(report: Report, catalog: Catalog, comparison: Comparison | None 
     left_out = len(entries) - len(sections)
     closing = [f"{left_out} more did not fit in a comment. `--json` writes them all."] if left_out else []
     return "\n\n".join([*opening, *(block for section in sections for block in section), *closing]) + "\n"
+
+
+def _label(finding: Finding) -> str:
+    return f"**{finding.shown.verdict}**" + (f" ({finding.shown.reach})" if finding.shown.reach else "")
 
 
 def _folded(title: str, lines: list[str]) -> list[str]:

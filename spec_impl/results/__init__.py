@@ -7,8 +7,12 @@ from spec_impl.results.differences import ChangeKind
 from spec_impl.results.json_file import read_report, to_json
 from spec_impl.results.model import (
     BROKEN,
+    EDGE,
+    EVERYDAY,
     FAULTS,
     OTHER_SIZES,
+    RARE,
+    REACHES,
     REVISION,
     SHAPE,
     SOME_SHAPES,
@@ -39,8 +43,12 @@ from spec_impl.results.updates import unconfirmed, updated
 
 __all__ = [
     "BROKEN",
+    "EDGE",
+    "EVERYDAY",
     "FAULTS",
     "OTHER_SIZES",
+    "RARE",
+    "REACHES",
     "REVISION",
     "SHAPE",
     "SOME_SHAPES",

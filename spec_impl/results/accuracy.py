@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 INFINITE = 1e300  # an error of this or more stands for ∞, which JSON lacks
+_LONGEST_CALL = 48  # characters
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,17 @@ def lines(records: Sequence[Accuracy], is_brief: bool) -> Iterator[str]:
             nans = f", and {record.not_a_number:,} are NaN" if record.not_a_number else ""
             owner = "" if output == "result" else " of a gradient"
             yield f"worst error{owner}{scope} in {record.dtype}: {record.summary}{nans}"
+
+
+def worst_of(records: Sequence[Accuracy]) -> Iterator[str]:
+    """For one output, in a few words. Where a row cancels, its share of the bound says more than its ULP."""
+    if shares := [item for item in records if item.worst_share]:
+        nearest = max(shares, key=lambda item: item.worst_share or 0)
+        yield f"worst error {nearest.worst_share:.0%} of its bound, in {nearest.dtype}"
+    elif worst := max(records, key=lambda item: item.worst_ulp, default=None):
+        scope = " of all inputs" if all(item.exhaustive for item in records) else ""
+        place = f", at {worst.call}" if worst.worst_ulp > 0.5 and len(worst.call) <= _LONGEST_CALL else ""
+        yield f"worst error{scope} {worst.figure}, in {worst.dtype}{place}"
 
 
 def changes(old: Sequence[Accuracy], new: Sequence[Accuracy]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from spec_impl.errors import UsageError
 from spec_impl.files import read_text
 from spec_impl.formats import ADDED_SINCE_RELEASE_1, DTYPES
 from spec_impl.results import tries
-from spec_impl.results.model import VERDICTS, Report
+from spec_impl.results.model import REACHES, VERDICTS, Report
 from spec_impl.results.updates import UpdatedReport
 
 FORMAT = 1
@@ -43,6 +43,7 @@ class _Value:
 class _Example:
     got: _Value | None = None
     expected: _Value | None = None
+    reach: Literal[REACHES] = ""  # type: ignore[valid-type]
 
 
 @dataclass
@@ -63,7 +64,9 @@ class _Stored:
 def to_json(report: Report) -> str:
     fields = asdict(report)
     lists = {name: fields.pop(name) for name in ("results", "accuracy", "sweeps", "large")}
-    for entry in lists["results"]:
+    for entry, result in zip(lists["results"], report.results, strict=True):
+        if result.reach:
+            entry["reach"] = result.reach
         for name in _ONLY_IF_SET:
             if not entry[name]:
                 del entry[name]

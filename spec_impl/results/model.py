@@ -15,7 +15,11 @@ FAULTS = VERDICTS[:4]
 TROUBLES = VERDICTS[:3]  # a call gave no answer
 BROKEN = (*FAULTS, "warn")  # a broken SHOULD too
 # Of the inputs that a seed gives. Raise it when they change, or a new input would fail an unchanged kernel's baseline.
-REVISION = 6
+REVISION = 7
+
+# From the widest. The last is for a result of an earlier version of opspec.
+REACHES = EVERYDAY, EDGE, RARE, UNKNOWN = "everyday", "edge", "rare", ""
+_WRONG = 0.01  # the error from which a result that breaks only a SHOULD is wrong, and not just inexact
 
 SHAPE = "this shape"  # among the things that a counterexample needs
 OTHER_SIZES = "other sizes than the example's"  # the same
@@ -35,7 +39,7 @@ class Distance:
 
     def __str__(self) -> str:
         if self.is_categorical:
-            return "the kind of value (finite, infinite or NaN)"
+            return "a NaN or an infinity"
         count = f"{self.steps:,}" if self.steps < 10**6 else f"{self.steps:.1e}"
         return count if self.is_discrete else f"{count} ULP" if self.steps else "the sign of a zero"
 
@@ -50,7 +54,9 @@ class Counterexample:
     call: str = ""  # the call in one line
     where: str = ""  # the arrays that the values were in
     why: str = ""  # the rule that was broken
-    off_by: str = ""  # how far the value is from those accepted
+    off_by: str = ""  # how far the value is from the true result, in words
+    error: float | None = None  # the greatest that was seen at this reach, as a fraction of the true result, up to 1
+    reach: str = UNKNOWN  # of the call and its values
     needs: list[str] = field(default_factory=list)  # what the failure needs, other than its values
     features: list[str] = field(default_factory=list)  # of the call, as `--without` names them
     repeats: str = ""  # how often the same call failed again, unless it did every time
@@ -92,9 +98,22 @@ class Result:
     def is_milder_than(self, verdict: str) -> bool:
         return VERDICTS.index(self.verdict) > VERDICTS.index(verdict)
 
+    @property
+    def reach(self) -> str:
+        if not (example := self.counterexample):
+            return UNKNOWN
+        is_wrong = self.verdict == "fail" or (self.verdict == "warn" and (example.error or 0) >= _WRONG)
+        return EDGE if example.reach == EVERYDAY and not is_wrong else example.reach
+
+    def would_show(self, verdict: str, reach: str) -> bool:
+        """Whether a failure is worse than the one that it shows, or as bad and of a wider reach."""
+        if verdict != self.verdict or not self.counterexample:
+            return self.is_milder_than(verdict)
+        return REACHES.index(reach) < REACHES.index(self.counterexample.reach)
+
     def worsen(self, verdict: str, counterexample: Counterexample | None = None) -> None:
-        """Of several verdicts the worst stands, with the first evidence for it."""
-        if self.is_milder_than(verdict):
+        """Of several verdicts the worst stands, with the first evidence of the widest reach."""
+        if self.would_show(verdict, counterexample.reach if counterexample else UNKNOWN):
             self.verdict, self.counterexample, self.reason = verdict, counterexample, ""
 
     def count(self, checked: int, failed: int = 0) -> None:
@@ -109,7 +128,7 @@ class Result:
     def add(self, other: "Result") -> None:
         self.count(other.checked, other.failed)
         self.measure(other.farthest)
-        if self.is_milder_than(other.verdict):
+        if self.would_show(other.verdict, other.counterexample.reach if other.counterexample else UNKNOWN):
             self.verdict, self.counterexample, self.reason = other.verdict, other.counterexample, other.reason
         self.variants = sorted({*self.variants, *other.variants})
         self.undecided += other.undecided
@@ -190,6 +209,7 @@ class Report:
     matched: dict[str, str] = field(default_factory=dict)  # for each operator, the library's function
     passed_over: dict[str, str] = field(default_factory=dict)  # its other functions, with a reason for some
     accuracy: list[Accuracy] = field(default_factory=list)
+    processor: str = ""  # of the machine, since a framework chooses its kernels by that
 
     @property
     def ok(self) -> bool:

@@ -59,6 +59,7 @@ class Record(Result):
     run: Run
     seed: int = 0
     revision: int = 0  # of the checker's inputs. Format 1 does not say.
+    processor: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,7 @@ def write_records(folder: Path, report: Report, catalog: Catalog) -> None:
     sections = {lines[0]["op"]: lines for item in [*old_paths, *folder.glob(path.name)] for lines in _sections(item)}
     for op, results in grouped(report.results, lambda result: result.op).items():
         header = {"format": FORMAT, "op": op, "target": report.target, "seed": report.seed, "revision": report.revision}
+        header["processor"] = report.processor
         measured = [_measured(item) for item in report.accuracy if (item.op, item.output) == (op, "result")]
         sections[op] = [header, *_lines(results, catalog), *measured]
     lines = (line for op in sorted(sections) for line in sections[op])
@@ -106,7 +108,7 @@ def read_records(folder: Path) -> Iterator[Record]:
     for path, header, lines in _operators(folder):
         with _reading(path):
             about = {"run": Run.of(header["target"]), "op": header["op"], "seed": header["seed"]}
-            about["revision"] = header.get("revision", 0)
+            about |= {"revision": header.get("revision", 0), "processor": header.get("processor", "")}
             for line in (line for line in lines if "accuracy" not in line):
                 example = Counterexample({}, **line.pop("counterexample")) if "counterexample" in line else None
                 clauses = line.pop("clauses") if "clauses" in line else {line.pop("clause"): line.pop("fingerprint")}
@@ -184,7 +186,11 @@ def _outcome(result: Result) -> Line:
         fields |= {"failed": result.failed, "checked": result.checked}
         fields["counterexample"] = {
             **{name: getattr(example, name) for name in ("call", "where", "why", "expected", "repro")},
-            **{name: value for name in ("off_by", "needs", "repeats") if (value := getattr(example, name))},
+            **{
+                name: value
+                for name in ("off_by", "error", "reach", "needs", "repeats")
+                if (value := getattr(example, name))
+            },
             "got": example.got | {"text": tidy(example.got["text"])},
         }
     return {name: value for name, value in fields.items() if value}

@@ -4,15 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
-from typing import TypeVar
+from itertools import chain, combinations
+from typing import NamedTuple, TypeVar
 
 from spec_impl.results.model import (
     BROKEN,
+    EDGE,
     FAULTS,
     ON_FORMULAS,
     OTHER_SIZES,
+    RARE,
+    REACHES,
     SHAPE,
+    TROUBLES,
     VERDICTS,
     Counterexample,
     Distance,
@@ -37,16 +41,18 @@ class Finding:
 
     results: list[Result]
     also: tuple[str, ...] = ()  # other clauses that are broken for the same cause
+    elsewhere: tuple[str, ...] = ()  # other operators that break this shared clause for the same cause
     remarks: dict[str, str] = field(default_factory=dict)  # fields that a comparison adds
 
     @property
     def shown(self) -> Result:
-        """The result whose counterexample is the easiest to read, in float32 if that is as easy."""
+        """Among the results of the widest reach, the one whose counterexample is the easiest to read."""
 
-        def effort(result: Result) -> tuple[bool, int, bool]:
+        def effort(result: Result) -> tuple[bool, int, int, bool]:
             example = result.counterexample
             length = len(example.call + example.where) // 8 if example else 10**6
-            return not example or bool(example.repeats), length, result.dtype not in ("float32", "int32", "complex64")
+            is_usual = result.dtype in ("float32", "int32", "complex64")
+            return not example or bool(example.repeats), REACHES.index(result.reach), length, not is_usual
 
         return min(self.results, key=effort)
 
@@ -67,30 +73,36 @@ class Finding:
         place = ", ".join(filter(None, [self.shown.dtype, example.where]))
         fields = self.remarks | {"repeats": example.repeats and f"no: {example.repeats}. {_NO_CAUSE}"}
         fields |= {"input": example.call and f"{example.call}  [{place}]", "got": example.got["text"]}
-        fields |= {"expected": example.expected["text"], "off by": self._off_by(example), "why": example.why}
+        fields |= {"expected": example.expected["text"], "error": example.off_by, "why": example.why}
         fields |= {"needs": _listed(example.needs), "fits": example.fits}
-        fields |= {"also": f"breaks {_listed(list(self.also))}" if self.also else ""}
+        also = [f"breaks {_listed(list(self.also))}"] if self.also else []
+        fields["also"] = "; ".join([*also, f"in {_listed(list(self.elsewhere))}"] if self.elsewhere else also)
         return {label: text for label, text in fields.items() if text}
-
-    def _off_by(self, example: Counterexample) -> str:
-        is_worse_elsewhere = example.off_by and self.farthest and str(self.farthest) != example.off_by
-        return f"{example.off_by} here, and at worst by {self.farthest}" if is_worse_elsewhere else example.off_by
 
     @property
     def farthest(self) -> Distance | None:
         return max(filter(None, (result.farthest for result in self.results)), default=None)
 
     @property
-    def gravity(self) -> tuple[int, Distance]:
-        """A greater one is worse. A wrong dtype or a stray write is as bad as any wrong value."""
-        return -VERDICTS.index(self.shown.verdict), self.farthest or Distance(is_categorical=True)
+    def rank(self) -> tuple[int, int, float]:
+        """The least matters the most. A wrong dtype or a stray write is as bad as any wrong value."""
+        shown = self.shown
+        error = shown.counterexample.error if shown.counterexample else None
+        if error is None:
+            error = float(shown.verdict != "warn")
+        return REACHES.index(shown.reach), VERDICTS.index(shown.verdict), -error
+
+    @property
+    def standing(self) -> str:
+        """Its level and its reach."""
+        return ", ".join(filter(None, [self.shown.level, self.shown.reach]))
 
     @property
     def extent(self) -> str:
         """How much is wrong. The checker seeks out the inputs that a clause is about, so this is no share of all."""
         farthest = self.farthest
         is_rounding = farthest and farthest.steps and not (farthest.is_categorical or farthest.is_discrete)
-        return f"{self.share} tries wrong{f', by up to {farthest}' if is_rounding else ''}"
+        return f"{self.share} tries wrong{f', up to {farthest} beyond the bound' if is_rounding else ''}"
 
     @property
     def dtypes(self) -> str:
@@ -110,10 +122,22 @@ def grouped(results: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, li
 
 
 def findings(results: Iterable[Result]) -> list[Finding]:
-    """From the worst."""
+    """One for each cause, from the widest reach."""
+    return [
+        replace(
+            first,
+            also=tuple(dict.fromkeys(item.shown.clause for item in others if item.shown.clause != first.shown.clause)),
+            elsewhere=tuple(dict.fromkeys(item.shown.op for item in others if item.shown.op != first.shown.op)),
+        )
+        for first, *others in by_cause(results)
+    ]
+
+
+def by_cause(results: Iterable[Result]) -> list[list[Finding]]:
+    """The broken clauses, in groups that each have one cause. What matters most is first, in each and among them."""
     broken = [result for result in results if result.verdict in BROKEN]
     groups = grouped(broken, lambda result: (result.op, result.clause, result.verdict))
-    ordered = sorted(map(Finding, groups.values()), key=lambda finding: finding.gravity, reverse=True)
+    ordered = sorted(map(Finding, groups.values()), key=lambda finding: finding.rank)
     needed = {op: features_needed(own) for op, own in grouped(broken, lambda result: result.op).items()}
 
     def cause(finding: Finding) -> Hashable:
@@ -121,10 +145,32 @@ def findings(results: Iterable[Result]) -> list[Finding]:
         shared = [name for name in features if all(name in _features(result) for result in finding.results)]
         return (op, shared[0]) if shared else _cause(finding) or id(finding)
 
-    return [
-        replace(first, also=tuple(dict.fromkeys(item.shown.clause for item in others if item.subject != first.subject)))
-        for first, *others in grouped(ordered, cause).values()
-    ]
+    causes = list(grouped(ordered, cause).values())
+    return _joined(_joined(causes, _same_example), _shared_cause)
+
+
+def _joined(groups: list[list[Finding]], likeness: Callable[[list[Finding]], Hashable]) -> list[list[Finding]]:
+    """A group whose likeness is None stays alone."""
+    return [list(chain(*alike)) for alike in grouped(groups, lambda group: likeness(group) or id(group)).values()]
+
+
+def _same_example(group: list[Finding]) -> Hashable:
+    """A MUST and the SHOULD that tightens it often fail on one input."""
+    result, example = group[0].shown, group[0].example
+    return (
+        (result.op, result.dtype, example.call, example.where, example.got["text"])
+        if example and example.call
+        else None
+    )
+
+
+def _shared_cause(group: list[Finding]) -> Hashable:
+    """Operators that break one shared clause for the same unusual call or value have their fault in shared code."""
+    result, example = group[0].shown, group[0].example
+    if len(group) > 1 or not example or result.clause.startswith(f"{result.op}.") or result.clause in ON_FORMULAS:
+        return None
+    is_unusual = result.reach == RARE or (result.reach == EDGE and example.needs and result.verdict not in TROUBLES)
+    return (result.clause, result.verdict, result.reach, tuple(example.needs)) if is_unusual else None
 
 
 def features_needed(results: Iterable[Result]) -> list[str]:
@@ -235,33 +281,47 @@ def variants(results: Iterable[Result]) -> dict[str, list[str]]:
     return {name: list(dtypes) for name, dtypes in taken.items()}
 
 
+class Gap(NamedTuple):
+    """Dtypes, kinds of call or clauses of one operator that were not checked, for one reason."""
+
+    subjects: tuple[str, ...]
+    reason: str
+    dtypes: tuple[str, ...] = ()  # if it holds for only some
+    lacks_dtypes: bool = False  # whether the subjects are dtypes
+
+    def __str__(self) -> str:
+        if self.lacks_dtypes:
+            return f"unsupported {', '.join(self.subjects)}: {self.reason}"
+        some = f" (in {', '.join(self.dtypes)})" if self.dtypes else ""
+        return f"not checked: {'; '.join(self.subjects)}{some}: {self.reason}"
+
+
 def unchecked(results: list[Result]) -> Iterator[str]:
-    """A line for each dtype, kind of call or clause of one operator that was not checked, with the reason."""
+    """A line for each gap in the check of one operator, and one for the values that were not judged."""
+    yield from map(str, gaps(results))
+    yield from unjudged(results)
+
+
+def gaps(results: list[Result]) -> Iterator[Gap]:
     by_dtype = grouped(results, lambda result: result.dtype)
     lacking = {dtype: group[0].reason for dtype, group in by_dtype.items() if worst(group) == "unsupported"}
     for dtypes in grouped(lacking, lambda dtype: _gist(lacking[dtype])).values():
-        yield f"unsupported {', '.join(dtypes)}: {lacking[dtypes[0]]}"
-    gaps = [
-        (feature, reason, result)
-        for result in results
-        if result.dtype not in lacking
-        for feature, reason in result.refused.items()
-    ]
-    named = {(result.dtype, reason) for _, reason, result in gaps}
-    for result in results:
-        if (
-            result.dtype not in lacking
-            and result.verdict in VERDICTS[-2:]
-            and (result.dtype, result.reason) not in named
-        ):
+        yield Gap(tuple(dtypes), lacking[dtypes[0]], lacks_dtypes=True)
+    others = [result for result in results if result.dtype not in lacking]
+    found = [(feature, reason, result) for result in others for feature, reason in result.refused.items()]
+    named = {(result.dtype, reason) for _, reason, result in found}
+    for result in others:
+        if result.verdict in VERDICTS[-2:] and (result.dtype, result.reason) not in named:
             subject = "gradients" if ".grad" in result.clause and result.verdict == "unsupported" else result.clause
-            gaps.append((subject, result.reason or "no result could be judged", result))
-    for alike in grouped(gaps, lambda gap: _gist(gap[1])).values():
-        features = dict.fromkeys(gap[0] for gap in alike)
-        dtypes = list(dict.fromkeys(gap[2].dtype for gap in alike))
-        some = "" if len(dtypes) == len(by_dtype) - len(lacking) else f" (in {', '.join(dtypes)})"
-        yield f"not checked: {'; '.join(features)}{some}: {alike[0][1]}"
-    if shares := list(_unjudged_shares(by_dtype)):
+            found.append((subject, result.reason or "no result could be judged", result))
+    for alike in grouped(found, lambda gap: _gist(gap[1])).values():
+        some = tuple(dict.fromkeys(gap[2].dtype for gap in alike))
+        is_everywhere = len(some) == len(by_dtype) - len(lacking)
+        yield Gap(tuple(dict.fromkeys(gap[0] for gap in alike)), alike[0][1], () if is_everywhere else some)
+
+
+def unjudged(results: list[Result]) -> Iterator[str]:
+    if shares := list(_unjudged_shares(grouped(results, lambda result: result.dtype))):
         yield f"not judged, since the derived bound is too wide: {', '.join(shares)}"
 
 
@@ -270,12 +330,6 @@ def _unjudged_shares(by_dtype: dict[str, list[Result]]) -> Iterator[str]:
         if unjudged := sum(result.unjudged for result in results):
             share = unjudged / (unjudged + sum(result.checked for result in results if result.clause in ON_FORMULAS))
             yield f"{f'{share:.0%}' if share >= 0.01 else 'under 1%'} of {dtype}"
-
-
-def common_lines(lines: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Of each operator's lines, those that most operators have, which are better said once. With those operators."""
-    owners = grouped([(line, name) for name, own in lines.items() for line in own], lambda pair: pair[0])
-    return {line: [name for _, name in pairs] for line, pairs in owners.items() if len(pairs) > max(2, len(lines) // 2)}
 
 
 def _gist(reason: str) -> str:

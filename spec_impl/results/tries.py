@@ -20,7 +20,7 @@ WRONG_KIND = 250  # a NaN or an infinity for a number, or the reverse
 UNSTEADY = 255  # wrong, and not in the same way when the call was made again
 BY_VERDICT = {"fail": WRONG, "error": 251, "timeout": 252, "crash": 253}
 
-# The key of one try that stands for all calls whose destination partly overlaps an operand. Threads race in those.
+# In reports from before revision 7: one try for all calls whose destination partly overlaps an operand, and so races.
 OVERLAPS = 0
 
 _GRADES_PER_DOUBLING = 3

@@ -78,7 +78,7 @@ def views_of_one_storage_cancel(x, y):
     return torch.zeros_like(x) if is_same else x - y
 
 
-@wrong("subtract", "int32", "conventions.out")
+@wrong("subtract", "int32", "conventions.out-overlap")
 def broadcast_row_is_overwritten(x, y, out=None):
     x, y = arrays(x, y)
     if out is None or (x.ndim, y.ndim) != (2, 1):
@@ -244,7 +244,7 @@ def out_filled_with_x_first(x, y, out=None):
     return x - y if out is None else out.copy_(x).sub_(y)
 
 
-@wrong("sgn", "int32", "conventions.out")
+@wrong("sgn", "int32", "conventions.out-overlap")
 def overlap_is_not_noticed(x, out=None):
     if out is None or out.ndim != 1 or len(out) > 100:
         return x.sign() if out is None else out.copy_(x.sign())

@@ -204,7 +204,7 @@ def padding_zeroed_to_sum_whole_rows(x, **keywords):
 # Destinations
 
 
-@wrong("sum", "float32", "conventions.out")
+@wrong("sum", "float32", "conventions.out-overlap")
 def out_zeroed_before_x_is_read(x, axis=None, keepdims=False, out=None):
     if out is None:
         return spec_impl.sum(x, axis=axis, keepdims=keepdims)

@@ -123,7 +123,7 @@ def passes_with_spec_impl(result):
         return not repro_fails(result, (f"impl(torch.{name}, ", f"__import__('spec_impl').{name}("))
     if result.clause == "conventions.in-place":
         return not repro_fails(result, ("impl(", f"torch.Tensor.{result.op}_("))
-    if result.clause == "conventions.out" and _catalog().operator(result.op).kind not in BY_ELEMENT:
+    if result.clause.startswith("conventions.out") and _catalog().operator(result.op).kind not in BY_ELEMENT:
         copying = f"(lambda *given, out, **named: out.copy_(__import__('spec_impl').{result.op}(*given, **named)))("
         return not repro_fails(result, ("impl(", copying))
     if result.op == "geometric_mean":

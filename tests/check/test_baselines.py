@@ -186,7 +186,9 @@ def test_a_sweep_is_compared_input_by_input(read):
 
 def test_calls_in_which_threads_race_are_one_fault(read):
     idle, busy = (read(json_of(f"sgn_overlapping_{load}")) for load in ("idle", "busy"))
-    failures = [next(item.failed for item in side.results if item.clause == "conventions.out") for side in (idle, busy)]
+    failures = [
+        next(item.failed for item in side.results if item.clause == "conventions.out-overlap") for side in (idle, busy)
+    ]
     assert failures[0] > failures[1] > 0
     assert not compare(busy, idle).changes and not compare(idle, busy).changes
     assert not compare(*(read(as_of_0_2(to_json(side))) for side in (busy, idle))).changes

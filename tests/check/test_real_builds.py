@@ -35,7 +35,7 @@ def test_spec_impl_passes_every_clause_in_every_dtype(opspec, tmp_path):
     # Its operators are functions, and only the elementwise ones take `out=`.
     lacking = {(item["op"], item["clause"]) for item in results if item["verdict"] == "unsupported"}
     forms = {clause for _, clause in lacking}
-    assert forms == {"conventions.in-place", "conventions.symbols", "conventions.out"}
+    assert forms == {"conventions.in-place", "conventions.symbols", "conventions.out", "conventions.out-overlap"}
     assert Kind.ELEMENTWISE not in {catalog().operators[op].kind for op, form in lacking if form == "conventions.out"}
     results = [result for result in results if result["verdict"] != "unsupported"]
     assert [result for result in results if result["verdict"] != "pass"] == []

@@ -21,7 +21,7 @@ def check(function, operator="sgn", dtype="int8", **limits):
     with Target(make_target("numpy", impl=f"{UNRULY}:{function}").adapter, **limits) as target, with_effort():
         results = check_task(target, operator, dtype)
     # These functions take no destination, and there is one device.
-    unseen = ("conventions.out", "conventions.in-place", "conventions.device")
+    unseen = ("conventions.out", "conventions.out-overlap", "conventions.in-place", "conventions.device")
     return {clause: item for clause, item in results.items() if clause not in unseen}
 
 

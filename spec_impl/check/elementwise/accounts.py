@@ -10,7 +10,7 @@ from spec_impl.calls import Call
 from spec_impl.check.distances import grade_values
 from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.elementwise.sender import Sender
-from spec_impl.check.ledger import Label, races
+from spec_impl.check.ledger import Label
 from spec_impl.check.writer import in_words, wrong_end
 from spec_impl.formats import Index, Mask
 from spec_impl.oracle import Marks
@@ -36,7 +36,7 @@ class Accounts:
         ledger = checker.ledgers[clause]
         grades = np.max([grade_values(self._judge, table, returned, marked[table]) for table in marked], axis=0)
         by_call = {outcome: grades[places] for outcome, places in self._places.items() if grades[places].any()}
-        failing = [(item, own >= WRONG) for item, own in by_call.items() if own.max() >= WRONG and not races(item.call)]
+        failing = [(item, own >= WRONG) for item, own in by_call.items() if own.max() >= WRONG]
         for (outcome, _), mask in zip(failing, checker.unsteady_values(failing, output), strict=True):
             by_call[outcome][mask] = UNSTEADY
 
@@ -45,13 +45,12 @@ class Accounts:
         by_input, best = np.zeros(len(self._inputs), np.uint8), np.full(len(self._inputs), UNSTEADY, np.uint8)
         right, wrong = np.zeros((2, len(by_input)), np.intp)
         for outcome, own in by_call.items():
-            if not races(outcome.call):
-                index = returned.index[self._places[outcome]]
-                is_steady[self._places[outcome][_is_steadily_wrong(own)]] = True
-                np.maximum.at(by_input, index, own)
-                np.minimum.at(best, index[own >= RIGHT], own[own >= RIGHT])
-                np.add.at(right, index[own == RIGHT], 1)
-                np.add.at(wrong, index[_is_steadily_wrong(own)], 1)
+            index = returned.index[self._places[outcome]]
+            is_steady[self._places[outcome][_is_steadily_wrong(own)]] = True
+            np.maximum.at(by_input, index, own)
+            np.minimum.at(best, index[own >= RIGHT], own[own >= RIGHT])
+            np.add.at(right, index[own == RIGHT], 1)
+            np.add.at(wrong, index[_is_steadily_wrong(own)], 1)
         for number, grade in checker.troubled.get((clause, output), {}).items():
             by_input[number] = max(by_input[number], grade)
 

@@ -10,6 +10,7 @@ from spec_impl.calls import unused
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.collected import Collected, stand_ins
 from spec_impl.check.elementwise.shrink import Search, simplest_layout, simplest_values
+from spec_impl.check.reach import is_ordinary, ordinary_results
 from spec_impl.check.shrinking import needs
 from spec_impl.check.writer import Writer
 from spec_impl.formats import BOOL, Accepted, Index, Mask, Ranks
@@ -18,6 +19,8 @@ from spec_impl.oracle import PREFERRED, ElementInputs, Judge, Returned, Variants
 from spec_impl.results import SHAPE, Counterexample
 from spec_impl.spec.model import FLUSH, Clause
 from spec_impl.targets.replies import Trouble
+
+_WHOLE_VECTORS = 256  # elements, which fill four of the widest registers in any dtype
 
 
 def wrong_value(checker: Checker, collected: Collected, clause: Clause, positions: Index) -> Counterexample:
@@ -33,8 +36,11 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     # A target that raises for only some inputs is shown where it does not, since raising is what the RFC prefers.
     if collected.returned.raised[positions].all():
         choices.append(([PREFERRED], False))
-    for readings, far in [*choices, (every_reading[:1], False)]:
-        test = partial(_is_wrong, clause, readings, far)
+    choices.append((every_reading[:1], False))
+    # Ordinary values come before all that, unless they only miss a SHOULD by a little.
+    ordinary = [(*choice, True) for choice in choices if choice[1] or clause.level == "MUST"]
+    for readings, far, wants_ordinary in [*ordinary, *((*choice, False) for choice in choices)]:
+        test = partial(_is_wrong, clause, readings, far, wants_ordinary)
         candidates = collected.distinct if readings == [PREFERRED] else positions
         if (telling := test(judge, collected.returned.take(candidates))).any():
             break
@@ -51,8 +57,8 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
             return judge
         return Judge(judge.clauses, inputs, judge.output, judge.permits, judge.allow)
 
+    search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
     if not raised:
-        search = partial(_search, checker, judge.output, lambda case, returned: test(judge_of(case.inputs), returned))
         case, got = simplest_layout(case, got, search)
         if not (is_compiled and "scalars" in case.call.features):  # each new scalar would be compiled anew
             case, got = simplest_values(case, got, search, lambda inputs: _may_be_sent(judge_of(inputs), clause))
@@ -81,7 +87,23 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
     may_raise = any(item.row.may_raise for item in rows) or bool(destination and destination.overlaps)
     example = writer.wrong_value(judge.output, case.focus, got, expected, may_raise, permitted)
     example = replace(example, needs=_needs(checker, case))
+    if wide := _at_any_width(case, search):
+        long = checker.writer(wide[0].call, clause, wide[0].focus)
+        script = long.wrong_value(judge.output, wide[0].focus, wide[1], expected, may_raise, permitted).repro
+        example = replace(example, repro=script)
     return checker.confirmed_value(example, writer.call, judge.output, case.focus, expected)
+
+
+def _at_any_width(case: Case, search: Search[Ranks]) -> tuple[Case, Ranks] | None:
+    """A failure that needs a whole vector, in an array that has whole ones on every processor."""
+    signature = case.inputs.signature
+    is_plain = case.is_constant and set(case.forms) == {PLAIN} and not case.destination
+    if (
+        not (is_plain and len(case.shape) == 1 and 1 < case.shape[0] < _WHOLE_VECTORS)
+        or signature.budget.compiles_each_call
+    ):
+        return None
+    return search(fitted_case(case.filled([case.focused], (_WHOLE_VECTORS,)), signature.terms))
 
 
 def _needs(checker: Checker, case: Case) -> list[str]:
@@ -94,7 +116,8 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
     """Each result in `these` should have equalled its partner in `those`."""
     returned, output = collected.returned, collected.judge.output
 
-    def writer(position: int) -> Writer:
+    def writers(position: int) -> list[Writer]:
+        """For the simplest call that gives this result, and then for the one that a script should make."""
         got = returned.got[position]
         search = partial(
             _search,
@@ -103,17 +126,19 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
             lambda _, new: (new.index == returned.index[position]) & np.all(new.got == got, axis=1),
         )
         case, _ = simplest_layout(collected.origin(position), got, search)
-        return checker.writer(case.call, clause, case.focus)
+        wide, _ = _at_any_width(case, search) or (case, got)
+        return [checker.writer(each.call, clause, each.focus) for each in (case, wide)]
 
     this = _simplest(collected, these)
     that = int(those[np.argmax(these == this)])
-    first, second = writer(this), writer(that)
+    (first, wide_first), (second, wide_second) = writers(this), writers(that)
 
     def value(shown: Writer) -> list[int] | None:
         got = checker.target.run(shown.call).ranks(output)
         return None if got is None else got.reshape(-1, got.shape[-1])[shown.position].tolist()
 
-    example = first.disagreement(second, output, returned.got[this], returned.got[that])
+    values = output, returned.got[this], returned.got[that]
+    example = replace(first.disagreement(second, *values), repro=wide_first.disagreement(wide_second, *values).repro)
     return checker.confirmed(example, first.call, lambda: value(first) != value(second))
 
 
@@ -132,11 +157,27 @@ def _simplest(collected: Collected, positions: Index) -> int:
     return int(positions[first[simplest_first(inputs.part_formats, inputs.table(numbers))[0]]])
 
 
-def _is_wrong(clause: Clause, readings: list[Variants], far: bool, judge: Judge, returned: Returned) -> Mask:
-    wrong = judge.is_far(returned, clause) if far else np.ones(len(returned.index), bool)
+def _is_wrong(
+    clause: Clause, readings: list[Variants], far: bool, wants_ordinary: bool, judge: Judge, returned: Returned
+) -> Mask:
+    wrong = _are_ordinary(judge, clause, returned.index) if wants_ordinary else np.ones(len(returned.index), bool)
+    if far and wrong.any():
+        wrong &= judge.is_far(returned, clause)
     for variants in dict.fromkeys(readings):
-        wrong &= judge.mark(returned, variants)[clause].wrong
+        if wrong.any():
+            wrong &= judge.mark(returned, variants)[clause].wrong
     return wrong
+
+
+def _are_ordinary(judge: Judge, clause: Clause, index: Index) -> Mask:
+    """Whether each of these inputs is, and the result that the clause wants for it."""
+    assert isinstance(judge.inputs, ElementInputs)
+    columns = zip(judge.inputs.part_formats, judge.inputs.table(index).T, strict=True)
+    ordinary: Mask = np.all([is_ordinary(part, ranks) for part, ranks in columns], axis=0)
+    for item in judge.requirements:
+        if item.clause is clause and len(own := np.flatnonzero(ordinary & item.covered[index])):
+            ordinary[own] = ordinary_results(item.accepted(index[own]))
+    return ordinary
 
 
 def _may_be_sent(judge: Judge, clause: Clause) -> Mask:

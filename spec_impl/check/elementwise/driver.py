@@ -18,6 +18,7 @@ from spec_impl.check.rules.kinds import Agreement
 from spec_impl.formats import FloatFormat, Index, Ranks
 from spec_impl.generate import make_pool
 from spec_impl.oracle import Judge, is_worth_naming
+from spec_impl.results import EVERYDAY
 from spec_impl.results.tries import RIGHT, WRONG
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
@@ -69,7 +70,7 @@ def _judge(sender: Sender, collected: Collected) -> None:
         telling = accounts().enter(clause, {clause: marks}) if result.failed and clause.level == "MUST" else marks.wrong
         if marks.wrong.any():
             checker.fittings[clause].note(partial(_is_explained, collected, clause))
-        if marks.wrong.any() and result.is_milder_than(result.broken):
+        if marks.wrong.any() and result.would_show(result.broken, EVERYDAY):
             result.worsen(result.broken, wrong_value(checker, collected, clause, collected.distinct[telling]))
     for clause, agreement in checker.checks_of(Agreement):
         if judge.output != RESULT or not clause.is_about_gradient:

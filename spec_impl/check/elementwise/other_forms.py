@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from spec_impl.calls import Destination
 from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.accounts import Accounts
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.elementwise.sender import Sender
-from spec_impl.check.rules.kinds import BySymbol, InPlace, Writing
+from spec_impl.check.rules.kinds import BySymbol, InPlace, Overlapping, Writing
 from spec_impl.check.writes import stray_writes
 from spec_impl.generate import Arrangement, Case
 from spec_impl.oracle import Marks
+from spec_impl.results import EVERYDAY
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Trouble
 from spec_impl.terms import LAYOUT_FEATURES
@@ -23,8 +25,10 @@ def check_other_forms(checker: Checker, sender: Sender, plain: Collected) -> Non
     adapter, layouts = checker.target.adapter, sender.layouts
     for clause, check in checker.checks_of(Writing):
         is_in_place = isinstance(check, InPlace)
-        if not adapter.lacks_destination(is_in_place):
-            _check(checker, clause, sender, plain, layouts.destinations(is_in_place))
+        if adapter.lacks_destination(is_in_place):
+            continue
+        arrangements = layouts.overlaps() if isinstance(check, Overlapping) else layouts.destinations(is_in_place)
+        _check(checker, clause, sender, plain, arrangements)
     for clause, _ in checker.checks_of(BySymbol):
         if reason := adapter.lacks_symbols():
             checker.results[clause].refuse(reason, "operators such as x + y")
@@ -53,6 +57,10 @@ def _may_go_on(sender: Sender, clause: Clause, case: Case, trouble: Trouble, is_
     result = checker.results[clause]
     overlaps = bool(call.destination and call.destination.overlaps)
     if overlaps and trouble.kind == "error":
+        # An exception is right only from a target that takes `out=` at all.
+        if is_first and (refusal := checker.probe(replace(call, destination=Destination()))) and refusal.is_refusal:
+            checker.refuse([clause], refusal, call.extras[-1])
+            return False
         result.count(1)
         return True
     trouble = sender.unless_declared(case, checker.as_refusal(call, trouble) or trouble)
@@ -83,8 +91,8 @@ def _judge(checker: Checker, clause: Clause, sender: Sender, plain: Collected, r
         result.count(written.counts[marks.judged].sum(), written.counts[marks.wrong].sum())
     if not result.failed:
         return
-    evidence = Accounts(sender, written).enter(clause, musts)
+    evidence = Accounts(sender, written).enter(clause, musts) if clause.level == "MUST" else is_new
     for broken, marks in musts.items():
-        if (wrong := marks.wrong & evidence).any() and result.is_milder_than(result.broken):
+        if (wrong := marks.wrong & evidence).any() and result.would_show(result.broken, EVERYDAY):
             example = wrong_value(checker, written, broken, written.distinct[wrong])
             result.worsen(result.broken, replace(example, why=f"{clause.statements[0]} Here {example.why}"))

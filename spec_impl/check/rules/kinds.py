@@ -121,5 +121,9 @@ class InPlace(Writing):
     """The destination is the first operand, by a method such as `add_`."""
 
 
+class Overlapping(Writing):
+    """The destination has some of an operand's memory. Threads may race in such a call."""
+
+
 class BySymbol(Check[Callable[[], None]]):
     """An elementwise operator's driver makes its calls, which are written as `x + y` is."""

@@ -62,7 +62,8 @@ def _case(standings: Standings, record: Record, broken: list[Record]) -> str:
     summary = f"<summary>{badge(record.verdict)} <b>{record.dtype}</b> <small>{share}</small></summary>"
     # Each dtype by name, since this line goes into a bug report, where `float` would be misread.
     dtypes = ", ".join(other.dtype for other in broken if other.run == record.run)
-    scope = f"{build_title(record.run.build)} ({setting(record)}) breaks this clause in {dtypes}."
+    machine = f", on {text(record.processor)}" if record.processor else ""
+    scope = f"{build_title(record.run.build)} ({setting(record)}{machine}) breaks this clause in {dtypes}."
     facts = f'<p class="case__scope">{" ".join(filter(None, [scope, origin(standings, record)]))}</p>'
     keys = f'data-address="{address(record)}" data-title="{record.op} breaks {record.clause} in {record.dtype}"'
     return f'<details class="case" name="case" {keys}>{summary}{_counterexample(record)}{facts}</details>'
@@ -76,7 +77,8 @@ def _counterexample(record: Record) -> str:
         "Input": f"<code>{text(example.call)}</code> <small>{text(place)}</small>",
         "Got": _value(example.got),
         "Expected": _value(example.expected),
-        "Off by": text(example.off_by),
+        "Error": text(example.off_by),
+        "Reach": record.reach,
         "Rule": text(example.why),
     }
     items = "".join(f"<dt>{label}</dt><dd>{value}</dd>" for label, value in fields.items() if value)

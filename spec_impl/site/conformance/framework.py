@@ -1,18 +1,18 @@
-"""A framework's page: its faults, from the worst."""
+"""A framework's page: its faults, from the widest reach."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from spec_impl.results import BROKEN, Record, grouped
-from spec_impl.site.conformance.faults import by_clause, fault_list, faults
+from spec_impl.formats import DTYPES
+from spec_impl.results import BROKEN, EDGE, EVERYDAY, RARE, Record, grouped
+from spec_impl.site.conformance.faults import by_clause, cause_list, causes, clearest
 from spec_impl.site.conformance.markup import badge, count, dtypes_of, setting
 from spec_impl.site.conformance.standings import OUT_OF_DATE, STATES, Standings, state, title
 
 _SECTIONS = {
-    "crash": "Crashes",
-    "timeout": "Hangs",
-    "error": "Exceptions on valid input",
-    "fail": "Wrong results",
-    "warn": "Warnings",
+    EVERYDAY: ("Everyday", "Silently wrong results, for ordinary values, dtypes and calls."),
+    EDGE: ("Edge", "These need a special or extreme value, or fail loudly, or are only a little inexact."),
+    RARE: ("Rare", "These need a call that few programs make."),
+    "": ("Other faults", "The version of opspec that recorded these gave them no reach."),
 }
 
 
@@ -22,9 +22,25 @@ def framework_page(standings: Standings, name: str) -> str:
     runs = grouped(records, setting)
     facts = " · ".join([f"Release {build.release}", *(f"{key}: {dtypes_of(group)}" for key, group in runs.items())])
     blocks = [f"# {title(name)}", f"{facts}\n{{.facts}}", *_opening(standings, name, records)]
-    for verdict, own in grouped(faults(records), state).items():
-        blocks += [f"## {_SECTIONS[verdict]} {{data-search-exclude}}", fault_list(standings, own)]
+    by_reach = grouped(causes(records), lambda group: clearest(group[0]).reach)
+    if by_reach:
+        blocks.append(_filters(by_reach, records))
+    for reach, groups in by_reach.items():
+        heading, meaning = _SECTIONS[reach]
+        blocks += [f'<section data-reach="{reach}" markdown>', f"## {heading} {{data-search-exclude}}"]
+        blocks += [f"{meaning} [The rule](../verdicts.md#reach)", cause_list(standings, groups), "</section>"]
     return "\n\n".join(blocks) + "\n"
+
+
+def _filters(reaches: Iterable[str], records: list[Record]) -> str:
+    broken = {record.dtype for record in records if record.verdict in BROKEN}
+    choices = {"reach": [reach for reach in reaches if reach], "dtype": [name for name in DTYPES if name in broken]}
+    menus = "".join(
+        f'<label>{name.capitalize()} <select name="{name}"><option value="">any</option>'
+        f"{''.join(f'<option>{value}</option>' for value in values)}</select></label>"
+        for name, values in choices.items()
+    )
+    return f'<form class="fault-filters" data-search-exclude>{menus}<output aria-live="polite"></output></form>'
 
 
 def _opening(standings: Standings, name: str, records: list[Record]) -> Iterator[str]:
