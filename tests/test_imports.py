@@ -12,7 +12,7 @@ import pytest
 import spec_impl
 
 PACKAGE = Path(spec_impl.__file__).parent
-BASE = {"allowances", "assumptions", "budget", "errors", "files", "stopwatch", "terms", "version"}
+BASE = {"allowances", "assumptions", "budget", "errors", "files", "processor", "stopwatch", "terms", "version"}
 # Each part may import only parts above it, so no two can import each other.
 MAY_IMPORT = {
     **dict.fromkeys(sorted(BASE), ""),

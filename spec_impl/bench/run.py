@@ -1,11 +1,9 @@
 """Measuring the cases."""
 
 import ctypes
-import platform
 import re
 import statistics
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,6 +17,7 @@ from spec_impl.bench.timing import clock_for, interleave, ratio_quartiles
 from spec_impl.errors import UsageError
 from spec_impl.kernels.dtypes import name_of
 from spec_impl.kernels.runtime.machine import host
+from spec_impl.processor import processor
 
 
 def run(cases: Iterable[tuple[str, Case]], device_name: str, rounds: int, compiled: bool) -> Results:
@@ -63,8 +62,5 @@ def _device(name: str) -> torch.device:
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    name = model[1] if model else platform.machine()
     threads = torch.get_num_threads()
-    return f"{name} ({host().cpu}, {8 * host().vector_bytes}-bit vectors), {threads} thread{'s' if threads > 1 else ''}"
+    return f"{processor()} ({host().cpu}), {threads} thread{'s' if threads > 1 else ''}"

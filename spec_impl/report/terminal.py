@@ -22,10 +22,9 @@ from spec_impl.results import (
     values_judged,
 )
 from spec_impl.spec.catalog import Catalog, link
-from spec_impl.spec.model import RESULT
 
 _COLUMNS = 120
-_MOST_REASONS, _MOST_NAMED = 4, 3
+_MOST_REASONS, _MOST_NAMED, _LEAST_REASON = 3, 3, 60
 _MOST_LINES = 6  # of an exception's message
 _COLOURS = {"pass": "green", "variant": "cyan", "warn": "yellow", "unsupported": "dim", "not-run": "dim"}
 
@@ -134,7 +133,7 @@ def _details(results: list[Result], errors: list[Accuracy]) -> Iterator[str]:
 
 def _digest(results: list[Result], errors: list[Accuracy]) -> Iterator[str]:
     """One line, with the worst error of the result and the variants that were taken."""
-    parts = list(accuracy.worst_of([item for item in errors if item.output == RESULT]))
+    parts = list(accuracy.worst_of([item for item in errors if item.output == "result"]))
     if variants := summary.variants(results):
         parts.append(f"{'variant' if len(variants) == 1 else 'variants'} {', '.join(variants)}")
     if parts:
@@ -146,7 +145,7 @@ def _what_was_left_out(by_operator: dict[str, list[Result]]) -> Iterator[str]:
     gaps = [(op, gap) for op, results in by_operator.items() for gap in summary.gaps(results)]
     too_wide = {op: lines for op, results in by_operator.items() if (lines := list(summary.unjudged(results)))}
     if len(by_operator) == 1 and len(gaps) <= _MOST_REASONS:
-        yield from (shorten(str(gap), _COLUMNS, placeholder="…") for _, gap in gaps)
+        yield from (_with_short_reason(gap) for _, gap in gaps)
     elif gaps:
         owners = summary.grouped([(subject, op) for op, gap in gaps for subject in gap.subjects], itemgetter(0))
         alike = summary.grouped(owners, lambda subject: _some_of([op for _, op in owners[subject]], len(by_operator)))
@@ -156,6 +155,11 @@ def _what_was_left_out(by_operator: dict[str, list[Result]]) -> Iterator[str]:
         yield from chain(*too_wide.values())
     elif too_wide:
         yield f"not judged, since the derived bound is too wide: some values{_some_of(too_wide, len(by_operator))}"
+
+
+def _with_short_reason(gap: summary.Gap) -> str:
+    room = max(_COLUMNS - len(str(gap._replace(reason=""))), _LEAST_REASON)
+    return str(gap._replace(reason=shorten(gap.reason, room, placeholder="…")))
 
 
 def _some_of(operators: Iterable[str], total: int) -> str:

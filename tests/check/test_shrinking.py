@@ -20,7 +20,7 @@ def shown(name, clause):
         ("compares_with_zero", "copysign.from-zero", "copysign(1.0, -0.0)"),
         ("zero_over_zero", "sgn.complex-zero", "sgn(0+0j)"),
         ("divides_first", "copysign.grad-x-infinite", "gradient for x of copysign(inf, 1.0), with dout = 1.0"),
-        ("through_float32", "tensordot.integer", "tensordot([16777217], [1], axes=1)"),
+        ("through_float32", "tensordot.integer", "tensordot([3143, 3178], [3605, 1714], axes=1)"),  # everyday values
         ("conjugates", "tensordot.axes", "tensordot([1+1j], [1+1j], axes=1)"),
         ("last_partial_block_dropped", "tensordot.bound", "tensordot(full((257,), 1.0), full((257,), 1.0), axes=1)"),
     ],
