@@ -3,6 +3,8 @@
 import signal
 import sys
 import time
+from traceback import walk_stack
+from types import FrameType
 from typing import Any, Self
 
 _GRACE_SECONDS = 5.0  # `timeout` sends its signal twice, and a second must not cut the unwinding short
@@ -31,8 +33,10 @@ class StopSignals:
             signal.signal(number, signal.SIG_IGN if self.status else handler)  # a repeat must not cut the exit short
         return bool(self.status)
 
-    def _stop(self, number: int, _: object) -> None:
-        if time.monotonic() >= self._deaf_until:
+    def _stop(self, number: int, frame: FrameType | None) -> None:
+        if any(caller.f_code is self._raise_again.__code__ for caller, _ in walk_stack(frame)):
+            _send_soon(number)  # an exception in that hook would be dropped too
+        elif time.monotonic() >= self._deaf_until:
             self.status, self._deaf_until = 128 + number, time.monotonic() + _GRACE_SECONDS
             raise KeyboardInterrupt
 
@@ -41,7 +45,11 @@ class StopSignals:
         if not (self.status and isinstance(lost.exc_value, KeyboardInterrupt)):
             self._hook(lost)
             return
-        import threading
-
         self._deaf_until = 0.0
-        threading.Timer(0.01, signal.pthread_kill, [threading.main_thread().ident, self.status - 128]).start()
+        _send_soon(self.status - 128)
+
+
+def _send_soon(number: int) -> None:
+    import threading
+
+    threading.Timer(0.01, signal.pthread_kill, [threading.main_thread().ident, number]).start()

@@ -55,7 +55,7 @@ def test_a_limit_takes_the_place_of_the_tolerances(check, limit, status):
 def test_a_row_has_its_error_as_a_share_of_the_bound(opspec, tmp_path):
     done = opspec("check", "mean.value", "--target", "numpy", "--dtype", "float64", "--json", tmp_path / "r.json")
     (entry,) = json.loads((tmp_path / "r.json").read_text())["accuracy"]
-    assert 0 < entry["worst_share"] < 1 and f"{entry['worst_share']:.2g} of its bound" in done.out
+    assert 0 < entry["worst_share"] < 1 and f"{entry['worst_share']:.0%} of its bound" in done.out
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64"])

@@ -76,6 +76,7 @@ def test_numpy_fails_only_where_it_is_wrong():
 @pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="these are the faults of torch 2.13")
 @pytest.mark.parametrize("operator", ["sum", "matmul"])
 def test_torch_overwrites_an_operand_that_it_has_yet_to_read(torch_target, operator):
-    result = check_task(torch_target, [operator, "conventions.out"], "float32")["conventions.out"]
-    assert result.verdict == "fail" and repro_fails(result)
+    clause = "conventions.out-overlap"
+    result = check_task(torch_target, [operator, clause], "float32")[clause]
+    assert result.verdict == "warn" and repro_fails(result)
     assert result.counterexample.needs == ["a destination that overlaps an operand"]

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -131,11 +132,15 @@ def test_a_second_signal_does_not_reach_a_command_that_is_leaving(own_handlers):
     assert signals.status == 143
 
 
-def test_a_signal_that_comes_in_a_finalizer_is_not_lost(own_handlers):
+@pytest.mark.parametrize("delay", [0, 0.05], ids=["idle", "busy"])
+def test_a_signal_that_comes_in_a_finalizer_is_not_lost(own_handlers, monkeypatch, delay):
     class Doomed:
         def __del__(self):
             signal.raise_signal(signal.SIGTERM)
 
+    # On a busy machine the signal comes again before the hook that asked for it has returned.
+    delays, start = [delay], threading.Timer.start
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: (start(timer), delays and time.sleep(delays.pop())))
     with StopSignals() as signals:
         Doomed()
         time.sleep(60)

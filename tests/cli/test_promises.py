@@ -75,7 +75,7 @@ def results(*verdicts):
 
 
 def test_a_right_kernel_is_checked_in_full(run):
-    done = run("add", "--assume", BY_EIGHT, op="add", dtype="float32")
+    done = run("add", "--assume", BY_EIGHT, "--verbose", op="add", dtype="float32")
     assert done.status == 0 and "left out by --assume" in done.out
     shared = ("layouts", "call-forms", "scalar-rounding", "bad-broadcast", "shared-operands", "same-in-every-layout")
     assert {f"conventions.{name}" for name in shared} <= results("pass").keys()

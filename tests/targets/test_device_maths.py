@@ -98,6 +98,6 @@ def test_an_approximation_that_cannot_be_imitated_is_refused_in_the_dtypes_that_
     file.write_text(
         "template <class T> T logarithm(T x) { if constexpr (sizeof(T) == 4) return __logf(x); else return log(x); }"
     )
-    run = opspec("check", "--cpp", file, "--functor", "log=logarithm", "--dtype", "float32,float64", "--jobs", 1)
+    run = opspec("check", "--cpp", file, "--functor", "log=logarithm", "--dtype", "float32,float64", "--verbose")
     assert "worst error in float64" in run.out
     assert "unsupported float32" in run.out and "cannot imitate the device's approximation in __logf" in run.out
