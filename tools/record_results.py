@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from spec_impl.check import Request, Task, collect_garbage_rarely, default_jobs, prepare
 from spec_impl.errors import UsageError
-from spec_impl.results import Build, Report, read_records, write_records
+from spec_impl.results import Build, Record, Report, Run, read_measurements, read_records, write_records
 from spec_impl.results.records import tidy
 from spec_impl.results.summary import conclusion
 from spec_impl.site.conformance.differences import between_releases, rerun_of, script_of
@@ -31,22 +31,22 @@ DTYPES = {"eager": [], "compiled": ["float32"]}
 # The dtypes in which every input is tried. Those of float32 take two minutes for each operator.
 SWEPT = ("float16", "bfloat16")
 SWEPT_IN_FLOAT32 = ("torch", "spec_impl")
+_MOST_SAMPLED = 2**30  # tries of one clause, outside a sweep
 LIMITS = Limits(decided=2**24)  # an undecided value would leave its clauses without a verdict
 WITHOUT_ERROR = ("sgn", "floor", "ceil", "trunc", "round", "real")  # whose exact result is a value of the dtype
 
 
-def is_swept(task: Task, target: Target, is_short: bool) -> bool:
+def is_swept(task: Task, target: Target) -> bool:
     """True for a rounded function of one operand, so that its recorded error is that of all inputs."""
     operator, dtype = task.signature.operator, task.signature.fmt.name
     rounds = any(row.output == RESULT and row.rounds_reference for clause in task.clauses for row in clause.rows)
     is_unary = operator.kind is Kind.ELEMENTWISE and len(operator.operands) == 1
     if not (rounds and is_unary) or operator.name in WITHOUT_ERROR or target.adapter.is_compiled:
         return False
-    return dtype in SWEPT or (dtype == "float32" and target.adapter.name in SWEPT_IN_FLOAT32 and not is_short)
+    return dtype in SWEPT or (dtype == "float32" and target.adapter.name in SWEPT_IN_FLOAT32)
 
 
-def check(target: Target, tasks: Sequence[Task], jobs: int, is_short: bool) -> Report:
-    swept = [task for task in tasks if is_swept(task, target, is_short)]
+def check(target: Target, tasks: Sequence[Task], jobs: int, swept: Sequence[Task]) -> Report:
     parts = (([task for task in tasks if task not in swept], None), (swept, LIMITS))
     reports = [run_check(target, own, jobs=jobs, sweeps=sweeps) for own, sweeps in parts if own]
     return replace(
@@ -54,6 +54,28 @@ def check(target: Target, tasks: Sequence[Task], jobs: int, is_short: bool) -> R
         results=[result for report in reports for result in report.results],
         accuracy=[item for report in reports for item in report.accuracy],
     )
+
+
+def check_shortly(target: Target, tasks: Sequence[Task], jobs: int, folder: Path) -> Report:
+    """Sweeps float32 only where a recorded sweep found a fault. The other recorded sweeps keep their errors."""
+    target.start()
+    run = Run.of(target.adapter.describe() | {"version": target.version})
+    errors = {item.key: item for item in read_measurements(folder) if item.run == run and item.exhaustive}
+    faulty = {item.op for item in read_records(folder) if item.run == run and _is_from_a_long_sweep(item)}
+    swept = [
+        task
+        for task in tasks
+        if is_swept(task, target) and (task.signature.fmt.name in SWEPT or task.signature.operator.name in faulty)
+    ]
+    report = check(target, tasks, jobs, swept)
+    return replace(
+        report, accuracy=[item if item.exhaustive else errors.get(item.key, item) for item in report.accuracy]
+    )
+
+
+def _is_from_a_long_sweep(record: Record) -> bool:
+    """Only a fault keeps its count of tries."""
+    return record.checked > _MOST_SAMPLED
 
 
 def run_scripts(python: Path, module: str, scripts: Sequence[str]) -> list[Rerun]:
@@ -106,7 +128,7 @@ def main() -> None:
     parser.add_argument("--dtype", action="append", help="only these dtypes. An operator's other results are dropped.")
     parser.add_argument("--mode", choices=DTYPES, default="eager")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--short", action="store_true", help="leave out the sweeps of float32")
+    parser.add_argument("--short", action="store_true", help="sweep float32 only where a recorded sweep found a fault")
     parser.add_argument("--jobs", type=int, default=default_jobs())
     parser.add_argument("--into", type=Path, default=ROOT / "results", metavar="FOLDER")
     options = parser.parse_args()
@@ -125,7 +147,11 @@ def main() -> None:
             mode=options.mode,
         )
         prepared = prepare(catalog, request)
-        report = check(prepared.target, prepared.tasks, options.jobs, options.short)
+        target, tasks = prepared.target, prepared.tasks
+        if options.short:
+            report = check_shortly(target, tasks, options.jobs, options.into)
+        else:
+            report = check(target, tasks, options.jobs, [task for task in tasks if is_swept(task, target)])
         write_records(options.into, report, catalog)
         print(f"{report.title}: {conclusion(report)}", flush=True)
     rerun_differences(catalog, options.into, ROOT / ".builds")

@@ -170,7 +170,7 @@ def _measured(accuracy: Accuracy) -> Line:
     stretches = grouped(accuracy.curve, lambda point: round(position(point[0]) * _STRETCHES_PER_UNIT)).values()
     worst = (max(points, key=lambda point: point[1]) for points in stretches)
     fields = asdict(accuracy) | {"curve": [[_rounded(value, 3), _rounded(error, 2)] for value, error in worst]}
-    kept = (name for name in fields if name not in ("op", "output", "inputs"))
+    kept = (name for name in fields if name not in ("op", "output", "inputs", "run"))
     return {"accuracy": {name: fields[name] for name in kept if fields[name] != getattr(_UNMEASURED, name)}}
 
 
