@@ -82,7 +82,8 @@ def on_tensors(rule: Rule, suffix: str = "") -> Operator:
         if not is_dynamo_compiling() and (result := shortcut(operands)) is not None:
             return result
         op, tensors, dtype = resolve(operands)
-        return op(dtype, *tensors)
+        computed: torch.Tensor = op(dtype, *tensors)
+        return computed
 
     # torch.compile limits its recompilations by code object, so the operators must not share one.
     operator.__code__ = operator.__code__.replace(co_name=name)
