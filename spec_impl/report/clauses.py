@@ -26,12 +26,13 @@ def dtypes_text(formats: Collection[Format]) -> str:
 
 def operator_table(catalog: Catalog) -> Table:
     table = Table("Operator", "RFC", "MUST", "SHOULD", "Dtypes", "Aliases", box=None, pad_edge=False)
-    table.columns[0].no_wrap = True
+    for column in table.columns[:4]:
+        column.no_wrap = True
     table.columns[-1].overflow = "fold"
     for name, operator in catalog.operators.items():
         levels = [clause.level for clause in catalog.clauses_of(name)]
         table.add_row(
-            operator.heading,
+            name,  # a signature can be wider than the terminal
             str(catalog.rfc_of(name).number),
             str(levels.count("MUST")),
             str(levels.count("SHOULD")),

@@ -7,11 +7,11 @@ from spec_impl.spec.catalog import Catalog
 
 
 def test_list(opspec, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("COLUMNS", "80")
     run = opspec("list")
     assert run.status == 0
-    assert re.findall(r"(?m)^(\w+)(?:\(.*\))? +\d", run.out) == list(Catalog.load().operators)
-    assert re.search(r"(?m)^sgn\(x\) +2 +\d+ +\d+ +integer, float, complex +sign", run.out)
+    assert re.findall(r"(?m)^(\w+) +\d", run.out) == list(Catalog.load().operators)
+    assert re.search(r"(?m)^sgn +2 +\d+ +\d+ +integer, float,.* +sign", run.out)
 
 
 @pytest.mark.parametrize("name", ["floor_divide.zero-by-zero", "`FloorDiv.zero_by_zero`", "floor-divide.zero-by-zero"])
