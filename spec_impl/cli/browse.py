@@ -13,7 +13,9 @@ def list_operators() -> None:
     from spec_impl.spec.catalog import Catalog
 
     console().print(operator_table(Catalog.load()))
-    console().print("\n`opspec show NAME` gives its signature and clauses, and `opspec show conventions` the shared ones.")
+    console().print(
+        "\n`opspec show NAME` gives its signature and clauses, and `opspec show conventions` the shared ones."
+    )
 
 
 def show(name: Annotated[str, typer.Argument(metavar="CLAUSE-OR-OP")]) -> None:

@@ -74,6 +74,7 @@ class Step(NamedTuple):
     dtype: dtype  # of its first result
     shape: torch.Size
     stored: float  # the unit roundoff of the outputs, which the backward pass may read. It is 0 until then.
+    is_for_gradients: bool  # whether only the backward pass will be judged, which may find this result again
 
 
 # A rule takes the step and its arguments, with an interval for each tensor. It returns an interval for each result.

@@ -311,15 +311,21 @@ def _softmax(step: Step, x: Interval, dim: Any, *_: Any) -> Interval:
     if step.name == "logsumexp":
         radius = common + roundings + (unit + 3 * wide_ulp) * log_total
         return rounded(Interval(step.dtype, (greatest + log_total).reshape(step.shape), radius.reshape(step.shape)))
+    ceiling = 0.0  # of a log-probability
     if x.radius is None:
         shifts += common + roundings
     else:
-        # Fused attention finds its probabilities again from a rounded logsumexp, which moves the greatest one too.
+        # Fused attention keeps a rounded logsumexp. Its backward pass finds the scores again, perhaps in another order,
+        # so there the greatest has no probability of 1 to keep, and may pass it.
         stored = torch.minimum(x.radius.amax(dim, keepdim=True), greatest.abs().mul_(wide_ulp))
-        shifts = _beside_the_greatest(logs, shifts, common, dim).add_(roundings).add_(stored)
+        if step.is_for_gradients:
+            shifts, ceiling = shifts + common, inf
+        else:
+            shifts = _beside_the_greatest(logs, shifts, common, dim)
+        shifts.add_(roundings).add_(stored)
     if step.name == "_log_softmax":
         return rounded(Interval(step.dtype, logs, shifts.add_(log_total, alpha=unit + 3 * wide_ulp)), [x])
-    radius = logs.add_(shifts).clamp_(max=0).exp_().mul_(shifts.clamp_(max=1))
+    radius = logs.add_(shifts).clamp_(max=ceiling).exp_().mul_(shifts.clamp_(max=1))
     radius.add_(x.value != -inf, alpha=underflow)
     if x.radius is not None:
         radius.masked_fill_(x.radius.amax(dim, keepdim=True) == inf, inf)

@@ -48,6 +48,7 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         super().__init__()
         self._most_elements, self._doubtful = most_elements, doubtful
         self.has_doubtful_places = False
+        self.is_for_gradients = False
         self._stored = 0.0
         self.has_guessed = False  # whether Python took a branch on an unsure value
         self._intervals: WeakKeyDictionary[Any, Interval] = WeakKeyDictionary()
@@ -166,7 +167,7 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         self._refuse_what_cannot_be_followed(func, name, [first])
         if origins:
             origins.note(name, tensors, first)
-        step = Step(name, function, first.dtype, first.shape, self._stored)
+        step = Step(name, function, first.dtype, first.shape, self._stored, self.is_for_gradients)
         arguments = each(args, lambda tensor: intervals[id(tensor)], Tensor)
         is_integer &= not first.is_floating_point()
         if is_integer and is_exact and name not in ("sort", "topk"):  # those two are unsure at a tie

@@ -66,6 +66,7 @@ def enclose_gradients(
     """
 
     def gradients(steps: Steps) -> list[Tensor]:
+        steps.is_for_gradients = True
         copies = copies_of(operands)
         leaves = [copies[position].requires_grad_() for position in wanted]
         found: Sequence[Tensor | None] = [None] * len(leaves)

@@ -147,6 +147,20 @@ def test_the_gradient_of_attention_may_read_the_stored_output(is_fused):
     assert not is_inside(found * 1.25, enclosure)
 
 
+def test_only_the_backward_pass_of_attention_may_find_a_probability_above_1():
+    def formula(q, k, v):
+        return (q.float() @ k.float().mT * 32**-0.5).softmax(-1).to(v.dtype) @ v
+
+    q, k, v, dout = (torch.full((12, 32), value, dtype=torch.bfloat16) for value in (-(2**22), 1.85, 1, 1))
+    # The scores are near −4e7, where one step of float32 multiplies a probability by e⁴.
+    again = torch.full((12, 12), 4.0).exp().T @ dout.float()
+    (gradient,) = enclose_gradients(formula, [q, k, v], {}, [2], dout)
+    assert not gradient.outside(again, radii=1).any()
+    assert only(formula, q, k, v).outside(again, radii=2).all()
+    (gradient,) = enclose_gradients(formula, [q * 2**-22, k, v], {}, [2], dout)
+    assert gradient.outside(gradient.value * 1.05, radii=2).all()
+
+
 def test_the_gradient_of_gelu_has_room_near_zero():
     x = torch.linspace(-0.05, 0.05, 9999).requires_grad_()
     (found,) = torch.autograd.grad(F.gelu(x).sum(), x)

@@ -16,9 +16,11 @@ def _examples(*shapes: tuple[int, ...]) -> list[Tensor]:
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """Causal attention. As in the fused kernels, the scores are in float32, and the probabilities are rounded."""
+    """Causal attention. As in the fused kernels, the scores are in float32, but not the factors of a product."""
     assert q.shape == k.shape == v.shape
     scores = q.float() @ k.float().mT / math.sqrt(q.shape[-1])
+    if scores.requires_grad:  # their gradient is such a factor
+        scores.register_hook(lambda gradient: gradient.to(q.dtype).float())  # type: ignore[no-untyped-call]
     is_future = torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1)
     return scores.masked_fill(is_future, -math.inf).softmax(-1).to(v.dtype) @ v
 
