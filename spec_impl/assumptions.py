@@ -53,7 +53,7 @@ class Assumption:
     @staticmethod
     @lru_cache(maxsize=256)
     def parse(text: str) -> "Assumption":
-        """Its `text` is in a standard spelling."""
+        """Returns the assumption, whose `text` is then in a standard spelling."""
         if len(text) > _LONGEST:
             raise UsageError(f"an assumption may have {_LONGEST} characters, and this has {len(text)}", "split it")
         reader = _Reader()
@@ -75,7 +75,7 @@ class Assumption:
         return [self]
 
     def holds(self, facts: Facts) -> bool:
-        """False if it cannot be evaluated, as with `x.shape[1]` for an x of one axis."""
+        """Whether it is true of the facts. It is not if it has no value, as `x.shape[1]` for an x of one axis."""
         try:
             return bool(self._value(facts))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):

@@ -57,7 +57,7 @@ class Budget:
 
     @property
     def calls_for_a_row(self) -> int:
-        """Of an array operator's table."""
+        """How many calls each row of an array operator's tables gets."""
         return 2 if self.compiles_each_shape else _FOR_A_ROW[self.effort]
 
     def select(self, candidates: Iterable[Candidate[Item]], rng: Generator) -> list[Item]:

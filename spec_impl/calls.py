@@ -41,7 +41,7 @@ class Operand:
 
     @property
     def layout(self) -> str:
-        """In a word or a few, for a report."""
+        """How the operand is given, in a word or a few for a report."""
         return self.passed if self.passed != "array" else ", ".join(self.view.traits) or "contiguous"
 
     def memory(self) -> "Operand":
@@ -151,12 +151,26 @@ class Call:
         )
 
     def __len__(self) -> int:
-        return len(next(iter(self.operands.values())).ranks)
+        return len(self.first.ranks)
 
     @property
     def fmt(self) -> Format:
         """The dtype under which a report lists the call."""
         return next(item.fmt for name, item in self.operands.items() if name not in self.own_dtypes)
+
+    @property
+    def first(self) -> Operand:
+        return next(iter(self.operands.values()))
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The names of the operands that are left out."""
+        return tuple(name for name, item in self.operands.items() if item.passed == "absent")
+
+    @property
+    def traits(self) -> list[Trait]:
+        """The traits of all the operands' views, each once."""
+        return list(dict.fromkeys(trait for item in self.operands.values() for trait in item.view.traits))
 
     def pick(self, number: int) -> "Call":
         return self.take(slice(number, number + 1))
@@ -175,8 +189,7 @@ class Call:
 
     def with_shared(self, name: str, shape: Shape, view: View) -> "Call":
         """That operand becomes a view of the first one's memory, and has the values that it finds there."""
-        first = next(iter(self.operands.values()))
-        shared = Operand(first.fmt, first.memory().ranks[:, view.place(shape).places()], view, "shared")
+        shared = Operand(self.first.fmt, self.first.memory().ranks[:, view.place(shape).places()], view, "shared")
         return replace(self, operands={**self.operands, name: shared})
 
     @property
@@ -262,7 +275,7 @@ class Call:
         return {**self.parameters, **self.keywords}
 
     def in_symbols(self) -> str:
-        """Such as `x // y`, `x //= y` or `abs(x)`."""
+        """Returns the call as Python writes it, such as `x // y`, `x //= y` or `abs(x)`."""
         first, *others = self.arguments()
         if others:
             return f"{first} {self.symbol}{'=' if self.destination else ''} {others[0]}"

@@ -117,7 +117,7 @@ def carried_kernel(kernel: Callable[..., Any]) -> Wrapped:
 
 
 def device_of(example: Sequence[Any]) -> str:
-    """Where its tensors are. One that is on the CPU beside a GPU's, such as a scalar, goes there too."""
+    """Returns the example's device. A tensor that is on the CPU beside a GPU's, such as a scalar, goes there too."""
     tensors = (item for item in torch.utils._pytree.tree_leaves(example) if isinstance(item, Tensor))
     return next((str(item.device) for item in tensors if item.device.type != "cpu"), "cpu")
 

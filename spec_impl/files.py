@@ -99,7 +99,7 @@ def require_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None
 
 
 def _identity(path: Path) -> Hashable:
-    """Equal for two names of one file, be they symbolic links, hard links or spellings in another case."""
+    """Returns a key that is the same for a file's symbolic links, hard links and spellings in another case."""
     real = real_path(path)
     if not path.exists():
         return real

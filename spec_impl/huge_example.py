@@ -46,9 +46,10 @@ def _failure(
 ) -> tuple[str, Counterexample] | None:
     operands = [tensor.detach() for tensor in binding.tensors.values()]
     torch.save(operands, folder / "operands.pt")
+    invocation = "impl(*operands)" if operator.outputs else "[impl(*operands)]"
     lines = [
         f"operands = torch.load({str(folder / 'operands.pt')!r}, map_location={target.adapter.device!r})",
-        f"outputs = {'' if operator.outputs else '['}impl(*operands){'' if operator.outputs else ']'}",
+        f"outputs = {invocation}",
         "outputs = [item.detach().cpu() for item in outputs]",
     ]
 

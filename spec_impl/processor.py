@@ -10,7 +10,7 @@ _VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2", "sve": "SVE"}  # from the wide
 
 @cache
 def processor() -> str:
-    """With the vector instructions that it has, by which a framework chooses its kernels."""
+    """Returns the name with the widest vector instructions, by which a framework chooses its kernels."""
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text(encoding="utf-8") if cpuinfo.exists() else ""
     model = re.search(r"model name\s*: (.+)", text)

@@ -49,7 +49,8 @@ def look_at(pid: int) -> tuple[float, bool]:
     """
     family = []
     with contextlib.suppress(psutil.Error):  # it has just ended
-        family = [worker := psutil.Process(pid), *worker.children(recursive=True)]
+        worker = psutil.Process(pid)
+        family = [worker, *worker.children(recursive=True)]
     seconds, is_held_up = 0.0, False
     for process in family:
         with contextlib.suppress(psutil.Error, OSError):

@@ -37,7 +37,7 @@ class Terms:
         quick: bool = False,
         features: Collection[str] = FEATURES,
     ) -> "Terms":
-        """From the options as a user types them. `known` says of each variant whether it is off by default."""
+        """Reads the options as a user types them. `known` says of each variant whether it is off by default."""
         left_out, required = (_chosen("feature", names, features) for names in (without, require))
         if both := [name for name in left_out if name in required]:
             raise UsageError(f"`{both[0]}` is both left out and required", "give it to --without or to --require")
@@ -83,11 +83,11 @@ class Terms:
         return bool(features) and all(name in self.require for name in features)
 
     def permits(self, variant: str) -> bool:
-        """For one that is on by default."""
+        """Whether a variant that is on by default is permitted."""
         return self.variants is None or variant in self.variants
 
     def __str__(self) -> str:
-        """As options of the command. It is empty for the default terms."""
+        """Returns the terms as options of the command, which is nothing for the default ones."""
         variants = () if self.variants is None else self.variants or ("none",)
         options = {"without": self.without, "require": self.require, "variants": variants, "allow": self.allow}
         options["ulp"] = () if self.ulp is None else (f"{self.ulp:g}",)
@@ -104,7 +104,7 @@ def _hold(assumptions: Iterable[Assumption], facts: Facts) -> bool:
 
 
 def _chosen(kind: str, texts: Iterable[str], choices: Collection[str]) -> tuple[str, ...]:
-    """In the order of `choices`, so that two spellings of the same terms are equal."""
+    """Returns the names in the order of `choices`, so that two spellings of the same terms are equal."""
     by_letters = {_letters(choice): choice for choice in choices}
     names = [name.strip() for text in texts for name in text.split(",") if name.strip()]
     if strange := [name for name in names if _letters(name) not in by_letters]:

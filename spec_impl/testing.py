@@ -172,13 +172,13 @@ def clause_tests(
         catalog, prepared = _prepared(names, None, **options)
         prepared.target.stop()  # the tests may run much later, or not at all
         known = {catalog.clause(name).id for name in _listed(known_faults)}
-    build, tasks = prepared.target, prepared.tasks
+    target, tasks = prepared.target, prepared.tasks
 
     @cache
     def results_of(operator: str) -> list[Result] | UsageError:
         try:
             own = [task for task in tasks if task.signature.operator.name == operator]
-            report = run_check(build, own, seed, jobs or 1, sweeps=sweeps, large=large)
+            report = run_check(target, own, seed, jobs or 1, sweeps=sweeps, large=large)
             if not report.has_faults:
                 require_work_done(report, has_baseline=False)
             return report.results

@@ -8,7 +8,7 @@ from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
 from spec_impl.check.jobs import collect_garbage_rarely, default_jobs, spread
 from spec_impl.check.measuring import measure_elements, output_name
-from spec_impl.check.planning import Task, formats_named, gradients_required, plan, task_for
+from spec_impl.check.planning import Task, gradients_required, plan, task_for
 from spec_impl.check.request import Prepared, Request, completed, prepare
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.contractions import deciding_check
@@ -46,7 +46,6 @@ __all__ = [
     "completed",
     "deciding_check",
     "default_jobs",
-    "formats_named",
     "grade_values",
     "gradients_required",
     "in_words",

@@ -10,7 +10,7 @@ from spec_impl.targets.adapter import is_narrow
 
 
 def assertion(accepted: Accepted) -> str:
-    """For the first input."""
+    """Returns the test for what the first input accepts."""
     return " or ".join(_test(accepted.fmt, ranges) for ranges in accepted.alternatives()) or "False"
 
 

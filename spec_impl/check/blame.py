@@ -8,7 +8,6 @@ import numpy as np
 
 from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
-from spec_impl.check.rules.kinds import Blame, FormBlame
 from spec_impl.oracle import Expectation, Judge
 from spec_impl.results.tries import UNSTEADY
 from spec_impl.targets.replies import Trouble
@@ -19,27 +18,27 @@ def blame_layout(
     checker: Checker, call: Call, trouble: Trouble, position: int | None = None, sent: Call | None = None
 ) -> None:
     """`call` is the one to show. It was made simpler from `sent`, if that is given."""
-    for clause, _ in checker.checks_of(Blame):
+    for clause in checker.clauses_on_layouts:
         checker.report_trouble(clause, sent or call, trouble, checker.writer(call, clause, position))
 
 
 def blame_form(checker: Checker, call: Call, trouble: Trouble, sent: Call | None = None) -> None:
-    """For a kind of call that the target refuses, or for which a user's function raises, on the plainest input."""
-    layouts = ", ".join(dict.fromkeys(trait for item in call.operands.values() for trait in item.view.traits))
+    """Records a kind of call that is refused, or in which a user's function raises, on the plainest input."""
+    layouts = ", ".join(call.traits)
     feature = " with ".join(call.extras) or f"an array that is {layouts or 'of some shapes'}"
     if trouble.is_refusal:
-        clauses = (clause for clause, _ in checker.checks_of(FormBlame if call.extras else Blame))
+        clauses = checker.clauses_on_forms if call.extras else checker.clauses_on_layouts
         checker.refuse(clauses, trouble, feature, sent or call)
         return
-    for clause, _ in checker.checks_of(FormBlame):
+    for clause in checker.clauses_on_forms:
         checker.report_trouble(clause, sent or call, trouble, checker.writer(call, clause))
 
 
 def count_layouts(checker: Checker, call: Call) -> None:
-    """For calls that were answered."""
-    clauses = [clause for clause, _ in checker.checks_of(Blame)]
+    """Counts calls that were answered for the clauses on layouts and on call forms."""
+    clauses = checker.clauses_on_layouts
     if call.extras:
-        clauses += [clause for clause, _ in checker.checks_of(FormBlame)]
+        clauses += checker.clauses_on_forms
     for clause in clauses:
         checker.results[clause].count(len(call))
         checker.ledgers[clause].note_call(call)
@@ -58,16 +57,17 @@ def note_unsent(checker: Checker) -> None:
         unsent["strides"] = f"the arrays of {adapter.name} are always contiguous"
     elif not adapter.sends_views:
         unsent["strides"] = LEFT_OUT
-    for clause, _ in checker.checks_of(Blame):
+    for clause in checker.clauses_on_layouts:
         for feature, reason in unsent.items():
             checker.results[clause].refuse(reason, feature)
-    for clause, _ in checker.checks_of(FormBlame) if unsent else ():
-        checker.results[clause].refuse(next(iter(unsent.values())))
+    if unsent:
+        for clause in checker.clauses_on_forms:
+            checker.results[clause].refuse(next(iter(unsent.values())))
 
 
 def is_news(checker: Checker, trouble: Trouble) -> bool:
     """Only the first layout with a verdict is shown, so only that one is worth the restarts to shrink it."""
-    return any(checker.results[clause].is_milder_than(trouble.kind) for clause, _ in checker.checks_of(Blame))
+    return any(checker.results[clause].is_milder_than(trouble.kind) for clause in checker.clauses_on_layouts)
 
 
 class InputBlame:

@@ -19,7 +19,7 @@ from spec_impl.check.fitting import Fitting
 from spec_impl.check.ledger import Ledger
 from spec_impl.check.reach import is_wider, reach_of
 from spec_impl.check.rules import checks
-from spec_impl.check.rules.kinds import Answered, Blame, Breach, Check, DeviceMonitor, Monitor
+from spec_impl.check.rules.kinds import Answered, Blame, Breach, Check, DeviceMonitor, FormBlame, Monitor
 from spec_impl.check.shrinking import Simpler, halves_by_element, plainer, shrink
 from spec_impl.check.simpler_arrays import smaller_calls
 from spec_impl.check.writer import Writer
@@ -75,9 +75,10 @@ class Checker:
         self.lacks_dtype = False  # whether the plainest call was refused, so that no feature can be required
         self._refusals: set[str] = set()  # the messages that have come every time
         self._monitors = list(self.checks_of(Monitor))
-        for unseen in self.checks_of(DeviceMonitor) if (reason := target.adapter.why_devices_are_unseen) else ():
-            self._monitors.remove(unseen)
-            self.results[unseen[0]].refuse(reason, "the result's device")
+        if reason := target.adapter.why_devices_are_unseen:
+            for clause, monitor in self.checks_of(DeviceMonitor):
+                self._monitors.remove((clause, monitor))
+                self.results[clause].refuse(reason, "the result's device")
 
     def rng(self, purpose: str) -> Generator:
         """A stream of its own, so that the inputs do not depend on what else is checked."""
@@ -104,27 +105,41 @@ class Checker:
     def clauses_on_layouts(self) -> list[Clause]:
         return [clause for clause, _ in self.checks_of(Blame)]
 
+    @property
+    def clauses_on_forms(self) -> list[Clause]:
+        return [clause for clause, _ in self.checks_of(FormBlame)]
+
     def run(self, call: Call) -> Outcome:
-        """The shared clauses watch the call. One that is told where to write has a clause of its own to do that."""
+        """Runs a call, and lets the shared clauses watch it.
+
+        One with a destination has a clause of its own for that.
+        """
         outcome = self.target.run(call)
-        for clause, monitor in self._monitors if not call.destination else ():
-            self.results[clause].count(len(outcome.replies))
-            self.watch(clause, monitor.function, outcome)
+        if not call.destination:
+            for clause, monitor in self._monitors:
+                self.results[clause].count(len(outcome.replies))
+                self.watch(clause, monitor.function, outcome)
         return outcome
 
     def run_risky(self, call: Call) -> Outcome:
-        """For an input on which an exception is accepted. One that came by chance would look like a variant."""
+        """Runs a call that may raise.
+
+        If it does, it is made again, since an exception by chance would look like a variant.
+        """
         outcome = self.run(call)
         return self.run(call) if outcome.trouble and outcome.trouble.kind == "error" else outcome
 
     def rerun(self, call: Call) -> Outcome:
-        """For a call that is like a failing one, and may be shown in its place."""
+        """Runs a call that is like a failing one, and may be shown in its place."""
         return repeats.usual_outcome(self.target, call) if self.is_unsteady else self.target.run(call)
 
     def unsteady_values(
         self, failing: Sequence[tuple[Outcome, Mask]], output: str, is_first: bool = True
     ) -> list[Mask]:
-        """Once a clause has a steady failure, its later ones are made again only a few times."""
+        """Returns which wrong values may change when their calls are made again.
+
+        A clause's first failures are made again the most.
+        """
         found = repeats.unsteady_values(self.target, failing, output, is_first or self.is_unsteady)
         self.is_unsteady |= any(item.any() for item in found)
         return found
@@ -238,14 +253,19 @@ class Checker:
         number, breach = next(iter(breaches.items()))
         result.count(0, len(breaches))
         ledger.note_call(outcome.call, WRONG, breach.got, {"fail": len(breaches) / len(outcome.replies)})
-        if result.would_show(result.broken, reach := reach_of(call := outcome.call.pick(number))):
-            # Such a call may have damaged the target's memory, and a compiler takes seconds for each new one.
-            if (smaller := self._smaller_for(outcome)) and is_shrunk and not self.target.adapter.is_compiled:
+        call = outcome.call.pick(number)
+        reach = reach_of(call)
+        if result.would_show(result.broken, reach):
+            smaller = self._smaller_for(outcome)
+            if smaller and is_shrunk and not self.target.adapter.is_compiled:  # each new call would take seconds
                 call, breach = shrink(call, breach, breach_of, [plainer, smaller, plainer])
             self.report_breach(clause, call, breach, fails=(lambda: bool(breach_of(call))) if smaller else None)
 
     def _smaller_for(self, outcome: Outcome) -> Simpler | None:
-        """A product of the wrong shape may have been written past its result, so no more such calls are made."""
+        """Returns how to make the call smaller, if that is safe.
+
+        A product of the wrong shape may have been written past its result.
+        """
         if self.signature.operator.kind in BY_ELEMENT:
             return halves_by_element
         is_harmful = self.signature.operator.kind is Kind.CONTRACTION and outcome.has_wrong_shape
@@ -278,8 +298,7 @@ class Checker:
         if example := self.signature.operator.example:  # which asks for a gradient only by its own tensors
             is_asked = call.through == 0 and not set(example.tracked) <= set(example.state)
             return is_asked or not (call.gradients or call.tracked)
-        is_whole = all(item.passed != "absent" for item in call.operands.values())
-        return self.target.terms.requires(call.features) and is_whole and not self.lacks_dtype
+        return self.target.terms.requires(call.features) and not call.absent and not self.lacks_dtype
 
     def _is_mistake(self, call: Call, trouble: Trouble) -> bool:
         """The user's code has one way to decline, so that a mistake in it is not taken for that."""
@@ -321,7 +340,7 @@ class Checker:
         return {} if isinstance(answer, Trouble) else dict(answer)
 
     def refuse(self, clauses: Iterable[Clause], trouble: Trouble, feature: str = "", call: Call | None = None) -> None:
-        """Without a `call`, it is the plainest input that was refused."""
+        """Records a refusal for these clauses. Without a `call`, it is the plainest input that was refused."""
         name = trouble.feature or feature
         for clause in clauses:
             self.results[clause].refuse(trouble.headline, name)

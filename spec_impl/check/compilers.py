@@ -42,7 +42,8 @@ def _judge(checker: Checker, compiler: Compiler, terms: list[Term], clause: Clau
     if isinstance(probe, Trouble) and not probe.is_fatal:
         result.refuse(probe.headline)
         return
-    for question in (_Question(compiler, term) for term in terms):
+    for term in terms:
+        question = _Question(compiler, term)
         if isinstance(answer := question.ask(target), Trouble):
             result.count(1, 1)
             ledger.note_text(question.term.text, BY_VERDICT.get(answer.kind, WRONG), answer.headline)

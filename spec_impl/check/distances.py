@@ -39,11 +39,13 @@ def error_of(accepted: Accepted, got: Ranks) -> tuple[str, float | None]:
         for alternative in accepted.alternatives()
     )
     words, fraction = min(errors, key=_fraction)
-    return words and f"{words}, in one part" if accepted.fmt.parts > 1 else words, float(f"{max(fraction, 0):.2g}")
+    if words and accepted.fmt.parts > 1:
+        words += ", in one part"
+    return words, float(f"{max(fraction, 0):.2g}")
 
 
 def greatest_error(accepted: Accepted, got: Ranks) -> float:
-    """That of the wrong value that is the farthest out."""
+    """Returns the relative error of the wrong value that is the farthest out."""
     if not accepted.has_values:
         return 0.0
     place = int(_distances(accepted, got)[0].argmax())
@@ -88,7 +90,7 @@ def _kind(value: float) -> str:
 
 
 def grade_wrong(accepted: Accepted, got: Ranks) -> Grades:
-    """For values that are known to be wrong."""
+    """Returns a grade for each of some values that are known to be wrong."""
     if not accepted.has_values:
         return np.full(len(got), WRONG, np.uint8)
     steps, is_wrong_kind = _distances(accepted, got)

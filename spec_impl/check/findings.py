@@ -31,7 +31,7 @@ _MOST_GRADED = 2**14  # wrong values of one call whose distance is measured
 
 @dataclass(eq=False)
 class Finding(ABC):
-    """Its masks and numbers are about one output of all the outcome's calls, flattened."""
+    """What one clause says of one output. Its masks and numbers are about all the outcome's calls, flattened."""
 
     clause: Clause
     outcome: Outcome
@@ -45,7 +45,7 @@ class Finding(ABC):
 
     @abstractmethod
     def accepted(self, numbers: Index, variants: Variants) -> Accepted:
-        """For some of the wrong values."""
+        """Returns what is accepted in the place of some of the wrong values."""
 
     @abstractmethod
     def rule(self, number: int, variants: Variants) -> tuple[str, bool]:
@@ -130,12 +130,8 @@ class Findings:
             result.worsen(result.broken, self._counterexample(first, widest[first][1]))
         # Shrinking leaves a call that only just fails, which says little of how much the fault matters.
         for item, (reach, mask) in widest.items():
-            if (
-                (example := result.counterexample)
-                and example.error
-                and example.reach == reach
-                and not item.outcome.trouble
-            ):
+            example = result.counterexample
+            if example and example.error and example.reach == reach and not item.outcome.trouble:
                 numbers = _some(mask)
                 error = greatest_error(item.accepted(numbers, self.variants), item.got[numbers])
                 result.counterexample = replace(example, error=max(error, example.error))
@@ -168,9 +164,10 @@ class Findings:
         def excused_without(names: Variants) -> int:
             return sum(int((item.wrong(self.variants - names) & ~mask).sum()) for item, mask in wrong.items())
 
-        if self.variants and is_worth_naming(
-            excused_without(self.variants), sum(mask.sum() for mask in wrong.values())
-        ):
+        if not self.variants:
+            return
+        still_wrong = sum(mask.sum() for mask in wrong.values())
+        if is_worth_naming(excused_without(self.variants), still_wrong):
             result = self._checker.results[clause]
             needed = [name for name in self.variants if excused_without(frozenset([name]))]
             result.variants = sorted({*result.variants, *(needed or self.variants)})
@@ -184,7 +181,9 @@ class Findings:
         for output, items in grouped(failing, lambda item: item.output).items():
             found = self._checker.unsteady_values([(item.outcome, wrong[item]) for item in items], output, is_first)
             unsteady |= dict(zip(items, found, strict=True))
-        for item, mask in ((item, mask) for item, mask in wrong.items() if len(mask)):
+        for item, mask in wrong.items():
+            if not len(mask):
+                continue
             call, starts = item.outcome.call, np.arange(0, len(mask), -(-len(mask) // _MOST_INPUTS))
             if not mask.any():
                 ledger.note_right(ledger.key_of(call, item.output), len(starts))
@@ -195,9 +194,8 @@ class Findings:
                 grades[numbers] = grade_wrong(item.accepted(numbers, self.variants), item.got[numbers])
             if item in unsteady:
                 grades[unsteady[item]] = UNSTEADY
-            ledger.weigh(
-                call, {"fail": np.count_nonzero((grades > RIGHT) & (grades != UNSTEADY)) / max(item.judged, 1)}
-            )
+            steadily_wrong = np.count_nonzero((grades > RIGHT) & (grades != UNSTEADY))
+            ledger.weigh(call, {"fail": steadily_wrong / max(item.judged, 1)})
             label = partial(_label, item, grades, starts)
             ledger.note_grades(ledger.key_of(call, item.output), call, np.maximum.reduceat(grades, starts), label)
         steady = {item: wrong[item] & ~unsteady[item] for item in failing}

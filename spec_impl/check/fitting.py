@@ -6,7 +6,7 @@ from spec_impl.allowances import ALLOWANCES, NOTHING, Allowed, choices
 
 
 class Fitting:
-    """For one clause."""
+    """The choices of allowances that have explained each failure of one clause so far."""
 
     def __init__(self, allowed: Allowed) -> None:
         self._allowed, self._choices = allowed, choices(ALLOWANCES - allowed)

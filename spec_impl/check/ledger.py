@@ -34,7 +34,7 @@ class Ledger:
         self.basic: set[str] = set()  # the verdicts and refusals that any seed or version of opspec would find
 
     def key(self, name: str, *arrays: Ranks) -> int:
-        """Without the values that were sent, a key holds only for one seed and revision."""
+        """Returns the key of a try. Without the values that were sent, it holds only for one seed and revision."""
         key = zlib.crc32(f"{self._signature} {name} {'' if arrays else (self._seed, REVISION)}".encode())
         for array in arrays:
             key = zlib.crc32(np.ascontiguousarray(array).data, key)
@@ -46,17 +46,17 @@ class Ledger:
     def note_call(
         self, call: Call, grade: int = RIGHT, end: str = "", shares: Mapping[str, float] | None = None
     ) -> None:
-        """For what befalls a call as a whole. Calls that differ only in their values are one try."""
+        """Enters how a call ended as a whole. Calls that differ only in their values are one try."""
         grades = np.array([grade], np.uint8)
         self.note_grades(self.key(_form(call)), call, grades, lambda _: (in_words(call.pick(0)), end))
         self.weigh(call, shares or {})
 
     def note_values(self, call: Call, grade: int = RIGHT, end: str = "") -> None:
-        """The same, where the values may decide whether a call raises."""
+        """Enters how a call ended, where its values may decide whether it raises."""
         self.note_grades(self.key_of(call), call, np.array([grade], np.uint8), lambda _: (in_words(call.pick(0)), end))
 
     def note_grades(self, key: int, call: Call, grades: Grades, label: Callable[[int], Label]) -> None:
-        """For the parts of one call."""
+        """Enters a grade for each part of one call."""
         worst = int(grades.max(initial=RIGHT))
         labels = {}
         if worst > RIGHT and self._labels_left:
@@ -65,7 +65,7 @@ class Ledger:
         tries.add(self._tries, key, Batch("call" if len(grades) == 1 else "input", grades.tobytes(), labels))
 
     def note_right(self, key: int, count: int) -> None:
-        """For values that are all right. Only a broken clause keeps those, since any fault of another is a loss."""
+        """Enters values that are all right. Only a broken clause keeps those, since any fault of another is new."""
         self._right[key] = Batch("call" if count == 1 else "input", bytes([RIGHT]) * count)
 
     def note_inputs(
@@ -83,7 +83,7 @@ class Ledger:
         tries.add(self._tries, key, Batch("input", grades.tobytes(), dict(labels), least))
 
     def note_text(self, text: str, grade: int, end: str) -> None:
-        """For an input that is no array, such as an expression."""
+        """Enters an input that is no array, such as an expression."""
         self.note_inputs(self.key(text), np.array([grade], np.uint8), lambda _: (text, end))
 
     def weigh(self, call: Call, shares: Mapping[str, float]) -> None:
@@ -140,7 +140,7 @@ def _as_unsteady(batch: Batch, grades: Sequence[int]) -> Batch:
 
 @lru_cache(maxsize=1)  # each clause that watches a call asks
 def _form(call: Call) -> str:
-    """All but the values."""
+    """Returns all of a call but its values, as text."""
     operands = [(name, item.fmt.name, item.shape, item.view, item.passed) for name, item in call.operands.items()]
     manner = call.gradients, call.tracked, call.is_repeated, call.destination, call.symbol
     return repr((call.operator, operands, dict(call.keywords), manner))
@@ -148,10 +148,10 @@ def _form(call: Call) -> str:
 
 @lru_cache(maxsize=1)
 def _kinds(call: Call) -> list[str]:
-    """Those that every version of opspec sends."""
-    first = next(iter(call.operands.values()))
+    """Returns the kinds of call that this one is, among those that every version of opspec sends."""
+    first = call.first
     kinds = ["any", *call.features, f"size {min(call.size.bit_length() // 4, 4)}", f"rank {min(len(first.shape), 3)}"]
-    kinds += {trait for item in call.operands.values() for trait in item.view.traits}
+    kinds += call.traits
     if call.keywords.get("axis") not in (None, -1, len(first.shape) - 1):
         kinds.append("another axis than the last")
     if "axis" not in call.keywords and "keepdims" in call.keywords:

@@ -20,7 +20,7 @@ class Task:
 
     @property
     def keys(self) -> set[tuple[str, str, str]]:
-        """Those of the results that are wanted."""
+        """The keys of the results that are wanted."""
         return {(self.signature.operator.name, clause.id, self.signature.fmt.name) for clause in self.wanted}
 
 
@@ -32,9 +32,8 @@ def plan(catalog: Catalog, names: Sequence[str] = (), dtypes: Sequence[str] = ()
         raise UsageError("--to is about a cast, and none was selected", "leave it out")
     tasks = []
     for operator, chosen in selection.items():
-        for signature in (
-            item for fmt in operator.dtypes if fmt in formats for item in Signature.all_of(operator, fmt)
-        ):
+        signatures = [item for fmt in operator.dtypes if fmt in formats for item in Signature.all_of(operator, fmt)]
+        for signature in signatures:
             clauses = _clauses_for(catalog, signature)
             wanted = [clause for clause in clauses if clause in chosen]
             if wanted and (signature.to is None or signature.to in destinations):
@@ -47,7 +46,7 @@ def plan(catalog: Catalog, names: Sequence[str] = (), dtypes: Sequence[str] = ()
 
 
 def task_for(catalog: Catalog, signature: Signature) -> Task:
-    """With every clause that holds for it."""
+    """Returns a task that wants every clause that holds for the signature."""
     clauses = _clauses_for(catalog, signature)
     return Task(signature, clauses, clauses)
 

@@ -57,10 +57,8 @@ def run_own_calls(checker: Checker, clause: Clause, check: OwnCalls) -> None:
                 return
         elif not _is_a_known_fault(checker, clause, asked):
             # A call that may raise need not have the usual dtype or shape.
-            is_watched = asked.expected and not (
-                asked.judges_dtype or asked.may_raise or _has_strange_scalar(checker, asked)
-            )
-            outcome = sender.send(clause, asked, bool(is_watched))
+            is_unusual = not asked.expected or asked.judges_dtype or asked.may_raise
+            outcome = sender.send(clause, asked, is_watched=not (is_unusual or _has_strange_scalar(checker, asked)))
             was_answered |= _judge(checker, clause, asked, outcome, findings)
         if sender.has_given_up:
             break
@@ -91,7 +89,10 @@ def _judge(checker: Checker, clause: Clause, asked: RuleCall, outcome: Outcome, 
 
 
 def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> Iterator[RuleCall]:
-    """In the views that the target can make. A compiler takes seconds for each scalar, so it gets the first few."""
+    """Yields the calls in the views that the target can make.
+
+    A compiler takes seconds for each scalar, so it gets the first few.
+    """
     adapter, scalars = checker.target.adapter, 0
 
     def suited(call: Call) -> Call:
@@ -110,7 +111,8 @@ def _for_target(checker: Checker, clause: Clause, calls: Iterable[RuleCall]) -> 
         if destination and destination.view and not adapter.traits.issuperset(destination.view.traits):
             continue
         if adapter.is_compiled and _has_strange_scalar(checker, asked):
-            if (scalars := scalars + 1) > _MOST_COMPILED_SCALARS:
+            scalars += 1
+            if scalars > _MOST_COMPILED_SCALARS:
                 continue
             asked = replace(asked, call=asked.call.pick(0), control=asked.control and asked.control.pick(0))
         probe, control = (call and suited(call) for call in (asked.probe, asked.control))
@@ -135,9 +137,8 @@ def _is_a_known_fault(checker: Checker, clause: Clause, asked: RuleCall) -> bool
     """Whether a clause about values is broken already, and these values are wrong in the plainest call too."""
     broken = [other for other, item in checker.results.items() if item.verdict in FAULTS]
     # The control for a destination is the call without one, which the operator's own prose clauses judge too.
-    if not (
-        asked.control and any(other.rows or (asked.call.destination and other.operator != SHARED) for other in broken)
-    ):
+    are_values_broken = any(other.rows or (asked.call.destination and other.operator != SHARED) for other in broken)
+    if not (asked.control and are_values_broken):
         return False
     outcome = checker.target.run(asked.control)
     # A paired control takes out only the values that it has wrong, when they are judged.
@@ -145,13 +146,13 @@ def _is_a_known_fault(checker: Checker, clause: Clause, asked: RuleCall) -> bool
 
 
 def _note_right(checker: Checker, clause: Clause, call: Call) -> None:
-    """For a call that ended as it may. Its values are judged later."""
+    """Enters a call that ended as it may. Its values are judged later."""
     checker.ledgers[clause].note_call(call)
     checker.ledgers[clause].note_values(call)
 
 
 def _blame_answer(checker: Checker, clause: Clause, outcome: Outcome) -> None:
-    """For a call that should have raised."""
+    """Reports a call that was answered, and should have raised."""
     result, call = checker.results[clause], outcome.call
     result.count(1, 1)
     checker.ledgers[clause].note_call(call, WRONG, "no exception", {"fail": 1})
@@ -162,12 +163,11 @@ def _blame_answer(checker: Checker, clause: Clause, outcome: Outcome) -> None:
 
 def _judge_dtype(checker: Checker, clause: Clause, outcome: Outcome) -> None:
     for number, reply in enumerate(outcome.replies):
-        if breach := next(
-            result_dtype.function(Answered(checker.signature, outcome.call, number, reply, checker.target.adapter)),
-            None,
-        ):
+        answered = Answered(checker.signature, outcome.call, number, reply, checker.target.adapter)
+        if breach := next(result_dtype.function(answered), None):
             checker.results[clause].count(1, 1)
             checker.ledgers[clause].note_call(outcome.call, WRONG, breach.got, {"fail": 1})
-            checker.report_breach(clause, call := outcome.call.pick(number), breach, why(checker, call, clause))
+            call = outcome.call.pick(number)
+            checker.report_breach(clause, call, breach, why(checker, call, clause))
             return
     checker.run(outcome.call.pick(0))  # the shared clauses may now watch it

@@ -54,7 +54,10 @@ def unsteady_values(
 
 
 def _on_other_heap(adapter: FullAdapter, call: Call) -> Call:
-    """A result that was never written then changes. A compiler would take seconds for the new program."""
+    """Returns the call on another heap, where a result that was never written changes.
+
+    A compiler would take seconds for the new program.
+    """
     return call if adapter.is_compiled or adapter.is_scalar else replace(call, dirty_heap=not call.dirty_heap)
 
 
@@ -105,7 +108,10 @@ def without_cause(example: Counterexample, repeats: str) -> Counterexample:
 def in_a_loop(
     adapter: FullAdapter, example: Counterexample, call: Call | None = None, output: str = ""
 ) -> Counterexample:
-    """With a script that does not pass by chance. Given a `call`, its `output` must also be the same each time."""
+    """Returns the example with a script that does not pass by chance.
+
+    Given a `call`, its `output` must also be the same each time.
+    """
     preamble = "\n".join([*source.preamble(adapter), "", ""])
     lines = [example.repro.removeprefix(preamble).rstrip()]
     if call and output:  # next time, the wrong value may be in another place

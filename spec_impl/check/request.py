@@ -151,7 +151,7 @@ def _added(catalog: Catalog) -> list[str]:
 
 
 def _operators(tasks: Sequence[Task]) -> set[str]:
-    """Without the topics, which have no function of their own."""
+    """Returns the tasks' operators, without the topics, which have no function of their own."""
     return {task.signature.operator.name for task in tasks if task.signature.operator.kind is not Kind.TOPIC}
 
 
@@ -160,7 +160,7 @@ def _has_topic(tasks: Sequence[Task]) -> bool:
 
 
 def _operator_of(catalog: Catalog, function: UserFunction, tasks: Sequence[Task]) -> str:
-    """The one that is selected, or else the one whose name it has."""
+    """Returns the operator that is selected, or else the one whose name the function has."""
     if selected := _operators(tasks):
         return selected.pop()
     if function.name.lower() not in catalog.specified:
@@ -219,10 +219,11 @@ def _with_functions(catalog: Catalog, request: Request, target: Target, baseline
 
 
 def _for_one_function(catalog: Catalog, request: Request, function: UserFunction) -> list[Task]:
-    """Its name only matters if no operator is selected."""
-    names = request.names
-    if not names and (not (names := _added(catalog)) or function.name.lower() in catalog.by_name):
-        (matches := Matches(catalog)).add_function(function)
+    """Returns the tasks for a single function. Its name only matters if no operator is selected."""
+    names = request.names or _added(catalog)
+    if not request.names and (not names or function.name.lower() in catalog.by_name):
+        matches = Matches(catalog)
+        matches.add_function(function)
         names = [name for name in matches.functions if name in names or not names] or names
     tasks = _tasks(catalog, request, names)
     if len(_operators(tasks)) > 1:

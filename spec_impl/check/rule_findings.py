@@ -46,10 +46,9 @@ class RuleFinding(Finding):
         yield from self.asked.variants
         others = frozenset(self.asked.variants) - ALLOWANCES  # which may not be permitted
         may_be_flushed = partial(flushing.could_be_flushed, self.expected.fmt)
+        wrong = self.wrong(others)
         # The second test is the slow one.
-        if may_be_flushed(self.got[self.wrong(others)]) and may_be_flushed(
-            self.got[self.wrong(others) & ~self.wrong(others | {FLUSH})]
-        ):
+        if may_be_flushed(self.got[wrong]) and may_be_flushed(self.got[wrong & ~self.wrong(others | {FLUSH})]):
             yield FLUSH
 
     def accepted(self, numbers: Index, variants: Variants) -> Accepted:

@@ -16,7 +16,7 @@ from spec_impl.check.jobs import spread
 from spec_impl.check.measuring import output_name
 from spec_impl.check.planning import Task, gradients_required
 from spec_impl.check.prose import probe_by_rules, run_own_calls
-from spec_impl.check.rules.kinds import Blame, OwnCalls
+from spec_impl.check.rules.kinds import OwnCalls
 from spec_impl.errors import keeping
 from spec_impl.oracle import Variants, has_formula
 from spec_impl.results import BROKEN, FAULTS, Accuracy, Result
@@ -59,7 +59,7 @@ def check_tasks(
     done: Callable[[str], None] | None = None,
     afterwards: Callable[[list[Result]], None] | None = None,
 ) -> list[Checked]:
-    """In the order of the tasks, whatever `jobs` is. `done` is told of each as it ends."""
+    """Returns what each task found, in their order, whatever `jobs` is. `done` is told of each as it ends."""
     checked: dict[int, Checked] = {}
 
     def in_order() -> list[Checked]:
@@ -133,14 +133,15 @@ def report_any_crash(checker: Checker, wanted: Sequence[Clause]) -> None:
     if not crash or any(result.verdict == "crash" for result in checker.results.values()):
         return
     call, trouble = crash
-    clause = next((clause for clause, _ in checker.checks_of(Blame) if clause in wanted), wanted[0])
+    clause = next((clause for clause in checker.clauses_on_layouts if clause in wanted), wanted[0])
     checker.report_trouble(clause, call, trouble, checker.writer(call, clause))
 
 
 def _check_values(checker: Checker, with_gradients: bool) -> _Obstacles:
     kind = checker.signature.operator.kind
     if kind is Kind.TOPIC:
-        return _Obstacles(obstacle := probe_by_rules(checker), obstacle)
+        obstacle = probe_by_rules(checker)
+        return _Obstacles(obstacle, obstacle)
     drivers = dict.fromkeys(BY_ARRAY, arrays.check_values) | {Kind.ARRAY: array_driver.check_values}
     driver = drivers.get(kind, elementwise.check_tables)
     # Nothing is asked of the result of a cast that should be refused.

@@ -7,7 +7,7 @@ import numpy as np
 
 from spec_impl.calls import Call, Operand
 from spec_impl.check.checker import Checker
-from spec_impl.check.rules.kinds import FormBlame, Monitor, RuleCall
+from spec_impl.check.rules.kinds import Monitor, RuleCall
 from spec_impl.check.shrinking import plainer, shrink
 from spec_impl.check.simpler_arrays import reshaped
 from spec_impl.check.writer import Writer
@@ -51,7 +51,7 @@ class Sender:
                 checker.refuse([shared for shared, _ in checker.checks_of(Monitor)], trouble)
             return True
         # The clause on call forms has reported an exception for a scalar, and one cause makes one finding.
-        is_known = bool(probe.extras) and any(checker.results[item].failed for item, _ in checker.checks_of(FormBlame))
+        is_known = bool(probe.extras) and any(checker.results[item].failed for item in checker.clauses_on_forms)
         if is_known and not checker.results[clause].checked:
             checker.results[clause].reason = trouble.headline
         return is_known
@@ -73,11 +73,11 @@ class Sender:
         if trouble.is_refusal:
             checker.refuse([clause], trouble, asked.feature or SOME_SHAPES, asked.call)
         elif trouble.is_fatal or not may_raise:
-            self._fatal_left -= trouble.is_fatal
-            for broken in blamed(failed, trouble) if blamed else [clause]:
-                self.blame(
-                    broken, *self._plainest(broken, asked, failed, trouble), may_raise, failed if blamed else asked.call
-                )
+            if trouble.is_fatal:
+                self._fatal_left -= 1
+            clauses, sent = (blamed(failed, trouble), failed) if blamed else ([clause], asked.call)
+            for broken in clauses:
+                self.blame(broken, *self._plainest(broken, asked, failed, trouble), may_raise, sent)
         return replace(outcome, trouble=trouble)
 
     def blame(
@@ -117,9 +117,9 @@ class Sender:
             found = checker.target.run(other).trouble
             if found and found.is_refusal and trouble.exception == found.exception:
                 found = self._if_declared(other, found)
-            return (
-                (other, found) if found and (found.kind, found.exception) == (trouble.kind, trouble.exception) else None
-            )
+            if found and (found.kind, found.exception) == (trouble.kind, trouble.exception):
+                return other, found
+            return None
 
         return shrink(call, trouble, raises, [plainer, asked.smaller, plainer])
 

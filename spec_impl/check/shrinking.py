@@ -93,7 +93,9 @@ def plainer(call: Call) -> Iterator[Call]:
 def halves_by_element(call: Call) -> Iterator[Call]:
     """Each half of an elementwise call, along each axis."""
     for axis, size in zip(range(-len(call.shape), 0), call.shape, strict=True):
-        for half in (slice(size // 2), slice(size // 2, size)) if size > 1 else ():
+        if size <= 1:
+            continue
+        for half in (slice(size // 2), slice(size // 2, size)):
             operands = {
                 name: replace(item, ranks=item.ranks[..., half, *[slice(None)] * -axis])
                 for name, item in call.operands.items()
@@ -130,7 +132,7 @@ def needs(call: Call, is_elementwise: bool) -> list[str]:
 
 
 def _needs_of_arrays(call: Call, is_plain: bool) -> Iterator[str]:
-    """Beyond a short row, or a product of small matrices."""
+    """Yields what a call has beyond a short row, or a product of small matrices."""
     assert call.frame
     if call.destination and call.destination.overlaps:
         yield "a destination that overlaps an operand"

@@ -9,7 +9,7 @@ import numpy as np
 
 from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.formats import ONE, FloatFormat, Ranks, RealFormat
-from spec_impl.generate import simpler_lines, simplest_first
+from spec_impl.generate import draws, simpler_lines, simplest_first
 from spec_impl.oracle import array_call, as_numbers, keywords_without, nearest_ranks
 from spec_impl.spec.model import Kind
 from spec_impl.spec.shapes import size_of
@@ -20,18 +20,18 @@ _SHORT = 4  # elements along an axis
 _FEW_VALUES = 8  # in a call, up to which each is made simpler by itself
 _MOST_LINES = 24  # of simpler values that are tried one by one
 _MOST_COMPARED = 2**13  # elements in an array, beyond which no call is short to write
-_PERIODS = (1, 7, 251)
+_PERIODS = (1, 7, draws.PERIOD)
 
 
 def smaller_calls(signature: Signature, call: Call) -> Iterator[Call]:
-    """The boldest cuts come first."""
+    """Yields calls with shorter axes, fewer axes or fewer keywords. The boldest cuts come first."""
     if not (frame := call.frame):
         return
     sizes = {name: size for name, size in frame.sizes.items() if name not in signature.operator.parameters}
     others = (reshaped(signature, call, frame.resized(cut), is_end=is_end) for cut, is_end in _cuts(sizes))
     yield from filter(None, others)
-    for name in (name for name, size in sizes.items() if size == 1):
-        keywords = keywords_without(signature, call, name)
+    for name, size in sizes.items():
+        keywords = keywords_without(signature, call, name) if size == 1 else None
         if keywords is not None and (other := reshaped(signature, call, frame.without(name), keywords)):
             yield other
     for name, default in signature.operator.driven_defaults.items():
@@ -118,7 +118,7 @@ def _resized(operand: Operand, shape: Shape, is_end: bool) -> Operand:
 
 def _is_sound(call: Call) -> bool:
     """Whether an array that is given twice is still one array, and a destination still fits in its operand."""
-    first = next(iter(call.operands.values()))
+    first = call.first
     for item in call.operands.values():
         if item.passed == "again" and (item.shape != first.shape or (item.ranks != first.ranks).any()):
             return False
@@ -160,7 +160,7 @@ def _has_meaning(signature: Signature, name: str) -> bool:
 
 
 def _more_regular(operand: Operand) -> Iterator[Ranks]:
-    """Each has fewer different values than the operand has, or the same number and only ones."""
+    """Yields values for the operand that are shorter to write: ones, a stretch that repeats, and whole numbers."""
     ranks, part = operand.ranks, operand.fmt.part
     flat = ranks.reshape(-1, operand.fmt.parts)
     if (ranks == part.round(ONE)).all():
@@ -173,7 +173,8 @@ def _more_regular(operand: Operand) -> Iterator[Ranks]:
         yield np.resize(flat[:period], ranks.shape)
     if isinstance(part, FloatFormat):
         whole = nearest_ranks(part, np.rint(as_numbers(part, ranks[..., None])))[..., 0]
-        if not np.array_equal(whole := np.where(part.is_nan(ranks), ranks, whole), ranks):
+        whole = np.where(part.is_nan(ranks), ranks, whole)
+        if not np.array_equal(whole, ranks):
             yield whole
 
 

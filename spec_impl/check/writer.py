@@ -46,7 +46,10 @@ class Writer:
 
     @cached_property
     def _operands(self) -> list[str]:
-        """Slow for large arrays, and most failures are only counted."""
+        """The lines that make the operands.
+
+        They are slow to write for large arrays, and most failures are only counted.
+        """
         return source.script(self.adapter, self.call)
 
     def wrong_value(
@@ -73,7 +76,7 @@ class Writer:
         return replace(example, off_by=off_by, error=error, reach=reach_of(self.call, self.position, expected))
 
     def wrong_output(self, output: str, got: Ranks) -> Counterexample:
-        """Where several outputs are right. The script fails for as long as the call gives this one."""
+        """Writes up an output where several would be right. The script fails for as long as the call gives this one."""
         fmt, shape = self.call.outputs[output]
         data = f"{self.adapter.store(source.variable(output), fmt)}.tobytes()"
         test = f'__import__("zlib").crc32({data}) != {crc32(fmt.to_array(got).tobytes())}, "the same wrong output"'
@@ -196,7 +199,10 @@ def _where(call: Call, position: int | None) -> str:
 
 
 def shown_inputs(call: Call, position: int | None) -> dict[str, dict[str, Any]]:
-    """As a report has them. Given a `position` in an elementwise result, they are the operands' values there."""
+    """Returns the operands as a report has them.
+
+    Given a `position` in an elementwise result, they are the values there.
+    """
     return {name: _input(operand, _shown(call, operand, position)) for name, operand in call.operands.items()}
 
 

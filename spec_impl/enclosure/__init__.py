@@ -7,13 +7,12 @@ beside each element. `tracing` follows the steps. Their rules are in `elementwis
 
 from spec_impl.enclosure.constants import compared_constants
 from spec_impl.enclosure.intervals import TooLargeError, UnknownStepError
-from spec_impl.enclosure.pieces import Piece, enclose_in_pieces
+from spec_impl.enclosure.pieces import enclose_in_pieces
 from spec_impl.enclosure.running import run_plainly
 from spec_impl.enclosure.whole import Enclosure, enclose, enclose_gradients, to_tensor
 
 __all__ = [
     "Enclosure",
-    "Piece",
     "TooLargeError",
     "UnknownStepError",
     "compared_constants",

@@ -38,7 +38,10 @@ def with_unsure_places(result: Interval, indices: Sequence[Interval | None], dim
 
 
 def with_unsure_writes(result: Interval, indices: Sequence[Interval | None]) -> Interval:
-    """For indices as `index_put` takes them. A write that may be absent leaves only its own place unsure."""
+    """Returns the result of a write at indices as `index_put` takes them.
+
+    A write that may be absent leaves only its own place unsure.
+    """
     given = [index for index in indices if index]
     if all(index.radius is None for index in given) or any(index.dtype == torch.bool for index in given):
         return with_unsure_places(result, indices)
@@ -197,9 +200,8 @@ def _running_extreme(step: Step, x: Interval, dim: int) -> list[Interval]:
     radius = furthest(value, [step.function(end, dim)[0] for end in x.ends()])
     # An index is unsure from an element that may or may not be a new record, until one that surely is.
     places = torch.ones_like(index).cumsum(dim)
-    is_doubtful = either(x.radius + radius.roll(1, dim), (x.value.double() - value.roll(1, dim)).abs()).bool() & (
-        places > 1
-    )
+    gaps = (x.value.double() - value.roll(1, dim)).abs()
+    is_doubtful = either(x.radius + radius.roll(1, dim), gaps).bool() & (places > 1)
     is_record = (index + 1 == places) & ~is_doubtful
     is_unsure = (places * is_doubtful).cummax(dim).values > (places * is_record).cummax(dim).values
     return [Interval(x.dtype, value, radius, x.floor), Interval(torch.int64, index, _lost_where(is_unsure))]

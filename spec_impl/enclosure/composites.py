@@ -318,7 +318,7 @@ def _max_pool(
     *,
     rank: int,
 ) -> Tensor:
-    """As the maximum of each window, so that a near tie leaves only that window's gradient unsure."""
+    """Pools as the maximum of each window, so that a near tie leaves only that window's gradient unsure."""
     options: list[Sequence[int]] = [
         [option] * rank if isinstance(option, int) else list(option) * (rank // len(option))
         for option in (kernel_size, stride or kernel_size, padding, dilation)

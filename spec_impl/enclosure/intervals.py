@@ -49,7 +49,10 @@ class Interval:
         return Interval(self.dtype, self.value.reshape(shape), radius, self.floor)
 
     def doubled(self) -> "Interval":
-        """For a step that jumps. A kernel may be two radii out, and no later factor would make up for a jump."""
+        """Returns twice the radius, for a step that jumps.
+
+        A kernel may be two radii out, and no later factor would make up for a jump.
+        """
         return self if self.radius is None else replace(self, radius=2 * self.radius)
 
     def sizes(self) -> Tensor:

@@ -38,7 +38,6 @@ class Piece:
     shapes: list[torch.Size]  # of the whole outputs
     places: list[tuple[slice, ...]]
     enclosures: list[Enclosure]
-    share: float  # of the whole call
 
 
 class _Cut(NamedTuple):
@@ -68,7 +67,7 @@ def _at_once(
 ) -> Piece:
     enclosures = enclose(function, operands, most_elements=most_elements, allow=allow)
     shapes = [item.value.shape for item in enclosures]
-    return Piece(shapes, [tuple(slice(0, size) for size in shape) for shape in shapes], enclosures, 1.0)
+    return Piece(shapes, [tuple(slice(0, size) for size in shape) for shape in shapes], enclosures)
 
 
 def _pieces(function: Callable[..., Any], operands: Sequence[Tensor], allow: Allowed) -> Iterator[Piece]:
@@ -84,7 +83,8 @@ def _pieces(function: Callable[..., Any], operands: Sequence[Tensor], allow: All
         span = range(number * cut.slices // cut.pieces, (number + 1) * cut.slices // cut.pieces)
         parts = _narrowed(operands, cut.operands, cut.slices, span)
         is_large = cut.largest > MOST_ELEMENTS
-        for piece in _pieces(function, parts, allow) if is_large else [_at_once(function, parts, allow)]:
+        pieces = _pieces(function, parts, allow) if is_large else [_at_once(function, parts, allow)]
+        for piece in pieces:
             if piece.shapes != [item.shape for item in _narrowed(whole.outputs, cut.outputs, cut.slices, span)]:
                 yield _at_once(function, operands, allow)
                 return
@@ -99,7 +99,7 @@ def _placed(piece: Piece, outputs: Sequence[Tensor], cut: _Cut, span: range) -> 
             start = span.start * output.shape[axis] // cut.slices
             place = (*place[:axis], slice(start + place[axis].start, start + place[axis].stop), *place[axis + 1 :])
         places.append(place)
-    return Piece([output.shape for output in outputs], places, piece.enclosures, piece.share * len(span) / cut.slices)
+    return Piece([output.shape for output in outputs], places, piece.enclosures)
 
 
 def _held(piece: Piece, outputs: Sequence[Tensor], uncut: Callable[[], list[Enclosure]]) -> Piece:

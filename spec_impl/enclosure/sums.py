@@ -340,9 +340,8 @@ def _softmax_gradient(step: Step, dout: Interval, result: Interval, dim: int, _:
     """result·(dout − Σ dout·result). The products may be rounded to the dtype, and their sum is wide."""
     wide = torch.promote_types(dout.dtype, torch.float32)
     products = cast(multiply(dout, result, keeps_zeros=False), wide)
-    total = linear(
-        lambda terms: terms.sum(dim, keepdim=True), [products], (*dout.value.shape, 1)[dim % max(dout.value.ndim, 1)]
-    )
+    count = dout.value.shape[dim] if dout.value.ndim else 1
+    total = linear(lambda terms: terms.sum(dim, keepdim=True), [products], count)
     if dout.factors and dout.value.is_contiguous() and total.value.shape[-1:] == (1,):
         total = replace(total, radius=total.radii + _error_of_stored_attention(step, *dout.factors, result.value))
     return cast(add(products, multiply(cast(result, wide), total, keeps_zeros=False), subtracts=True), step.dtype)

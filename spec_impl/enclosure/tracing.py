@@ -211,9 +211,8 @@ class Steps(Run):  # type: ignore[no-untyped-call]
         if is_doubtful.any():
             self.has_doubtful_places = True
             self.has_guessed |= self._doubtful is None
-        places = (
-            mask.value if self._doubtful is None else mask.value.masked_fill(is_doubtful, self._doubtful)
-        ).nonzero()
+        is_listed = mask.value if self._doubtful is None else mask.value.masked_fill(is_doubtful, self._doubtful)
+        places = is_listed.nonzero()
         if self._doubtful and is_doubtful.any():
             radius = is_doubtful[places.unbind(1)].double().mul_(MAY_BE_ABSENT)
             self._write(places, Interval(places.dtype, places, radius.reshape(-1, 1).expand_as(places)))
@@ -331,9 +330,9 @@ def _decomposition(func: Any) -> Any:
 
 def _is_turned_off(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
     """Whether this is a dropout that drops nothing."""
-    given = {item.name: item.default_value for item in func._schema.arguments}
-    given |= dict(zip(given, args, strict=False)) | kwargs
-    return "train" in given and (given["train"] is False or given.get("p") == 0)
+    options = {item.name: item.default_value for item in func._schema.arguments}
+    options |= dict(zip(options, args, strict=False)) | kwargs
+    return "train" in options and (options["train"] is False or options.get("p") == 0)
 
 
 def _unshared(interval: Interval) -> Interval:

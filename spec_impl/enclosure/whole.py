@@ -1,9 +1,7 @@
 """Encloses a formula's results or gradients, all at once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -38,23 +36,19 @@ class Enclosure:
 def enclose(
     function: Callable[..., Any],
     operands: Sequence[Tensor | None],
-    keywords: Mapping[str, object] = MappingProxyType({}),
     most_elements: int = MOST_ELEMENTS,
     allow: Allowed = NOTHING,
 ) -> list[Enclosure]:
-    """Returns an enclosure for each output of `function(*operands, **keywords)`.
+    """Returns an enclosure for each output of `function(*operands)`.
 
     `allow` names allowances of RFC 38, or one of the narrow accumulators in `hardware`.
     """
-    return _enclosed(
-        lambda steps: steps.follow(partial(function, **keywords), copies_of(operands)), most_elements, allow
-    )
+    return _enclosed(lambda steps: steps.follow(function, copies_of(operands)), most_elements, allow)
 
 
 def enclose_gradients(
     function: Callable[..., Any],
     operands: Sequence[Tensor | None],
-    keywords: Mapping[str, object],
     wanted: Sequence[int],
     dout: Tensor,
     through: int = 0,
@@ -71,7 +65,7 @@ def enclose_gradients(
         leaves = [copies[position].requires_grad_() for position in wanted]
         found: Sequence[Tensor | None] = [None] * len(leaves)
         with torch.enable_grad():
-            outputs = steps.follow(partial(function, **keywords), copies)
+            outputs = steps.follow(function, copies)
             steps.start_backward(outputs)
             if outputs[through].requires_grad:
                 with steps:
@@ -114,7 +108,8 @@ def _with_doubtful_places(run: Callable[[Steps], list[Tensor]], most_elements: i
         with torch.no_grad():
             return [_enclosure(steps, output) for output in run(steps)]
 
-    found = enclosures(steps := Steps(most_elements))
+    steps = Steps(most_elements)
+    found = enclosures(steps)
     if not steps.has_doubtful_places:
         return found
     # A mask that selects elements is unsure, as in routing to experts. Try it at its fullest and at its emptiest.

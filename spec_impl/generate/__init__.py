@@ -7,12 +7,12 @@ from spec_impl.generate.cases import PLAIN, Case, Form
 from spec_impl.generate.costs import Costs
 from spec_impl.generate.draws import Draw
 from spec_impl.generate.fitting import fitted_call, fitted_case, fitted_layout
-from spec_impl.generate.formula_calls import FormulaCall, FormulaCalls
+from spec_impl.generate.formula_calls import FormulaCalls
 from spec_impl.generate.frames import ArrayLayout, contracting
 from spec_impl.generate.landmarks import is_approximated, landmarks
 from spec_impl.generate.layouts import Arrangement, Layouts
 from spec_impl.generate.pool import Pool, make_pool
-from spec_impl.generate.real_calls import RealCall, RealCalls
+from spec_impl.generate.real_calls import RealCalls
 from spec_impl.generate.row_pool import call_with_rows, edge_rows, make_row_pool, plain_rows
 from spec_impl.generate.shapes import small_shape
 from spec_impl.generate.shares import effort_for
@@ -28,11 +28,9 @@ __all__ = [
     "Costs",
     "Draw",
     "Form",
-    "FormulaCall",
     "FormulaCalls",
     "Layouts",
     "Pool",
-    "RealCall",
     "RealCalls",
     "absent",
     "call_with_rows",

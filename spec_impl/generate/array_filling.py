@@ -13,7 +13,7 @@ from spec_impl.generate import draws, values
 from spec_impl.generate.draws import PERIOD, Draw
 from spec_impl.generate.frames import ArrayLayout
 from spec_impl.generate.shapes import traits_for
-from spec_impl.oracle import Operands, RowAxes, array_call, result_length
+from spec_impl.oracle import Operands, RowAxes, array_call, length_of
 from spec_impl.spec.model import Kind
 from spec_impl.spec.shapes import names_in
 from spec_impl.spec.signature import Signature
@@ -41,8 +41,10 @@ class ArrayFiller:
         An array operator's rows lie along the size that `along` names, in each operand that has it.
         """
         signature, frame = self._signature, layout.frame
-        if gradients and not (gradients := [name for name in gradients if name not in (layout.again, *layout.absent)]):
-            return None
+        if gradients:
+            gradients = [name for name in gradients if name not in (layout.again, *layout.absent)]
+            if not gradients:
+                return None
         if signature.operator.kind is Kind.ROW:
             axes = self._row_axes(layout)
             count, length = axes.count_and_length
@@ -100,10 +102,7 @@ class ArrayFiller:
         if slot not in self._blocks or self._blocks[slot][0] != source:
             block = {}
             for name, own in kinds.items():
-                fmt, width = (
-                    self._signature.format_of(name),
-                    result_length(self._signature, length) if name == "dout" else length,
-                )
+                fmt, width = self._signature.format_of(name), length_of(self._signature, name, length)
                 if name in self._signature.operator.per_column:
                     block[name] = np.broadcast_to(dealt(fmt, own, 1, width, self._rng), (rows, width, fmt.parts))
                 else:
@@ -160,9 +159,10 @@ def absent(signature: Signature, name: str, like: Operand) -> Operand:
 def dealt(fmt: Format, kinds: Sequence[Draw], rows: int, length: int, rng: Generator) -> Ranks:
     """Rows that are of each kind in turn."""
     ranks = np.empty((rows, length, fmt.parts), np.int64)
-    for number, draw in enumerate(kinds[:rows] if length else []):
-        own = ranks[number :: len(kinds)]
-        own[:] = draw(fmt.part, rng, own.shape)
+    if length:
+        for number, draw in enumerate(kinds[:rows]):
+            own = ranks[number :: len(kinds)]
+            own[:] = draw(fmt.part, rng, own.shape)
     return ranks
 
 

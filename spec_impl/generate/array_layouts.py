@@ -6,7 +6,7 @@ Every kind of layout is offered whatever the seed. The seed chooses the sizes, t
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, combinations, permutations, product
+from itertools import chain, permutations, product
 from math import prod
 
 from numpy.random import Generator
@@ -16,7 +16,7 @@ from spec_impl.budget import Candidate, Priority
 from spec_impl.calls import DESTINATION, Destination
 from spec_impl.formats import FloatFormat
 from spec_impl.generate.frames import Arrangements, ArrayLayout, ViewMaker
-from spec_impl.generate.shapes import channels_last, draw_view, mixed_view, traits_for
+from spec_impl.generate.shapes import channels_last, draw_view, mixed_view, subsets, traits_for
 from spec_impl.spec.model import Kind
 from spec_impl.spec.shapes import names_in
 from spec_impl.spec.signature import Signature
@@ -50,7 +50,7 @@ class ArrayLayouts:
             yield from (choices[key] for key in sorted(choices))
 
     def drawn(self, suits: Callable[[ArrayLayout], bool]) -> ArrayLayout | None:
-        """One of an array operator's that suits, and that can be fitted to the assumptions."""
+        """Returns a layout of an array operator that suits, and that can be fitted to the assumptions."""
         operator = self.signature.operator
         if not (operator.other_forms or operator.parameters or operator.optional):
             return self.plain if suits(self.plain) else None
@@ -65,39 +65,39 @@ class ArrayLayouts:
     def in_training(self) -> ArrayLayout | None:
         """A call that must keep its operands for a gradient may take another kernel, or a lower precision."""
         floats = tuple(self.signature.float_operands)
-        return (
-            replace(self.plain, tracked=floats)
-            if floats and isinstance(self.signature.result.part, FloatFormat)
-            else None
-        )
+        if floats and isinstance(self.signature.result.part, FloatFormat):
+            return replace(self.plain, tracked=floats)
+        return None
 
     def inner(self, layout: ArrayLayout) -> str:
         """The name of the size along which the first operand's rows lie."""
         axes, free = layout.frame.axes[self._operands[0]], list(self.free_sizes(layout))
-        last = (
-            axes[layout.keywords.get("axis", -1) if "axis" in self.signature.operator.driven else -1] if axes else "1"
-        )
+        axis = layout.keywords.get("axis", -1) if "axis" in self.signature.operator.driven else -1
+        last = axes[axis] if axes else "1"
         return next((name for name in reversed(free) if name in names_in(last)), "".join(free[-1:]))
 
     def with_rows(self, layout: ArrayLayout, count: int, length: int) -> ArrayLayout:
-        """With `count` as the first size other than the rows' length."""
+        """Returns the layout with rows of that length, and with `count` as its first other size."""
         inner = self.inner(layout)
         outer = [name for name in self.free_sizes(layout) if name != inner][:1]
         return layout.resized({**dict.fromkeys(outer, count), inner: length})
 
     def count_of_rows(self, layout: ArrayLayout, length: int) -> int:
-        """In the first operand. It is 0 unless they have that length."""
+        """Returns how many rows the first operand has, or 0 unless they have that length."""
         inner = self.inner(layout)
         others = (size for name, size in layout.frame.sizes.items() if name != inner)
         return prod(others) if layout.frame.sizes[inner] == length else 0
 
     def free_sizes(self, layout: ArrayLayout) -> dict[str, int]:
-        """Those that no parameter sets."""
+        """Returns the sizes that no parameter sets."""
         parameters = self.signature.operator.parameters
         return {name: size for name, size in layout.frame.sizes.items() if name not in parameters}
 
     def fitted(self, layout: ArrayLayout) -> ArrayLayout | None:
-        """With the nearest sizes that meet the assumptions and the RFC's relations, and either spelling of its axis."""
+        """Returns the layout in the nearest sizes that meet the assumptions and the RFC's relations.
+
+        Its axis may be counted from the other end.
+        """
         if not self._terms.assume:
             return layout
         spellings = [layout]
@@ -118,7 +118,7 @@ class ArrayLayouts:
         return {**named_sizes, **shapes, **operator.driven_defaults, **self.signature.arguments, **layout.keywords}
 
     def chosen(self, layouts: Iterable[ArrayLayout]) -> list[ArrayLayout]:
-        """The first is sent whatever the budget."""
+        """Returns those that can be fitted and afforded. The first is sent whatever the budget."""
         candidates = [
             Candidate(layout, layout.elements, layout.priority if number else Priority.ESSENTIAL)
             for number, layout in enumerate(filter(None, map(self.fitted, layouts)))
@@ -126,7 +126,7 @@ class ArrayLayouts:
         return self.signature.budget.select(candidates, self.rng)
 
     def for_values(self, has_dout: bool = False) -> list[ArrayLayout]:
-        """For the result, or for the gradients."""
+        """Returns the layouts in which the result is judged, or the gradients."""
         names, every = [*self._operands, "dout"] if has_dout else self._operands, list(self.arrangements.every())
         if has_dout:  # a target that takes no axes for all of them has the wrong shape for `dout`, which is one fault
             every = [layout for layout in every if layout.keywords.get("axis") != ()]
@@ -135,7 +135,8 @@ class ArrayLayouts:
         for item in self.rng.permutation(len(every))[:24].tolist():
             views = dict.fromkeys(names, partial(mixed_view, TRAITS, rng=self.rng))
             layouts.append(replace(every[item], views=views, priority=Priority.USUAL))
-        for item in (item for item in every if len(item.frame.axes[self._operands[0]]) in (4, 5)):
+        images = [item for item in every if len(item.frame.axes[self._operands[0]]) in (4, 5)]
+        for item in images:
             if self.rng.random() < 12 / len(every) or isinstance(item.keywords.get("axis"), int):
                 chosen = [names, self._operands, ["dout"]] if has_dout else [names]
                 layouts += [
@@ -152,7 +153,7 @@ class ArrayLayouts:
         return self.chosen([*layouts, *self._into_operands()])
 
     def into_overlaps(self) -> list[ArrayLayout]:
-        """Into a view of an operand's memory that starts at its first element, or at its second."""
+        """Returns layouts that write into an operand's memory, from its first element or from its second."""
         return self.chosen(
             replace(
                 into, views={into.destination.operand: _fixed(View(offset=1)), DESTINATION: _fixed(View(offset=offset))}
@@ -184,18 +185,12 @@ class ArrayLayouts:
                 yield replace(base, views=dict.fromkeys(chosen, view), priority=priority)
 
     def _bases(self) -> list[ArrayLayout]:
-        """Along the rows, across them, and in a stack. Each of those is often another kernel."""
+        """Returns layouts along the rows, across them, and in a stack. Each of those is often another kernel."""
         others = [
             replace(item, priority=Priority.USUAL) for item in (*self.arrangements.across(), self.arrangements.plain(1))
         ]
-        return [
-            self.plain,
-            *(
-                item
-                for item in others
-                if (item.frame.axes, item.keywords) != (self.plain.frame.axes, self.plain.keywords)
-            ),
-        ]
+        usual = self.plain.frame.axes, self.plain.keywords
+        return [self.plain, *(item for item in others if (item.frame.axes, item.keywords) != usual)]
 
     def _short_axes(self) -> Iterator[ArrayLayout]:
         """Kernels drop axes of size 1, and return early for an axis of size 0."""
@@ -224,19 +219,15 @@ class ArrayLayouts:
             # A library that sees one array twice may take a product to be symmetric.
             for name in others:
                 is_alike = signature.format_of(name) == signature.format_of(first)
-                if (
-                    is_alike
-                    and even.frame.shape_of(name) == even.frame.shape_of(first)
-                    and name not in signature.operator.per_column
-                ):
+                is_alike = is_alike and even.frame.shape_of(name) == even.frame.shape_of(first)
+                if is_alike and name not in signature.operator.per_column:
                     yield replace(even, again=name)
         yield replace(self.plain, is_repeated=True, priority=Priority.ESSENTIAL)
         yield replace(self.plain.resized(dict.fromkeys(list(self.free_sizes(self.plain))[:1], 65)), is_repeated=True)
         if self.in_training and signature.operator.kind is not Kind.CONTRACTION:
             yield replace(self.in_training, priority=Priority.ESSENTIAL)
         # A kernel that has no weight to load is often another kernel.
-        optional = list(signature.operator.optional)
-        for absent in (names for count in range(len(optional)) for names in combinations(optional, count + 1)):
+        for absent in subsets(list(signature.operator.optional)):
             yield replace(self.plain, absent=absent, priority=Priority.ESSENTIAL)
 
     def _each_trait(self) -> Iterator[ViewMaker]:

@@ -23,7 +23,7 @@ def bands(inputs: ElementInputs, order: Index) -> list[Index]:
 
 
 def _fitting_narrower(columns: list[tuple[RealFormat, Ranks]]) -> Iterator[Mask]:
-    """Where every operand fits an integer of half the width: a signed one, and then an unsigned one."""
+    """Yields where every operand fits an integer of half the width: a signed one, and then an unsigned one."""
     if all(isinstance(part, IntFormat) and part.bits > 8 for part, _ in columns):
         for share in (0.5, 0):  # of the range that is negative
             ranges = [(ranks[:, 0], part.zero, 2 ** (part.bits // 2)) for part, ranks in columns]
@@ -35,7 +35,7 @@ def _fitting_narrower(columns: list[tuple[RealFormat, Ranks]]) -> Iterator[Mask]
 
 
 def _band(fmt: RealFormat, ranks: Ranks) -> Index:
-    """From 0 to 3, by the sign and by whether a type of half the width has the range."""
+    """Returns a number from 0 to 3, by the sign and by whether a type of half the width has the range."""
     limit = 2 ** (-fmt.min_exponent // 8) if isinstance(fmt, FloatFormat) else 2 ** max(fmt.bits // 2 - 1, 0)
     (edge,) = values.ranks_of(fmt, [limit])
     is_negative = ranks < fmt.zero

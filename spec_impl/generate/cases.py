@@ -32,7 +32,7 @@ class Form:
         return replace(self, view=self.view.without_axis(axis), broadcast=broadcast)
 
     def shape_in(self, shape: Shape) -> Shape:
-        """With all of the result's axes."""
+        """Returns the operand's shape, with all of the result's axes."""
         return tuple(1 if self.is_single or axis in self.broadcast else size for axis, size in enumerate(shape))
 
     @property
@@ -41,7 +41,7 @@ class Form:
         return min(set(range(len(self.broadcast) + 1)) - set(self.broadcast)) if self.is_squeezed else 0
 
     def operand(self, fmt: Format, column: Ranks, index: Index) -> Operand:
-        """With the values of `column` that `index` chooses for each element of the result, in each call."""
+        """Returns the operand whose values `index` chooses from `column`, for each element of each call's result."""
         if self.is_single:
             # An empty result takes nothing from the operand, so any value will do.
             first = index.reshape(len(index), -1)[:, 0] if index.size else [0] * len(index)

@@ -37,7 +37,7 @@ class Domains:
         return isinstance(self._signature.format_of(name), FloatFormat)
 
     def _is_narrow(self, name: str) -> bool:
-        """Such a float has too few values for the usual kinds."""
+        """Whether it is a float of at most 8 bits, which has too few values for the usual kinds."""
         return self._is_float(name) and self._signature.format_of(name).part.bits <= 8
 
     def _ordinary(self, name: str, draw: Draw) -> Draw:
@@ -88,7 +88,7 @@ def as_given(values: Ranks) -> Draw:
 
 
 def indices(limit: int, allowed: IndexValues, manner: str) -> Draw:
-    """In one of `INDEX_MANNERS`. Where indices are equal, a kernel's writes collide."""
+    """Returns a draw of indices in one of `INDEX_MANNERS`. Where indices are equal, a kernel's writes collide."""
 
     def draw(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:
         count, top = int(np.prod(shape)), max(min(limit, fmt.max_rank - fmt.zero + 1), allowed.least + 1)

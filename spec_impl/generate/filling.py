@@ -77,13 +77,12 @@ class Filler:
                     np.moveaxis(barred, axis, 0).reshape(size, -1).mean(1) for axis, size in enumerate(grid.shape)
                 ]
                 axis = int(np.argmax([share.max() for share in shares]))
-                grid = np.delete(
-                    grid, np.flatnonzero(shares[axis] == 1) if shares[axis].max() == 1 else shares[axis].argmax(), axis
-                )
+                worst = np.flatnonzero(shares[axis] == 1) if shares[axis].max() == 1 else shares[axis].argmax()
+                grid = np.delete(grid, worst, axis)
             self._grids[key] = grid
         return self._grids[key]
 
 
 def repeated(index: Index, shape: Shape) -> Index:
-    """As np.resize, which is slow when the repeats are many."""
+    """Does what np.resize does, which is slow when the repeats are many."""
     return np.tile(index, -(-prod(shape) // len(index)))[: prod(shape)].reshape(shape)

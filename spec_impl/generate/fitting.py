@@ -23,7 +23,7 @@ Forms = tuple[Form, ...]
 
 
 def fitted_case(case: Case, terms: Terms) -> Case:
-    """It stays as it is if no shape will do, and the target is then not sent it."""
+    """Returns the case in the nearest admitted shape. If none will do it stays as it is, and is then not sent."""
     if not terms.assume or terms.holds(case.call.facts):
         return case
     if not (found := fitted_layout(case.call, case.forms, case.shape, terms)):
@@ -57,7 +57,8 @@ def fitted_call(call: Call, terms: Terms) -> Call:
         column = np.broadcast_to(ranks, (*numbers.shape, item.fmt.parts)).reshape(-1, item.fmt.parts)
         operands[name] = form.operand(item.fmt, column, index)
     fitted = replace(call, operands=operands, shape=shape)
-    for name in (name for name, item in call.operands.items() if item.passed == "shared"):
+    shared = [name for name, item in call.operands.items() if item.passed == "shared"]
+    for name in shared:
         own, memory = operands[name], next(iter(operands.values())).memory()
         if own.view.place(own.shape).places().max() >= memory.shape[0]:
             return call

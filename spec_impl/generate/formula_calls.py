@@ -68,9 +68,8 @@ class FormulaCalls:
         self.layouts, self._filler = ArrayLayouts(signature, rng), ArrayFiller(signature, rng)
         self._example = signature.operator.example
         others = (self.layouts.arrangements.in_form(number, {}) for number in signature.forms[1:])
-        self._names = list(
-            {name: 0 for item in (self.layouts.plain, *others) for name in self.layouts.free_sizes(item)}
-        )
+        names = (name for item in (self.layouts.plain, *others) for name in self.layouts.free_sizes(item))
+        self._names = list(dict.fromkeys(names))  # of the sizes, in all the forms
         self._budget = replace(signature.budget, effort=max(signature.budget.effort, Effort.LIGHT))
         plain = self.layouts.plain
         self._probe = self.layouts.fitted(plain.resized(dict.fromkeys(self.layouts.free_sizes(plain), 8))) or plain
@@ -111,7 +110,7 @@ class FormulaCalls:
         return filter(None, filled)
 
     def in_layout(self, layout: ArrayLayout, gradients: Sequence[str]) -> Call | None:
-        """With ordinary values."""
+        """Returns a call in that layout, with ordinary values."""
         return self._filled(FormulaCall(layout), self._domains.ordinary, gradients)
 
     def for_row(self, row: ClauseRow) -> Iterator[Call]:
@@ -146,7 +145,8 @@ class FormulaCalls:
             layout = self._fitted(sizes | given, most=_ALL_ROWS if given else None, base=base)
             if layout and found % 4 == 2:
                 layout = replace(layout, views=dict.fromkeys([*layout.frame.axes, "dout"], transposed))
-            if (call := layout and self.in_layout(layout, self._gradients)) and sample.function:
+            call = self.in_layout(layout, self._gradients) if layout else None
+            if call and sample.function:
                 call = with_sample(signature, call, sample.function, int(self._rng.integers(2**31)))
             if call and CallTables(signature, call).covered(row).any():
                 found += 1
@@ -156,7 +156,7 @@ class FormulaCalls:
         kinds = {"dout": [row_draws.FOR_DOUT[0 if item.is_ordinary else item.turn % len(row_draws.FOR_DOUT)]]}
         for position, (name, limit) in enumerate(self._signature.operator.indices.items()):
             allowed = self._example.indices[name] if self._example else IndexValues()
-            # A step that shares no factor with the number of manners lets each meet each kind of `dout`.
+            # There are five manners and five kinds of `dout`. Skipping a manner every five turns lets all pairs meet.
             manner = INDEX_MANNERS[0 if item.is_ordinary else (item.turn // 5 + item.turn + position) % 5]
             kinds[name] = [indices(size_of(limit, item.layout.frame.sizes), allowed, manner)]
         every = {**kinds, **ordinary, **item.kinds}
@@ -173,7 +173,10 @@ class FormulaCalls:
             )
 
     def _ordinary(self) -> Iterator[FormulaCall | None]:
-        """With enough elements to show a small bias: in short rows, whose bounds are narrow, and in longer ones."""
+        """Yields ordinary calls with enough elements to show a small bias.
+
+        Some have short rows, whose bounds are narrow.
+        """
         most = min(self._most // 2, 2**19)
         plain = self.layouts.plain
         bare = self.layouts.fitted(replace(plain, absent=tuple(self._signature.operator.optional)))
@@ -187,11 +190,13 @@ class FormulaCalls:
             return
         # Along a short axis, chance would hide a small bias. So each size is 16, or else 1.
         names = list(self.layouts.free_sizes(plain))
-        for ones in range(len(names) if self._signature.fmt.part.bits <= 16 else 0):
-            layout = self.layouts.fitted(plain.resized(dict.fromkeys(names, 16) | dict.fromkeys(names[:ones], 1)))
-            if layout and self._cost(layout) <= _FOR_BIAS:
-                yield FormulaCall(replace(layout, priority=Priority.ESSENTIAL), size_class="ordinary", is_ordinary=True)
-                break
+        if self._signature.fmt.part.bits <= 16:
+            for ones in range(len(names)):
+                layout = self.layouts.fitted(plain.resized(dict.fromkeys(names, 16) | dict.fromkeys(names[:ones], 1)))
+                if layout and self._cost(layout) <= _FOR_BIAS:
+                    layout = replace(layout, priority=Priority.ESSENTIAL)
+                    yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)
+                    break
         if layout := self._fitted(dict.fromkeys(self._names, 2), Priority.ESSENTIAL, base=plain):
             yield FormulaCall(layout, size_class="ordinary", is_ordinary=True)  # whose sums cancel the least
 
@@ -255,7 +260,8 @@ class FormulaCalls:
         if example := self._example:
             size = example.sizes[name]
             edges += [size + 1, 2 * size + 3]
-            for constant in (int(item) for item in example.constants if item % 1 == 0 and 4 < item <= _LONG[-1]):
+            possible_sizes = [int(item) for item in example.constants if item % 1 == 0 and 4 < item <= _LONG[-1]]
+            for constant in possible_sizes:
                 edges += [constant, constant + 1, 2 * constant + 1]
         return list(dict.fromkeys(edges))
 
@@ -279,12 +285,12 @@ class FormulaCalls:
         return self._example.state if self._example else ()
 
     def _everywhere(self, draw: Draw) -> Kinds:
-        """In every operand that takes it, but for a mask, which only the first has."""
+        """Returns the kind for every operand that takes it. A mask goes only to the first."""
         having = [name for name, own in self._domains.kinds.items() if draw in own]
         return {name: [self._domains.kinds[name][draw]] for name in (having[:1] if draw in MASKS else having)}
 
     def _mixed(self, turn: int) -> Kinds:
-        """In turn: values of both signs, a few that stand out, and rows of many kinds in the first operand."""
+        """Returns, in turn: values of both signs, a few that stand out, and rows of many kinds in the first operand."""
         if turn % 3 < 2:
             return self._everywhere(row_draws.with_outliers if turn % 3 else row_draws.ordinary)
         first = {name: list(own.values()) for name, own in list(self._domains.kinds.items())[:1]}
@@ -293,7 +299,7 @@ class FormulaCalls:
     def _sized(
         self, name: str, size: int, kinds: Kinds, size_class: str, priority: Priority, may_shorten: bool = False
     ) -> FormulaCall | None:
-        """With that one size, and the others short."""
+        """Returns a call with that one size, and the others short."""
         layout = self._fitted({name: size} if name else {}, priority, {} if may_shorten else {name: size})
         return FormulaCall(layout, kinds, size_class, name) if layout else None
 
@@ -309,9 +315,8 @@ class FormulaCalls:
 
         It has the form and the parameters of `base`, or else any.
         """
-        if not (
-            base := base or self.layouts.drawn(lambda item: len(sizes) != 1 or sizes.keys() <= item.frame.sizes.keys())
-        ):
+        base = base or self.layouts.drawn(lambda item: len(sizes) != 1 or sizes.keys() <= item.frame.sizes.keys())
+        if not base:
             return None
         wanted = {name: sizes.get(name, int(self._rng.integers(2, 6))) for name in self.layouts.free_sizes(base)}
         while layout := self.layouts.fitted(base.resized(wanted)):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations, permutations, product
+from itertools import permutations, product
 from math import prod
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from spec_impl.assumptions import Sizes
 from spec_impl.budget import Priority
 from spec_impl.calls import Destination, Frame, Shape
-from spec_impl.generate.shapes import MOST_AXES, small_shape
+from spec_impl.generate.shapes import MOST_AXES, small_shape, subsets
 from spec_impl.oracle import LEADING_AXIS, Contraction, row_frame
 from spec_impl.spec.model import Form, Kind
 from spec_impl.spec.shapes import LEADING, names_in
@@ -64,15 +64,15 @@ class Arrangements(ABC):
         """The most usual one, with that many more axes in front if it can have them. For rows, −1 is a single row."""
 
     def across(self) -> list[ArrayLayout]:
-        """Like the plain one, where a kernel reads memory in another direction."""
+        """Returns layouts like the plain one, where a kernel reads memory in another direction."""
         return []
 
     def drawn(self) -> ArrayLayout:
-        """In any of an array operator's forms, with any values of its parameters."""
+        """Returns a layout in any of an array operator's forms, with any values of its parameters."""
         return self.plain()
 
     def in_form(self, number: int, values: Mapping[str, Any]) -> ArrayLayout:
-        """In one of those forms, with the first value of each parameter that `values` lacks."""
+        """Returns a layout in one of those forms, with the first value of each parameter that `values` lacks."""
         return self.plain()
 
     @abstractmethod
@@ -158,7 +158,7 @@ class _Rows(Arrangements):
         rng = self.rng
         yield self._shaped((2, 3), {"axis": ()})
         for rank in (2, 3, 4):
-            for axes in (axes for count in range(2, rank + 1) for axes in combinations(range(rank), count)):
+            for axes in subsets(range(rank), least=2):
                 yield self._along(small_shape(rank, rng), rng.permutation(axes).tolist())
         for rank in range(5, MOST_AXES + 1):
             yield self._along(small_shape(rank, rng), rng.permutation(rank)[: rng.integers(2, rank)].tolist())

@@ -84,7 +84,7 @@ def near_right_angles(fmt: FloatFormat) -> Ranks:
 
 
 def whole_numbers(fmt: FloatFormat, count: int, rng: Generator) -> Ranks:
-    """Where a result is often exact: small integers, powers of ten, and pairs of those and their roots."""
+    """Returns inputs whose results are often exact: small integers, powers of ten, and pairs for powers and roots."""
     if count == 1:
         return values.ranks_of(fmt, [*range(-150, 130), *(10**power for power in range(23))])[:, None]
     bases, powers = [*range(-4, 13), 16, 25, 100, 0.25, 0.5, 1.5], [*range(-4, 13), 20, 31, 0.5, -0.5, 1.5, 0.25]
@@ -92,7 +92,7 @@ def whole_numbers(fmt: FloatFormat, count: int, rng: Generator) -> Ranks:
 
 
 def _ladder(fmt: FloatFormat, rng: Generator) -> Ranks:
-    """In order, and of both signs. Its rungs are close in the everyday range."""
+    """Returns floats of both signs, in order, that span the range. They are close in the everyday range."""
     one, binade = fmt.round(ONE), fmt.normal_rank
     close = one + np.arange(-4, 24) * (binade // 2) + rng.integers(1, binade // 4, 28)
     far = np.r_[binade + np.arange(13) * (fmt.max_rank // 13), fmt.max_rank]

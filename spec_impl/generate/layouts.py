@@ -9,7 +9,7 @@ array-api-tests makes of these operators, except for two Python scalars with no 
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, combinations, permutations, product
+from itertools import chain, permutations, product
 from math import prod
 from typing import Any, Literal, NamedTuple
 
@@ -66,7 +66,10 @@ class Layouts:
             yield self._in_order(self._order, (1, -1), gradients=wanted, dirty_heap=not wanted).arrangement
 
     def others(self) -> Iterator[Arrangement]:
-        """From the simplest. The shapes at which a compiler changes its code have a share of their own."""
+        """Yields the other layouts, from the simplest.
+
+        The shapes at which a compiler changes its code have a share of their own.
+        """
         yield from self._select((Priority.USUAL, self._special_shapes()))
         bulk = [self._ranks(), self._views(), self._broadcasts(), map(self._mixture, _MIXED_RANKS), self._large()]
         yield from self._select(
@@ -232,7 +235,7 @@ class Layouts:
             yield self._drawn(draw_shape(2, rng) if self._gradients else (0, 2), {name: Form("0-d")})
             if self._gradients:
                 continue
-            for axes in (axes for count in (1, 2, 3) for axes in combinations(range(3), count)):
+            for axes in shapes.subsets(range(3)):
                 yield self._drawn(draw_shape(3, rng, 128), {name: Form(broadcast=axes, is_squeezed=axes == (0, 1))})
             for rank in range(4, shapes.MOST_AXES + 1):
                 for axes in [(0,), (1,), tuple(range(1 + rank % 2, rank, 2))]:
@@ -286,7 +289,7 @@ class Layouts:
     def _left_out(self) -> Iterator[_Layout]:
         """Each set of optional operands is left out, beside arrays and beside scalars."""
         optional, special = self._signature.operator.optional, self._pool.grids[0]
-        for absent in (names for count in range(1, len(optional) + 1) for names in combinations(optional, count)):
+        for absent in shapes.subsets(list(optional)):
             forms = dict.fromkeys(absent, Form("absent"))
             yield self._drawn((600,), forms)
             if len(absent) < len(self._operands) - 1 and not self._gradients:

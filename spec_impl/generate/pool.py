@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +10,7 @@ from spec_impl.budget import Effort
 from spec_impl.formats import FloatFormat, Format, Index, IntFormat, Ranks, RealFormat
 from spec_impl.generate import values
 from spec_impl.generate.landmarks import is_approximated, landmarks, near_right_angles, oscillates, whole_numbers
+from spec_impl.generate.shapes import subsets
 from spec_impl.oracle import ElementInputs
 from spec_impl.spec.model import RESULT, ClauseRow
 from spec_impl.spec.signature import Signature
@@ -152,7 +152,8 @@ def _varied_in(signature: Signature, part: RealFormat, slots: int, rng: Generato
     # further value of a parameter, and a framework's function whose reference is slow.
     effort = signature.budget.effort
     is_slow = is_approximated(signature) and effort < Effort.THOROUGH
-    if part.bits <= (16 if signature.has_first_arguments and not (signature.to or is_slow) else 8) and not is_gradient:
+    most_bits = 16 if signature.has_first_arguments and not (signature.to or is_slow) else 8
+    if part.bits <= most_bits and not is_gradient:
         tables.append(values.every_pattern(part, slots, rng))
     elif part.bits > 8 and (effort >= Effort.FULL or not (is_gradient or signature.variation)):
         dense = values.dense(part, rng)
@@ -172,11 +173,10 @@ def _for_call_forms(signature: Signature, names: Sequence[str], earlier: Ranks, 
         if "dout" not in names and signature.format_of(name) == signature.format_of(names[0]):
             columns = sample().columns
             columns[name][:] = columns[names[0]]
-    for count in range(1, len(operator.optional) + 1):
-        for absent in combinations(operator.optional, count):
-            columns = sample().columns
-            for name in absent:
-                columns[name][:] = values.left_out(signature, name)
+    for absent in subsets(list(operator.optional)):
+        columns = sample().columns
+        for name in absent:
+            columns[name][:] = values.left_out(signature, name)
     return [inputs.table() for inputs in found]
 
 
@@ -188,7 +188,9 @@ def _inside_intervals(
     slots = [(name, signature.format_of(name).part) for name in names for _ in range(signature.format_of(name).parts)]
     intervals = dict.fromkeys(pair for row in rows for pair in row.intervals)
     for name, interval in intervals:
-        for slot, part in ((slot, part) for slot, (owner, part) in enumerate(slots) if owner == name):
+        for slot, (owner, part) in enumerate(slots):
+            if owner != name:
+                continue
             if len(ranks := values.inside(part, interval, rng, max(16, 4 * _PER_KIND // len(intervals)))):
                 found.append(rng.choice(earlier, len(ranks)))
                 found[-1][:, slot] = ranks

@@ -44,7 +44,7 @@ class RealCall:
 
 
 def size_classes(rng: Generator) -> dict[str, list[int]]:
-    """In each class, the first size is the one that meets every kind of value and every layout."""
+    """Returns sizes by their class. In each, the first is the one that meets every kind of value and every layout."""
 
     def shuffled(sizes: Sequence[int]) -> list[int]:
         return list(rng.permutation(sizes).tolist())
@@ -93,7 +93,7 @@ class RealCalls:
         self._every_kind = _prime_above(len(self.kinds[self._first]))  # rows that hold them all
 
     def chosen(self) -> list[RealCall]:
-        """From the smallest, so that the first failure is quick to shrink."""
+        """Returns the calls that fit the budget, from the smallest, so that the first failure is quick to shrink."""
         candidates = []
         sources = (self._ordinary, self._each_size, self._long, self._tall, self._tiles, self._layers, self._huge)
         for item in chain.from_iterable(source() for source in sources):
@@ -236,7 +236,7 @@ class RealCalls:
         return (replace(item, layout=layout, manner=manner) for manner, layout in self._manners().items())
 
     def _sized(self, item: RealCall, name: str, size: int, rows: int, priority: Priority) -> RealCall:
-        """With `size` for the axis that has that name in the plain layout, and `rows` along the first other one."""
+        """Returns the call with `size` for the axis of that name in the plain layout, and `rows` along another."""
         layout, plain = item.layout, self.layouts.plain
         if name == self.layouts.inner(plain):
             name = self.layouts.inner(layout)
@@ -251,16 +251,11 @@ class RealCalls:
         """The kinds of layout, other than the plain one."""
         signature, plain, arrangements = self._signature, self.layouts.plain, self.layouts.arrangements
         names = [*signature.operator.operands, "dout"]
-        manners: dict[str, ArrayLayout] = {
-            trait: replace(
-                plain,
-                views=dict.fromkeys(
-                    names[-1:] if trait == "expanded" and self._gradients else names,
-                    partial(draw_view, trait, rng=self._rng, axis=-1 if trait == "stepped" else None),
-                ),
-            )
-            for trait in _TRAITS
-        }
+        manners: dict[str, ArrayLayout] = {}
+        for trait in _TRAITS:
+            viewed = ["dout"] if trait == "expanded" and self._gradients else names
+            view = partial(draw_view, trait, rng=self._rng, axis=-1 if trait == "stepped" else None)
+            manners[trait] = replace(plain, views=dict.fromkeys(viewed, view))
         manners["transposed"] = replace(plain, views=dict.fromkeys(names, transposed))
         stacked = arrangements.plain(1)
         if stacked.frame.axes != plain.frame.axes:
@@ -293,7 +288,7 @@ class RealCalls:
                     layout, 0, {name: side() for name in list(self.layouts.free_sizes(layout))[-axes:]}
                 )
                 priority = {"plain": Priority.FIRST, "transposed": Priority.USUAL}.get(manner, Priority.SPARE)
-                rows = self._every_kind if self._signature.operator.kind is Kind.ROW else 251
+                rows = self._every_kind if self._signature.operator.kind is Kind.ROW else draws.PERIOD
                 yield RealCall(replace(layout, priority=priority), "tiles", rows, 2 * number, manner=manner)
 
     def _layers(self) -> Iterator[RealCall]:
@@ -307,7 +302,8 @@ class RealCalls:
         for turn, (long, wide) in enumerate(permutations(self.layouts.free_sizes(plain), 2)):
             for size_class, length, width in [("layer", 11008, 256), ("layer", 4099, 128), ("one sign", 4099, 64)]:
                 layout = replace(self._with_sizes(plain, 4, {long: length, wide: width}), priority=Priority.SPARE)
-                yield RealCall(layout, size_class, 251 if size_class == "one sign" else self._every_kind, 2 * turn)
+                rows = draws.PERIOD if size_class == "one sign" else self._every_kind
+                yield RealCall(layout, size_class, rows, 2 * turn)
 
     def _huge(self) -> Iterator[RealCall]:
         """Several million elements, along each pair of axes. The first of these has many long rows."""

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from spec_impl.calls import Shape
 from spec_impl.formats import FloatFormat, Ranks, RealFormat
 from spec_impl.generate import draws, values
 from spec_impl.generate.draws import Draw
-from spec_impl.oracle import as_numbers, nearest_ranks
-
-Numbers = NDArray[Any]
+from spec_impl.oracle import Numbers, as_numbers, nearest_ranks
 
 
 def one_much_larger(fmt: RealFormat, rng: Generator, shape: Shape) -> Ranks:

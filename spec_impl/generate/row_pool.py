@@ -12,7 +12,7 @@ from spec_impl.calls import Call, Operand
 from spec_impl.formats import FloatFormat, Format, Ranks, RealFormat
 from spec_impl.generate import draws, row_draws, values
 from spec_impl.generate.draws import Draw
-from spec_impl.oracle import Operands, RowInputs, can_judge, result_length, row_call
+from spec_impl.oracle import Operands, RowInputs, can_judge, length_of, row_call
 from spec_impl.spec.classes import Class
 from spec_impl.spec.model import RESULT, ClauseRow
 from spec_impl.spec.signature import Signature
@@ -54,7 +54,7 @@ def edge_rows(signature: Signature, output: str, rows: Sequence[ClauseRow], rng:
     names = signature.operator.names_for(output)
     blocks = [draw_block(signature, names, 0, [draws.ones], rng)]
     for length in (1, 2):
-        shapes = {name: (_length_of(signature, name, length), signature.format_of(name).parts) for name in names}
+        shapes = {name: (length_of(signature, name, length), signature.format_of(name).parts) for name in names}
         edges = {name: values.special(signature.format_of(name).part, rows) for name in names}
         table = values.grid([edges[name] for name in names for _ in range(prod(shapes[name]))], rng, _EDGE_ROWS)
         columns = np.split(table, np.cumsum([prod(shape) for shape in shapes.values()])[:-1], axis=1)
@@ -69,7 +69,7 @@ def edge_rows(signature: Signature, output: str, rows: Sequence[ClauseRow], rng:
 def plain_rows(signature: Signature, output: str, length: int = 2) -> Operands:
     """One row that any implementation accepts."""
     return {
-        name: np.tile(values.plain(signature.format_of(name), position), (1, _length_of(signature, name, length), 1))
+        name: np.tile(values.plain(signature.format_of(name), position), (1, length_of(signature, name, length), 1))
         for position, name in enumerate(signature.operator.names_for(output))
     }
 
@@ -89,10 +89,6 @@ def _joined(blocks: Iterable[Operands]) -> Operands:
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def _length_of(signature: Signature, name: str, length: int) -> int:
-    return result_length(signature, length) if name == "dout" else length
-
-
 def draw_block(
     signature: Signature, names: Sequence[str], length: int, kinds: Sequence[Draw], rng: Generator
 ) -> Operands:
@@ -103,9 +99,7 @@ def draw_block(
         if name in signature.operator.per_column:  # one for them all, so that they can be in one call
             return np.tile(row_draws.weights(fmt.part, rng, (1, length, fmt.parts)), (len(kinds), 1, 1))
         own = [draws.small_integers if name == "dout" and draw in row_draws.NOT_FOR_DOUT else draw for draw in kinds]
-        return np.concatenate(
-            [draw(fmt.part, rng, (1, _length_of(signature, name, length), fmt.parts)) for draw in own]
-        )
+        return np.concatenate([draw(fmt.part, rng, (1, length_of(signature, name, length), fmt.parts)) for draw in own])
 
     return {name: rows(name) for name in names}
 
@@ -118,7 +112,9 @@ def _rows_of_each_kind(signature: Signature, output: str, name: str) -> dict[int
         return _MANY
     if name in signature.operator.per_column or _is_minor(signature, output):
         return _FEW
-    return _MANY if output == RESULT else _FEW if name == "dout" and signature.operator.gives != "row" else _SOME
+    if output == RESULT:
+        return _MANY
+    return _FEW if name == "dout" and signature.operator.gives != "row" else _SOME
 
 
 def _is_minor(signature: Signature, output: str) -> bool:
@@ -133,9 +129,11 @@ def _short_rows(
 ) -> Iterator[Operands]:
     """Each operand in turn takes every kind of row, beside ordinary ones for the others."""
     names = list(counts)
-    for name, count in (item for item in counts.items() if item[1]):
+    for name, count in counts.items():
+        if not count:
+            continue
         fmt = signature.format_of(name)
-        shape = (count, _length_of(signature, name, length), fmt.parts)
+        shape = (count, length_of(signature, name, length), fmt.parts)
         classes = dict.fromkeys(item for row in rows for item in row.classes_in(name))
         varied = np.concatenate(list(_kinds_of_row(fmt, list(classes), shape, rng)))
         ordinary: list[Draw] = [draws.small_positive, draws.positive(values.moderate), values.moderate]
@@ -154,16 +152,20 @@ def _kinds_of_row(
         yield draw(part, rng, shape)
     if not shape[1]:
         return
-    for draw in row_draws.RELATED if isinstance(fmt, FloatFormat) and shape[1] > 1 else ():
-        yield draw(part, rng, shape)
+    if isinstance(fmt, FloatFormat) and shape[1] > 1:
+        for draw in row_draws.RELATED:
+            yield draw(part, rng, shape)
     # Rows of one value, which have ties and no spread.
     yield np.repeat(values.moderate(part, rng, (shape[0], 1, fmt.parts)), shape[1], axis=1)
     specials = values.ranks_of(part, [np.nan, np.inf, -np.inf, 0.0, -0.0] if is_float else [0])
     for planted in (*specials[:, None], specials, specials[1:3], values.special(part)):
         if len(planted):
             yield _planted(draws.small_positive(part, rng, shape), planted, rng)
-    for special in specials[: 3 if shape[1] < 10 else 1] if is_float and shape[1] > 2 else ():
-        yield row_draws.at_each_position(draws.small_positive(part, rng, (shape[1], *shape[1:])), special)
+    if is_float and shape[1] > 2:
+        nan, *infinities = specials[:3]
+        non_finite = [nan, *infinities] if shape[1] < 10 else [nan]
+        for special in non_finite:
+            yield row_draws.at_each_position(draws.small_positive(part, rng, (shape[1], *shape[1:])), special)
     for values_class in classes:  # so that every row of the tables gets some
         if len(members := _members(part, values_class, rng)):
             yield rng.choice(members, shape)

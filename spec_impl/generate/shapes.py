@@ -1,13 +1,18 @@
 """Shapes and views, for every kind of operator. A caller names the kind of each, and the seed does the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
+from math import prod
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from spec_impl.formats import Format
 from spec_impl.views import CONTIGUOUS, Shape, Trait, View
+
+Item = TypeVar("Item")
 
 MOST_AXES = 6
 
@@ -17,9 +22,7 @@ def draw_shape(rank: int, rng: Generator, size: int = 512) -> Shape:
     sizes = [2] * rank
     for axis in rng.permutation(rank)[1:]:
         sizes[axis] = int(rng.integers(2, 6 if rank < 5 else 4))
-    room = size
-    for each in sizes:
-        room //= each
+    room = size // prod(sizes)
     if rank:
         sizes[sizes.index(2)] = int(rng.integers(max(2, room), max(2, 2 * room) + 1))
     return tuple(sizes)
@@ -31,12 +34,18 @@ def around_powers_of_two(first: int, last: int) -> list[int]:
 
 
 def empty_shapes(rng: Generator) -> Iterator[Shape]:
-    """With the size 0 first, in the middle, last, and more than once."""
+    """Yields shapes with the size 0 first, in the middle, last, and more than once."""
     yield (0,)
     for zeros in ([0], [1], [2], [1, 3]):
         sizes = rng.integers(1, 5, max(3, zeros[-1] + 1))
         sizes[zeros] = 0
         yield tuple(sizes.tolist())
+
+
+def subsets(items: Sequence[Item], least: int = 1) -> Iterator[tuple[Item, ...]]:
+    """Yields each set of at least that many axes or operands, from the smallest."""
+    for count in range(least, len(items) + 1):
+        yield from combinations(items, count)
 
 
 def channels_last(rank: int) -> View:
@@ -58,12 +67,16 @@ def draw_view(trait: Trait, rank: int, rng: Generator, view: View = CONTIGUOUS, 
     if trait == "overlapping":
         return replace(view, is_overlapping=True)
     if trait == "permuted":
-        while (order := rng.permutation(rank).tolist()) == list(range(rank)):
-            pass
+        order = list(range(rank))
+        while order == sorted(order):
+            order = rng.permutation(rank).tolist()
         return replace(view, order=tuple(order))
     if trait == "padded":  # the outermost axis has nothing after its padding
         pads = [0] * rank
-        pads[int(rng.choice((view.order or range(rank))[1:])) if axis is None else axis] = int(rng.integers(1, 6))
+        pad = int(rng.integers(1, 6))
+        if axis is None:
+            axis = int(rng.choice((view.order or range(rank))[1:]))
+        pads[axis] = pad
         return replace(view, pads=tuple(pads))
     steps = list(view.steps or [1] * rank)
     factor = {"stepped": int(rng.integers(2, 4)), "reversed": -1, "expanded": 0}[trait]

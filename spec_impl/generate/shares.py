@@ -27,7 +27,7 @@ def effort_for(signature: Signature, is_users: bool) -> Effort:
 
 
 def _leads(signature: Signature) -> bool:
-    """True in the leading dtype of each family. Parameters that are not at their first values have one such dtype."""
+    """Whether its dtype leads its family. With parameters that are not at their first values, only one dtype leads."""
     operator = signature.operator
     if operator.kind is Kind.ARRAY:  # whose formula is slow to enclose, and is mostly about floats
         is_first = all(fmt == operator.own_dtypes[name][0] for name, fmt in signature.own_formats.items())

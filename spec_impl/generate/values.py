@@ -102,7 +102,7 @@ def dense(fmt: RealFormat, rng: Generator) -> Ranks:
 
 @cache
 def near_powers_of_two(fmt: RealFormat) -> Ranks:
-    """Where a detour through a narrower type or a float first loses a bit, and ties of rounding to integers."""
+    """Returns where a detour through a narrower type or a float first loses a bit, and ties between integers."""
     offsets = (-1, 0, 1, Fraction(-1, 2), Fraction(1, 2)) if isinstance(fmt, FloatFormat) else (-1, 0, 1)
     numbers = [sign * (2**power + offset) for power in range(fmt.bits + 1) for offset in offsets for sign in (1, -1)]
     return _distinct(ranks_of(fmt, numbers).tolist())
@@ -117,7 +117,9 @@ def near_edges_of(other: RealFormat, fmt: RealFormat, rng: Generator, count: int
         drawn += [starts + step for step in (0, 1, rng.integers(other.normal_rank, size=len(starts)))]
     ranks = np.concatenate(drawn).tolist()
     numbers = []
-    for rank in (rank for rank in ranks if other.min_rank < rank <= other.max_rank):
+    for rank in ranks:
+        if not other.min_rank < rank <= other.max_rank:
+            continue
         value, below = other.decode(rank), other.decode(rank - 1)
         # The tie above the largest value is where overflow begins, so it is found from the step below.
         numbers += [value, value + (value - below) / 2, value + (value - below)]

@@ -24,7 +24,7 @@ from spec_impl.oracle.formulas import (
     unrounded_results,
 )
 from spec_impl.oracle.hardware import allowance_for
-from spec_impl.oracle.inputs import Inputs, NoValueError, Operands, in_any
+from spec_impl.oracle.inputs import Inputs, NoValueError, Operands
 from spec_impl.oracle.judge import Judge, is_worth_naming
 from spec_impl.oracle.marking import PREFERRED, Expectation, Marks, Returned, Variants, any_of
 from spec_impl.oracle.permitted import permitted
@@ -39,7 +39,7 @@ from spec_impl.oracle.reference import (
 )
 from spec_impl.oracle.row_calls import RowAxes, RowMemory, row_axes, row_call, row_frame
 from spec_impl.oracle.row_tables import CallRows, expected_of_rows, judge_of_rows
-from spec_impl.oracle.rows import RowInputs, keeps_shape, result_length
+from spec_impl.oracle.rows import RowInputs, keeps_shape, length_of, row_length
 from spec_impl.oracle.sums import accepted_sums, totals
 from spec_impl.oracle.watchdog import watched
 from spec_impl.oracle.workload import can_judge
@@ -97,11 +97,11 @@ __all__ = [
     "formula_work",
     "function_name",
     "has_formula",
-    "in_any",
     "is_worth_naming",
     "judge_of_rows",
     "keeps_shape",
     "keywords_without",
+    "length_of",
     "load_reference",
     "meets_settings",
     "nearest_ranks",
@@ -110,10 +110,10 @@ __all__ = [
     "ranks_near",
     "reference_of",
     "require_formula",
-    "result_length",
     "row_axes",
     "row_call",
     "row_frame",
+    "row_length",
     "summed",
     "totals",
     "ulp_of",

@@ -16,7 +16,7 @@ LEADING_AXIS = "_"  # how the name of each axis that `...` stands for begins
 def array_call(
     signature: Signature, frame: Frame, operands: Mapping[str, Operand], keywords: Mapping[str, Any], through: int = 0
 ) -> Call | None:
-    """With the dtypes and shapes that its outputs should have. None if it should have none."""
+    """Returns the call, with the dtypes and shapes that its outputs should have, or None if it should raise."""
     match signature.operator.kind:
         case Kind.ROW:
             call = row_call(signature, operands, keywords)

@@ -39,7 +39,7 @@ class CallTables:
         self.enclosed = cache(lambda name, allow: enclose_call(signature, call, allow, name))
 
     def covered(self, row: ClauseRow) -> Mask:
-        """In the shape of the row's output, which need not be one that the call asks for."""
+        """Returns which elements of its output the row covers. The call need not ask for that output."""
         results = {output: shape for output, (_, shape) in replace(self.call, gradients=()).outputs.items()}
         shape = results[row.output] if row.output in results else self.call.operands[row.output].shape
         covered = np.full(shape, meets_settings(row, self.call.settings))
@@ -61,7 +61,7 @@ class CallTables:
                     yield CoveringRow(self, clause, row, output, np.ones(prod(shape), bool), formulas or (ANY,))
 
     def raising(self, clauses: Iterable[Clause]) -> list[Clause]:
-        """Those that accept an exception for the call's result."""
+        """Returns the clauses that accept an exception for the call's result."""
         rows = self._rows(clause for clause in clauses if not clause.is_about_gradient)
         return [clause for clause, row in rows if row.may_raise and self.covered(row).any()]
 
@@ -119,7 +119,7 @@ class CoveringRow:
         return any(isinstance(term, Satisfies) for term in self._terms)
 
     def accepted(self, numbers: Index, allow: Allowed = NOTHING) -> Accepted:
-        """Without what only a predicate accepts."""
+        """Returns what the row accepts for these elements, without what only a predicate accepts."""
         nothing = np.empty((len(numbers), 0, 1), np.int64)
         alternatives = (take(numbers) for take in self._takers(allow))
         accepted = Accepted.union([Accepted(self._fmt, nothing, nothing), *alternatives])
@@ -235,9 +235,8 @@ def _ranks(fmt: Format, numbers: Numbers) -> Ranks:
     if isinstance(fmt, FloatFormat):
         numbers = numbers.astype(np.float64)
         nans = np.where(np.signbit(numbers) & fmt.is_signed, ~fmt.quiet_nan, fmt.quiet_nan)
-        return np.where(
-            np.isnan(numbers), nans, ranks_near(fmt, np.nan_to_num(numbers, posinf=np.inf, neginf=-np.inf))
-        )[:, None]
+        others = ranks_near(fmt, np.nan_to_num(numbers, posinf=np.inf, neginf=-np.inf))
+        return np.where(np.isnan(numbers), nans, others)[:, None]
     return nearest_ranks(fmt, numbers)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -16,7 +17,7 @@ from spec_impl.formats import Accepted, FloatFormat, Ranks, Real, decode_array
 from spec_impl.oracle.estimates import Estimate, Numbers, around, as_numbers
 from spec_impl.oracle.hardware import allowance_for, lost_in_tf32, overflows_tf32
 from spec_impl.oracle.reference import ReferenceCodeError, reference_of
-from spec_impl.oracle.sums import Terms, accepted_sums
+from spec_impl.oracle.sums import Summands, accepted_sums
 from spec_impl.oracle.watchdog import watched
 from spec_impl.reference.tensordot import summation_bound
 from spec_impl.spec.model import RESULT
@@ -35,7 +36,7 @@ class Contraction:
 
     @staticmethod
     def of(signature: Signature, x: Shape, y: Shape, keywords: Mapping[str, Any]) -> "Contraction | None":
-        """None if the shapes cannot be contracted."""
+        """Returns the contraction of these shapes, or None if they cannot be contracted."""
         given, operator = {"x": x, "y": y, **keywords}, signature.operator
         function = reference_of(operator).function(operator.name, given)
         try:
@@ -71,16 +72,16 @@ class Contraction:
 
         return Frame({"x": axes("x", x), "y": axes("y", y)}, self.sizes)
 
-    def terms(self, call: Call, output: str) -> Terms:
+    def terms(self, call: Call, output: str) -> Summands:
         """The exact products that make each element of an output, for all the calls."""
         factors = _factors(call, output)
         return np.concatenate([self._products(call, name, *pair) for name, pair in factors.items()], axis=-1)
 
     def accepted(self, call: Call, output: str, flushes: bool, room: Numbers | None = None) -> Accepted:
-        """By exact arithmetic. `room` is added to the bound."""
+        """Returns what an output accepts, by exact arithmetic. `room` is added to the bound."""
         lost = [] if room is None else [np.array(list(map(Real.of, room.tolist())), object).reshape(len(call), -1, 1)]
-        for name, (left, right) in _factors(call, output).items():
-            if flushes:
+        if flushes:
+            for name, (left, right) in _factors(call, output).items():
                 tiny_left, tiny_right = (_subnormals(call, ranks) for ranks in (left, right))
                 lost += [self._products(call, name, tiny_left, right), self._products(call, name, left, tiny_right)]
         return accepted_sums(call.result, self.terms(call, output), flushes, np.concatenate(lost, -1) if lost else None)
@@ -88,14 +89,14 @@ class Contraction:
     def estimated(
         self, call: Call, output: str, flushes: bool, room: Numbers | None = None
     ) -> Accepted | Estimate | None:
-        """By machine arithmetic, with room for that arithmetic's own error. None where that cannot tell."""
+        """Returns the same by machine arithmetic, with room for its own error, or None where that cannot tell."""
         fmt, part, factors = call.result, call.result.part, _factors(call, output)
         numbers = {name: [as_numbers(fmt, ranks) for ranks in pair] for name, pair in factors.items()}
         if not isinstance(part, FloatFormat):
             total = self._sums(call, numbers)
             return around(fmt, total, np.zeros(len(total)))
         sizes = {name: [np.abs(array) for array in pair] for name, pair in numbers.items()}
-        for size in (size for pair in sizes.values() for size in pair):
+        for size in chain.from_iterable(sizes.values()):
             if not size.max(initial=0) <= _SAFE or size.min(initial=1, where=size > 0) < 1 / _SAFE:
                 return None
 
@@ -105,8 +106,8 @@ class Contraction:
         bound = magnitude * (float(most - least) * (1 + own_error) + own_error) + float(least)
         if room is not None:
             bound += room
-        for name, (left, right) in sizes.items():
-            if flushes:
+        if flushes:
+            for name, (left, right) in sizes.items():
                 tiny_left, tiny_right = (np.abs(as_numbers(fmt, _subnormals(call, each))) for each in factors[name])
                 bound += self._sums(call, {name: [tiny_left, right]}) + self._sums(call, {name: [left, tiny_right]})
         may_overflow = magnitude + bound > float(part.largest)
@@ -135,9 +136,8 @@ class Contraction:
         roundings = self._count(call, name) * (3 if call.result.parts == 2 else 1)
         error = sums(x_lost + x * (roundings * 2.0**-24), y + y_lost) + sums(x, y_lost)
         if overflows_tf32(left).any() or overflows_tf32(right).any():
-            is_lost = sums(overflows_tf32(left) * 1.0, np.ones_like(y)) + sums(
-                np.ones_like(x), overflows_tf32(right) * 1.0
-            )
+            x_overflows, y_overflows = (overflows_tf32(ranks).astype(float) for ranks in (left, right))
+            is_lost = sums(x_overflows, np.ones_like(y)) + sums(np.ones_like(x), y_overflows)
             error[is_lost > 0] += _SAFE
         return error
 
@@ -184,11 +184,11 @@ class Contraction:
         total: Numbers = sum(shares[1:], shares[0])
         return total
 
-    def _products(self, call: Call, output: str, left: Ranks, right: Ranks) -> Terms:
+    def _products(self, call: Call, output: str, left: Ranks, right: Ranks) -> Summands:
         kept = self._kept(call, output)
         order = [*kept, *(letter for letter in self.sizes if letter not in kept)]
 
-        def aligned(own: str, ranks: Ranks) -> Terms:
+        def aligned(own: str, ranks: Ranks) -> Summands:
             values = decode_array(call.result, ranks)
             values = values.transpose(0, *(1 + own.index(letter) for letter in order if letter in own))
             return np.expand_dims(values, [1 + at for at, letter in enumerate(order) if letter not in own])
@@ -203,7 +203,7 @@ def contraction_of(signature: Signature, call: Call) -> Contraction | None:
 
 
 def contraction_call(signature: Signature, x: Operand, y: Operand, keywords: Mapping[str, Any]) -> Call:
-    """With the shape that its result should have. A call that must raise gets (), and has no frame."""
+    """Returns the call, with the shape that its result should have. One that must raise gets (), and has no frame."""
     contraction = Contraction.of(signature, x.shape, y.shape, keywords)
     call = Call.of(signature, {"x": x, "y": y}, contraction.shape if contraction else (), keywords)
     return replace(call, frame=contraction.frame(x.shape, y.shape)) if contraction else call

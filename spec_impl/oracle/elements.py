@@ -23,7 +23,7 @@ class ElementInputs(Inputs):
 
     @staticmethod
     def from_table(signature: Signature, names: Iterable[str], table: Ranks) -> "ElementInputs":
-        """From a line for each input, with the parts of all its operands side by side."""
+        """Returns the inputs in a table. It has a line for each, with the parts of all its operands side by side."""
         parts = {name: signature.format_of(name).parts for name in names}
         columns = np.split(table, np.cumsum(list(parts.values()))[:-1], axis=1)
         return ElementInputs(signature, dict(zip(parts, columns, strict=True)))
@@ -84,10 +84,8 @@ class ElementInputs(Inputs):
         if isinstance(relation.right, Class):  # a number, which beside a complex one has the imaginary part 0
             met = relation.right.contains(fmt.part, left[:, 0])
             is_real = np.isin(left[:, 1:], (0, -1)).all(axis=1)
-            return (
-                np.asarray(met | ~is_real if relation.relation == "≠" else met & is_real)
-                & ~self.has_nan(relation.left)[where]
-            )
+            met = met | ~is_real if relation.relation == "≠" else met & is_real
+            return np.asarray(met & ~self.has_nan(relation.left)[where])
         right = self.columns[relation.right][where]
         if fmt != self.format_of(relation.right):
             left, right = (self._decoded(name)[where, None] for name in (relation.left, relation.right))
@@ -101,8 +99,9 @@ class ElementInputs(Inputs):
         # Neighbours often agree in all that the function takes, as in a grid or a broadcast, and share a value.
         is_new = np.arange(len(numbers)) == 0
         taken = [name for name in self.columns if name in function.takes or EXACT in function.takes]
-        for part in (part[numbers] for name in taken for part in self.columns[name].T):
-            is_new[1:] |= part[1:] != part[:-1]
+        for name in taken:
+            for part in self.columns[name][numbers].T:
+                is_new[1:] |= part[1:] != part[:-1]
         new, constants = numbers[is_new], self._constants()
 
         def column(name: str) -> Iterable[Any]:

@@ -26,8 +26,10 @@ def worst_share(marker: Marker, returned: Returned) -> tuple[float, int] | None:
     inputs, output, found = marker.inputs, marker.output, []
     may_be_flushed = any_of(inputs.subnormal_places().values(), len(inputs))
     # A row with other alternatives may accept what is far beyond its bound.
-    for item in (item for item in marker.requirements if item.clause.level == "MUST" and len(item.row.results) == 1):
-        for term in (term for term in item.row.computed if term.distance is not None and not term.function):
+    musts = [item for item in marker.requirements if item.clause.level == "MUST" and len(item.row.results) == 1]
+    for item in musts:
+        bounded = [term for term in item.row.computed if term.distance is not None and not term.function]
+        for term in bounded:
             exact = inputs.exact_values(output, item.covered)
             own = returned.take((item.covered & ~may_be_flushed)[returned.index] & ~returned.raised)
             distances = np.zeros(len(inputs))
@@ -41,13 +43,14 @@ def worst_share(marker: Marker, returned: Returned) -> tuple[float, int] | None:
 
 
 def errors_of(marker: Marker, returned: Returned, variants: Variants) -> Errors | None:
-    """Where a requirement compares the result with the reference, and no variant puts another result in its place."""
+    """Returns the errors where a requirement compares the result with the reference, and no variant replaces it."""
     inputs, output = marker.inputs, marker.output
     if not isinstance(inputs.format_of(output).part, FloatFormat):
         return None
     compared = any_of((item.covered for item in marker.requirements if item.row.rounds_reference), len(inputs))
     replaced = (item.covered for item in marker.variant_rows if item.clause.variant in variants - {FLUSH})
-    if not (compared := compared & ~any_of(replaced, len(inputs))).any():
+    compared &= ~any_of(replaced, len(inputs))
+    if not compared.any():
         return None
     exact = inputs.exact_values(output, compared)
     returned = returned.take((compared & (exact.size > 0))[returned.index] & ~returned.raised)

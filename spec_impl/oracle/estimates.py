@@ -84,7 +84,8 @@ class Estimate:
         reach, nearest, ends = np.where(is_open, 0, tolerance)[:, None, None], ranks_near(part, centre), []
         for direction in (-1, 1):
             with np.errstate(invalid="ignore", over="ignore"):
-                ranks = ranks_near(part, end := centre + direction * reach)
+                end = centre + direction * reach
+                ranks = ranks_near(part, end)
                 is_beyond = (direction * (floats_of(part, ranks) - end) > 0) & (np.abs(end) <= float(part.largest))
             ends.append(ranks - direction * is_beyond)
         accepted = Accepted(fmt, np.minimum(ends[0], nearest), np.maximum(ends[1], nearest)).either_zero()
@@ -96,7 +97,10 @@ class Estimate:
 
 
 def around(fmt: Format, value: Numbers, tolerance: Numbers) -> Accepted | Estimate:
-    """For any dtype. An integer is within one radius, which is half its tolerance, since it has jumped by that."""
+    """Returns what is accepted around each value, in any dtype.
+
+    An integer must be within one radius, which is half its tolerance, since it has jumped by that.
+    """
     if isinstance(fmt.part, FloatFormat):
         return Estimate(fmt, value.ravel(), tolerance.ravel())
     radius, ranks = tolerance.ravel() / 2, nearest_ranks(fmt, value.ravel())[:, None]

@@ -110,7 +110,8 @@ class ExactValues:
             doubt = np.abs(estimate) * 2.0 ** (-68 if part.bits == 64 else -50) + reach * 2.0**-48 + 2.0**-1070
             ends = []
             for direction in (-1, 1):
-                ranks = ranks_near(part, estimate + (offset := rest + direction * reach))
+                offset = rest + direction * reach
+                ranks = ranks_near(part, estimate + offset)
                 room = direction * (estimate - floats_of(part, ranks) + offset)  # from that float to the end
                 is_certain &= (np.abs(room) > doubt) & (ranks != 0) & (ranks != -1)
                 ends.append(ranks - direction * (room < 0))
@@ -131,12 +132,12 @@ class ExactValues:
         return np.asarray(((self.least[index] <= got) & (got <= self.greatest[index])).all(axis=1))
 
     def distances(self, index: Index, got: Ranks) -> Numbers:
-        """Of each result from its exact value. It is NaN for a NaN."""
+        """Returns each result's distance from its exact value. It is NaN for a NaN."""
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(np.abs(floats_of(self._part, got) - self.estimate[index] - self.rest[index]).max(axis=1))
 
     def errors(self, index: Index, got: Ranks) -> Numbers:
-        """The same, in ULP of the exact value."""
+        """Returns each result's distance from its exact value, in ULP of that value."""
         estimate, rest = self.estimate[index], self.rest[index]
         # An estimate that is a power of two may stand for a value in the binade below.
         size = np.where(rest * np.sign(estimate) < 0, np.nextafter(estimate, 0), estimate)

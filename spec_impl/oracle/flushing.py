@@ -18,7 +18,7 @@ from spec_impl.spec.model import FLUSH
 
 
 def zeroed(fmt: Format, ranks: Ranks) -> Ranks:
-    """With the zero of the same sign for each subnormal."""
+    """Returns the values, with the zero of the same sign for each subnormal."""
     return np.where(fmt.part.is_subnormal(ranks), ranks >> 63, ranks)
 
 

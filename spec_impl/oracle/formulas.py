@@ -74,7 +74,8 @@ def require_formula(signature: Signature, frame: Frame, keywords: Mapping[str, A
         return operands
 
     operands = filled(100)  # which is too large for an index that was not declared as one
-    enclose_call(signature, call := formula_call(signature, frame, operands, keywords))
+    call = formula_call(signature, frame, operands, keywords)
+    enclose_call(signature, call)
     if not frame.form and operator.result not in ("same", call.result.name):
         message = f"{operator.place}: `{operator.name}` returns {call.result.name}, and `result` is {operator.result}"
         raise ReferenceCodeError(message, "leave out `result`, since the formula decides it")
@@ -235,15 +236,15 @@ class _Formula:
         through: int = 0,
         allow: Allowed = NOTHING,
     ) -> list[Enclosed]:
-        """With `gradients`, the last of the arrays is `dout`."""
+        """Returns an enclosure for each output, or for each of the `gradients`. The last array is then `dout`."""
         from spec_impl.enclosure import enclose, enclose_gradients
 
         def work(tensors: list[Any]) -> list[Enclosed]:
             if gradients:
                 wanted = [self._operator.operands.index(name) for name in gradients]
-                found = enclose_gradients(self.function, tensors[:-1], {}, wanted, tensors[-1], through, allow)
+                found = enclose_gradients(self.function, tensors[:-1], wanted, tensors[-1], through, allow)
             else:
-                found = enclose(self.function, tensors, {}, allow=allow)
+                found = enclose(self.function, tensors, allow=allow)
             return [Enclosed(item.value.numpy(), (RADII * item.radius).numpy()) for item in found]
 
         enclosed: list[Enclosed] = self.run(arrays, work)

@@ -122,7 +122,7 @@ class Inputs(ABC):
         return known
 
     def exact_values(self, output: str, where: Mask) -> ExactValues:
-        """Of an output that is a float. They are known at least for the inputs in `where`."""
+        """Returns the exact values of an output that is a float. They are known at least for the inputs in `where`."""
         if output not in self._exact_values:
             self._exact_values[output] = ExactValues(self.format_of(output), len(self))
         known = self._exact_values[output]
@@ -153,7 +153,8 @@ class Inputs(ABC):
             if name:
                 found = self._reference.function(name, [*available, EXACT])
                 if EXACT in found.takes:  # its values differ from one output to another
-                    self._subjects[found := replace(found)] = output
+                    found = replace(found)
+                    self._subjects[found] = output
             else:
                 found = self._reference.function_for(self.signature.operator, output, available)
             self._functions[name, output] = found
@@ -228,7 +229,7 @@ class Inputs(ABC):
         return [Real.of(term.distance)] * int(np.count_nonzero(where))
 
     def _within_distance(self, term: Computed, output: str, where: Mask) -> Accepted:
-        """By estimates, where those leave no doubt."""
+        """Returns the floats within the term's distance. It goes by estimates, where those leave no doubt."""
         known = self.exact_values(output, where)
         accepted, is_certain = known.within(where, estimates_of(self.distances(term, output, where)))
         if is_certain.all():
@@ -267,7 +268,9 @@ class Inputs(ABC):
 def in_any(fmt: Format, ranks: Ranks, inputs: Sequence[Input]) -> Mask:
     """Which values are in one of a cell's classes. The last axis has the parts."""
     inside = np.zeros(ranks.shape[:-1], bool)
-    for classes in (classes for classes in inputs if len(classes) <= fmt.parts):
+    for classes in inputs:
+        if len(classes) > fmt.parts:
+            continue
         parts = (classes[part % len(classes)].contains(fmt.part, ranks[..., part]) for part in range(fmt.parts))
         inside |= np.logical_and.reduce(list(parts))
     return inside

@@ -64,7 +64,7 @@ class Judge(Marker):
         return any_of((item.wrong for clause, item in marks.items() if clause.level == "MUST"), len(returned))
 
     def choose_variants(self, returned: Returned, counts: Index) -> Variants:
-        """`counts` weighs each value."""
+        """Returns the variants that suit the values best. `counts` weighs each value."""
         chosen = self._for_musts(returned, counts)
         # An allowance was asked for, so a SHOULD may choose it too, unless its bound would then break a MUST.
         asked = filter(self.permits, allowances_in(self.variant_names) - chosen)

@@ -100,7 +100,7 @@ class Expectation:
         return text if self.clause is clause else f"{text} (variant {self.clause.variant})"
 
     def accepted(self, index: Index) -> Accepted:
-        """For inputs that the row covers."""
+        """Returns what the row accepts, for inputs that it covers."""
         if self._is_all_quick:
             return self._quickly_accepted.take(self._places[index])
         if self._known is None:
@@ -146,7 +146,8 @@ class Marker:
         for item in self.variant_rows:
             if item.clause.variant in variants:
                 replaced |= item.covered[returned.index]
-                satisfied |= (by_variant := item.satisfied(returned, holds))
+                by_variant = item.satisfied(returned, holds)
+                satisfied |= by_variant
                 if not item.row.judges:
                     unjudged |= by_variant
         marks: dict[Clause, Marks] = {}

@@ -145,7 +145,8 @@ def load_reference(name: ReferenceName) -> Reference:
         source = read_text(path, SIZE_LIMIT) if path else ""
     except UsageError as error:
         raise ReferenceCodeError(f"{name.place}: the reference: {error}", "give a file beside the RFC") from None
-    sys.path.append(folder := str((path or name.place.path).parent))  # so that it can import the files beside it
+    folder = str((path or name.place.path).parent)
+    sys.path.append(folder)  # so that it can import the files beside it
     try:
         load = partial(_run_file, path, source) if path else partial(importlib.import_module, str(name.source))
         module = watched(load, may_round=True)
@@ -188,7 +189,7 @@ def _derived(forward: Function, operator: Operator, operand: str) -> Function:
 
 
 def kind_of_value(value: object) -> str:
-    """As a message names it."""
+    """Returns the words by which a message names a value's type."""
     if isinstance(value, list):
         return f"a list of {len(value)}"
     if isinstance(value, Real | Complex):

@@ -12,7 +12,7 @@ from spec_impl.calls import Call, Frame, Operand, Shape
 from spec_impl.formats import Format, Index, Ranks
 from spec_impl.oracle.estimates import Numbers
 from spec_impl.oracle.inputs import Operands
-from spec_impl.oracle.rows import result_length
+from spec_impl.oracle.rows import result_length, row_length
 from spec_impl.spec.model import RESULT
 from spec_impl.spec.signature import Signature
 
@@ -41,7 +41,7 @@ def row_frame(signature: Signature, shape: Shape) -> Frame:
 
 
 def row_call(signature: Signature, operands: Mapping[str, Operand], keywords: Mapping[str, Any]) -> Call:
-    """With the shape that its result should have. A call with a bad axis gets (), and has no frame."""
+    """Returns the call, with the shape that its result should have. One with a bad axis gets (), and has no frame."""
     operator, shape = signature.operator, next(iter(operands.values())).shape
     if operator.is_told_dtype(signature.fmt):
         keywords = {**keywords, "dtype": keywords.get("dtype", "int64")}
@@ -58,14 +58,14 @@ class RowAxes:
 
     def __init__(self, signature: Signature, call: Call) -> None:
         self.signature, self.call = signature, call
-        axes = row_axes(signature, call.keywords, len(next(iter(call.operands.values())).shape))
+        axes = row_axes(signature, call.keywords, len(call.first.shape))
         assert axes is not None
         self._axes = axes
 
     @property
     def count_and_length(self) -> tuple[int, int]:
-        """Of the rows in one call's operand."""
-        shape = next(iter(self.call.operands.values())).shape
+        """The number and the length of the rows in one call's operand."""
+        shape = self.call.first.shape
         others = [size for axis, size in enumerate(shape) if axis not in self._axes]
         return prod(others), prod(shape[axis] for axis in self._axes)
 
@@ -103,9 +103,8 @@ class RowAxes:
         numbers: dict[tuple[bytes, ...], int] = {}
         kinds = np.array([numbers.setdefault(key, len(numbers)) for key in zip(*keys, strict=True)], np.intp)
         firsts = np.unique(kinds, return_index=True)[1]
-        return Rows(
-            {name: ranks[firsts // max(repeats[name], 1)] for name, ranks in arrays.items()}, list(numbers)
-        ), kinds
+        block = {name: ranks[firsts // max(repeats[name], 1)] for name, ranks in arrays.items()}
+        return Rows(block, list(numbers)), kinds
 
 
 def _as_bytes(fmt: Format, rows: Ranks) -> Numbers:
@@ -125,7 +124,7 @@ class Rows:
 
     @property
     def length(self) -> int:
-        return int(next(iter(self.block.values())).shape[1])
+        return row_length(self.block)
 
     def take(self, chosen: Index) -> "Rows":
         return Rows({name: ranks[chosen] for name, ranks in self.block.items()}, [self.keys[row] for row in chosen])

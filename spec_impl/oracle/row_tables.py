@@ -68,7 +68,10 @@ class CallRows(RowAxes):
         return self._in_order(anything.replaced(expectation.covered, accepted))
 
     def expected(self, flushes: bool) -> Accepted | Estimate:
-        """Under any variant. A term of a `per_column` gradient may be anything that its row accepts."""
+        """Returns what the output accepts under any variant.
+
+        A term of a `per_column` gradient may be anything that its row accepts.
+        """
         accepted, fmt = _permitted(self.judge, flushes), self.call.outputs[self.output][0]
         if not self.is_summed:
             return self._in_order(accepted)
@@ -95,7 +98,7 @@ _permitted = lru_cache(maxsize=32)(permitted)
 
 @lru_cache(maxsize=8)
 def _judges(signature: Signature, output: str, dtype: str | None) -> RowMemory[Judge]:
-    """With a `dtype`, the operands are cast first, and the row is then one of that dtype."""
+    """Returns the judges of recent rows. With a `dtype`, the operands are cast first, and are judged in that one."""
     if dtype is None:
         return RowMemory(lambda block: judge_of_rows(signature, output, block))
     to = DTYPES[dtype]

@@ -96,9 +96,8 @@ class RowInputs(Inputs):
         arguments = [[argument(owner, name) for name in function.takes] for owner in owners]
         values: list[Any] = []
         is_definition = function is self._functions.get(("", self.output))
-        for owner, value in zip(
-            owners, function.each(arguments, lambda at: self._describe_row(owners[at])), strict=True
-        ):
+        returned = function.each(arguments, lambda at: self._describe_row(owners[at]))
+        for owner, value in zip(owners, returned, strict=True):
             width = int(self._row_widths[owner])
             # A bound or a condition may be one for the whole row.
             is_right = is_row and len(value) == width if isinstance(value, list) else not (is_row and is_definition)
@@ -142,6 +141,15 @@ class RowInputs(Inputs):
 def result_length(signature: Signature, length: int) -> int:
     """The values that a row of this length gives."""
     return max(length + _extra_length(signature), 0) if signature.operator.gives == "row" else 1
+
+
+def length_of(signature: Signature, name: str, length: int) -> int:
+    """Returns an operand's length, beside rows of this length. `dout` is as long as the result."""
+    return result_length(signature, length) if name == "dout" else length
+
+
+def row_length(block: Operands) -> int:
+    return int(next(iter(block.values())).shape[1])
 
 
 def keeps_shape(signature: Signature) -> bool:

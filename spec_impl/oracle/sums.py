@@ -20,14 +20,14 @@ from spec_impl.formats import (
 )
 from spec_impl.reference.tensordot import summation_bound, total
 
-Terms = NDArray[Any]  # of exact numbers, with each sum's along the last axis
+Summands = NDArray[Any]  # of exact numbers, with each sum's along the last axis
 
 
-def totals(terms: Terms) -> list[Exact]:
+def totals(terms: Summands) -> list[Exact]:
     return list(map(total, _as_lists(terms)))
 
 
-def accepted_sums(fmt: Format, terms: Terms, flushes: bool, extra: Terms | None = None) -> Accepted:
+def accepted_sums(fmt: Format, terms: Summands, flushes: bool, extra: Summands | None = None) -> Accepted:
     """Each sum may also be out by the sizes of its `extra` terms, such as those that flushing an operand loses."""
     if not isinstance(part := fmt.part, FloatFormat):
         return Accepted.rounded(fmt, totals(terms))
@@ -36,7 +36,7 @@ def accepted_sums(fmt: Format, terms: Terms, flushes: bool, extra: Terms | None 
     return Accepted.from_ranges(fmt, [_float_sum(fmt, part, *each, flushes) for each in zip(sums, slack, strict=True)])
 
 
-def _as_lists(terms: Terms) -> list[list[Exact]]:
+def _as_lists(terms: Summands) -> list[list[Exact]]:
     return list(terms.reshape(prod(terms.shape[:-1]), terms.shape[-1]).tolist())
 
 

@@ -24,7 +24,7 @@ Value = TypeVar("Value")
 
 
 class StuckError(Exception):
-    """Its traceback ends at the line that the reference had reached."""
+    """A reference has passed its time limit. The traceback ends at the line that it had reached."""
 
 
 def watched(work: Callable[[], Value], progress: Callable[[], int] = int, may_round: bool = False) -> Value:

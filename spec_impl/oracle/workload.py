@@ -10,7 +10,7 @@ from spec_impl.oracle.estimates import nearest_ranks
 from spec_impl.oracle.inputs import Operands
 from spec_impl.oracle.permitted import permitted
 from spec_impl.oracle.row_tables import judge_of_rows
-from spec_impl.oracle.rows import result_length
+from spec_impl.oracle.rows import length_of
 from spec_impl.spec.signature import Signature
 
 _LENGTHS = (64, 128, 256)
@@ -27,7 +27,7 @@ def can_judge(signature: Signature, output: str, length: int) -> bool:
 def _longest(signature: Signature, output: str) -> float:
     def row_of(length: int) -> Operands:
         def values(name: str) -> np.ndarray:
-            fmt, own = signature.format_of(name), result_length(signature, length) if name == "dout" else length
+            fmt, own = signature.format_of(name), length_of(signature, name, length)
             return nearest_ranks(fmt, 2.0 + np.arange(own)[None] % 3)
 
         return {name: values(name) for name in signature.operator.names_for(output)}
@@ -68,5 +68,6 @@ def _is_quadratic(signature: Signature, output: str, rows: list[Operands]) -> bo
 
 def _most_bits(signature: Signature, output: str, row: Operands) -> int:
     """Judges the row, and returns the length of its longest exact value."""
-    permitted(judge := judge_of_rows(signature, output, row), flushes=False)
+    judge = judge_of_rows(signature, output, row)
+    permitted(judge, flushes=False)
     return judge.inputs.most_bits(output)

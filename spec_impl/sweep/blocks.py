@@ -63,7 +63,7 @@ class Block:
         return ranks
 
     def pieces(self, size: int) -> Iterator["Block"]:
-        """In order, each of at most `size` inputs."""
+        """Yields the block in pieces, in order, each of at most `size` inputs."""
         cuts: list[list[range]] = []
         for axis in reversed(self.axes):
             step = min(size, len(axis))

@@ -78,8 +78,9 @@ def sweep(
         TemporaryDirectory(prefix="opspec-") as folder,
         closing(spread(partial(sweep_share, Path(folder)), target, shares, jobs)) as coming,
     ):
-        for number, answers[number] in coming:
-            done += answers[number].counts.inputs
+        for number, swept in coming:
+            answers[number] = swept
+            done += swept.counts.inputs
             if advance:
                 advance(str(shares[number].signature), done, total)
 

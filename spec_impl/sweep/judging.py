@@ -49,7 +49,7 @@ def judge(checker: Checker, variants: Variants, samples: Sequence[Sample]) -> in
 
 
 def measure_only(checker: Checker, variants: Variants, samples: Sequence[Sample]) -> None:
-    """For results that are judged in another way."""
+    """Measures the errors of results that are judged in another way."""
     if samples := [sample for sample in samples if len(sample)]:
         whole = _joined(samples)
         judge = checker.judge(case_of(checker.signature, whole.table).inputs, RESULT)
@@ -57,7 +57,7 @@ def measure_only(checker: Checker, variants: Variants, samples: Sequence[Sample]
 
 
 def blame(checker: Checker, table: Ranks, trouble: Trouble) -> None:
-    """For one input on which the target crashed, hung or raised."""
+    """Reports one input on which the target crashed, hung or raised."""
     case = case_of(checker.signature, table)
     InputBlame(checker, [Judge(checker.clauses, case.inputs, RESULT)]).blame(0, case.call, trouble)
 

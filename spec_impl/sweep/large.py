@@ -57,7 +57,9 @@ def check_large(
         own = sorted((pair for pair in suitable if pair[0].signature.operator is operator), key=_width)
         first = leading_operand(own[0][0].signature)
         with_gradients = [pair for pair in own if _has_gradient(*pair, first)]
-        for output, pairs in [(RESULT, own), *([(first, with_gradients)] if with_gradients else [])]:
+        for output, pairs in [(RESULT, own), (first, with_gradients)]:
+            if not pairs:
+                continue
             lack = "no call with a batch axis" if operator.kind is Kind.ARRAY else "no dtype"
             reason = f"{lack} gave right results that vary"
             record = LargeCall(operator.name, pairs[0][0].signature.fmt.name, reason=reason)
@@ -96,7 +98,7 @@ def _width(pair: tuple[Task, Checked]) -> int:
 
 
 def _bytes(short: ShortCall) -> int:
-    """Of the arrays that are repeated. A gradient needs the result too."""
+    """Returns the bytes of the arrays that are repeated. A gradient needs the result too."""
     call = short.call
     arrays = [(call.operands[name].fmt, call.operands[name].shape) for name in short.repeated]
     arrays += call.outputs.values()
@@ -118,7 +120,7 @@ def _call(checker: Checker, short: ShortCall) -> LargeCall:
     answer = target.ask(target.timeout * _SLOWER, "evaluate", "\n".join(lines), "differing, firsts")
     if isinstance(answer, Trouble) and answer.is_out_of_memory:
         return replace(record, reason=f"{NO_MEMORY}: {answer.headline}")
-    clause, _ = next(checker.checks_of(Blame))
+    clause = checker.clauses_on_layouts[0]
     verdict, example = "pass", None
     if isinstance(answer, Trouble):
         verdict, example = answer.kind, checker.writer(call, clause).trouble(answer)
@@ -133,10 +135,8 @@ def _call(checker: Checker, short: ShortCall) -> LargeCall:
         agreements = [item for item, _ in checker.checks_of(Agreement) if not item.is_about_gradient]
         if wrong.any() or agreements:
             clause, place = clause if wrong.any() else agreements[0], int(places[wrong.argmax()])
-            verdict, example = (
-                checker.results[clause].broken,
-                _example(checker, short, place, got[wrong.argmax()], clause),
-            )
+            verdict = checker.results[clause].broken
+            example = _example(checker, short, place, got[wrong.argmax()], clause)
             example = replace(example, where=f"at element {place} of an array of {copies * len(short.got)}")
     ending = 'assert not differing, f"{differing} results differ, from element {firsts[0][0]}"\n'
     repro = "\n".join([*source.preamble(target.adapter), "", *lines, ending])

@@ -37,12 +37,12 @@ class Region:
 
     @property
     def clauses(self) -> list[Clause]:
-        """Those that may cover an input."""
+        """The clauses that may cover an input."""
         return list(dict.fromkeys(self.requirements.values()))
 
     @property
     def certain_clauses(self) -> set[Clause]:
-        """Those that cover every input. It takes the reference to tell which the others cover."""
+        """The clauses that cover every input. It takes the reference to tell which inputs the others cover."""
         return {clause for row, clause in self.requirements.items() if row.judges and not row.conditions}
 
     @property
@@ -61,7 +61,7 @@ class Region:
 
     @property
     def needs_reference(self) -> bool:
-        """To judge a result that has not passed."""
+        """Whether it takes the reference to judge a result that has not passed."""
         return bool(self.flushed) or any(row.calls_reference for row in [*self.requirements, *self.variants])
 
     def passes(self, block: Block, got: Array) -> Mask:
@@ -70,12 +70,17 @@ class Region:
         if rows := list(filter(_is_plain, self._replacements or self.requirements)):
             ranks = ranks_from_bits(fmt, got.view(storage(fmt)))
             accepted = [self._accepts(row, block, ranks) for row in rows]
-            for mask in [np.any(accepted, axis=0)] if self._replacements else accepted:
+            if self._replacements:  # any one of which will do
+                accepted = [np.any(accepted, axis=0)]
+            for mask in accepted:
                 passed &= mask
         return passed
 
     def passes_flushed(self, block: Block, got: Array) -> Mask:
-        """Likewise, with zeros for the subnormal operands. The ordinary judge tries the other ways to flush."""
+        """Which results pass with zeros for the subnormal operands.
+
+        The ordinary judge tries the other ways to flush.
+        """
         if not self.flushed or self.flushed.needs_screen:
             return np.zeros(got.shape, bool)
         return self.flushed.passes(_zeroed(self.signature, block), got)

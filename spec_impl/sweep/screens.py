@@ -41,7 +41,7 @@ _FORMULAS = {
 
 @dataclass(frozen=True, eq=False)
 class Estimated:
-    """For each input of a flattened block."""
+    """What the screen says of each input of a flattened block."""
 
     values: Array
     errors: Array  # in ULP, if the result is a float. It is NaN beside a NaN.
@@ -138,7 +138,10 @@ def _function(signature: Signature, name: str) -> Callable[..., Array]:
 
 
 def _on_tensors(function: Callable[..., Any], *arrays: Array) -> Array:
-    """In one thread. The other jobs have the other cores, and threads that wait for one take several times as long."""
+    """Runs a function of torch in one thread.
+
+    The other jobs have the other cores, and threads that wait for one take several times as long.
+    """
     import torch
 
     threads, dtype = torch.get_num_threads(), getattr(torch, arrays[0].dtype.name)

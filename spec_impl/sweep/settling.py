@@ -37,7 +37,7 @@ class Known:
 
 
 class Settler:
-    """For some results in one region. `values` are the estimates, and `operands` are float64 too."""
+    """Judges some results in one region. `values` are the estimates, and `operands` are float64 too."""
 
     def __init__(self, region: Region, variants: Variants, operands: list[Array], values: Array, got: Ranks) -> None:
         self._region, self._signature, self._flushes = region, region.signature, FLUSH in variants
@@ -105,7 +105,8 @@ class Settler:
         if isinstance(term, Raises):
             return ~self._always
         if isinstance(term, Class):
-            return Known(inside := term.contains(fmt, self._got), ~inside)
+            inside = term.contains(fmt, self._got)
+            return Known(inside, ~inside)
         if not (isinstance(term, Computed) and not term.function and isinstance(fmt, FloatFormat)):
             return self._unknown
         if term.distance is None:
@@ -124,9 +125,8 @@ class Settler:
         size, got = np.abs(self._values), floats_of(fmt, self._got)
         off, doubt = np.abs(got - self._values), MARGIN * size + _BOUND_MARGIN * distance
         is_far = np.isnan(got) | ((off > distance + doubt) & (size + distance + doubt < float(fmt.largest)))
-        return Known(
-            (off < distance - doubt) & (size < float(fmt.largest)), is_far & np.isfinite(size)
-        ) | self._within_steps(fmt, None)
+        is_near = (off < distance - doubt) & (size < float(fmt.largest))
+        return Known(is_near, is_far & np.isfinite(size)) | self._within_steps(fmt, None)
 
     def _bound(self, fmt: FloatFormat, name: str) -> Array:
         """The RFCs' bounds are written without branches, so that they take arrays too."""

@@ -131,8 +131,7 @@ class _Sweeper:
                 self._leave(region, block.size)
                 return None
             if block.size > _RISKY_BLOCK:
-                troubles = [self._send(region, piece) for piece in block.pieces(-(-block.size // 2))]
-                return next(filter(None, troubles), None)
+                return self._send_halves(region, block)
             self._sent_alone += block.size
             answer = self._stream.run(operands, alone=True)
         if isinstance(answer, Answer):
@@ -145,10 +144,14 @@ class _Sweeper:
             self._troubles += 1
             self.counts.decided += 1
             self.counts.failed += 1
-        # Every piece must be sent, so this is a list.
-        elif not any([self._send(region, piece) for piece in block.pieces(-(-block.size // 2))]):  # noqa: C419
+        elif not self._send_halves(region, block):
             self._blame_length(block, answer)
         return answer
+
+    def _send_halves(self, region: Region, block: Block) -> Trouble | None:
+        """Sends every piece, and returns the first trouble."""
+        troubles = [self._send(region, piece) for piece in block.pieces(-(-block.size // 2))]
+        return next(filter(None, troubles), None)
 
     def _blame_length(self, block: Block, trouble: Trouble) -> None:
         self._troubles += 1
@@ -206,7 +209,8 @@ class _Sweeper:
         if region.needs_screen:
             portion = -(-block.size * self.limits.audited // self.share.inputs)
             drawn = self._rng.choice(block.size, min(portion, block.size), replace=False)
-            self._audit.append(audited := sample(drawn[passed[drawn]]))
+            audited = sample(drawn[passed[drawn]])
+            self._audit.append(audited)
             count -= len(audited)
             self.counts.screened += count
         else:

@@ -10,12 +10,12 @@ import numpy as np
 from spec_impl.calls import Call
 from spec_impl.check import Checker, calls_in_layouts
 from spec_impl.formats import Accepted, Index, Mask, Ranks
-from spec_impl.generate import ArrayLayouts, Case, FormulaCalls, make_pool
+from spec_impl.generate import ArrayLayouts, Case, FormulaCalls, draws, make_pool
 from spec_impl.oracle import Estimate, OutsideDomainError, Returned, Variants, around, enclose_call, unrounded_results
 from spec_impl.spec.model import FLUSH, RESULT, Kind
 from spec_impl.spec.signature import Signature
 
-PERIOD = 251  # an odd prime, so that an index that wraps at a power of two lands on another input
+PERIOD = draws.PERIOD
 ROW_LENGTH = 61
 
 _MOST_FORMS = 16  # of an array operator's calls, among which one with a batch is looked for
@@ -31,7 +31,10 @@ class ShortCall:
 
 
 def short_call(checker: Checker, variants: Variants, output: str) -> ShortCall | None:
-    """None if the target refuses it, gets it wrong, or gives one value throughout, which would hide any fault."""
+    """Returns a call that is worth repeating.
+
+    There is none if the target refuses it, gets it wrong, or gives one value throughout, which would hide any fault.
+    """
     if checker.signature.operator.kind is Kind.ROW:
         return _of_rows(checker, variants, output)
     if checker.signature.operator.kind is Kind.ARRAY:
@@ -68,7 +71,10 @@ def _of_rows(checker: Checker, variants: Variants, output: str) -> ShortCall | N
     layouts = ArrayLayouts(checker.signature, checker.rng("large"))
     layout, gradients = layouts.with_rows(layouts.plain, PERIOD, ROW_LENGTH), () if output == RESULT else (output,)
     asked = next(calls_in_layouts(checker.signature, [layout], layouts.rng, gradients), None)
-    if not (asked and asked.expected) or (ranks := checker.target.run(call := asked.call).ranks(output)) is None:
+    if not (asked and asked.expected):
+        return None
+    call = asked.call
+    if (ranks := checker.target.run(call).ranks(output)) is None:
         return None
     expected = next((asked.variants[name] for name in checker.allowed if name in asked.variants), asked.expected)
     got, accepted = ranks.reshape(-1, ranks.shape[-1]), expected(call, FLUSH in variants)[output]
@@ -79,14 +85,15 @@ def _of_rows(checker: Checker, variants: Variants, output: str) -> ShortCall | N
 
 
 def _of_batch(checker: Checker, output: str) -> ShortCall | None:
-    """In a form whose first axis is a batch, and for which the formula alone says what is right."""
+    """Returns a call whose first axis is a batch, and for which the formula alone says what is right."""
     signature, gradients = checker.signature, () if output == RESULT else (output,)
     calls = FormulaCalls(signature, gradients, checker.rng("large"), is_judged=lambda _: True)
     for layout in chain([calls.layouts.plain], (calls.layouts.drawn(lambda _: True) for _ in range(_MOST_FORMS))):
-        axes = layout.frame.axes if layout else {}
-        if not layout or (batch := "".join(axes[leading_operand(signature)][:1])) not in calls.layouts.free_sizes(
-            layout
-        ):
+        if not layout:
+            continue
+        axes = layout.frame.axes
+        batch = next(iter(axes[leading_operand(signature)]), "")
+        if batch not in calls.layouts.free_sizes(layout):
             continue
         fitted = calls.layouts.fitted(layout.resized({batch: PERIOD}))
         if not (fitted and fitted.frame.sizes[batch] == PERIOD and (call := calls.in_layout(fitted, gradients))):

@@ -14,7 +14,7 @@ _MOST_TIED = 16  # in a block. More that are within the margin of the worst coul
 
 
 class Tally:
-    """It counts by the estimates. The reference then measures the results that it picks."""
+    """Counts results by their estimated errors, and picks the worst for the reference to measure."""
 
     def __init__(self, signature: Signature) -> None:
         assert isinstance(signature.result, FloatFormat)
@@ -30,7 +30,8 @@ class Tally:
         if self._operands.is_subnormal(starts).any():  # a region has all subnormals, or none
             is_normal[:] = False
         margin = MARGIN * 2**fmt.precision
-        self._measured += (count := int(np.count_nonzero(is_normal)))
+        count = int(np.count_nonzero(is_normal))
+        self._measured += count
         if not errors.any():
             self._nearest += count
             return np.zeros(0, np.intp)

@@ -118,7 +118,7 @@ def test_the_radius_holds_the_worst_roundings_and_little_more():
 def test_a_gradient_is_the_exact_slope_and_holds_torchs():
     judged = []
     for formula in map(Formula, range(200, 280)):
-        (enclosure,) = enclose_gradients(formula, [formula.x, formula.y], {}, [1], formula.dout)
+        (enclosure,) = enclose_gradients(formula, [formula.x, formula.y], [1], formula.dout)
         x, y, dout, tiny = precisely(formula.x), precisely(formula.y), precisely(formula.dout), mpmath.mpf(2) ** -120
         moves = (np.eye(9, dtype=int).reshape(9, *SHAPE)).astype(object) * tiny
         slopes = [(dout * (formula.exactly(x, y + move) - formula.exactly(x, y - move))).sum() for move in moves]

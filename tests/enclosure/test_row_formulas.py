@@ -1,6 +1,7 @@
 """Each row operator's formula, against its exact reference and against right and wrong kernels."""
 
 import inspect
+from functools import partial
 
 import pytest
 import torch
@@ -46,8 +47,8 @@ def test_a_formula_is_its_operator_and_each_row_stands_alone(name):
     given = {key: reals(operand[0]) for key, operand in operands.items()}
     given |= {key: value if value is True else Real.of(value) for key, value in keywords.items()}
 
-    (both,) = enclose(formula, list(operands.values()), keywords)
-    (alone,) = enclose(formula, [operand[:1] for operand in operands.values()], keywords)
+    (both,) = enclose(partial(formula, **keywords), list(operands.values()))
+    (alone,) = enclose(partial(formula, **keywords), [operand[:1] for operand in operands.values()])
     torch.testing.assert_close(both.value[0].double(), as_tensor(call(FUNCTIONS[name], given)), rtol=1e-12, atol=0)
     torch.testing.assert_close(both.radius[0], alone.radius[0], rtol=1e-3, atol=1e-30)
     assert alone.radius.max() < 1e-4
@@ -55,7 +56,7 @@ def test_a_formula_is_its_operator_and_each_row_stands_alone(name):
     dout = torch.randn(both.value.shape)
     for position, key in enumerate(operands):
         if exact := FUNCTIONS.get(f"{name}_grad_{key}"):
-            (gradient,) = enclose_gradients(formula, list(operands.values()), keywords, [position], dout)
+            (gradient,) = enclose_gradients(partial(formula, **keywords), list(operands.values()), [position], dout)
             expected = as_tensor(call(exact, given | {"dout": reals(dout[0])}))
             torch.testing.assert_close(gradient.value[0], expected, rtol=1e-11, atol=0)
 
@@ -121,7 +122,7 @@ def test_right_kernels_are_inside(name, kernel, dtype):
         assert share(result, *enclose(without_weights(name), [x])) <= 1
         for dout in (torch.randn_like(result), torch.ones_like(result)):
             (gradient,) = torch.autograd.grad(result, x, dout, retain_graph=True)
-            assert share(gradient, *enclose_gradients(without_weights(name), [x], {}, [0], dout)) <= 1
+            assert share(gradient, *enclose_gradients(without_weights(name), [x], [0], dout)) <= 1
 
 
 def test_the_gradient_of_a_product_may_divide():
@@ -129,7 +130,7 @@ def test_the_gradient_of_a_product_may_divide():
     for length in (1, 9):
         x, dout = torch.randn(50, length), torch.randn(50)
         found = (x.prod(-1) * dout)[:, None] / x
-        assert share(found, *enclose_gradients(without_weights("prod"), [x], {}, [0], dout)) <= 1
+        assert share(found, *enclose_gradients(without_weights("prod"), [x], [0], dout)) <= 1
 
 
 @pytest.mark.parametrize(

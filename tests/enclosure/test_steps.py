@@ -97,7 +97,7 @@ def test_a_layer_holds_torchs_kernels_and_no_scaled_ones(name, dtype, fault):
     # On a CPU without AVX-512, torch sums the gradient of a bfloat16 convolution in 16 bits.
     result = function(*map(torch.Tensor.float, operands)).to(dtype) if name == "convolution" else function(*operands)
     dout = torch.randn_like(result)
-    enclosures = enclose(function, operands) + enclose_gradients(function, operands, {}, range(len(shapes)), dout)
+    enclosures = enclose(function, operands) + enclose_gradients(function, operands, range(len(shapes)), dout)
     for found, enclosure in zip([result, *torch.autograd.grad(result, operands, dout)], enclosures, strict=True):
         assert (found.dtype, found.shape, found.shape) == (
             enclosure.dtype,
@@ -142,7 +142,7 @@ def test_the_gradient_of_attention_may_read_the_stored_output(is_fused):
     *qkv, dout = (torch.randn(1, 512, 2, 128).bfloat16() * scale for scale in (0.1, 0.1, 1, 1))
     formula = F.scaled_dot_product_attention if is_fused else lambda q, k, v: (q @ k.mT * 128**-0.5).softmax(-1) @ v
     (found,) = torch.autograd.grad(F.scaled_dot_product_attention(qkv[0].requires_grad_(), *qkv[1:]), qkv[0], dout)
-    (enclosure,) = enclose_gradients(formula, qkv, {}, [0], dout)
+    (enclosure,) = enclose_gradients(formula, qkv, [0], dout)
     assert is_inside(found, enclosure)
     assert not is_inside(found * 1.25, enclosure)
 
@@ -164,7 +164,7 @@ def test_only_the_backward_pass_of_attention_may_find_a_probability_above_1():
 def test_the_gradient_of_gelu_has_room_near_zero():
     x = torch.linspace(-0.05, 0.05, 9999).requires_grad_()
     (found,) = torch.autograd.grad(F.gelu(x).sum(), x)
-    (enclosure,) = enclose_gradients(F.gelu, [x], {}, [0], torch.ones_like(x))
+    (enclosure,) = enclose_gradients(F.gelu, [x], [0], torch.ones_like(x))
     assert not enclosure.outside(found, radii=1).any()
     assert enclosure.outside(found * 1.00001, radii=2).all()
 
@@ -240,7 +240,7 @@ def test_a_scalar_keeps_its_digits_in_float64():
 
 def test_the_backward_pass_may_read_an_output_as_stored():
     x, dout = half(3.0), half(1.0)
-    (enclosure,) = enclose_gradients(lambda x: x.float().tanh().bfloat16(), [x], {}, [0], dout)
+    (enclosure,) = enclose_gradients(lambda x: x.float().tanh().bfloat16(), [x], [0], dout)
     assert is_inside(1 - x.tanh().float() ** 2, enclosure)
     assert not is_inside(half(0.04), enclosure)
 
@@ -306,7 +306,7 @@ def test_a_choice_is_unsure_only_where_intervals_overlap():
     assert only(lambda x: (x * 3).argsort(1), x).radius.tolist() == [[0, inf, inf], [0, 0, 0]]
     assert only(lambda x: torch.arange(3.0)[(x * 3).argmax(1)], x).radius.tolist() == [inf, 0]
     assert only(lambda x: torch.where(x * 3 > 3, 5.0, 1.0), x).radius[1].tolist() == [4, 0, 0]
-    (gradient,) = enclose_gradients(lambda x: (x * 3).amax(1), [x], {}, [0], half(1, 1))
+    (gradient,) = enclose_gradients(lambda x: (x * 3).amax(1), [x], [0], half(1, 1))
     assert gradient.radius.isinf().any(1).tolist() == [True, False]
 
 
@@ -331,7 +331,7 @@ def test_integers_are_exact_and_wrap():
 def test_operands_are_not_changed_and_an_unused_one_has_no_gradient():
     x = torch.ones(2)
     assert only(lambda x: x.mul_(2), x).value.tolist() == [2, 2]
-    used, unused = enclose_gradients(lambda x, _, y: (y, -x), [x, None, x], {}, [0, 2], x, through=1)
+    used, unused = enclose_gradients(lambda x, _, y: (y, -x), [x, None, x], [0, 2], x, through=1)
     assert (x.tolist(), used.value.tolist(), unused.value.tolist()) == ([1, 1], [-1, -1], [0, 0])
 
 
@@ -367,7 +367,7 @@ def test_a_refusal_in_the_backward_pass_names_the_forward_line(monkeypatch):
 
     monkeypatch.delitem(RULES, "cos")
     with pytest.raises(UnknownStepError, match=f"aten.cos.* gradient of .*py:{wave.__code__.co_firstlineno + 1}$"):
-        enclose_gradients(wave, [torch.ones(3)], {}, [0], torch.ones(3))
+        enclose_gradients(wave, [torch.ones(3)], [0], torch.ones(3))
 
 
 @pytest.mark.parametrize(
@@ -398,7 +398,7 @@ for name, formula in reference.functions().items():
     if name.endswith("_formula"):
         operands = [torch.ones(2, 3).half() for key in inspect.signature(formula).parameters if key in "x weight bias"]
         (result,) = enclose(formula, operands)
-        enclose_gradients(formula, operands, {}, [0], result.value.half())
+        enclose_gradients(formula, operands, [0], result.value.half())
 assert not {"sympy", "torch._dynamo"} & set(sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -23,15 +23,14 @@ from spec_impl.targets.replies import Outcome, Trouble
 
 
 def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
-    """`outputs` are the result alone, or the gradients. Gives the trouble, if it leaves nothing to check."""
+    """Checks the result alone, or the gradients. Returns the trouble, if it leaves nothing to check."""
     if (example := checker.signature.operator.example) and not example.can_be_small:
         return Trouble("refused", "no size can change enough to make the example small", feature="other calls")
-    gradients = [] if outputs == [RESULT] else outputs
-    if not gradients:
+    if outputs == [RESULT]:
         return _check_result(checker)
     # A gradient is asked of each output in turn.
     names = checker.signature.operator.outputs or (RESULT,)
-    drivers = {name: _ArrayDriver(checker, gradients, through) for through, name in enumerate(names)}
+    drivers = {name: _ArrayDriver(checker, outputs, through) for through, name in enumerate(names)}
     troubles = {name: driver.check() for name, driver in drivers.items() if driver.gradients}
     if all(troubles.values()):
         return next(iter(troubles.values()), None)
@@ -43,13 +42,15 @@ def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
 
 def _check_result(checker: Checker) -> Trouble | None:
     """A target that refuses an array operator's plainest call may take one without some of its options."""
-    first = trouble = (driver := _ArrayDriver(checker, [])).check()
+    driver = _ArrayDriver(checker, [])
+    first = trouble = driver.check()
     signature, left_out = checker.signature, {}
     while trouble and trouble.is_refusal and (option := usual_option(checker.signature, driver.calls)):
         left_out[option.name] = trouble
         terms = replace(checker.signature.terms, assume=(*checker.signature.terms.assume, option.without))
         checker.signature = replace(checker.signature, terms=terms)
-        trouble = (driver := _ArrayDriver(checker, [])).check()
+        driver = _ArrayDriver(checker, [])
+        trouble = driver.check()
     if trouble:
         checker.signature = signature
         return first
@@ -67,7 +68,8 @@ class _ArrayDriver(Driver):
         if gradients:  # an output may be of integers, or not depend on an operand
             call = plainest(self.calls, ())
             given = [name for name in gradients if name not in self.calls.layouts.plain.absent]
-            if (existing := depended_on(signature, call, given) if call else []) != gradients:
+            existing = depended_on(signature, call, given) if call else []
+            if existing != gradients:
                 self._ask_for(existing)
         self._options = Options(checker, self.calls)
         ways = partial(smaller_calls, signature), partial(simpler_values, signature)
@@ -137,7 +139,7 @@ class _ArrayDriver(Driver):
         return super()._check_call(call, is_ordinary, owner) if call and self._expected(call) else None
 
     def _check_risky(self, call: Call, owner: Clause) -> Outcome | None:
-        """For a call that a row of the tables permits to raise."""
+        """Sends and judges a call that a row of the tables permits to raise."""
         if (reason := self._checker.target.adapter.why_bad_calls_are_unsent) and not self._expected(call):
             self._checker.results[owner].refuse(reason)
             return None

@@ -28,7 +28,7 @@ _FEWEST = 16  # places along an axis, from which its share of chance can be esti
 
 
 def watch_bias(checker: Checker, outcome: Outcome, expected: Expected) -> None:
-    """For a call on ordinary values, all of which differ."""
+    """Looks for a bias in the reply to a call on ordinary values, all of which differ."""
     can_show = any(
         can_show_bias(item, outcome.call.outputs[name][1]) for name, item in expected(outcome.call, NOTHING).items()
     )

@@ -18,7 +18,7 @@ from spec_impl.targets.replies import Outcome
 
 @dataclass(eq=False)
 class CaseFinding(Finding):
-    """Of one row of the tables, or of a shared clause, whose own finding is `shared`."""
+    """The finding of one row of the tables, or of a shared clause, whose own finding is then `shared`."""
 
     marks: OutputMarks
     covered: Mask

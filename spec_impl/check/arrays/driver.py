@@ -19,7 +19,7 @@ from spec_impl.check.checker import Checker
 from spec_impl.check.findings import Finding, Findings, Search
 from spec_impl.check.rule_findings import judge_by_rule
 from spec_impl.check.rules.contractions import deciding_check, judged_product
-from spec_impl.check.rules.kinds import ByFormula, FormBlame, RuleCall
+from spec_impl.check.rules.kinds import ByFormula, RuleCall
 from spec_impl.check.sender import Blamed, Sender
 from spec_impl.check.simpler_arrays import simpler_values, smaller_calls
 from spec_impl.formats import Accepted
@@ -31,6 +31,7 @@ from spec_impl.oracle import (
     can_judge,
     expected_of_contraction,
     has_formula,
+    row_length,
 )
 from spec_impl.spec.model import RESULT, Clause, Kind
 from spec_impl.targets.replies import Outcome, Trouble
@@ -42,7 +43,7 @@ _CHEAP_ROW = 1024  # up to this length, more rows are asked after a wrong one, s
 
 
 def check_values(checker: Checker, outputs: list[str]) -> Trouble | None:
-    """`outputs` are the result alone, or the gradients. Gives the trouble, if it leaves nothing to check."""
+    """Checks the result alone, or the gradients. Returns the trouble, if it leaves nothing to check."""
     return Driver(checker, [] if outputs == [RESULT] else outputs).check()
 
 
@@ -124,12 +125,11 @@ class Driver:
         if self._sender.has_given_up:
             return Outcome(call, [], Trouble("refused", "too many calls were fatal"))
         call, clause = call.limited_to(checker.target.adapter.traits), owner or self._owner(call)
-        absent = tuple(name for name, item in call.operands.items() if item.passed == "absent")
-        traits = ", ".join(dict.fromkeys(trait for item in call.operands.values() for trait in item.view.traits))
+        traits = ", ".join(call.traits)
         asked = RuleCall(
             call,
             None,
-            probe=self._probe_for(call.gradients, absent, call.tracked) if call.extras else None,
+            probe=self._probe_for(call.gradients, call.absent, call.tracked) if call.extras else None,
             feature=" with ".join(call.extras) or (f"an array that is {traits}" if traits else ""),
             smaller=None if blamed else partial(smaller_calls, self._signature),
         )
@@ -145,7 +145,7 @@ class Driver:
         checker = self._checker
         if self._kind is Kind.CONTRACTION:
             return checker.clause_with(deciding_check(self._signature, call)) or checker.clauses[0]
-        forms = [clause for clause, _ in checker.checks_of(FormBlame) if call.extras]
+        forms = checker.clauses_on_forms if call.extras else []
         return [*forms, *checker.clauses_on_layouts, *checker.clauses][0]
 
     def _check_call(self, call: Call | None, is_ordinary: bool = False, owner: Clause | None = None) -> Outcome | None:
@@ -169,8 +169,7 @@ class Driver:
         for item in found:
             self._ask_tables(formula, item)
         if signature.terms.ulp is not None:
-            clauses = [clause for clause, _ in self._checker.checks_of(ByFormula)]
-            for clause in clauses:
+            for clause, _ in self._checker.checks_of(ByFormula):
                 self._checker.results[clause].refuse("--ulp takes the place of the derived bounds")
             return
         search = Search(formula.findings, partial(smaller_calls, signature), partial(simpler_values, signature))
@@ -185,16 +184,15 @@ class Driver:
         """Sends a row that broke its bound alone, so that a fault of its values shows under a table's clause."""
         checker, output, call = self._checker, finding.output, finding.outcome.call
         key = finding.clause, output
-        if self._asked[key] >= _MOST_ASKED or not (
-            block := formula.doubtful_row(finding.outcome, output, finding.wrong(checker.allowed))
-        ):
+        if self._asked[key] >= _MOST_ASKED:
             return
-        if can_judge(self._signature, output, length := next(iter(block.values())).shape[1]):
+        block = formula.doubtful_row(finding.outcome, output, finding.wrong(checker.allowed))
+        if block and can_judge(self._signature, output, row_length(block)):
             alone = call_with_rows(self._signature, block, [output] if call.gradients else [])
             outcome = checker.target.run(replace(alone, tracked=call.tracked, is_drawn=True))
             found = [] if outcome.trouble else list(by_tables(checker, outcome))
             self._findings.add(found, search_by_tables(checker))
-            is_enough = length > _CHEAP_ROW and any(item.wrong(PREFERRED).any() for item in found)
+            is_enough = row_length(block) > _CHEAP_ROW and any(item.wrong(PREFERRED).any() for item in found)
             self._asked[key] += _MOST_ASKED if is_enough else 1
 
     def _expected(self, call: Call, allow: Allowed = NOTHING) -> Mapping[str, Accepted | Estimate]:

@@ -64,7 +64,7 @@ class FormulaJudge:
         self._last: tuple[Call, Callable[[Allowed], Mapping[str, Accepted | Estimate]]] | None = None
 
     def expected(self, call: Call, allow: Allowed = NOTHING) -> Mapping[str, Accepted | Estimate]:
-        """For each output. There is none for a call that the formula itself cannot take."""
+        """Returns what each output accepts, or nothing for a call that the formula itself cannot take."""
         if not (self._last and self._last[0] is call):  # only one is kept, since a call may be large
             self._last = call, cache(partial(self._by_row if self._has_tables else self._whole, call))
         try:
@@ -177,7 +177,7 @@ class FormulaJudge:
         return (required & ~excused & ~judge.may_raise).reshape(len(next(iter(block.values()))), -1)
 
     def doubtful_row(self, outcome: Outcome, output: str, wrong: Mask) -> Operands | None:
-        """One row of which the tables may have more to say: it is outside its bound, or no bound chose its index."""
+        """Returns a row of which the tables may say more: it is outside its bound, or no bound chose its index."""
         call = outcome.call
         if output in self._signature.operator.per_column or not wrong.any():
             return None

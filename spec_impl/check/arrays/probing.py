@@ -34,7 +34,7 @@ class Option(NamedTuple):
 
 
 def usual_option(signature: Signature, calls: Calls) -> Option | None:
-    """One that the plainest call has, and that another call can do without: its optional operands, or its mode."""
+    """Returns an option of the plainest call that another can do without: its optional operands, or its mode."""
     plain = calls.layouts.plain
     given = [name for name in signature.operator.optional if name not in plain.absent]
     options = [Option(" and ".join(given), " and ".join(f"{name} is None" for name in given))] if given else []
@@ -51,11 +51,10 @@ class Options:
         self._is_refused = cache(self._probe)
 
     def lacking(self, call: Call) -> str:
-        """One of the call's that the target refuses in the plainest call too, in words."""
+        """Returns, in words, an option of the call that the target refuses in the plainest call too."""
         assert call.frame
         form, forms = call.frame.form, self._checker.signature.operator.forms
-        absent = tuple(name for name, item in call.operands.items() if item.passed == "absent")
-        is_refused = partial(self._is_refused, form, absent, call.gradients)
+        is_refused = partial(self._is_refused, form, call.absent, call.gradients)
         first = self._checker.signature.forms[0]
         if form != first and is_refused(()):
             return _difference(forms[form], forms[first])
@@ -68,7 +67,8 @@ class Options:
         offered = self._checker.signature.operator.forms[form].values
         usual = {name: value for name, value in layouts.plain.keywords.items() if value in offered[name]}
         layout = replace(layouts.arrangements.in_form(form, usual | dict(values)), absent=absent)
-        call = (fitted := layouts.fitted(layout)) and self._calls.in_layout(fitted, gradients)
+        fitted = layouts.fitted(layout)
+        call = fitted and self._calls.in_layout(fitted, gradients)
         trouble = call and self._checker.probe(call)
         return bool(trouble and trouble.is_refusal and not trouble.is_left_out)
 

@@ -1,6 +1,6 @@
 """Holding a row operator to its tables, on a pool of rows that are sent alone, among other rows, and as columns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -11,6 +11,7 @@ from spec_impl.calls import Call
 from spec_impl.check.checker import Checker
 from spec_impl.check.findings import Finding, Findings, Search
 from spec_impl.check.measuring import measure
+from spec_impl.check.sender import Blamed
 from spec_impl.check.simpler_arrays import simpler_values, smaller_calls
 from spec_impl.formats import Accepted, Index, Mask
 from spec_impl.generate import ArrayFiller, ArrayLayout, ArrayLayouts, call_with_rows, make_row_pool
@@ -24,12 +25,13 @@ from spec_impl.oracle import (
     RowInputs,
     Variants,
     row_frame,
+    row_length,
 )
 from spec_impl.spec.model import RESULT, Clause
 from spec_impl.targets.replies import Outcome, Trouble
 
 # Sends a call. It is told which clauses a trouble would break, unless that is the one on layouts.
-Send = Callable[[Call, Callable[[Call, Trouble], Sequence[Clause]] | None], Outcome]
+Send = Callable[[Call, Blamed | None], Outcome]
 
 _RISKY_PER_LENGTH = 6
 _MOST_IN_SHRINKING = 2**18  # elements, each of which the exact reference judges
@@ -125,8 +127,9 @@ class RowPool:
         if not rows:
             return
         blocks = make_row_pool(self._signature, self._output, rows, self._rng, self._nearest_length)
-        # The first is of empty rows, which have no gradient to judge.
-        candidates = [item for block in blocks[bool(self._gradients) :] for item in self._candidates(block)]
+        if self._gradients:
+            del blocks[0]  # which is of empty rows, and so has no gradient to judge
+        candidates = [item for block in blocks for item in self._candidates(block)]
         unfit: dict[int, Mask] = {}  # for each block, the rows that must not share a call
         for block, layout in self._signature.budget.select(candidates, self._rng):
             if id(block) not in unfit:
@@ -146,10 +149,13 @@ class RowPool:
         return layout.frame.sizes[self._layouts.inner(layout)] if layout else length
 
     def _candidates(self, block: Operands) -> Iterator[Candidate[tuple[Operands, ArrayLayout | None]]]:
-        """No layout stands for a call for each row. A kernel has other loops for many rows, and for columns."""
+        """Yields the block with each layout, since a kernel has other loops for many rows and for columns.
+
+        The layout None stands for a call for each row.
+        """
         layouts, signature = self._layouts, self._signature
         is_quick = signature.budget.effort is Effort.QUICK
-        is_short = next(iter(block.values())).shape[1] <= 3
+        is_short = row_length(block) <= 3
         yield Candidate((block, None), 0, Priority.ESSENTIAL if is_short else Priority.USUAL)
         if self._output in signature.operator.per_column:  # several rows would give the sum of their gradients
             return
@@ -192,7 +198,7 @@ class RowPool:
 
     def _alone(self, block: Operands, rows: Index) -> Call | None:
         """If the assumptions need more than one row in a call, it has copies of that one."""
-        layouts, length = self._layouts, next(iter(block.values())).shape[1]
+        layouts, length = self._layouts, row_length(block)
         single = ArrayLayout(
             row_frame(self._signature, (length,)), {"axis": 0} if "axis" in self._signature.operator.driven else {}
         )
@@ -202,7 +208,7 @@ class RowPool:
         return None
 
     def _send_together(self, block: Operands, rows: Index, layout: ArrayLayout) -> None:
-        layouts, length = self._layouts, next(iter(block.values())).shape[1]
+        layouts, length = self._layouts, row_length(block)
         for group in self._sharing_operands(block, rows):
             # One column is a row.
             fitted = layouts.fitted(layouts.with_rows(layout, max(len(group), 2), length))
@@ -217,9 +223,8 @@ class RowPool:
         """The rows in groups that one call can carry, since they have the same `per_column` operands."""
         groups: dict[bytes, list[int]] = {}
         for row in rows.tolist():
-            groups.setdefault(
-                b"".join(block[name][row].tobytes() for name in self._signature.operator.per_column), []
-            ).append(row)
+            shared = b"".join(block[name][row].tobytes() for name in self._signature.operator.per_column)
+            groups.setdefault(shared, []).append(row)
         largest = sorted(groups.values(), key=len, reverse=True)
         return map(np.array, largest[:1] + [group for group in largest[1:4] if len(group) > 1])
 

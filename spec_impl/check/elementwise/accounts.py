@@ -9,7 +9,7 @@ import numpy as np
 from spec_impl.calls import Call
 from spec_impl.check.distances import grade_values
 from spec_impl.check.elementwise.collected import Collected
-from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.elementwise.sender import PoolSender
 from spec_impl.check.ledger import Label
 from spec_impl.check.writer import in_words, wrong_end
 from spec_impl.formats import Index, Mask
@@ -21,7 +21,7 @@ _MOSTLY = 4  # times as many wrong tries of an input as right ones, so that any 
 
 
 class Accounts:
-    def __init__(self, sender: Sender, collected: Collected) -> None:
+    def __init__(self, sender: PoolSender, collected: Collected) -> None:
         self._sender, self._judge, self._inputs = sender, collected.judge, collected.inputs
         _, firsts, kinds = np.unique(self._inputs.table(), axis=0, return_index=True, return_inverse=True)
         self._first = firsts[kinds.ravel()]  # for each input, the first that equals it
@@ -58,10 +58,8 @@ class Accounts:
         for numbers, are_basic in self._groups():
             is_basic[numbers] = are_basic
             if by_input[numbers].any():
-                key, label = (
-                    ledger.key(output, self._inputs.table(numbers)),
-                    partial(self._input_label, numbers, grades),
-                )
+                key = ledger.key(output, self._inputs.table(numbers))
+                label = partial(self._input_label, numbers, grades)
                 least = np.minimum(best, by_input)[numbers] if are_basic else None
                 ledger.note_inputs(key, by_input[numbers], label, least)
         if (is_basic & (wrong > _MOSTLY * right)).any():

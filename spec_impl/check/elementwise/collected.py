@@ -22,7 +22,7 @@ class Run:
 
     @staticmethod
     def of(case: Case, outcome: Outcome) -> "Run":
-        """Without the outputs that have the wrong dtype or shape."""
+        """Returns the run, without the outputs that have the wrong dtype or shape."""
         found = {output: outcome.ranks(output) for output in outcome.call.outputs}
         flat = {name: got.reshape(-1, got.shape[-1]) for name, got in found.items() if got is not None}
         return Run(case, flat, outcome=outcome)
@@ -53,7 +53,7 @@ class Collected:
 
     @cached_property
     def marks(self) -> dict[Clause, Marks]:
-        """For the distinct results."""
+        """Each clause's marks for the distinct results."""
         return self.judge.mark(self.results, self.variants)
 
     @cached_property
@@ -70,8 +70,9 @@ class Collected:
         lacking = [any(form.passed == "absent" for form in run.case.forms) for run in self.runs]
         return np.repeat(lacking, np.diff(self._starts))
 
-    def first_with_same(self, index: Index) -> Index:
-        return _first_with_same(index, len(self.inputs))
+    def firsts(self) -> Index:
+        """Returns, for each result, the position of the first that its input gave."""
+        return _first_with_same(self.returned.index, len(self.inputs))
 
     def span(self, run: Run) -> Index:
         number = self.runs.index(run)

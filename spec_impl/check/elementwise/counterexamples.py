@@ -45,11 +45,8 @@ def wrong_value(checker: Checker, collected: Collected, clause: Clause, position
         if (telling := test(judge, collected.returned.take(candidates))).any():
             break
     position = _simplest(collected, candidates[telling])
-    case, got, raised = (
-        collected.origin(position),
-        collected.returned.got[position],
-        collected.returned.raised[position],
-    )
+    case = collected.origin(position)
+    got, raised = collected.returned.got[position], collected.returned.raised[position]
 
     @cache
     def judge_of(inputs: ElementInputs) -> Judge:
@@ -98,16 +95,14 @@ def _at_any_width(case: Case, search: Search[Ranks]) -> tuple[Case, Ranks] | Non
     """A failure that needs a whole vector, in an array that has whole ones on every processor."""
     signature = case.inputs.signature
     is_plain = case.is_constant and set(case.forms) == {PLAIN} and not case.destination
-    if (
-        not (is_plain and len(case.shape) == 1 and 1 < case.shape[0] < _WHOLE_VECTORS)
-        or signature.budget.compiles_each_call
-    ):
+    is_short = len(case.shape) == 1 and 1 < case.shape[0] < _WHOLE_VECTORS
+    if not (is_plain and is_short) or signature.budget.compiles_each_call:
         return None
     return search(fitted_case(case.filled([case.focused], (_WHOLE_VECTORS,)), signature.terms))
 
 
 def _needs(checker: Checker, case: Case) -> list[str]:
-    """The least shape that an assumption admits is no cause."""
+    """Returns what the failure needs. The least shape that an assumption admits is no cause."""
     least = fitted_case(Case.plain(case.inputs, case.index.reshape(1, -1)[:, :1]), checker.target.terms)
     return [item for item in needs(case.call, is_elementwise=True) if item != SHAPE or case.shape != least.shape]
 
@@ -117,7 +112,7 @@ def disagreement(checker: Checker, collected: Collected, clause: Clause, these: 
     returned, output = collected.returned, collected.judge.output
 
     def writers(position: int) -> list[Writer]:
-        """For the simplest call that gives this result, and then for the one that a script should make."""
+        """Returns a writer for the simplest call that gives this result, and one for the call in its script."""
         got = returned.got[position]
         search = partial(
             _search,

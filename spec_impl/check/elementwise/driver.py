@@ -12,7 +12,7 @@ from spec_impl.check.elementwise.collected import Collected
 from spec_impl.check.elementwise.counterexamples import disagreement, wrong_value
 from spec_impl.check.elementwise.lengths import send_every_length
 from spec_impl.check.elementwise.other_forms import check_other_forms
-from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.elementwise.sender import PoolSender
 from spec_impl.check.measuring import measure_elements
 from spec_impl.check.rules.kinds import Agreement
 from spec_impl.formats import FloatFormat, Index, Ranks
@@ -25,14 +25,14 @@ from spec_impl.targets.replies import Trouble
 
 
 def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
-    """`outputs` are the result alone, or the gradients. Gives the target's refusal, if it makes one."""
+    """Checks the result alone, or the gradients. Returns the trouble, if it leaves nothing to check."""
     names = checker.signature.operator.names_for(outputs[0])
     # An allowance covers only inputs that a requirement does, and must not change which are drawn.
     clauses = [clause for clause in checker.clauses if not (clause.is_off_by_default and clause.variant in ALLOWANCES)]
     rows = [row for clause in clauses for row in clause.rows if row.output in outputs]
     pool = make_pool(checker.signature, names, rows, checker.rng(f"inputs {names}"))
     judges = [checker.judge(pool.inputs, output) for output in outputs]
-    sender = Sender(checker, pool, judges)
+    sender = PoolSender(checker, pool, judges)
     if refusal := sender.probe():
         return refusal
     sender.run()
@@ -43,12 +43,12 @@ def check_tables(checker: Checker, outputs: list[str]) -> Trouble | None:
             _judge(sender, collected)
             _count_repeats(checker, collected, repeats)
             if judge.output == RESULT:
-                check_other_forms(checker, sender, collected)
+                check_other_forms(sender, collected)
     return None
 
 
 def _count_repeats(checker: Checker, collected: Collected, repeats: Index) -> None:
-    """Millions of right results of a few inputs would hide how often a broken clause is broken, so it gets none."""
+    """Counts the long arrays' right results for the unbroken clauses. They would hide how often one is broken."""
     index = collected.results.index
     for clause, marks in collected.marks.items():
         if not checker.results[clause].failed:
@@ -57,7 +57,7 @@ def _count_repeats(checker: Checker, collected: Collected, repeats: Index) -> No
             checker.results[clause].count(repeats[is_judged].sum())
 
 
-def _judge(sender: Sender, collected: Collected) -> None:
+def _judge(sender: PoolSender, collected: Collected) -> None:
     checker, judge, returned, counts = sender.checker, collected.judge, collected.results, collected.counts
     measure_elements(checker, judge, returned, collected.variants)
     _name_variants(checker, collected)

@@ -12,24 +12,23 @@ from numpy.random import Generator
 
 from spec_impl.budget import Budget, Candidate, Effort, Priority
 from spec_impl.check.elementwise.collected import Run
-from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.elementwise.sender import PoolSender
 from spec_impl.check.writes import REUSES_DOUT
 from spec_impl.formats import FloatFormat, Index, Mask, Ranks
-from spec_impl.generate import Case, Form, fitted_layout, shapes, values
+from spec_impl.generate import Case, Form, draws, fitted_layout, shapes, values
 from spec_impl.oracle import ElementInputs
 from spec_impl.targets.adapter import FullAdapter
 from spec_impl.targets.repeats import Repetition, unlike
 from spec_impl.terms import Terms
 from spec_impl.views import View
 
-_PERIOD = 251  # a prime, so that an index that wraps at a power of two lands on another input
 _DISTINCT = 42
 _TAIL = 7  # elements, which is fewer than a vector has
 _MOST_SENT_AGAIN = 2
 _ACTIVATIONS = ((16, 768), (2, 8, 4096), (8, 11008))  # a kernel may have a path for rows that are whole blocks
 
 
-def send_every_length(sender: Sender) -> Index:
+def send_every_length(sender: PoolSender) -> Index:
     """Returns how often each input was seen to give its usual result."""
     checker, counts = sender.checker, np.zeros(len(sender.pool.inputs), np.intp)
     whole = max((run for run in sender.runs if not run.case.call.extras), key=_breadth, default=None)
@@ -39,7 +38,7 @@ def send_every_length(sender: Sender) -> Index:
         return counts
     if not len(places := _steady_places(sender, whole, rng)):
         return counts
-    places = np.r_[places[_endings(_joined(whole)[places])], rng.choice(places, _PERIOD - 2)]
+    places = np.r_[places[_endings(_joined(whole)[places])], rng.choice(places, draws.PERIOD - 2)]
     period = whole.case.index.ravel()[places]
     short = Case.plain(whole.case.inputs, period[None], whole.case.gradients)
     tries = [item for item in tries if _can_hold(checker.target.adapter, short, item.view)]
@@ -55,12 +54,15 @@ def send_every_length(sender: Sender) -> Index:
         every = Case.plain(whole.case.inputs, np.flatnonzero(sender.allowed)[None], whole.case.gradients)
         sender.send(partial(_in_full, every, tries[differing[-1]]))
     same = sum(int(np.prod(item.shape)) for number, item in enumerate(tries[:made]) if number not in differing)
-    np.add.at(counts, period, same // _PERIOD)
+    np.add.at(counts, period, same // draws.PERIOD)
     return counts
 
 
 def _repetitions(adapter: FullAdapter, budget: Budget, rng: Generator) -> list[Repetition]:
-    """From the shortest. Every dtype gets one that is long enough to be split between threads."""
+    """Returns the arrays to try, from the shortest.
+
+    Every dtype gets one that is long enough to be split between threads.
+    """
     if adapter.is_scalar or budget.compiles_each_call or budget.effort is Effort.QUICK:
         return []
     rows, columns = (1025 + 2 * rng.integers(1, 16, 2)).tolist()
@@ -85,7 +87,7 @@ def _can_hold(adapter: FullAdapter, short: Case, view: View) -> bool:
 
 
 def _admitted(tries: list[Repetition], short: Case, terms: Terms) -> list[Repetition]:
-    """Each in the nearest shape that the assumptions admit."""
+    """Returns each in the nearest shape that the assumptions admit."""
     if not terms.assume:
         return tries
     found = []
@@ -117,7 +119,7 @@ def _joined(run: Run) -> Index:
     return np.concatenate(list(run.got.values()), axis=1)
 
 
-def _steady_places(sender: Sender, whole: Run, rng: Generator) -> Index:
+def _steady_places(sender: PoolSender, whole: Run, rng: Generator) -> Index:
     """Places in the run whose results are as varied as can be, and are the same in a short array as in a long one."""
     case, results = whole.case, _joined(whole)
     index, is_usable = case.index.ravel(), sender.allowed & _is_fast(case.inputs)

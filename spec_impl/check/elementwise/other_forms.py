@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from spec_impl.calls import Destination
-from spec_impl.check.checker import Checker
 from spec_impl.check.elementwise.accounts import Accounts
 from spec_impl.check.elementwise.collected import Collected, Run
 from spec_impl.check.elementwise.counterexamples import wrong_value
-from spec_impl.check.elementwise.sender import Sender
+from spec_impl.check.elementwise.sender import PoolSender
 from spec_impl.check.rules.kinds import BySymbol, InPlace, Overlapping, Writing
 from spec_impl.check.writes import stray_writes
 from spec_impl.generate import Arrangement, Case
@@ -21,24 +20,24 @@ from spec_impl.targets.replies import Trouble
 from spec_impl.terms import LAYOUT_FEATURES
 
 
-def check_other_forms(checker: Checker, sender: Sender, plain: Collected) -> None:
+def check_other_forms(sender: PoolSender, plain: Collected) -> None:
+    checker = sender.checker
     adapter, layouts = checker.target.adapter, sender.layouts
     for clause, check in checker.checks_of(Writing):
         is_in_place = isinstance(check, InPlace)
         if adapter.lacks_destination(is_in_place):
             continue
         arrangements = layouts.overlaps() if isinstance(check, Overlapping) else layouts.destinations(is_in_place)
-        _check(checker, clause, sender, plain, arrangements)
+        _check(sender, clause, plain, arrangements)
     for clause, _ in checker.checks_of(BySymbol):
         if reason := adapter.lacks_symbols():
             checker.results[clause].refuse(reason, "operators such as x + y")
         else:
-            _check(checker, clause, sender, plain, layouts.by_symbol())
+            _check(sender, clause, plain, layouts.by_symbol())
 
 
-def _check(
-    checker: Checker, clause: Clause, sender: Sender, plain: Collected, arrangements: Iterable[Arrangement]
-) -> None:
+def _check(sender: PoolSender, clause: Clause, plain: Collected, arrangements: Iterable[Arrangement]) -> None:
+    checker = sender.checker
     runs: list[Run] = []
     for case in filter(None, map(sender.arranged, arrangements)):
         outcome = checker.target.run(case.call)
@@ -48,10 +47,10 @@ def _check(
         elif not _may_go_on(sender, clause, case.pick(len(outcome.replies)), outcome.trouble, is_first=not runs):
             break
     if runs := [run for run in runs if RESULT in run.got]:
-        _judge(checker, clause, sender, plain, runs)
+        _judge(sender, clause, plain, runs)
 
 
-def _may_go_on(sender: Sender, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
+def _may_go_on(sender: PoolSender, clause: Clause, case: Case, trouble: Trouble, is_first: bool) -> bool:
     """Takes an exception as a refusal of the whole form, or of one kind of call, unless it is a fault."""
     checker, call = sender.checker, case.call
     result = checker.results[clause]
@@ -75,7 +74,8 @@ def _may_go_on(sender: Sender, clause: Clause, case: Case, trouble: Trouble, is_
     return False
 
 
-def _judge(checker: Checker, clause: Clause, sender: Sender, plain: Collected, runs: list[Run]) -> None:
+def _judge(sender: PoolSender, clause: Clause, plain: Collected, runs: list[Run]) -> None:
+    checker = sender.checker
     written, result = Collected(runs, plain.judge), checker.results[clause]
     written.variants = plain.variants
     was_wrong = np.zeros(len(plain.inputs), bool)

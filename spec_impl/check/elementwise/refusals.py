@@ -24,6 +24,9 @@ def unless_declared(checker: Checker, case: Case, trouble: Trouble, plain: int) 
 
 
 def _kind(call: Call) -> list[str]:
-    """Its features, and the operands that are not contiguous. With other sizes, a view may be so after all."""
+    """Returns the call's features, and the operands that are not contiguous.
+
+    With other sizes, a view may be contiguous after all.
+    """
     facts = call.facts.items()
     return call.features + [name for name, fact in facts if isinstance(fact, Array) and not fact.is_contiguous()]

@@ -25,7 +25,7 @@ _MOST_GROWTH = 2**24  # elements that an assumption may add to the layouts, afte
 _SMALL = 2**14
 
 
-class Sender:
+class PoolSender:
     def __init__(self, checker: Checker, pool: Pool, judges: Sequence[Judge]) -> None:
         self.checker, self.pool, self.judges = checker, pool, judges
         self.runs: list[Run] = []
@@ -58,7 +58,7 @@ class Sender:
         )
 
     def probe(self) -> Trouble | None:
-        """Tries the plainest input, for each gradient. Gives the trouble if there is nothing to check."""
+        """Tries the plainest input, for each gradient. Returns the trouble if there is nothing to check."""
         requests: list[tuple[str, ...]] = [(name,) for name in self._gradients]
         troubles = {wanted: trouble for wanted in requests or [()] if (trouble := self._probe(wanted))}
         self._gradients = tuple(name for name in self._gradients if (name,) not in troubles)
@@ -119,7 +119,10 @@ class Sender:
         return fitted_case(case, self.checker.target.terms)
 
     def arranged(self, arrangement: Arrangement) -> Case | None:
-        """Every result is kept, so an assumption that only very large arrays meet cannot get every layout."""
+        """Returns the case, fitted to the assumptions.
+
+        Every result is kept, so an assumption that only very large arrays meet cannot get every layout.
+        """
         if not (case := arrangement(self.allowed)):
             return None
         fitted = self.fitted(case)
@@ -164,19 +167,17 @@ class Sender:
     def _try_risky_together(self, numbers: Index) -> None:
         """A target that has answered a few of a row's inputs will answer them all, and each may be wrong."""
         has_raised = any(run.raised and np.isin(run.case.index, numbers).any() for run in self.runs)
-        if (
-            not has_raised
-            and self._blame.allowed[numbers].all()
-            and not self.checker.signature.budget.compiles_each_shape
-        ):
-            case = self.fitted(Case.plain(self.pool.inputs, numbers[None], self._gradients))
-            if not (outcome := self.checker.target.run(case.call)).trouble:
-                self._record(case, outcome)
-            elif outcome.trouble.is_fatal:
-                self._find_cause(case.pick(len(outcome.replies)), outcome.trouble)
+        if has_raised or not self._blame.allowed[numbers].all() or self.checker.signature.budget.compiles_each_shape:
+            return
+        case = self.fitted(Case.plain(self.pool.inputs, numbers[None], self._gradients))
+        outcome = self.checker.target.run(case.call)
+        if not outcome.trouble:
+            self._record(case, outcome)
+        elif outcome.trouble.is_fatal:
+            self._find_cause(case.pick(len(outcome.replies)), outcome.trouble)
 
     def send(self, arrangement: Arrangement) -> None:
-        """Each round records the case, gives it up, or takes the input that stopped it out of the pool."""
+        """Sends the arrangement until it is recorded or given up. An input that stops it is taken out of the pool."""
         while self._fatal_layouts < _FATAL_LAYOUTS and (case := self.arranged(arrangement)):
             if tuple(case.call.extras) in self._refused:
                 return
@@ -186,9 +187,11 @@ class Sender:
                 if case.index[0].size > 1:  # a tiny call says nothing about the larger ones to come
                     self._fatal_layouts = 0
                 return
+            failed = case.pick(len(outcome.replies))
             if trouble.is_refusal:
-                self._blame_refusal(case.pick(len(outcome.replies)), trouble)
-            if trouble.is_refusal or not self._find_cause(case.pick(len(outcome.replies)), trouble):
+                self._blame_refusal(failed, trouble)
+                return
+            if not self._find_cause(failed, trouble):
                 return
 
     def _record(self, case: Case, outcome: Outcome) -> None:
@@ -230,7 +233,7 @@ class Sender:
         return False
 
     def _blame_call(self, plain: Case, trouble: Trouble) -> None:
-        """For a call that fails even when it is filled with the plainest input."""
+        """Reports a call that fails even when it is filled with the plainest input."""
         sent = plain.call
         if (extras := tuple(plain.call.extras)) and trouble.kind == "error":
             self._refused.add(extras)

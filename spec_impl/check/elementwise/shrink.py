@@ -95,9 +95,10 @@ def _plainer_forms(form: Form) -> Iterator[Form]:
 
 def _shorter(case: Case) -> Iterator[Case]:
     """Along each axis, from the shortest, the stretches that end and start with the failing element."""
-    is_square = bool(case.destination and case.destination.operand and case.destination.view) and len(case.shape) > 1
+    if case.destination and case.destination.operand and case.destination.view and len(case.shape) > 1:
+        return  # it is written across its own diagonal, so it must stay square
     for axis, (size, at) in enumerate(zip(case.shape, map(int, np.unravel_index(case.focus, case.shape)), strict=True)):
-        for length in (length for length in _SIZES if length < size and not is_square):
+        for length in (length for length in _SIZES if length < size):
             for start in {0} if case.is_constant else {max(0, at + 1 - length), min(at, size - length)}:
                 yield replace(case, index=case.index.take(range(start, start + length), 1 + axis))
 

@@ -82,9 +82,9 @@ def float_contraction(signature: Signature, rng: Generator) -> Iterator[RuleCall
     calls = list(_sums(signature, draws.FLOAT_DRAWS, rng))
     if signature.fmt.part.bits == 16:
         long = _dot(signature, draws.LONG) if _has_axes(signature) else Problem((1, draws.LONG), (draws.LONG, 2))
-        calls.append(ones := _call(signature, long, draws.ones, rng))
+        ones = _call(signature, long, draws.ones, rng)
         ties = draws.operand(signature.fmt, long.x, draws.tie_and_one_more, rng)
-        calls.append(replace(ones, operands={**ones.operands, "x": ties}))
+        calls += [ones, replace(ones, operands={**ones.operands, "x": ties})]
     return _judged(signature, calls, rng)
 
 
@@ -95,18 +95,18 @@ def non_finite_contraction(signature: Signature, rng: Generator) -> Iterator[Rul
     count = signature.budget.batch(24)
     calls = [draws.plant_non_finite(_call(signature, item, draws.small_integers, rng, count), rng) for item in problems]
     # A kernel may skip a tile of zeros, which still makes a NaN of an infinity.
-    sizes, (infinity,) = (
-        [(130, 2, 2), (2, 130, 2), (2, 2, 130), (33, 33, 1), (1, 33, 33)],
-        values.ranks_of(signature.fmt.part, [np.inf]),
-    )
+    sizes = [(130, 2, 2), (2, 130, 2), (2, 2, 130), (33, 33, 1), (1, 33, 33)]
+    (infinity,) = values.ranks_of(signature.fmt.part, [np.inf])
     for (rows, depth, columns), (zeros, other) in product(sizes, permutations("xy")):
-        calls.append(call := _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng))
+        call = _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng)
         call.operands[zeros].ranks[:] = signature.fmt.part.zero
         call.operands[other].ranks.flat[0] = infinity
+        calls.append(call)
     # A tile is padded with zeros, which must not meet a copy of the operand's first or last element.
     for (rows, depth, columns), name in product([(3, 67, 3), (35, 2, 1), (1, 2, 35)], "xy"):
-        calls.append(call := _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng, calls=2))
+        call = _call(signature, Problem((rows, depth), (depth, columns)), draws.ones, rng, calls=2)
         call.operands[name].ranks.flat[[0, -1]] = infinity
+        calls.append(call)
     return _judged(signature, calls, rng)
 
 
@@ -204,7 +204,7 @@ def judged_product(signature: Signature, call: Call, probe: Call | None = None) 
 
 
 def deciding_check(signature: Signature, call: Call) -> str:
-    """That of the clause which says what a call's values must be."""
+    """Returns the check of the clause that says what a call's values must be."""
     contraction, part = contraction_of(signature, call), signature.fmt.part
     if contraction is None or must_raise(signature, call):
         return "mismatched_contraction"
@@ -240,8 +240,9 @@ def _dot(signature: Signature, length: int) -> Problem:
 def _sums(signature: Signature, kinds: list[Draw], rng: Generator) -> Iterator[Call]:
     for length, draw in product((1, 2, 3), kinds):
         yield _call(signature, _dot(signature, length), draw, rng, signature.budget.batch(32))
-    for view in (View(), View(steps=(2,)), View(offset=1)) if _has_axes(signature) else ():
-        yield draws.in_view(_call(signature, _dot(signature, 515), values.moderate, rng), view, "xy")
+    if _has_axes(signature):
+        for view in (View(), View(steps=(2,)), View(offset=1)):
+            yield draws.in_view(_call(signature, _dot(signature, 515), values.moderate, rng), view, "xy")
 
 
 def _call(signature: Signature, problem: Problem, draw: Draw, rng: Generator, calls: int = 1) -> Call:
@@ -252,7 +253,7 @@ def _call(signature: Signature, problem: Problem, draw: Draw, rng: Generator, ca
 def _judged(
     signature: Signature, calls: Iterable[Call], rng: Generator, probe: Call | None = None
 ) -> Iterator[RuleCall]:
-    """Those that fit the budget, and the first in any case."""
+    """Yields the calls that fit the budget, and the first in any case."""
     candidates = [
         Candidate(judged_product(signature, call, probe), call.size, Priority.USUAL if number else Priority.ESSENTIAL)
         for number, call in enumerate(calls)

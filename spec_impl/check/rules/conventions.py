@@ -117,7 +117,7 @@ def every_layout() -> None:
 @Agreement.of(*BY_ELEMENT)
 def same_in_every_layout(collected: Collected) -> tuple[Index, Index]:
     """Each accepted result, beside the first that its input gave."""
-    first = collected.first_with_same(collected.returned.index)
+    first = collected.firsts()
     is_compared = collected.is_right
     if collected.judge.output != RESULT:  # a bound that is left out takes no share of a tie, as an infinite one may
         is_compared = is_compared & ~collected.lacks_an_operand

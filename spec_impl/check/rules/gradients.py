@@ -1,6 +1,6 @@
 """RFC 1: how one operand's gradient relates to another's, and to a broadcast."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -47,16 +47,16 @@ def independent_gradients(collected: Collected) -> tuple[Index, Index]:
 
 @OwnCalls.of(Kind.ELEMENTWISE)
 def broadcast_gradient(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
-    variants = _approximately(signature, lambda allowing: partial(_sum_of_gradients, allowing, False))
+    variants = _with_approximate_division(signature)
     return (replace(asked, variants=variants) for asked in _broadcast_calls(signature, rng))
 
 
-def _approximately(signature: Signature, expected: Callable[[Signature], Expected]) -> dict[str, Expected]:
+def _with_approximate_division(signature: Signature) -> dict[str, Expected]:
     """The variant for a sum of gradients that each come from an approximate division, if the tables have that."""
     if not any(clause.variant == APPROXIMATE_DIVISION for clause in signature.operator.clauses):
         return {}
     allowing = replace(signature, terms=replace(signature.terms, allow=(APPROXIMATE_DIVISION,)))
-    return {APPROXIMATE_DIVISION: expected(allowing)}
+    return {APPROXIMATE_DIVISION: partial(_sum_of_gradients, allowing, False)}
 
 
 def _broadcast_calls(signature: Signature, rng: Generator) -> Iterator[RuleCall]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from math import prod, sqrt
 
 import numpy as np
@@ -34,11 +35,11 @@ def unrounded_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     if signature.budget.effort is Effort.QUICK:
         return
     # Narrow integers are often added in lanes a little wider, which only terms of one sign and full size overflow.
-    for rank in (fmt.max_rank, fmt.min_rank) if isinstance(fmt, IntFormat) and fmt.bits <= 16 else ():
+    if isinstance(fmt, IntFormat) and fmt.bits <= 16:
         length = 2 ** (fmt.bits + 1) + 1
         in_many_lanes = min(2**8 * length, _MILLION + 1 if signature.budget.effort is Effort.THOROUGH else 2**17 + 1)
         matrices = [((length, 65), 0), ((65, length), 1)] if fmt.bits == 8 else []
-        for shape, axis in [((in_many_lanes,), 0), *matrices]:
+        for rank, (shape, axis) in product((fmt.max_rank, fmt.min_rank), [((in_many_lanes,), 0), *matrices]):
             terms = Operand(fmt, np.full((1, *shape, 1), rank))
             yield _asked(signature, row_call(signature, {"x": terms}, {"axis": axis}))
     if isinstance(fmt, IntFormat) and fmt.bits == 32:  # what one block hands to the next must have 64 bits too
@@ -72,10 +73,11 @@ def unrounded_sum_gradients(signature: Signature, rng: Generator) -> Iterator[Ru
 @_rule
 def accurate_long_sums(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     """A million ones, after the number at which a single accumulator stops growing."""
+    if signature.budget.effort is Effort.QUICK:
+        return
     fmt, length = signature.fmt, _MILLION + int(rng.integers(1, 64))
     row = draws.about_to_stall(fmt.part, rng, (1, length, fmt.parts))
-    problems = [(row, 0), (np.stack([row, row], axis=2), 0), (np.stack([row, row], axis=1), 1)]
-    for ranks, axis in [] if signature.budget.effort is Effort.QUICK else problems:
+    for ranks, axis in [(row, 0), (np.stack([row, row], axis=2), 0), (np.stack([row, row], axis=1), 1)]:
         call = row_call(signature, {"x": Operand(fmt, ranks)}, {"axis": axis})
         yield RuleCall(call, partial(_within_root_bound, signature))
 

@@ -62,7 +62,9 @@ def promoted_zero_d(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
 @OwnCalls
 def promoted_scalars(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
     fmt, x = signature.fmt, _array(signature.fmt)
-    kinds: list[type] = [int] if kind_of(fmt) is int else [int, float] if fmt.part.bits == 16 else [int, float, complex]
+    kinds: list[type] = [int]
+    if kind_of(fmt) is not int:
+        kinds += [float] if fmt.part.bits == 16 else [float, complex]
     for kind in kinds:
         y, common = _scalars(kind, fmt), promoted_with_scalar(fmt, kind)
         yield _arithmetic_with_scalar("add", x, y, common)
@@ -116,9 +118,10 @@ def scalars_out_of_range(signature: Signature, rng: Generator) -> Iterator[RuleC
     fmt = signature.fmt
     assert isinstance(fmt, IntFormat)
     x = Operand(fmt, _samples(fmt)[:1, None])
-    for integer in (integer for integer in (fmt.greatest + 1, fmt.least - 1) if abs(integer) < 2**63):
-        call = _call("add", x, Operand(_CARRIERS[int], np.array([[integer]]), passed="scalar"), fmt)
-        yield RuleCall(call, None, _with_ones(call))
+    for integer in (fmt.greatest + 1, fmt.least - 1):
+        if abs(integer) < 2**63:
+            call = _call("add", x, Operand(_CARRIERS[int], np.array([[integer]]), passed="scalar"), fmt)
+            yield RuleCall(call, None, _with_ones(call))
 
 
 def _standard_pairs(signature: Signature) -> list[tuple[Format, Format]]:

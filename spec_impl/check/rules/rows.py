@@ -57,10 +57,10 @@ def row_gradient_axes(signature: Signature, rng: Generator) -> Iterator[RuleCall
     layouts = ArrayLayouts(signature, rng)
     yield from calls_in_layouts(signature, layouts.for_values(has_dout=True), rng, gradients)
     # The gradient of a `per_column` operand is a sum over the rows, which a narrow accumulator gets wrong.
-    for name in (name for name in gradients if name in signature.operator.per_column):
-        yield from calls_in_layouts(
-            signature, layouts.chosen([layouts.with_rows(layouts.plain, draws.LONG, 3)]), rng, [name]
-        )
+    for name in gradients:
+        if name in signature.operator.per_column:
+            tall = layouts.chosen([layouts.with_rows(layouts.plain, draws.LONG, 3)])
+            yield from calls_in_layouts(signature, tall, rng, [name])
 
 
 @OwnCalls.of(Kind.ROW, needs="axis")
