@@ -154,10 +154,10 @@ def test_only_the_backward_pass_of_attention_may_find_a_probability_above_1():
     q, k, v, dout = (torch.full((12, 32), value, dtype=torch.bfloat16) for value in (-(2**22), 1.85, 1, 1))
     # The scores are near −4e7, where one step of float32 multiplies a probability by e⁴.
     again = torch.full((12, 12), 4.0).exp().T @ dout.float()
-    (gradient,) = enclose_gradients(formula, [q, k, v], {}, [2], dout)
+    (gradient,) = enclose_gradients(formula, [q, k, v], [2], dout)
     assert not gradient.outside(again, radii=1).any()
     assert only(formula, q, k, v).outside(again, radii=2).all()
-    (gradient,) = enclose_gradients(formula, [q * 2**-22, k, v], {}, [2], dout)
+    (gradient,) = enclose_gradients(formula, [q * 2**-22, k, v], [2], dout)
     assert gradient.outside(gradient.value * 1.05, radii=2).all()
 
 
