@@ -63,5 +63,10 @@ def arithmetic_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype in HALVES else dtype
 
 
+def count_parts(dtype: torch.dtype) -> int:
+    """How many real numbers an element is."""
+    return 2 if dtype.is_complex else 1
+
+
 def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")

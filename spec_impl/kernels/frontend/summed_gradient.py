@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spec_impl.kernels.dtypes import HALVES, arithmetic_dtype
+from spec_impl.kernels.dtypes import HALVES, arithmetic_dtype, count_parts
 from spec_impl.kernels.frontend.rows import RowOp, broadcast_axes, from_parts
 from spec_impl.kernels.runtime.kernel import KernelFunction, OnOwnDtypes, applied
 from spec_impl.kernels.runtime.rows.launch import RowCall
@@ -56,7 +56,7 @@ def _sum(terms_by: Callable[[Callable[..., Any]], Row], dout: Row, own_dtype: to
     """`dout` has the operands' promoted dtype."""
     sums = Arithmetic(dout, torch.float32 if dout.dtype in HALVES else torch.float64)
     terms = terms_by(_unbounded_term if sums.is_retry else _plain_term)
-    parts = [terms.map(itemgetter(part), dtype=sums.dtype) for part in range(1 + own_dtype.is_complex)]
+    parts = [terms.map(itemgetter(part), dtype=sums.dtype) for part in range(count_parts(own_dtype))]
     if sums.is_retry:
         return from_parts(*sums.totals(*parts))
     # A sum below this may be wrong for the terms that underflowed.

@@ -19,6 +19,7 @@ from spec_impl.kernels.frontend.registry import export
 from spec_impl.kernels.frontend.shortcut import shortcut_to
 from spec_impl.kernels.frontend.watchers import check_memory
 from spec_impl.kernels.runtime.kernel import OnOwnDtypes
+from spec_impl.kernels.runtime.layout import sizes_after
 from spec_impl.kernels.trace import primitives
 from spec_impl.kernels.trace.convert import cast
 from spec_impl.kernels.trace.value import Complex, Element, Value
@@ -98,7 +99,9 @@ def take(x: Tensor, indices: Tensor, *, axis: int | None = None) -> Tensor:
     indices = _indices_into("take", x, indices)
     (axis,) = running_axis("take", axis, x.dim())
     slices = _take(axis, x, _along(axis, indices))
-    return slices if indices.dim() == 1 else slices.reshape(x.shape[:axis] + indices.shape + x.shape[axis:][1:])
+    if indices.dim() == 1:
+        return slices
+    return slices.reshape(x.shape[:axis] + indices.shape + sizes_after(x.shape, axis))
 
 
 @export
@@ -130,7 +133,7 @@ def index_add(x: Tensor, indices: Tensor, source: Tensor, *, axis: int = 0) -> T
     (axis,) = one_axis("index_add", axis, x.dim())
     if indices.dim() > 1:
         raise IndexError(f"index_add: indices must have one axis, but their shape is {tuple(indices.shape)}")
-    expected = (*x.shape[:axis], indices.numel(), *x.shape[axis:][1:])
+    expected = (*x.shape[:axis], indices.numel(), *sizes_after(x.shape, axis))
     if source.shape != expected:
         raise RuntimeError(f"index_add: expected a source of shape {expected}, but got {tuple(source.shape)}")
     return _index_add(axis, in_dtype(dtype, x), _along(axis, indices), in_dtype(dtype, source))

@@ -16,7 +16,7 @@ from spec_impl.kernels.runtime.overlap import footprint
 
 BACKENDS = {"cpu": cpu, "cuda": cuda}
 
-Description = tuple[Shape, Shape, torch.device, torch.dtype, bool, bool]
+Description = tuple[Shape, Shape, torch.device, torch.dtype, bool, bool]  # a plain tuple, which is quick to make
 Extent = tuple[int, int, int]  # a tensor's position among others, its itemsize, and the bytes that it spans
 Result = TypeVar("Result")
 
@@ -93,7 +93,8 @@ def plan_into(name: str, function: KernelFunction, dtype: torch.dtype, *tensors:
     *operands, out = tensors
     launch = _launch_into(name, function, dtype, operands, out)
     target = footprint(view_of(out))
-    sources = [(position, footprint(view_of(x))) for position, x in enumerate(operands) if x[2] == out[2]]
+    device = device_of(out)
+    sources = [(position, footprint(view_of(x))) for position, x in enumerate(operands) if device_of(x) == device]
 
     def execute(addresses: list[int]) -> bool:
         start, is_safe = addresses.pop(), True
@@ -119,9 +120,9 @@ def _launch_into(
     kernel, device = _kernel_and_device(function, dtype, operands)
     outcome, target, views = outcome_of(kernel), view_of(out), [view_of(operand) for operand in operands]
     shape = broadcast_shape(name, [view.shape for view in views])
-    suits = target.shape == shape and out[2:] == (device, outcome.dtype, False, False) and footprint(target).is_dense
+    is_like_the_result = (target.shape, device_of(out), stored_of(out)) == (shape, device, Stored(outcome.dtype))
     # A kernel finds its failure only as it writes, which would leave `out`, and perhaps an operand, half changed.
-    if not suits or outcome.failure or 0 in shape:
+    if not is_like_the_result or not footprint(target).is_dense or outcome.failure or 0 in shape:
         return None
     layout = lay_out(shape, [target, *views])
     launch: Launch = BACKENDS[device.type].prepare_elementwise(kernel, layout._replace(walks=layout.walks[1:]), device)
@@ -131,14 +132,24 @@ def _launch_into(
 def _kernel_and_device(
     function: KernelFunction, dtype: torch.dtype, operands: Sequence[Description]
 ) -> tuple[Kernel, torch.device]:
-    device = main_device(operand[2] for operand in operands)
-    stored = tuple(Stored(*rest, immediate=own != device) for _, _, own, *rest in operands)  # type: ignore[misc,arg-type]
+    device = main_device(map(device_of, operands))
+    stored = tuple(stored_of(x, immediate=device_of(x) != device) for x in operands)
     return Kernel(function, dtype, stored), device
 
 
 def view_of(tensor: Description) -> View:
     shape, strides, _, dtype, _, _ = tensor
     return View(shape, strides, dtype.itemsize)
+
+
+def device_of(tensor: Description) -> torch.device:
+    _, _, device, _, _, _ = tensor
+    return device
+
+
+def stored_of(tensor: Description, immediate: bool = False) -> Stored:
+    _, _, _, dtype, is_neg, is_conj = tensor
+    return Stored(dtype, is_neg, is_conj, immediate)
 
 
 def allocator(shape: Shape, strides: Shape, dtype: torch.dtype, device: torch.device) -> Callable[[], Tensor]:

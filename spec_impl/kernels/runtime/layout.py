@@ -33,6 +33,15 @@ class Layout(NamedTuple):
         return math.prod(self.shape)
 
 
+def ceil_divide(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def sizes_after(shape: Shape, axis: int) -> Shape:
+    """The sizes of the axes that follow one, which is counted from the end."""
+    return shape[len(shape) + axis + 1 :]
+
+
 def broadcast_shape(name: str, shapes: Sequence[Shape]) -> Shape:
     result = []
     for axis in range(-max(map(len, shapes)), 0):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from llvmlite import ir
 
+from spec_impl.kernels.dtypes import count_parts
 from spec_impl.kernels.trace.control import VOID, WORD
 from spec_impl.kernels.trace.value import AnyElement, Complex, Element, Value, llvm_type
 
@@ -31,7 +32,7 @@ def load_real(address: Value, dtype: torch.dtype, lanes: int | None, align: int 
 
 
 def load(address: Value, dtype: torch.dtype, lanes: int, align: int = 1) -> Element:
-    return unpacked(load_real(address, dtype.to_real(), lanes * (1 + dtype.is_complex), align), dtype)
+    return unpacked(load_real(address, dtype.to_real(), lanes * count_parts(dtype), align), dtype)
 
 
 def unpacked(parts: Value, dtype: torch.dtype) -> Element:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spec_impl.kernels.runtime.cpu.threads import SHARE
-from spec_impl.kernels.runtime.layout import Layout
+from spec_impl.kernels.runtime.layout import Layout, ceil_divide
 
 MAX_LANES = 64  # a kernel's loop is given a multiple of this many elements
 TRANSPOSED_ROWS = 16  # are gathered together
@@ -26,7 +26,7 @@ class Cuts(NamedTuple):
 
     @property
     def shares(self) -> int:
-        return -(-self.spans // self.share)
+        return ceil_divide(self.spans, self.share)
 
 
 def uniform_operands(layout: Layout, at_any_size: bool) -> tuple[bool, ...]:
@@ -51,7 +51,7 @@ def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int, uniform:
         row, block, buffer_bytes = layout.size, repeating, _REPEATED_BYTES
 
     span = min(row, max(SHARE // block, 1) * block)
-    spans_in_row = -(-row // span)
+    spans_in_row = ceil_divide(row, span)
     spans = layout.size // row * spans_in_row
     return Cuts(row, span, spans_in_row, spans, max(SHARE // span, 1), block, bool(repeating), buffer_bytes)
 

@@ -10,6 +10,7 @@ import torch
 from llvmlite import ir
 
 from spec_impl.kernels.runtime.cpu.threads import Worker, own_stretch
+from spec_impl.kernels.runtime.layout import ceil_divide
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
 from spec_impl.kernels.trace.control import Variable, define, for_range, split_index
 from spec_impl.kernels.trace.memory import load_real, load_word, store
@@ -28,13 +29,13 @@ def integer_matmul(left: torch.Tensor, right: torch.Tensor, result: torch.Tensor
     left, right = left.contiguous(), right.T.contiguous()
     (rows, depth), columns = left.shape, len(right)
     panel = min(max(_PANEL_BYTES // (depth * result.itemsize) & -_TILE_COLUMNS, _TILE_COLUMNS), columns)
-    row_tiles = -(-rows // _TILE_ROWS)
-    strips = row_tiles * -(-columns // panel)  # a strip is a row of tiles in one panel
-    share = -(-_PRODUCTS_PER_SHARE // (depth * _TILE_ROWS * panel))
+    row_tiles = ceil_divide(rows, _TILE_ROWS)
+    strips = row_tiles * ceil_divide(columns, panel)  # a strip is a row of tiles in one panel
+    share = ceil_divide(_PRODUCTS_PER_SHARE, depth * _TILE_ROWS * panel)
     addresses = result.data_ptr(), left.data_ptr(), right.data_ptr()
     worker = _worker(host(), result.dtype)
     job = array("q", (worker.address, *addresses, rows, columns, depth, panel, row_tiles, strips, share))
-    worker.runner(-(-strips // share))(job.tobytes())
+    worker.runner(ceil_divide(strips, share))(job.tobytes())
 
 
 @cache

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from spec_impl.kernels.runtime.cpu.pages import LARGE_BYTES, advise_huge_pages
 from spec_impl.kernels.runtime.cpu.threads import SHARE, Worker, gradual_underflow, own_stretch
+from spec_impl.kernels.runtime.layout import sizes_after
 from spec_impl.kernels.runtime.machine import Machine, host, load_function
 from spec_impl.kernels.trace.control import Variable, define, for_range, split_index, when, while_loop
 from spec_impl.kernels.trace.convert import convert, widened
@@ -62,7 +63,7 @@ def add_slices(result: Tensor, x: Tensor, indices: Tensor, source: Tensor, axis:
 
     The result is contiguous and not empty, and x broadcasts to it. The axis, and a negative index, count from the end.
     """
-    size, terms, inner = result.shape[axis], source.shape[axis], math.prod(result.shape[axis:][1:])
+    size, terms, inner = result.shape[axis], source.shape[axis], math.prod(sizes_after(result.shape, axis))
     chains = torch.full((size + terms,), -1, dtype=torch.int64, device="cpu")
     steps: list[_Step] = [(_link, 1, 1), (_add_chains, _lanes(inner), max(result.numel(), source.numel()) // SHARE)]
     return _run(steps, result, x, indices, source, chains, (size, terms, inner, 1))

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from llvmlite import ir
 
+from spec_impl.kernels.dtypes import count_parts
 from spec_impl.kernels.runtime.cuda.driver import Program, Queue
 from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
 from spec_impl.kernels.runtime.kernel import Kernel, Launch, Stored, outcome_of
-from spec_impl.kernels.runtime.layout import Layout, Walk
+from spec_impl.kernels.runtime.layout import Layout, Walk, ceil_divide
 from spec_impl.kernels.trace.control import split_index, when
 from spec_impl.kernels.trace.memory import load, repeated, shuffle, store, store_word
 from spec_impl.kernels.trace.primitives import any_lane
@@ -50,7 +51,7 @@ def prepare_elementwise(kernel: Kernel, layout: Layout, device: torch.device) ->
 
     @cache
     def queue_for(lanes: int) -> Queue:
-        return _program(kernel, accesses, lanes).prepare(device, -(-total // lanes), (total, *geometry))
+        return _program(kernel, accesses, lanes).prepare(device, ceil_divide(total, lanes), (total, *geometry))
 
     def launch(result: int, operands: Sequence[int]) -> bool:
         queue = queue_for(1 if result % result_alignment or any(map(mod, operands, alignments)) else wide)
@@ -83,7 +84,7 @@ def _has_whole_vectors(walk: Walk, itemsize: int, lanes: int) -> bool:
 
 def _count_words(stored: Stored) -> int:
     """An operand is given as its address. A number in the host's memory is given as a word for each of its parts."""
-    return 2 if stored.immediate and stored.dtype.is_complex else 1
+    return count_parts(stored.dtype) if stored.immediate else 1
 
 
 @cache

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 import torch
 from llvmlite import ir
 
+from spec_impl.kernels.runtime.layout import ceil_divide
 from spec_impl.kernels.runtime.machine import Machine
 from spec_impl.kernels.trace.control import define, for_range
 from spec_impl.kernels.trace.value import Trace, Value
@@ -37,4 +38,4 @@ def own_indices(total: Value) -> AbstractContextManager[Value]:
 
 
 def blocks_for(total: int) -> int:
-    return min(-(-total // THREADS_PER_BLOCK), _MAX_BLOCKS)
+    return min(ceil_divide(total, THREADS_PER_BLOCK), _MAX_BLOCKS)

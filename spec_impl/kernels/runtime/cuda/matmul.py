@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from spec_impl.kernels.runtime.cuda.driver import Program
 from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
+from spec_impl.kernels.runtime.layout import ceil_divide
 from spec_impl.kernels.trace.control import Variable, for_range, split_index
 from spec_impl.kernels.trace.memory import load_real, store
 from spec_impl.kernels.trace.primitives import smaller
@@ -20,7 +21,7 @@ def integer_matmul(left: torch.Tensor, right: torch.Tensor, result: torch.Tensor
     left, right = left.contiguous(), right.contiguous()
     addresses = result.data_ptr(), left.data_ptr(), right.data_ptr()
     (rows, depth), columns = left.shape, right.shape[1]
-    row_tiles, column_tiles = -(-rows // _TILE), -(-columns // _TILE)
+    row_tiles, column_tiles = ceil_divide(rows, _TILE), ceil_divide(columns, _TILE)
     tiles = row_tiles * column_tiles
     _program(result.dtype).prepare(result.device, tiles)(tiles, column_tiles, rows, depth, columns, *addresses)
 

@@ -6,6 +6,7 @@ from functools import cache
 import torch
 from llvmlite import ir
 
+from spec_impl.kernels.dtypes import count_parts
 from spec_impl.kernels.runtime.cuda.driver import Program
 from spec_impl.kernels.runtime.cuda.grid import define_entry, own_indices
 from spec_impl.kernels.runtime.rows.job import RowLaunch, RowProgram, in_phases, program_for, read_job, tile_of
@@ -57,7 +58,7 @@ class _Warp(Team):
         self.member = convert(thread, torch.int32).in_one_lane()
 
     def load(self, address: Value, stride: Value, count: Value, dtype: torch.dtype, last: Value) -> Element:
-        part, lanes = dtype.to_real(), 1 + dtype.is_complex
+        part, lanes = dtype.to_real(), count_parts(dtype)
         parts = Variable(self.member.constant(0, part, lanes))
         with when(self._thread < count):
             parts.value = load_real(address + self._thread * stride, part, lanes, align=dtype.itemsize)

@@ -15,9 +15,11 @@ from spec_impl.kernels.runtime.launch import (
     Extent,
     allocator,
     describe,
+    device_of,
     extents_of,
     in_memory,
     lie_in_storage,
+    stored_of,
     view_of,
 )
 from spec_impl.kernels.runtime.layout import Shape, View, broadcast_shape, result_strides
@@ -67,8 +69,8 @@ def plan(
     *operands: Description,
 ) -> RowPlan | None:
     """The work that does not depend on the addresses, or None if the operands must be copied first."""
-    kernel = RowKernel(function, dtype, tuple(Stored(*operand[3:]) for operand in operands))
-    views, device = [view_of(operand) for operand in operands], operands[0][2]
+    kernel = RowKernel(function, dtype, tuple(map(stored_of, operands)))
+    views, device = [view_of(operand) for operand in operands], device_of(operands[0])
     shape = broadcast_shape(name, [view.shape for view in views])
     result = _result_view(kernel, RowCall(dtype, axes, initial=initial), shape, views)
     kept = [axis for axis in range(-len(shape), 0) if keepdims or axis not in axes]

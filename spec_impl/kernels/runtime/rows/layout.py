@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from spec_impl.kernels.runtime.layout import Shape, View, axis_order, byte_strides
+from spec_impl.kernels.runtime.layout import Shape, View, axis_order, byte_strides, ceil_divide
 
 _Word = TypeVar("_Word")  # an int in a plan, and a traced value in a kernel
 
@@ -81,17 +81,13 @@ def cut_rows(layout: RowLayout, members: int, appetite: Appetite) -> Tasks[int]:
     """Cut for teams of this many members. Each level adds up about √n terms, so none rounds over 4√n times."""
     sizes = layout.sizes
     step, tile = (members, 1) if layout.is_along else (1, members)
-    tiles, length = _ceiling(sizes.row, tile), sizes.element * sizes.run
+    tiles, length = ceil_divide(sizes.row, tile), sizes.element * sizes.run
     teams, root = tiles * sizes.middle * sizes.outer, math.isqrt(length) + 1
     wanted = max(min(appetite.tasks // teams, length * tile // appetite.elements, root // 2), 1)
 
-    piece = step * min(2 * root, _ceiling(length, wanted * step) or 1)
-    pieces_in_run = _ceiling(sizes.element, piece)
+    piece = step * min(2 * root, ceil_divide(length, wanted * step) or 1)
+    pieces_in_run = ceil_divide(sizes.element, piece)
     pieces = pieces_in_run * sizes.run
-    pieces_in_segment = min(_ceiling(pieces, wanted) or 1, max(root, 16))
-    segments = _ceiling(pieces, pieces_in_segment) or 1
+    pieces_in_segment = min(ceil_divide(pieces, wanted) or 1, max(root, 16))
+    segments = ceil_divide(pieces, pieces_in_segment) or 1
     return Tasks(teams * segments, tiles, segments, piece, pieces_in_run, pieces_in_segment)
-
-
-def _ceiling(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
