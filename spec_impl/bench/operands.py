@@ -64,9 +64,10 @@ def largest_quotients(size: int, dtype: torch.dtype, generator: torch.Generator)
 def arranged(values: list[torch.Tensor], count: int, shape: tuple[int, ...], layout: str) -> list[Any]:
     """`count` operands of this shape. The only one, or all but the first, are in the layout."""
     x, y = values
-    operands = [x, y][:count] if count < 3 else [x, *_bounds(y)]
-    layouts = ["contiguous", *[layout] * (count - 1)] if count > 1 else [layout]
-    return [_laid_out(x.view(shape), layout) for x, layout in zip(operands, layouts, strict=True)]
+    if count == 1:
+        return [_laid_out(x.view(shape), layout)]
+    others = [y] if count == 2 else _bounds(y)
+    return [x.view(shape), *(_laid_out(other.view(shape), layout) for other in others)]
 
 
 def _bounds(values: torch.Tensor) -> list[torch.Tensor]:

@@ -141,7 +141,8 @@ def gradient(
             if isinstance(part, Tracked):
                 _accumulate(part, weight)
     while steps:  # emptying the list also breaks the cycle between it and its numbers
-        if (number := steps.pop()).gradient is not None:
+        number = steps.pop()
+        if number.gradient is not None:
             for source, slope in number.sources:
                 _accumulate(source, number.gradient if slope is ONE else number.gradient * slope)
     return [_from_parts([ZERO if leaf.gradient is None else leaf.gradient for leaf in parts]) for parts in leaves]

@@ -146,7 +146,8 @@ def _whole_logarithm(x: Real, base: int) -> Real | None:
     if type(x) is not Real or x.negative or not (x.top and x.bottom):
         return None
     estimate = math.log(x.top, base) - math.log(x.bottom, base)
-    is_power = abs(estimate - (exponent := round(estimate))) < 1e-6 and pow(base, exponent) == x
+    exponent = round(estimate)
+    is_power = abs(estimate - exponent) < 1e-6 and pow(base, exponent) == x
     return Real.of(exponent) if is_power else None
 
 

@@ -218,7 +218,8 @@ class Real:
         """The nearest integer. A tie goes to the even one."""
         if not self.is_finite:
             return self.floor()
-        nearest = (raised := abs(self) + HALF).floor()
+        raised = abs(self) + HALF
+        nearest = raised.floor()
         is_odd_tie = nearest.top % 2 and nearest == raised
         return Real(nearest.top - 1 if is_odd_tie else nearest.top, 1, self.negative)
 

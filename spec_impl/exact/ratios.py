@@ -24,9 +24,11 @@ def rational_root(top: int, bottom: int) -> int | None:
     """The number that is √(top/bottom) when it is put over `bottom`, if it exists and is cheap to find."""
     product = top * bottom
     fours = ((product & -product).bit_length() - 1) // 2
-    if (rest := product >> 2 * fours).bit_length() <= _LONGEST_SQUARE and (root := math.isqrt(rest)) ** 2 == rest:
-        return root << fours
-    return None
+    rest = product >> 2 * fours
+    if rest.bit_length() > _LONGEST_SQUARE:
+        return None
+    root = math.isqrt(rest)
+    return root << fours if root * root == rest else None
 
 
 def rational_power(base: Fraction, exponent: Fraction) -> tuple[int, int] | None:

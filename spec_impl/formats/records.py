@@ -275,9 +275,8 @@ class FloatFormat:
 
     def _mirror_negatives(self, numbers: NDArray[Any]) -> NDArray[Any]:
         """Ranks to bit patterns read as signed integers, and back."""
-        mirrored = np.asarray(
-            numbers >> (self.bits - 1)
-        )  # the rest is in place, since a long array is slow to allocate
+        # The later steps work in place, since a long array is slow to allocate.
+        mirrored = np.asarray(numbers >> (self.bits - 1))
         mirrored &= self.ends[1]
         mirrored ^= numbers
         return mirrored
@@ -345,5 +344,5 @@ def encode(fmt: Format, value: Exact) -> list[int]:
     """The ranks of `value` rounded once, one a part. A real value gains a zero imaginary part if need be."""
     part = fmt.part
     if isinstance(value, Complex):
-        return [part.round(value.real), part.round(value.imag)][: fmt.parts]
+        return [part.round(value.real)] if fmt.parts == 1 else [part.round(value.real), part.round(value.imag)]
     return [part.round(value)] if fmt.parts == 1 else [part.round(value), part.zero]

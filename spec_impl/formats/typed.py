@@ -162,7 +162,8 @@ def _formula(text: str, plain: str, fmt: RealFormat) -> Parts:
 
     def name(match: re.Match[str]) -> str:
         value = _literal(text, match, fmt)
-        literals[key := f"_{len(literals)}"] = (None, value) if match["imaginary"] else (value, None)
+        key = f"_{len(literals)}"
+        literals[key] = (None, value) if match["imaginary"] else (value, None)
         return key
 
     def evaluate(node: ast.expr) -> Parts:

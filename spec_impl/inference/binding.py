@@ -43,7 +43,8 @@ class Binding:
             def slot(path: Any, item: Any) -> Any:
                 if not isinstance(item, Tensor):
                     return item
-                tensors[own := _free_name(name + keystr(path), tensors)] = item
+                own = _free_name(name + keystr(path), tensors)
+                tensors[own] = item
                 return Slot(own)
 
             return tree_map_with_path(slot, argument)

@@ -37,7 +37,9 @@ def declared(binding: Binding, varies_sizes: bool, tracked: Sequence[str]) -> tu
         raise UsageError("the example has no tensor", "give the arguments of one call, as in `(x, weight)`")
     trials = Trials(binding)
     try:
-        operator = watched(lambda: _infer(trials, name, place, formats, varies_sizes), lambda: trials.count, True)
+        operator = watched(
+            lambda: _infer(trials, name, place, formats, varies_sizes), lambda: trials.count, may_round=True
+        )
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
@@ -142,11 +144,8 @@ def _unchangeable(trials: Trials) -> tuple[list[str], set[Axis]]:
             totals.add(total)
         elif is_integer(tensor):
             trials.values[name] = tensor.long().clamp(max=1).to(tensor.dtype)
-            if (
-                tensor.numel() < _SAMPLE
-                and sum(map(Tensor.numel, trials.values.values())) <= _HUGE
-                and not trials.works()
-            ):
+            is_cheap_to_try = tensor.numel() < _SAMPLE and sum(map(Tensor.numel, trials.values.values())) <= _HUGE
+            if is_cheap_to_try and not trials.works():
                 trials.values[name] = tensor
                 kept.append(name)
     return kept, {axis for axis, size in trials.sizes.items() if axis[0] in {*kept, *binding.state} or size in totals}
@@ -199,12 +198,13 @@ def matched_state(reference: Callable[..., Any], theirs: dict[str, tuple[tuple[i
     """
     own = {name: (tuple(item.shape), isinstance(item, nn.Parameter)) for name, item in state_of(reference).items()}
     matched = {name: name for name, (shape, _) in own.items() if name in theirs and theirs[name][0] == shape}
-    for name, kind in own.items():
+    for name, (shape, is_parameter) in own.items():
         if name not in matched:
-            alike = (other for other in theirs if theirs[other] == kind and other not in matched.values())
+            unmatched = (other for other in theirs if other not in matched.values())
+            alike = (other for other in unmatched if theirs[other] == (shape, is_parameter))
             if other := next(alike, None):
                 matched[name] = other
-            elif kind[1]:
-                message = f"the kernel has no parameter for the reference's `{name}`, of shape {kind[0]}"
+            elif is_parameter:
+                message = f"the kernel has no parameter for the reference's `{name}`, of shape {shape}"
                 raise UsageError(message, "give both modules the same parameters, by name or in the same order")
     return matched

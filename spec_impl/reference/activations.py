@@ -17,7 +17,8 @@ _CUBIC = Real.of(Fraction("0.044715"))
 def sigmoid(x: Real) -> Real:
     """1/(1 + e⁻ˣ)."""
     if x.negative:  # the same number, in which nothing is huge
-        return (power := exact.exp(x)) / (1 + power)
+        power = exact.exp(x)
+        return power / (1 + power)
     return 1 / (1 + exact.exp(-x))
 
 

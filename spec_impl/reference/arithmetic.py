@@ -3,11 +3,16 @@
 from typing import TypeVar
 
 from spec_impl.formats import INFINITY, NAN, ZERO, Complex, FloatFormat, Real
-from spec_impl.reference.complex_arithmetic import complex_sqrt, complex_sqrt_gradient
-from spec_impl.reference.complex_arithmetic import moderate_sizes as moderate_sizes
-from spec_impl.reference.complex_arithmetic import modulus_bound as modulus_bound
-from spec_impl.reference.complex_arithmetic import ordinary_sizes as ordinary_sizes
-from spec_impl.reference.complex_arithmetic import ordinary_x as ordinary_x
+from spec_impl.reference.complex_arithmetic import (
+    complex_sqrt,
+    complex_sqrt_gradient,
+    moderate_sizes,
+    modulus_bound,
+    ordinary_sizes,
+    ordinary_x,
+)
+
+__all__ = ["moderate_sizes", "modulus_bound", "ordinary_sizes", "ordinary_x"]
 
 _Number = TypeVar("_Number", Real, Complex)
 

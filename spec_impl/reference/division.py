@@ -4,13 +4,11 @@ from typing import TypeVar
 
 from spec_impl.formats import Complex, FloatFormat, Real
 from spec_impl.reference import floor_divide as floored
-from spec_impl.reference.arithmetic import all_moderate as all_moderate
-from spec_impl.reference.arithmetic import approximations
-from spec_impl.reference.complex_arithmetic import complex_quotient
-from spec_impl.reference.complex_arithmetic import moderate_sizes as moderate_sizes
-from spec_impl.reference.complex_arithmetic import modulus_bound as modulus_bound
-from spec_impl.reference.complex_arithmetic import ordinary_sizes as ordinary_sizes
+from spec_impl.reference.arithmetic import all_moderate, approximations
+from spec_impl.reference.complex_arithmetic import complex_quotient, moderate_sizes, modulus_bound, ordinary_sizes
 from spec_impl.reference.floor_divide import as_held
+
+__all__ = ["all_moderate", "moderate_sizes", "modulus_bound", "ordinary_sizes"]
 
 _Number = TypeVar("_Number", Real, Complex)
 

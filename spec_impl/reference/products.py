@@ -55,7 +55,8 @@ def in_range_so_far(x: Row, fmt: FloatFormat, include_initial: bool) -> list[boo
 
     Otherwise: a partial product so far may overflow or underflow, in some order.
     """
-    return _in_range(x, fmt)[0 if include_initial else 1 :]
+    answers = _in_range(x, fmt)
+    return answers if include_initial else answers[1:]
 
 
 def in_float32_so_far(x: Row, fmt: FloatFormat, include_initial: bool) -> list[bool]:

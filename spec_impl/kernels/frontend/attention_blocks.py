@@ -52,11 +52,8 @@ class _Block:
         keys = slice(0, min(queries.stop, call.k.shape[-2]) if call.causal else call.k.shape[-2])
         self.queries, self.keys = (*batch, queries, slice(None)), (*batch, keys, slice(None))
         self.scores = (*batch, queries, keys)
-        self.q, self.k, self.v = (
-            _part(call.q, self.queries) * call.scale,
-            _part(call.k, self.keys),
-            _part(call.v, self.keys),
-        )
+        self.q = _part(call.q, self.queries) * call.scale
+        self.k, self.v = _part(call.k, self.keys), _part(call.v, self.keys)
         self._product = float_matmul if call.has_room else _product
         scores = self._product(self.q, self.k.mT)
         if call.mask is not None:

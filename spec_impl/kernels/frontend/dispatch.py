@@ -134,7 +134,8 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, work: tuple[Call[Any], Callable[[], Tensor]], *operands: Tensor) -> Tensor:
         call, compute = work
-        call.keep(ctx, operands, result := compute())
+        result = compute()
+        call.keep(ctx, operands, result)
         return result
 
     @staticmethod

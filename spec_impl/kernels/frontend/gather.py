@@ -110,13 +110,12 @@ class ScatterAdd(_IndexedOp):
         if not source.numel():
             return result
         is_float = x.is_floating_point() or x.is_complex()
-        if is_float and self.known is Indices.UNCHECKED and _are_shared(indices, axis):
-            # Only the slices that change are widened. Those of an embedding table are few.
-            changed, places = _distinct(indices.flatten(), x.shape[axis])
-            before = _bits(result).index_select(axis, changed).view(x.dtype)
-            _bits(result).index_copy_(axis, changed, _bits(_added(axis, places.view(indices.shape), before, source)))
-        else:
+        if not (is_float and self.known is Indices.UNCHECKED and _are_shared(indices, axis)):
             return _added(axis, indices, result, source)
+        # Only the slices that change are widened. Those of an embedding table are few.
+        changed, places = _distinct(indices.flatten(), x.shape[axis])
+        before = _bits(result).index_select(axis, changed).view(x.dtype)
+        _bits(result).index_copy_(axis, changed, _bits(_added(axis, places.view(indices.shape), before, source)))
         return result
 
     def gradient(self, axis: int, operands: Sequence[Tensor], dout: Tensor, position: int) -> Tensor:

@@ -33,7 +33,8 @@ def run_rows(check: Callable[..., Request], x: Any, *arguments: Any) -> Tensor:
         execute, extents, number = known
         if lie_in_storage((x,), extents):
             return cast(Tensor, execute(number, [x.data_ptr()]))
-    request = op, call, operand, keepdims = check(x, *arguments)
+    request = check(x, *arguments)
+    op, call, operand, keepdims = request
     if key and operand is x:
         _remember_plan(key, request)
     result = op(call, operand)

@@ -85,8 +85,10 @@ def _shortcut(plan_for: Callable[[Sequence[Any]], _Known], differentiable: bool)
                 arguments.append(x)
             else:
                 return None
-        if (known := PLANS.get(key)) is None:
-            remember(key, known := plan_for(operands))
+        known = PLANS.get(key)
+        if known is None:
+            known = plan_for(operands)
+            remember(key, known)
         execute, extents, call = known
         for position, itemsize, extent in extents:  # lie_in_storage(), without a call
             x = operands[position]
@@ -94,7 +96,7 @@ def _shortcut(plan_for: Callable[[Sequence[Any]], _Known], differentiable: bool)
                 return None
         if not is_tracked:
             return execute(arguments)
-        return call and record((call, partial(execute, arguments)), *operands)
+        return None if call is None else record((call, partial(execute, arguments)), *operands)
 
     return shortcut
 
@@ -109,9 +111,10 @@ def _with_scalars(planned: Plan[Any], operands: Sequence[Any], tensors: Sequence
         memory = []  # which must outlive the launch
         for position, pack in packers:
             try:
-                memory.append(packed := pack(arguments[position]))
+                packed = pack(arguments[position])
             except OverflowError:
                 return None
+            memory.append(packed)
             arguments[position] = packed.buffer_info()[0]
         return execute(arguments)
 

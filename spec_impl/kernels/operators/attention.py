@@ -122,7 +122,8 @@ def _scores_shape(q: Tensor, k: Tensor, v: Tensor) -> Shape:
             f"and {tuple(v.shape[-3:-1])}"
         )
     heads, key_heads = q.shape[-3], k.shape[-3]
-    if heads % key_heads if key_heads else heads:
+    left_over = heads % key_heads if key_heads else heads
+    if left_over:
         raise RuntimeError(f"attention: the {key_heads} heads of k must divide the {heads} heads of q")
     return (*_leading((q, k, v), 3), heads, q.shape[-2], k.shape[-2])
 
@@ -133,9 +134,9 @@ def _with_rank(x: Tensor, rank: int) -> Tensor:
 
 def _in_groups(x: Tensor, groups: int) -> Tensor:
     """The heads as two axes, of which the first tells the key head. One head stays one, and broadcasts."""
-    return (
-        x.unsqueeze(-3) if x.shape[-3] == 1 or not groups else torch.unflatten(x, -3, (groups, x.shape[-3] // groups))
-    )
+    if x.shape[-3] == 1 or not groups:
+        return x.unsqueeze(-3)
+    return torch.unflatten(x, -3, (groups, x.shape[-3] // groups))
 
 
 @export

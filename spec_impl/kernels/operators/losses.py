@@ -71,7 +71,8 @@ class _Softmax:
         self.sums = sums = Arithmetic(logits)
         x, is_target, term = computable(logits), logits.passes.is_at(target), _term_of(logits)
         own = x.map(lambda x, is_target: where(is_target, x, 0), is_target)
-        self.top, logit = top, logit = x.passes.reduce(_GREATEST_AND_SUM, [x, own])
+        top, logit = x.passes.reduce(_GREATEST_AND_SUM, [x, own])
+        self.top = top
         others = x.map(term, top).map(lambda term, is_target: _zero_like(term).chosen(is_target, term), is_target)
         rows = [sums.converted(others)]
         if is_smoothed:

@@ -30,11 +30,8 @@ class _Scaled:
     def __init__(self, x: Row, eps: Value, is_centred: bool, *dout_and_weight: Row) -> None:
         self.sums, self.elements = sums, elements = Arithmetic(x), Arithmetic(x, arithmetic_dtype(x.dtype))
         self._length, self._is_centred = sums.number(x.length), is_centred
-        self._factors, self.d, shifted = (
-            list(map(elements.numbers, dout_and_weight)),
-            elements.numbers(x),
-            sums.numbers(x),
-        )
+        self._factors = list(map(elements.numbers, dout_and_weight))
+        self.d, shifted = elements.numbers(x), sums.numbers(x)
         if is_centred:
             origin = self._origin(x)
             shifted -= origin

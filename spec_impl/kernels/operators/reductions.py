@@ -107,8 +107,9 @@ def matmul(x: Operand, y: Operand) -> Tensor:
 def _product_shape(x: torch.Size, y: torch.Size) -> tuple[int, ...]:
     if not x or not y:
         raise RuntimeError(f"matmul: each operand needs an axis, but their shapes are {tuple(x)} and {tuple(y)}")
-    if x[-1] != (depth := y[-2:][0]):
+    depth, *columns = y[-2:]
+    if x[-1] != depth:
         raise RuntimeError(
             f"matmul: cannot multiply shapes {tuple(x)} and {tuple(y)}: the contracted sizes are {x[-1]} and {depth}"
         )
-    return *broadcast_shape("matmul", [x[:-2], y[:-2]]), *x[-2:-1], *y[-2:][1:]
+    return *broadcast_shape("matmul", [x[:-2], y[:-2]]), *x[-2:-1], *columns

@@ -171,9 +171,11 @@ def in_memory(name: str, tensor: Tensor) -> Tensor:
     is_inside = lie_in_storage((tensor,), ((0, tensor.itemsize, extent),))
     if (is_inside and tensor.data_ptr()) or tensor.is_meta or not tensor.numel():
         return tensor
-    if not is_inside and (size := tensor.untyped_storage().nbytes()):
+    size = tensor.untyped_storage().nbytes()
+    if not is_inside and size:
         raise RuntimeError(f"{name}: a tensor of shape {tuple(tensor.shape)} outruns its storage of {size} bytes")
-    if not (is_inside and (copy := tensor.clone()).data_ptr()):
+    copy = tensor.clone() if is_inside else None
+    if copy is None or not copy.data_ptr():
         raise RuntimeError(f"{name}: cannot compute on a {type(tensor).__name__} that has no memory of its own")
     return copy
 

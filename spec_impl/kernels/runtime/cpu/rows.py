@@ -57,7 +57,8 @@ class _Runner:
     def run(self, words: Sequence[int]) -> bool:
         program, address, run_job = self._loaded
         # The job is new for each call, so the kernel may set a word of it.
-        run_job(job := self._pack(address, 0, self._gatherers.buffer_info()[0], *words))
+        job = self._pack(address, 0, self._gatherers.buffer_info()[0], *words)
+        run_job(job)
         needs_retry = job[_RETRY_WORD * 8] != 0
         if needs_retry and not program.retries:
             self._load(program._replace(retries=True))

@@ -91,21 +91,16 @@ def _run(
     indices: Tensor,
     source: Tensor,
     scratch: Tensor,
-    sizes: tuple[int, int, int, int],
+    sizes: tuple[int, int, int, int],  # the last four words of the job
 ) -> bool:
-    """`sizes` are the size, terms, inner and parts of the job."""
+    """Runs the steps in order, and returns whether every index was in range."""
+    size, terms, inner, _ = sizes
     x_step = any(x.stride())
     x = x.expand(result.shape) if x_step else x.as_strided((_MOST_LANES,), (0,))
     tensors = result, x.contiguous(), indices.long().contiguous(), source.contiguous(), scratch
-    failed, outer = array("q", [0]), result.numel() // (sizes[0] * sizes[2])
-    words = (
-        failed.buffer_info()[0],
-        *(each.data_ptr() for each in tensors),
-        x_step,
-        indices.numel() > sizes[1],
-        outer,
-        *sizes,
-    )
+    failed, outer = array("q", [0]), result.numel() // (size * inner)
+    indices_step = indices.numel() > terms
+    words = failed.buffer_info()[0], *(each.data_ptr() for each in tensors), x_step, indices_step, outer, *sizes
     if result.nbytes >= LARGE_BYTES:
         advise_huge_pages(result.data_ptr(), result.nbytes)
     for body, lanes, shares in steps:

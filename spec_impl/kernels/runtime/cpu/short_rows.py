@@ -46,5 +46,6 @@ def transposed(program: RowProgram, job: Job, tile: Tile, lanes: int, gatherers:
         )
     yield tile._replace(tensors=tensors)
     if copy_back:
-        with when(copy_back[0]):
-            call_address(*copy_back[1], result=VOID)
+        is_moved, arguments = copy_back
+        with when(is_moved):
+            call_address(*arguments, result=VOID)

@@ -28,12 +28,12 @@ def define_entry(module: ir.Module, parameters: int) -> tuple[Trace, list[Value]
 def own_indices(total: Value) -> AbstractContextManager[Value]:
     """Trace a loop over this thread's part of range(total). It strides by the grid, so any grid covers them all."""
     trace = total.trace
-    thread, block, threads, blocks = (
-        Value(trace, trace.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", ir.IntType(32)), torch.int32).cast(
-            "zext", torch.int64
-        )
-        for name in ("tid", "ctaid", "ntid", "nctaid")
-    )
+
+    def register(name: str) -> Value:
+        number = trace.call(f"llvm.nvvm.read.ptx.sreg.{name}.x", ir.IntType(32))
+        return Value(trace, number, torch.int32).cast("zext", torch.int64)
+
+    thread, block, threads, blocks = map(register, ("tid", "ctaid", "ntid", "nctaid"))
     return for_range(block * threads + thread, total, blocks * threads)
 
 
