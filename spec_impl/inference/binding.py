@@ -36,7 +36,7 @@ class Binding:
 
     @staticmethod
     def of(reference: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Binding":
-        """No parameter or buffer of a module is an operand yet."""
+        """Each tensor among the arguments becomes an operand. `with_state` adds a module's parameters and buffers."""
         tensors: dict[str, Tensor] = {}
 
         def with_slots(name: str, argument: Any) -> Any:

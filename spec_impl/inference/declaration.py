@@ -152,7 +152,7 @@ def _unchangeable(trials: Trials) -> tuple[list[str], set[Axis]]:
 
 
 def _constants(binding: Binding, tensors: Sequence[Tensor]) -> tuple[float, ...]:
-    """Those that the reference compares with, and the integers that it is given, such as the width of a window."""
+    """The numbers that the reference compares with, and the integers that it is given, such as a window's width."""
     plain = [item for item in tree_leaves((binding.args, dict(binding.kwargs))) if type(item) is int and item > 1]
     found = {constant for constant in (*compared_constants(binding, tensors), *plain) if np.isfinite(constant)}
     return tuple(sorted(found, key=lambda constant: (abs(constant), constant))[:_MOST_CONSTANTS])
@@ -175,7 +175,7 @@ def _format_of(name: str, dtype: torch.dtype) -> Format:
 
 
 def _leading(formats: Sequence[Format]) -> Format:
-    """The one that a report names: the narrowest float that is computed in."""
+    """The dtype that a report names: the narrowest float that is computed in."""
     return min(formats, key=lambda fmt: (not isinstance(fmt, FloatFormat), fmt.part.bits < 16, fmt.part.bits))
 
 

@@ -29,7 +29,7 @@ class Problem:
     files: list[Path]
 
     def kernel(self, given: str, device: str) -> Wrapped:
-        """It is loaded only in the target's process."""
+        """The kernel that `given` names, as source that loads it in the target's process."""
         function = _named(given, "ModelNew")
         making = [
             function.selection(),
@@ -92,7 +92,7 @@ def _found(loaded: Reference, function: UserFunction) -> Any:
 
 
 def _called(loaded: Reference, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """With one seed, so that the example and a module's parameters are the same in every run."""
+    """The function's result from a fixed seed, so that an example or a module is the same in every run."""
     torch.manual_seed(0)
     try:
         return watched(lambda: function(*arguments), may_round=True)

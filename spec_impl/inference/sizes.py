@@ -27,7 +27,7 @@ class FreeSize:
 
 
 def free_sizes(trials: Trials, fixed: Collection[Axis]) -> list[FreeSize]:
-    """Returns them in the order of the operands, and leaves the trials at small sizes."""
+    """The sizes that can change, in the order of the operands. It leaves the trials at small sizes."""
     example = dict(trials.sizes)
     # An axis of size 1 is there to be broadcast, unless it is a batch of one.
     left = [
@@ -59,7 +59,7 @@ def _present(trials: Trials, tie: Tie) -> int:
 
 
 def _subsets(axes: list[Axis]) -> Iterator[Tie]:
-    """All of them, and then from the fewest on, since some may be tied to a size that cannot change."""
+    """All the axes, and then their subsets from the smallest on, since some may be tied to a fixed size."""
     fewer = (subset for count in range(1, len(axes)) for subset in combinations(axes, count))
     return (dict.fromkeys(subset, 1) for subset in [axes, *islice(fewer, _MOST_SUBSETS)] if subset)
 
@@ -72,7 +72,7 @@ def _with_multiples(factors: Tie) -> Iterator[Tie]:
 
 
 def _move_any(trials: Trials, ties: Iterator[Tie], size: int) -> Tie | None:
-    """Gives the first of these that works at another size that size, which is small if it can be."""
+    """Returns the first tie that works at another size. The trials keep that size, which is small if it can be."""
     smaller = [other for other in (*_SMALL_SIZES, size // 2) if 1 < other < size]
     for tie in islice(ties, _MOST_SUBSETS):
         for other in [*smaller, 2 * size if size > 1 else 5]:

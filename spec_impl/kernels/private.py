@@ -52,7 +52,7 @@ _BelowAutograd = _found("_C._AutoDispatchBelowAutograd", None)
 def cuda_allocator(
     shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype, device: torch.device
 ) -> Callable[[], Tensor]:
-    """Inductor's way takes no device, so it serves only a thread whose current GPU is this one."""
+    """A function that allocates such a tensor. Inductor's quick way serves only the thread's current GPU."""
     public = partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
     quick, index = _empty_on_current_gpu, device.index
     if quick is None:

@@ -16,7 +16,7 @@ from typing import Any
 def functions(is_for_rows: bool = False) -> dict[str, Callable[..., Any]]:
     """Every public function of this package's modules, by name. An RFC that names no reference borrows from these.
 
-    A name that two modules define is about rows in the later of them. `Phrases` takes the words from the same one.
+    Where two modules define one name, the later one's is about rows. `Phrases` takes its words from the same module.
     """
     modules = [importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
     return {

@@ -166,7 +166,7 @@ def _add(gradient: Tensor, slices: Slices, terms: Tensor) -> None:
 
 
 def _greatest_sizes(tensors: Sequence[Tensor]) -> list[float]:
-    """It is NaN for a tensor that has a NaN. Empty tensors are left out."""
+    """The greatest absolute value in each tensor, or NaN if it has a NaN. Empty tensors are left out."""
     ends = [end for x in tensors if x.numel() for end in (x.amax(), x.amin())]
     numbers = torch.stack(ends).tolist() if ends else []
     return [max(greatest, -least) for greatest, least in zip(numbers[::2], numbers[1::2], strict=True)]

@@ -66,7 +66,7 @@ def in_dtype(dtype: torch.dtype, x: Tensor) -> Tensor:
 
 
 def is_known_finite(x: Tensor) -> bool:
-    """False for a tensor on a GPU: to ask, the host would have to wait."""
+    """Whether the sum of x is finite, and so is every element. It is False on a GPU, for which the host would wait."""
     return x.is_cpu and cmath.isfinite(x.sum().item())
 
 

@@ -71,7 +71,7 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
         return launch.allocate(self.name, self.function, dtype, operands)
 
     def kept(self, operands: Sequence[Tensor], result: Tensor) -> Sequence[Tensor]:
-        """Where no kernel will read them, only their shapes: a sum or a cast must not hold on to their memory."""
+        """The operands, or only their shapes if no kernel reads them: a sum or a cast must not keep their memory."""
         if self._gradient_kernels:
             return operands
         return [shape_alone(x) for x in operands]
@@ -97,7 +97,7 @@ class ElementwiseOp(DispatchedOp[torch.dtype]):
 
 
 class _Gradient(ElementwiseOp):
-    """Unlike once_differentiable, this also raises when it is tracked through an operand and not through `dout`."""
+    """A gradient's kernel, whose own derivatives raise. once_differentiable would miss those for an operand."""
 
     def __init__(self, name: str, parameters: Sequence[str], position: int, function: KernelFunction) -> None:
         self.name, self.function, self._gradient_kernels = name, function, {}

@@ -53,7 +53,7 @@ class SummedGradient:
 
 
 def _sum(terms_by: Callable[[Callable[..., Any]], Row], dout: Row, own_dtype: torch.dtype) -> Element:
-    """`dout` has the operands' promoted dtype."""
+    """The sum of the gradients of an operand's copies. `dout` has the operands' promoted dtype."""
     sums = Arithmetic(dout, torch.float32 if dout.dtype in HALVES else torch.float64)
     terms = terms_by(_unbounded_term if sums.is_retry else _plain_term)
     parts = [terms.map(itemgetter(part), dtype=sums.dtype) for part in range(count_parts(own_dtype))]
@@ -66,7 +66,7 @@ def _sum(terms_by: Callable[[Callable[..., Any]], Row], dout: Row, own_dtype: to
 
 
 def _plain_term(gradient: KernelFunction, *elements: Element) -> Sequence[Value]:
-    """One that is 0, though no element is, may have underflowed. It leaves a trace in the sum."""
+    """One term in plain floats. If it may have underflowed to 0, it is the least subnormal, which the sum shows."""
     dtype = arithmetic_dtype(elements[-1].dtype)
     term = _term(gradient, dtype, elements[-1].dtype, elements)
     if all(x.dtype == torch.float16 for x in elements):  # what float32 loses is nothing to them

@@ -17,7 +17,7 @@ from spec_impl.kernels.trace.primitives import larger, smaller, where
 from spec_impl.kernels.trace.value import Value
 
 _REALS = INTEGERS + FLOATS
-# These have a quicker way. A float comparison in each order picks the same operand, except among zeros or beside a NaN.
+# These dtypes are quicker to compare as floats. Both orders pick the same operand, except among zeros or beside a NaN.
 _WIDE_FLOATS = (torch.float32, torch.float64)
 
 

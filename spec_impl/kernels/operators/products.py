@@ -95,7 +95,7 @@ def _recentred(state: State) -> State:
 
 
 def _factors(x: Row) -> list[Row]:
-    """Their significands and, in the second attempt, their exponents."""
+    """The factors' significands and, in the second attempt, their exponents."""
     if not x.passes.is_retry:
         return [in_float64(x)]
     return parts_of_numbers(in_float64(x).map(lambda x: Unbounded.split(x).normalised()))  # twice, for a subnormal

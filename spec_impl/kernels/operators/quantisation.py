@@ -44,7 +44,7 @@ class _Scheme(NamedTuple):
     block: int
     element: torch.dtype
     scale: torch.dtype
-    largest: float  # element
+    largest: float  # the greatest value of an element
     precision: int  # of an element, in bits
 
 
@@ -89,13 +89,13 @@ def _quantised_pair(first: Value, second: Value, first_scale: Value, second_scal
 
 @row_kernel(differentiable=False)
 def _greatest_size(x: Row) -> Value:
-    """Sizes are in the order of their bits, where NaN comes last."""
+    """The greatest absolute value, or NaN. They are compared by their bits, in whose order NaN comes last."""
     bits = x.map(lambda x: absolute(convert(x, torch.float32)).bits, dtype=torch.int32)
     return greatest(bits).view(torch.float32)
 
 
 def _mx_scale(scheme: _Scheme, rule: str, size: Value) -> Value:
-    """The rules differ only in the least fraction of `size` that carries into its exponent."""
+    """A block's scale. The rules differ only in the least fraction of `size` that carries into its exponent."""
     binade = 1 << _FRACTION_BITS
     carries_from = {
         "floor": binade,

@@ -1,4 +1,4 @@
-"""mean, var, std and vector_norm. They compute in float64, and only its own rows can need a wider exponent."""
+"""mean, var, std and vector_norm. They compute in float64, so only a row of float64 can need a wider exponent."""
 
 import math
 
@@ -27,7 +27,7 @@ def rounded_mean(x: Row) -> Unbounded:
 
 
 def _deviations(x: Row) -> Row:
-    """x less its mean. Those of a constant row are exactly 0."""
+    """x less its mean. For a constant row, that is exactly 0."""
     sums, mean = Arithmetic(x), rounded_mean(x)
     terms = sums.numbers(x)
     if x.dtype == torch.float64:  # only a sum of float64 terms rounds enough to need a second pass
@@ -36,7 +36,7 @@ def _deviations(x: Row) -> Row:
 
 
 def _divisor(x: Row, correction: Value) -> Unbounded:
-    """That of the variance. It is NaN unless it is positive."""
+    """The variance's divisor, or NaN unless that is positive."""
     return Arithmetic(x).number(where((x.length > correction) & (x.length > 0), x.length - correction, math.nan))
 
 

@@ -31,6 +31,7 @@ class Arithmetic:
     def __init__(self, x: Row, dtype: torch.dtype = torch.float64) -> None:
         self._passes, self.is_retry = x.passes, x.passes.is_retry
         self.dtype = torch.float64 if self.is_retry else dtype
+        # An attempt is cramped if its dtype has no more range than the row's.
         # float64 has room for a product of seven narrower floats, and float32 for one of five float16s.
         self.is_cramped = not self.is_retry and format_of(x.dtype).bias >= format_of(dtype).bias
         self._passes.may_retry |= self.is_cramped
@@ -84,7 +85,7 @@ class Arithmetic:
         return self.scan(Fold(_add, [0] * len(rows)), rows, backwards)
 
     def scan(self, fold: Fold, rows: Sequence[Row], backwards: bool) -> list[Row]:
-        """For a fold whose states are numbers."""
+        """`Passes.scan`, for a fold whose states are `Unbounded` numbers."""
         parts = self._passes.scan(self._on_parts(fold), self._parts_of(rows), backwards)
         if not self.is_retry:
             return [part.map(Unbounded) for part in parts]

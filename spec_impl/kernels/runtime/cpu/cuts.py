@@ -8,8 +8,8 @@ from spec_impl.kernels.runtime.cpu.threads import SHARE
 from spec_impl.kernels.runtime.layout import Layout, ceil_divide
 
 MAX_LANES = 64  # a kernel's loop is given a multiple of this many elements
-TRANSPOSED_ROWS = 16  # are gathered together
-_LARGE = 1 << 18  # elements
+TRANSPOSED_ROWS = 16  # how many rows of a transposed operand are gathered at once
+_LARGE = 1 << 18  # elements of a result that is worth compiling a loop of its own for
 _LONG_ROW = 256  # from here on, reading each row in place beats copying several into a buffer
 _BUFFER_BYTES, _REPEATED_BYTES, _MAX_BUFFER_BYTES = 8 << 10, 16 << 10, 128 << 10
 
@@ -30,7 +30,7 @@ class Cuts(NamedTuple):
 
 
 def uniform_operands(layout: Layout, at_any_size: bool) -> tuple[bool, ...]:
-    """Whether each is a scalar or a broadcast column, which the loop can hold in a register through a whole block.
+    """Whether each operand is a scalar or a broadcast column, which the loop can hold in a register for a block.
 
     That takes a loop of its own, which only a large result repays, unless the kernel is meant for scalars.
     """
@@ -57,6 +57,7 @@ def cut(layout: Layout, itemsizes: Sequence[int], result_itemsize: int, uniform:
 
 
 def _row(layout: Layout) -> int:
+    """The length of the rows that the walker keeps apart. Short or transposed ones count as one long row."""
     shortest = min(walk[0].size for walk in layout.walks)
     return shortest if shortest >= _LONG_ROW and not _transposed_rows(layout) else layout.size
 
@@ -67,7 +68,7 @@ def _transposed_rows(layout: Layout) -> list[int]:
 
 
 def _repeating_block(layout: Layout, itemsize: int) -> int:
-    """Where all that is broadcast is a row, as a bias is: a length of block that holds whole copies of it. Or 0."""
+    """The length of a block that holds whole copies of a broadcast row, such as a bias. It is 0 for other layouts."""
     with_rows = [walk for walk in layout.walks if len(walk) > 1]
     if not with_rows or any(len(walk) > 2 or walk[1].stride for walk in with_rows):
         return 0

@@ -26,7 +26,7 @@ from spec_impl.kernels.trace.value import Element, Value, llvm_type
 
 _APPETITE = Appetite(tasks=63, elements=SHARE)
 _STATE_BYTES, _MAX_LANES = 128, 64
-_MANY_PARTS = 4  # of a state, which would take all of sixteen registers
+_MANY_PARTS = 4  # a state with this many would take all of sixteen registers, so it gets half the lanes
 # A job starts with its worker's address, a flag, and the address of an array of each tensor's gatherer.
 _RETRY_WORD, _GATHERERS_WORD, _OWN_WORDS = 1, 2, 3
 
@@ -71,7 +71,7 @@ class _Runner:
 
 
 def _lanes(kernel: RowKernel, is_along: bool) -> int:
-    """Enough for several registers, so that no addition waits for the last.
+    """The size of a team: enough lanes for several registers, so that no addition waits for the one before.
 
     It is the same on every CPU, and so are the results. Columns take twice as many, since each step is a cache miss.
     """

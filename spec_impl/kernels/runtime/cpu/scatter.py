@@ -121,7 +121,7 @@ def _worker(machine: Machine, body: _Body, dtype: torch.dtype, lanes: int) -> Wo
 
 
 def _link(job: _Job, *_: object) -> None:
-    """The scratch gets each slice's first term, and after those each term's next one. A chain ends at −1."""
+    """Chains the terms of each slice. The scratch gets each slice's first term, and then each term's next, or −1."""
     with for_range(0, job.terms) as done:
         term = job.terms - 1 - done
         position = job.position(term)
@@ -139,7 +139,7 @@ def _add_chains(job: _Job, thread: Value, threads: Value, dtype: torch.dtype, la
             return load_word(job.scratch, job.size + term)
 
         def fill(sum_of: Callable[[Value, Callable[[Value], Value]], Value]) -> None:
-            """The function gets a vector of x, and a way to read the same vector of a term."""
+            """Stores one slice of the result. `sum_of` gets a vector of x, and a reader of that vector of a term."""
             with _vectors(job.inner, lanes) as column:
                 offset = (number * job.inner + column) * dtype.itemsize
                 terms = job.source + (outer * job.terms * job.inner + column) * dtype.itemsize

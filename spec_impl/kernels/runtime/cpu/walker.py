@@ -159,6 +159,7 @@ def _padded(length: Value) -> Value:
 
 
 def _stack_bytes(count: Value) -> Value:
+    """The address of a buffer whose size is known only when the code runs."""
     builder = count.trace.builder
     space = builder.alloca(ir.IntType(8), count.llvm)
     space.align = 64

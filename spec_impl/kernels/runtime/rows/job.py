@@ -37,7 +37,11 @@ class RowProgram(NamedTuple):
 
 
 def program_for(kernel: RowKernel, layout: RowLayout, tasks: Tasks[int]) -> RowProgram:
-    """Small calls share a program. Many short rows repay one that knows the few numbers that most layouts have."""
+    """The program for a layout. Small calls share one, since a special one would take longer to compile than it saves.
+
+    For a larger call, the program knows which operands are uniform. For many rows of one piece each, it also knows each
+    count that is 1, and each stride that is 0 or one element.
+    """
     elements = math.prod(layout.sizes)
     steps = (strides.element if layout.is_along else strides.row for strides in layout.strides[1:])
     program = RowProgram(kernel, layout.is_along, tuple(elements >= _WORTH_A_PROGRAM and step == 0 for step in steps))

@@ -97,7 +97,7 @@ def plan(
 
 
 def _result_view(kernel: RowKernel, call: RowCall, shape: Shape, operands: Sequence[View]) -> View:
-    """A result of rows has the memory order of the operands. Any other is contiguous, but for a row's own elements."""
+    """A result of rows has the operands' memory order. Any other is contiguous, with a row's elements side by side."""
     outcome, sizes = row_outcome_of(kernel), list(shape)
     for axis in call.axes:
         if not outcome.is_row:

@@ -28,8 +28,8 @@ class _Place(NamedTuple):
 
     run: Value
     position: Value
-    members: Value  # how many have an element there, or more if they all have
-    is_whole: bool  # whether they are known to all have one, and those to be one vector in each tensor's memory
+    members: Value  # how many members of the team have an element there. It may exceed the team's size.
+    is_whole: bool  # whether every member is known to have one, and those to be one vector in each tensor's memory
 
 
 class _Accumulator:
