@@ -5,8 +5,23 @@ strict: true
 
 nav:
   - Home: index.md
-  - Operators:  # the hook adds each one
+  - Look up an operator:  # the hook adds each one
       - Index: operators/index.md
+  - Test a kernel:
+      - fused.md
+      - checking.md
+      - cpp.md
+      - frameworks.md
+      - verdicts.md
+      - ci.md
+      - sweeps.md
+      - own-rfcs.md
+      - notebooks/catch-a-bug.py
+  - Settle a review:
+      - reviewing.md
+      - explain.md
+      - prove.md
+      - notebooks/exact-answers.py
   - RFCs:  # the hook adds each one
       - Index: specs/README.md
   - Conformance:  # the hook adds each framework
@@ -14,33 +29,18 @@ nav:
       - conformance/accuracy.md
       - conformance/comparisons.md
       - conformance/recording.md
-  - Guides:
-      - fused.md
-      - reviewing.md
-      - checking.md
-      - libraries.md
-      - sweeps.md
-      - own-rfcs.md
-      - adding-an-operator.md
-      - ci.md
-      - kernels.md
-      - explain.md
-      - prove.md
-  - Tutorials:
-      - notebooks/catch-a-bug.py
-      - notebooks/exact-answers.py
   - Reference:
       - commands.md
       - python.md
+      - kernels.md
       - clauses.md
-      - verdicts.md
       - report.md
       - vectors.md
-      - frameworks.md
       - benchmarks.md
       - measurements.md
       - examples.md
       - architecture.md
+      - adding-an-operator.md
 
 validation:
   omitted_files: warn

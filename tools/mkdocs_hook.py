@@ -43,7 +43,7 @@ def on_config(config: MkDocsConfig) -> None:
         config.strict = False  # an outside RFC may link to files that the site does not have
         config.watch += map(str, _catalog.added_files)
     menus = {title: items for entry in config.nav or () if isinstance(entry, dict) for title, items in entry.items()}
-    menus["Operators"] += operator_menu(_catalog)
+    menus["Look up an operator"] += operator_menu(_catalog)
     menus["RFCs"] += [{f"{rfc.number}. {rfc.title}": _uri(rfc.page.path)} for rfc in _catalog.rfcs]
     menus["Conformance"][-1:-1] = framework_menu(_standings)
 

@@ -122,4 +122,4 @@ folder.cleanup()
 
 # %% [markdown]
 # That fixes one clause in one dtype. `opspec check sgn` tries them all: infinities, NaNs, signed zeros, real numbers
-# and gradients. [Checking a build](../../checking/) has the other options.
+# and gradients. [Checking an operator](../../checking/) has the other options.

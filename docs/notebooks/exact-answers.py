@@ -75,7 +75,7 @@ assert wrong["x // y"] == 0 < wrong["floor(x / y)"]
 # %% [markdown]
 # A random test passes all three, because a random quotient is almost never within a rounding error of an integer. The
 # quotients of typed numbers often are. So the checker does not rely on chance, and
-# [chooses its inputs](../../verdicts/).
+# [chooses its inputs](../../verdicts/#inputs).
 #
 # The Array API allows `floor(x / y)`, so the RFC permits it as a variant,
 # [`floor_divide.rounded-quotient`](../../specs/0004-floor-divide/#floor_divide.rounded-quotient). Multiplying by 1/y

@@ -81,7 +81,7 @@ def test_the_notebook_ran(pages):
 
 
 SMALL_SITE = {
-    "small.yml": "INHERIT: mkdocs.yml\nnot_in_nav: '*'\nnav: [Operators: [], RFCs: [], Conformance: []]\n",
+    "small.yml": "INHERIT: mkdocs.yml\nnot_in_nav: '*'\nnav: [Look up an operator: [], RFCs: [], Conformance: []]\n",
     "docs/index.md": "# Home\n\n[A clause](../specs/0007-negative.md#negative.nan)\n",
     # What an operator's page links to.
     **{f"docs/{name}.md": "# A guide\n" for name in ("checking", "explain")},

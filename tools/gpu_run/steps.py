@@ -6,7 +6,7 @@ from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import Kind
 from tools.gpu_run.running import OUTPUT, ROOT, Part, Step
 
-_REVIEWED = ("floor_divide", "remainder", "tensordot", "sgn", "copysign", "isinf")  # the operators of docs/reviewing.md
+_REVIEWED = ("floor_divide", "remainder", "tensordot", "sgn", "copysign", "isinf")  # from the reviews in RFCs 2 to 6
 _OPSPEC = ("-m", "spec_impl")
 _REPORT = ("--json", f"{OUTPUT}.json")
 _TIMEOUT = ("--timeout", "120")  # a first call compiles, on a machine with no idle core

@@ -126,7 +126,7 @@ def _commands(operator: Operator) -> Iterator[str]:
         commands.insert(0, f"opspec check {operator.name} --impl my_kernels.py:{operator.name}")
     yield "```sh\n" + "\n".join(commands) + "\n```"
     yield (
-        "[Checking a build](../checking.md) explains the output. For the right answer at one input, use"
+        "[Checking an operator](../checking.md) explains the output. For the right answer at one input, use"
         " [`opspec explain`](../explain.md)."
     )
 
