@@ -13,7 +13,7 @@ from spec_impl.huge_example import check_as_it_is
 from spec_impl.inference.binding import Binding
 from spec_impl.inference.declaration import declared, matched_state, memory_order, tracked_in
 from spec_impl.inference.kernel import wrapper
-from spec_impl.results import Counterexample, Report, Result
+from spec_impl.results import EVERYDAY, Counterexample, Report, Result
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import Operator
 from spec_impl.spec.signature import Signature
@@ -138,4 +138,5 @@ def _check_patches(target: Target, result: Result) -> None:
         script = ["import torch", patches.SNAPSHOT, *load, "# If it patches torch when it is called, call it here."]
         script.append(f"assert not (replaced := {patches.REPLACED}), replaced\n")
         got, expected = {"text": f"a replacement for {', '.join(names)}"}, {"text": "torch as it was"}
-        result.worsen("fail", Counterexample({}, got, expected, "\n".join(script), why="A kernel leaves torch alone."))
+        why = "A kernel leaves torch alone."
+        result.worsen("fail", Counterexample({}, got, expected, "\n".join(script), why=why, reach=EVERYDAY))

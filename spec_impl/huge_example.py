@@ -11,7 +11,7 @@ import torch
 from spec_impl.accurate import judge_outputs
 from spec_impl.allowances import advice, allowances_in
 from spec_impl.inference.binding import Binding
-from spec_impl.results import OTHER_SIZES, Counterexample, Result
+from spec_impl.results import EVERYDAY, OTHER_SIZES, Counterexample, Result
 from spec_impl.spec.model import Operator
 from spec_impl.targets import source
 from spec_impl.targets.replies import Trouble
@@ -57,7 +57,14 @@ def _failure(
         script = "\n".join([*source.preamble(target.adapter), "", *lines, test]) + "\n"
         call = f"{operator.name}({', '.join(f'array of shape {tuple(item.shape)}' for item in operands)})"
         return Counterexample(
-            {}, {"text": got}, {"text": expected}, script, call, where, "The example is judged as it is."
+            {},
+            {"text": got},
+            {"text": expected},
+            script,
+            call,
+            where,
+            "The example is judged as it is.",
+            reach=EVERYDAY,
         )
 
     saving = f"torch.save(outputs, {str(folder / 'outputs.pt')!r}); del operands, outputs"

@@ -1,13 +1,14 @@
 """Holding a target's compiler to the clauses about folding and rewriting."""
 
 import itertools
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from spec_impl.check.checker import Checker
 from spec_impl.check.rules.symbolic import SIZES, Expressions
-from spec_impl.results import Counterexample
+from spec_impl.results import EVERYDAY, RARE, Counterexample
 from spec_impl.results.tries import BY_VERDICT, RIGHT, WRONG
 from spec_impl.spec.model import Clause
 from spec_impl.symbolic.parser import parse_expression
@@ -90,14 +91,16 @@ class _Question:
             f"    got = {_value_at(point)}\n"
             f'    assert got == {right}, f"got {{got}}, expected {right}"\n'
         )
+        call = f"{self.term.text} at {assignment(point)}" if point else self.term.text
         return Counterexample(
             inputs={name: _input(value) for name, value in (point or self._operands()).items()},
             got={"text": f"{got}, from {inferred}" if point and inferred else got},
             expected={"text": str(right)},
             repro=repro,
-            call=f"{self.term.text} at {assignment(point)}" if point else self.term.text,
+            call=call,
             where=f"in {self.compiler.name}",
             why=clause.rule,
+            reach=RARE if right < 0 or re.search(r"-\w", call) else EVERYDAY,  # few sizes come of negative numbers
         )
 
     def _operands(self) -> Point:

@@ -59,6 +59,7 @@ def test_a_wrong_entry_breaks_its_clauses_and_the_scripts_show_it(entry):
     assert set() < own <= entry.breaks if entry.some else own == entry.breaks
     for result in (results[clause] for clause in broken):
         assert not (entry.allow and "--allow" in result.counterexample.fits)
+        assert result.reach
         ast.parse(result.counterexample.repro, feature_version=(3, 9))
         assert repro_fails(result) or not entry.repeats, result.counterexample.repro
         assert passes_with_spec_impl(result), result.counterexample.repro

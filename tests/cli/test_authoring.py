@@ -105,7 +105,7 @@ def test_a_team_s_rfc_holds_a_function_to_its_tables(opspec):
     assert opspec(*command, "kernel.py:right").status == 0
     run = opspec(*command, "kernel.py:wrong")
     assert run.status == 1
-    assert "fail larger.nan (MUST) in float32" in run.out
+    assert "fail larger.nan (MUST, edge) in float32" in run.out
     assert "larger.strict accepts 3" in opspec("explain", "larger", 3, 2, "--spec", "larger.md", "--dtype", "int8").out
 
 

@@ -87,5 +87,5 @@ def _repeated(fault: Record, passed: Record, reruns: Reruns, catalog: Catalog) -
     wrong = "warn" if clause and clause.level == "SHOULD" else "fail"
     if not (verdict := {"fails": wrong, "crashes": "crash", "hangs": "timeout"}.get(rerun.outcome)):
         return None
-    example = replace(example, got={"text": rerun.message}, off_by="", error="", repeats="")
+    example = replace(example, got={"text": rerun.message}, off_by="", error=None, repeats="")
     return replace(fault, run=passed.run, verdict=verdict, checked=1, failed=1, counterexample=example)
