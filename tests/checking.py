@@ -9,13 +9,19 @@ import numpy as np
 from spec_impl import check
 from spec_impl.budget import Effort
 from spec_impl.check.elementwise import driver
+from spec_impl.formats import DTYPES
 from spec_impl.generate import effort_for, make_pool
 from spec_impl.spec.catalog import Catalog
 from spec_impl.spec.model import BY_ARRAY
+from spec_impl.spec.signature import Signature
 
 catalog = cache(Catalog.load)
 _POOLS = {}
 _MOST_POOLS = 24
+
+
+def signature_of(operator, dtype="float32"):
+    return next(Signature.all_of(catalog().operator(operator), DTYPES[dtype]))
 
 
 @contextmanager

@@ -56,10 +56,8 @@ def opspec(capsys, monkeypatch):
 
     def run(*arguments):
         capsys.readouterr()
-        status, handlers = (
-            0,
-            {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)},
-        )
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+        status = 0
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from checking import catalog
+from checking import catalog, signature_of
 
 from spec_impl.check import checks
 from spec_impl.check.simpler_arrays import smaller_calls
@@ -20,10 +20,6 @@ from spec_impl.spec.signature import Signature
 from spec_impl.views import TRAITS
 
 SEEDS = range(3)
-
-
-def signature_of(operator, dtype):
-    return next(Signature.all_of(catalog().operator(operator), DTYPES[dtype]))
 
 
 def asked_by(check, signature, seed=0):

@@ -175,10 +175,12 @@ def test_a_log_gets_a_line_of_progress_now_and_then(monkeypatch, capsys):
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(output, "time", SimpleNamespace(monotonic=lambda: clock.now))
     with output.progress(5) as advance:
-        for clock.now in (1, 9, 12, 21, 22):
+        for seconds in (1, 9, 12, 21, 22):
+            clock.now = seconds
             advance("sgn")
     with output.long_progress() as update:
-        for clock.now, done in ((23, 100), (42, 1000)):
+        for seconds, done in ((23, 100), (42, 1000)):
+            clock.now = seconds
             update("abs", done, 4000)
     assert capsys.readouterr().err.splitlines() == [
         "[0:00:12] 3 of 5 done: sgn",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from checking import catalog
+from checking import signature_of
 
 from spec_impl import exact
 from spec_impl.budget import Budget, Effort
@@ -14,12 +14,7 @@ from spec_impl.generate import Layouts, make_pool
 from spec_impl.generate.landmarks import landmarks, near_right_angles, oscillates
 from spec_impl.oracle import floats_of
 from spec_impl.spec.model import RESULT
-from spec_impl.spec.signature import Signature
 from spec_impl.targets.frameworks.torch import Torch
-
-
-def signature_of(operator, dtype="float32"):
-    return next(Signature.all_of(catalog().operator(operator), DTYPES[dtype]))
 
 
 def calls_of(operator, budget, seed=0):

@@ -6,21 +6,19 @@ from itertools import product
 
 import numpy as np
 import pytest
-from checking import catalog
+from checking import signature_of
 
 from spec_impl.budget import Budget, Effort
-from spec_impl.formats import DTYPES
 from spec_impl.generate import RealCalls, row_draws
 from spec_impl.generate.real_calls import size_classes
 from spec_impl.oracle import can_judge
-from spec_impl.spec.signature import Signature
 from spec_impl.terms import Terms
 
 SEEDS = range(5)
 
 
 def real_calls(operator, seed=0, effort=Effort.FULL, gradients=(), assume=()):
-    signature = next(Signature.all_of(catalog().operator(operator), DTYPES["float32"]))
+    signature = signature_of(operator, "float32")
     signature = replace(signature, budget=Budget(effort), terms=Terms(assume=assume))
     return RealCalls(signature, gradients, np.random.default_rng(seed), lambda _: True)
 
@@ -84,7 +82,7 @@ def test_a_quick_check_gets_only_small_calls():
 
 
 def test_a_kind_of_value_outside_the_domain_is_sent_without_its_signs():
-    signature = next(Signature.all_of(catalog().operator("sum"), DTYPES["float32"]))
+    signature = signature_of("sum", "float32")
     real = RealCalls(signature, (), np.random.default_rng(0), lambda call: (call.operands["x"].ranks >= 0).all())
     assert len(real.kinds["x"]) > 10
     for item in real.chosen()[:40]:
@@ -93,6 +91,6 @@ def test_a_kind_of_value_outside_the_domain_is_sent_without_its_signs():
 
 @pytest.mark.parametrize(("operator", "is_judged"), [("cumulative_prod", False), ("softmax", True)])
 def test_the_reference_is_spared_rows_whose_exact_values_grow(operator, is_judged):
-    signature = next(Signature.all_of(catalog().operator(operator), DTYPES["float32"]))
+    signature = signature_of(operator, "float32")
     assert can_judge(signature, "out", 4099)
     assert can_judge(signature, "out", 2**16) == is_judged

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from checking import catalog
+from checking import signature_of
 
 from spec_impl.calls import UNUSED, Operand
 from spec_impl.formats import DTYPES
 from spec_impl.generate import Layouts, make_pool, shapes
-from spec_impl.spec.signature import Signature
 from spec_impl.targets.frameworks.torch import Torch
 from spec_impl.views import CONTIGUOUS, TRAITS
 
@@ -38,7 +37,7 @@ def test_a_trait_can_be_added_and_taken_away(trait):
 @pytest.mark.parametrize("seed", range(5))
 def test_no_seed_misses_a_rank_or_a_view_of_an_operand(seed):
     rng, names = np.random.default_rng(seed), ["x", "y", "dout"]
-    signature = next(Signature.all_of(catalog().operator("subtract"), DTYPES["complex64"]))
+    signature = signature_of("subtract", "complex64")
     pool = make_pool(signature, names, [], rng)
     everything = np.ones(len(pool.inputs), bool)
     layouts = Layouts(pool, [everything], ("x", "y"), Torch.view_traits, rng)

@@ -62,7 +62,7 @@ def extreme_operands(signature, count, rng):
     table = np.stack([extreme_ranks(fmt, count, rng) for _ in range(len(names) * signature.fmt.parts)], axis=1)
     if isinstance(fmt, FloatFormat):
         steps = rng.integers(2 ** rng.integers(fmt.precision + 2, size=table.shape))
-        near = np.maximum(np.maximum(table[:, :1], ~table[:, :1]) - steps, 0)
+        near = np.maximum(fmt.magnitude(table[:, :1]) - steps, 0)
         table = np.where(rng.random(table.shape) < 0.25, np.where(table < 0, ~near, near), table)
     return dict(zip(names, np.split(table, len(names), axis=1), strict=True))
 

@@ -44,9 +44,9 @@ def kernels_of(rule):
     for dtype in rule.dtypes:
         forward = Kernel(rule.function, dtype, (Stored(dtype),) * len(inspect.signature(rule.function).parameters))
         yield forward
-        result = outcome_of(forward).dtype
-        for function in gradients if dtype.is_floating_point or dtype.is_complex else ():
-            yield Kernel(function, dtype, (*forward.operands, Stored(result)))
+        if dtype.is_floating_point or dtype.is_complex:
+            dout = Stored(outcome_of(forward).dtype)
+            yield from (Kernel(function, dtype, (*forward.operands, dout)) for function in gradients)
     if rule.unrounded:
         yield from unrounded_kernels_of(rule)
 
@@ -127,6 +127,14 @@ def row_programs(name):
         yield RowProgram(RowKernel(function, dtype, operands), is_along, (not is_along,) * len(operands))
 
 
+def with_other_accesses(kernel):
+    yield elementwise_module(kernel, [Access(4, True)] * len(kernel.operands), 1)
+    first, *rest = kernel.operands
+    scalar = kernel._replace(operands=(first._replace(immediate=True), *rest))
+    lanes = most_lanes(kernel) if rest else 1  # LLVM would merge lanes that are all alike
+    yield elementwise_module(scalar, [Access(2)] * len(kernel.operands), lanes)
+
+
 @cache
 def gpu_code(name):
     """The IR and the PTX of each of an operator's GPU kernels."""
@@ -143,12 +151,8 @@ def gpu_code(name):
         # A wide kernel has the code for one lane too, in its tail.
         modules = [elementwise_module(k, [Access(1)] * len(k.operands), most_lanes(k)) for k in kernels]
         # The code that finds the operands is shared, and depends only on their number and their dtypes.
-        for kernel in (kernels[0], kernels[-1]) if name in ("astype", "sgn", "remainder", "copysign", "clip") else ():
-            first, *rest = kernel.operands
-            scalar = kernel._replace(operands=(first._replace(immediate=True), *rest))
-            modules.append(elementwise_module(kernel, [Access(4, True)] * len(kernel.operands), 1))
-            lanes = most_lanes(kernel) if rest else 1  # LLVM would merge lanes that are all alike
-            modules.append(elementwise_module(scalar, [Access(2)] * len(kernel.operands), lanes))
+        if name in ("astype", "sgn", "remainder", "copysign", "clip"):
+            modules += [*with_other_accesses(kernels[0]), *with_other_accesses(kernels[-1])]
     return [(llvm, assembly(GPU, llvm)) for llvm in map(str, modules)]
 
 

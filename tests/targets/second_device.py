@@ -7,7 +7,6 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 _setup_privateuseone_for_python_backend("toy")
 aten = torch.ops.aten
 _LIBRARY = torch.library.Library("aten", "IMPL")
-_FALLBACK = torch.library.Library("_", "IMPL")
 
 
 class ToyTensor(torch.Tensor):
