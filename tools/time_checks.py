@@ -37,7 +37,7 @@ def python(*arguments: str) -> None:
 
 
 def verdict(name: str, quick: bool) -> Callable[[], object]:
-    """Of a right kernel, in bfloat16."""
+    """Returns a function that compares a right kernel with its reference, in bfloat16."""
     module = import_module(f"tests.fused_kernels.{name}")
     return partial(compare, module.RIGHT[0], module.reference, module.example(torch.bfloat16), quick=quick)
 

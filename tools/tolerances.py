@@ -69,7 +69,7 @@ _EXAMPLES = {
 
 
 def example_of(operator: Operator) -> Example | None:
-    """None for an operator that has no floats to compare, or that needs a second dtype."""
+    """Returns None for an operator that has no floats to compare, or that needs a second dtype."""
     if operator.kind in (Kind.TOPIC, Kind.CAST) or not any(isinstance(fmt, FloatFormat) for fmt in operator.dtypes):
         return None
     is_exact_row = operator.kind is Kind.ROW and not any(

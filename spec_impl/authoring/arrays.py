@@ -62,7 +62,7 @@ def _is_for(tables: CallTables, clause: Clause, row: ClauseRow) -> bool:
 
 
 def _accepts_formula(tables: CallTables, clause: Clause) -> bool:
-    """Only a MUST has to. The others are evaluated too, which shows a mistake in their functions."""
+    """Only a MUST has to accept the formula. Other clauses are evaluated too, to show a mistake in their functions."""
     try:
         got = tables.rounded_results()
     except OutsideDomainError:

@@ -84,7 +84,9 @@ def _run_and_update(runner: PageRunner, path: Path, updated: list[Place]) -> lis
 def readable_rfcs(paths: Sequence[Path]) -> list[Rfc]:
     """The RFCs among `paths`, and all the project's if one of them is. Those with faults are reported elsewhere."""
     rfcs, own = [], rfc_paths()
-    for path in dict.fromkeys([*paths, *(own if set(own) & set(paths) else ())]):
+    if set(own) & set(paths):
+        paths = [*paths, *own]
+    for path in dict.fromkeys(paths):
         with suppress(UsageError):
             rfcs.append(read_rfc(path))
     return rfcs

@@ -95,7 +95,7 @@ def _operator_faults(operator: Operator, clauses: list[Clause]) -> list[SpecErro
 
 
 def _judges(signature: Signature, clauses: list[Clause], output: str, rows: list[ClauseRow]) -> Iterator[Judge]:
-    """Of special and everyday inputs. If a row covers none of those, it may lie beside one of the function's edges."""
+    """Yields a judge of special and everyday inputs, and one of the function's edges if a row covers none of those."""
     judge = Judge(clauses, _representatives(signature, output, rows), output, allow=ALLOWANCES)
     for item in judge.expectations:
         _evaluate(item)
@@ -117,7 +117,9 @@ def _representatives(signature: Signature, output: str, rows: list[ClauseRow]) -
     def choices_for(name: str) -> Ranks:
         fmt = signature.format_of(name)
         is_alone = len(signature.operator.names_for(output)) == fmt.parts == 1
-        everyday = values.everyday(fmt.part)[: None if is_alone else 6]
+        everyday = values.everyday(fmt.part)
+        if not is_alone:  # each value is paired with every other
+            everyday = everyday[:6]
         axis = np.array(list(dict.fromkeys([*values.special(fmt.part, rows), *everyday])))
         if signature.to and fmt.parts == 1:
             axis = np.concatenate([axis, values.near_edges_of(signature.to.part, fmt.part, rng, 4)])
@@ -192,7 +194,7 @@ def _against_reference(judge: Judge) -> Faults:
 
 
 def _reference_results(item: Expectation) -> Returned:
-    """On the inputs that a row covers. Where the row accepts an exception, the reference may raise too."""
+    """Runs the reference on the inputs that a row covers. Where the row accepts an exception, it may raise."""
     inputs, output, where = item.inputs, item.row.output, item.covered
     try:
         exact = inputs.exact(output, where)

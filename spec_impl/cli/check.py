@@ -40,7 +40,7 @@ def check(
     spec: options.Spec = None,
     device: options.Device = "cpu",
     mode: options.Mode = "eager",
-    dtype: Annotated[list[str] | None, Option(metavar="NAME", help="Only this dtype or group. Repeatable.")] = None,
+    dtype: options.Dtypes = None,
     to: options.To = None,
     without: Annotated[list[str] | None, Option(metavar="FEATURE,...", help=_WITHOUT)] = None,
     require: Annotated[
@@ -143,7 +143,7 @@ def run_and_report(
 
 
 def _print_partial(report: "Report", catalog: "Catalog") -> None:
-    """It is not compared with a baseline, in which all that was not reached would look lost."""
+    """A partial report is not compared with a baseline, in which all that was not reached would look lost."""
     from spec_impl.report.terminal import print_report
 
     if not report.results:

@@ -9,6 +9,7 @@ Python = Annotated[str | None, Option(metavar="PATH", help="The interpreter, or 
 Device = Annotated[str, Option(metavar="NAME", help="Where the operands are: cpu, cuda:1, mps, npu:0 and so on.")]
 Mode = Annotated[str, Option(metavar="eager|compiled", help="Compiled is torch.compile, jit, XLA or a static graph.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a comment to paste into a review.")]
+Dtypes = Annotated[list[str] | None, Option(metavar="NAME", help="Only this dtype or group. Repeatable.")]
 To = Annotated[list[str] | None, Option(metavar="NAME", help="Only casts to this dtype or group. Repeatable.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same inputs.")]
 Spec = Annotated[list[Path] | None, Option(metavar="RFC.md", help="An RFC of your own. Repeatable.")]

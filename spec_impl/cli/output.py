@@ -26,12 +26,12 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def print_error(error: UsageError, stderr: bool = True) -> None:
+def print_error(error: UsageError) -> None:
     from spec_impl.results import printable
 
-    console(stderr).print(Text.assemble(("error", "bold red"), ": ", printable(str(error))))
+    console(stderr=True).print(Text.assemble(("error", "bold red"), ": ", printable(str(error))))
     if error.help:
-        console(stderr).print(Text.assemble((" help", "bold cyan"), ": ", printable(error.help)))
+        console(stderr=True).print(Text.assemble((" help", "bold cyan"), ": ", printable(error.help)))
 
 
 def print_note(text: str) -> None:

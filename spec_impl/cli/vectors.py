@@ -14,7 +14,7 @@ from spec_impl.errors import UsageError
 
 def vectors(
     names: Annotated[list[str], Argument(metavar="OP-OR-CLAUSE...")],
-    dtype: Annotated[list[str] | None, Option(metavar="NAME", help="Only this dtype or group. Repeatable.")] = None,
+    dtype: options.Dtypes = None,
     to: options.To = None,
     count: Annotated[int, Option(min=1, metavar="N", help="Inputs for each dtype and output.")] = 2000,
     seed: options.Seed = 0,

@@ -74,12 +74,12 @@ class Answer:
 
 
 def rulings_of(covering: Sequence[tuple[Expectation, str]]) -> list[Ruling]:
-    """From the tables' rows and what each accepts."""
+    """Returns the rulings of the tables' rows, each of which is given with what it accepts."""
     return in_order([Ruling(item.clause, item.row.text, accepts) for item, accepts in covering])
 
 
 def in_order(rulings: Sequence[Ruling]) -> list[Ruling]:
-    """By level, and without a variant that accepts what a MUST does."""
+    """Sorts the rulings by level, and drops a variant that accepts what a MUST does."""
     rulings = sorted(
         dict.fromkeys(rulings), key=lambda item: ["MUST", "SHOULD", "open", "variant"].index(item.clause.level)
     )

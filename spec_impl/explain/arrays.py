@@ -77,7 +77,7 @@ def answers(signature: Signature, given: Operands, axes: str | None, shared: Seq
         yield Answer(question_of(own, output), output, exact, rounded, rulings, {"": own}, own_probe, mark, False)
 
 
-Found = tuple[str, Ranks | None, list[Ruling], Callable[[Ranks | None], Mark]]  # the fields of an answer
+Found = tuple[str, Ranks | None, list[Ruling], Callable[[Ranks | None], Mark]]  # exact, rounded, rulings and mark
 
 
 def _by_tables(signature: Signature, call: Call, output: str) -> Found:
@@ -99,12 +99,10 @@ def _by_tables(signature: Signature, call: Call, output: str) -> Found:
 
 
 def _by_products(signature: Signature, call: Call, output: str, clause: Clause) -> Found:
-    contraction, (fmt, shape), (x, y, *_) = (
-        contraction_of(signature, call),
-        call.outputs[output],
-        call.operands.values(),
-    )
+    contraction = contraction_of(signature, call)
     assert contraction
+    fmt, shape = call.outputs[output]
+    x, y, *_ = call.operands.values()
     if prod(contraction.sizes.values()) > _MOST_PRODUCTS:
         raise UsageError(f"the contraction has more than {_MOST_PRODUCTS:,} products", "give smaller operands")
     if call.gradients and contraction.stretches:
@@ -167,7 +165,7 @@ def _probe(signature: Signature, call: Call) -> Call:
         name: Operand(item.fmt, np.tile(values.plain(item.fmt, position), (1, 1, 1, 1) if is_matrix else (1, 2, 1)))
         for position, (name, item) in enumerate(call.operands.items())
     }
-    keywords = {name: int(name == "axes") for name in ("axis", "axes") if name in operator.driven}
+    keywords = {name: value for name, value in {"axis": 0, "axes": 1}.items() if name in operator.driven}
     probe = array_call(signature, Frame({}, {}), operands, keywords)
     assert probe
     return probe

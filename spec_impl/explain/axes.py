@@ -56,7 +56,7 @@ def _pairs(text: str | None, x_rank: int, y_rank: int) -> dict[str, Any]:
 
 
 def _literal(text: str) -> Any:
-    """None if it is no Python literal."""
+    """Returns None if the text is not a Python literal."""
     try:
         return ast.literal_eval(text.replace("−", "-").strip()[:200])
     except (SyntaxError, ValueError, TypeError):

@@ -22,18 +22,16 @@ def consult(
     """Adds each build's results to the answers. Each of the targets in `names` is looked for in each of `pythons`."""
     named = list(dict.fromkeys(name.strip() for text in names for name in text.split(",")))
     required = [name for name in named if name.lower() != "all"]
-    capable = [
-        name
-        for name, kind in ADAPTERS.items()
-        if (kind.compiler or request.mode.lower() == "eager") and (kind.has_devices or request.device.lower() == "cpu")
-    ]
-    chosen = dict.fromkeys([*required, *(capable if required != named else ())])
+    chosen = required
+    if required != named:
+        chosen = list(dict.fromkeys([*required, *_capable_targets(request)]))
     call = answers[0].probe
     request = replace(request, names=[call.operator], dtypes=[call.fmt.name], to=[call.to.name] if call.to else ())
+    interpreters: Sequence[str | None] = pythons or [None]
     targets = [
         (name, prepare(catalog, replace(request, target=name or None, python=python)).target)
         for name in chosen or [""]
-        for python in (*pythons,) or (None,)
+        for python in interpreters
     ]
 
     def visit(target: Target) -> list[list[BuildResult]] | UsageError:
@@ -62,19 +60,29 @@ def consult(
         answer.builds.extend(item for item in builds if item.mark.word != "unsupported" or item.build not in able)
 
 
+def _capable_targets(request: Request) -> list[str]:
+    """Returns what `all` stands for: the targets that have the request's mode and device."""
+    return [
+        name
+        for name, kind in ADAPTERS.items()
+        if (kind.compiler or request.mode.lower() == "eager") and (kind.has_devices or request.device.lower() == "cpu")
+    ]
+
+
 def _builds(target: Target, answer: Answer) -> Iterator[BuildResult]:
     adapter = target.adapter
-    build = (
-        adapter.describe().get("impl")
-        or f"{f'{adapter.impl} on ' if adapter.impl else ''}{adapter.name} {target.version}"
-    )
+    framework = f"{adapter.name} {target.version}"
+    build = adapter.describe().get("impl") or (f"{adapter.impl} on {framework}" if adapter.impl else framework)
     refusal = target.run(answer.probe).trouble
     may_decline = refusal and (refusal.exception == "NotImplementedError" or not refusal.is_from_user)
     if refusal and may_decline and not refusal.is_fatal:
         yield BuildResult(build, "", Mark("unsupported", refusal.headline))
         return
     places: dict[tuple[str, Mark], str] = {}
-    for where, call in list(answer.calls.items())[: 1 if adapter.is_scalar else None]:
+    calls = list(answer.calls.items())
+    if adapter.is_scalar:  # it sees one element at a time, so the size of the array cannot matter
+        calls = calls[:1]
+    for where, call in calls:
         for result in _results(target, answer, call):
             places.setdefault(result, where)
     for (got, mark), where in places.items():

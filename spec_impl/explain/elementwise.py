@@ -28,7 +28,7 @@ _ONLY = np.array([0])
 
 
 def answers(signature: Signature, operands: Operands, axes: str | None) -> Iterator[Answer]:
-    """One for each element of the broadcast operands, and each gradient if `dout` is among them."""
+    """Yields an answer for each element of the broadcast operands, and each gradient if `dout` is among them."""
     if axes is not None:
         raise UsageError(f"{signature.operator.name} is elementwise, and has no axes", "leave out --axes")
     shapes = [ranks.shape[:-1] for ranks in operands.values()]

@@ -159,7 +159,7 @@ def without_place(error: OutsideDomainError) -> str:
 
 
 def _form(operator: Operator, first: Operand) -> Form:
-    """The first in which the first operand has that rank. An operator that broadcasts may take others."""
+    """Returns the first form that has the operand's rank. An operator that broadcasts may take other ranks too."""
     fitting = (form for form in operator.forms if len(form.shapes[operator.operands[0]]) == len(first.shape))
     return next(fitting, operator.forms[0])
 

@@ -44,12 +44,11 @@ def explain(
         )
     given = dict(zip(operator.operands, texts, strict=False)) | ({} if dout is None else {"dout": dout})
     shared = [text for operand, text in given.items() if operand not in operator.own_dtypes]
-    choices = operator.result_formats(_dtype(operator, to)) if to and operator.kind is Kind.CAST else operator.dtypes
-    fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, choices, dout is not None)
+    fmt = _dtype(operator, dtype) if dtype else typed.natural_dtype(shared, _dtypes(operator, to), dout is not None)
     drawn: dict[str, Argument] = {}
     if operator.kind is Kind.ARRAY:
         given = {key: text for key, text in given.items() if key not in operator.optional or text.lower() != "none"}
-        drawn, settings = _apart(operator, [*settings, *([f"axis={axes}"] if axes else [])], given, fmt)
+        drawn, settings = _apart(operator, settings, axes, given, fmt)
     signature = _signatures(operator, fmt, to, settings)[0]
     read = {operand: typed.read(text, signature.format_of(operand)) for operand, text in given.items()}
     operands = {operand: value.ranks for operand, value in read.items()}
@@ -71,13 +70,13 @@ def samplers_for(
     to: str | None = None,
     settings: Sequence[str] = (),
 ) -> list[Sampler]:
-    """For operands of those shapes. With no `dtype`, there is one for each of the usual floats."""
+    """Returns samplers of operands with those shapes: one for `dtype`, or else one for each of the usual floats."""
     operator, read = _operator(catalog, name), list(map(read_shape, shapes))
     samplers = []
     for fmt in [_dtype(operator, dtype)] if dtype else _usual_dtypes(operator, to):
         drawn, others = dict[str, Argument](), settings
         if operator.kind is Kind.ARRAY:
-            drawn, others = _apart(operator, [*settings, *([f"axis={axes}"] if axes else [])], {}, fmt)
+            drawn, others = _apart(operator, settings, axes, {}, fmt)
         signature = min(_signatures(operator, fmt, to, others), key=lambda item: item.forms[0])
         if fmt.parts > 1 or signature.result.parts > 1:
             raise UsageError("tolerances are derived only for real dtypes", "choose another --dtype")
@@ -85,9 +84,14 @@ def samplers_for(
     return samplers
 
 
+def _dtypes(operator: Operator, to: str | None) -> Sequence[Format]:
+    """Returns the dtypes that an operand may have. For a cast, they are the partners of the dtype that it gives."""
+    return operator.result_formats(_dtype(operator, to)) if to and operator.kind is Kind.CAST else operator.dtypes
+
+
 def _usual_dtypes(operator: Operator, to: str | None) -> list[Format]:
     """The first of these groups that the operator has, or else one dtype."""
-    own = operator.result_formats(_dtype(operator, to)) if to and operator.kind is Kind.CAST else operator.dtypes
+    own = _dtypes(operator, to)
     groups = ([fmt for fmt in dtypes_named(name) if fmt in own] for name in ("float", "float8", "int32"))
     return next(filter(None, groups), [own[0]])
 
@@ -100,9 +104,14 @@ def _operator(catalog: Catalog, name: str) -> Operator:
 
 
 def _apart(
-    operator: Operator, settings: Sequence[str], given: Mapping[str, str], fmt: Format
+    operator: Operator, settings: Sequence[str], axes: str | None, given: Mapping[str, str], fmt: Format
 ) -> tuple[dict[str, Argument], list[str]]:
-    """An array operator's parameters, which take any value, and the other settings. A mask of numbers is of floats."""
+    """Splits the settings into an array operator's parameters, which take any value, and the others.
+
+    A mask that is given as numbers is taken to have a float dtype.
+    """
+    if axes:
+        settings = [*settings, f"axis={axes}"]
     values, others = {}, []
     for setting in settings:
         name, _, text = map(str.strip, setting.partition("="))
@@ -120,7 +129,7 @@ def _apart(
 
 
 def _signatures(operator: Operator, fmt: Format, to: str | None, settings: Sequence[str]) -> list[Signature]:
-    """Those that have all that was asked for."""
+    """Returns the signatures that have the dtype, the destination and the settings."""
     if operator.kind is Kind.CAST and not to:
         raise UsageError(f"{operator.name} needs a dtype to cast to", "add --to, as in `--to float16`")
     if to and operator.kind is not Kind.CAST:

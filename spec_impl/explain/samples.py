@@ -71,7 +71,7 @@ DATA = {
 
 
 class Bounds(NamedTuple):
-    """Of one output's elements."""
+    """The values of one output's elements, and how far a result may be from each."""
 
     value: Numbers
     error: Numbers  # infinite where there is no bound
@@ -105,7 +105,7 @@ class Sampler:
         return self._call(drawn)
 
     def with_telling_data(self) -> "Sampler":
-        """On data in the operator's domain, where no result overflows float16, and most exceed their bound."""
+        """Chooses data in the operator's domain, on which no result overflows float16 and most exceed their bound."""
         signature, operator = self.signature, self.signature.operator
         if operator.kind not in (Kind.ELEMENTWISE, Kind.ROW) or not isinstance(signature.fmt, FloatFormat):
             return self
@@ -120,7 +120,7 @@ class Sampler:
         return self
 
     def bounds(self) -> dict[str, Bounds]:
-        """For each output, from as many calls as it takes to see how its elements vary."""
+        """Returns each output's bounds, from as many calls as it takes to see how its elements vary."""
         small, rng = self._smaller(), np.random.default_rng(0)
         try:
             found = [_bounds(self.signature, small.call(rng))]
@@ -159,7 +159,7 @@ class Sampler:
         return call
 
     def _smaller(self) -> "Sampler":
-        """With the same bounds, and no larger than it must be."""
+        """Returns a sampler that has the same bounds, and is no larger than it must be."""
         operator, frame = self.signature.operator, self.frame
         if operator.kind in BY_ELEMENT:
             return replace(self, frame=Frame(dict.fromkeys(operator.operands, ("n",)), {"n": _ELEMENTS}))
@@ -175,7 +175,7 @@ class Sampler:
         return replace(self, frame=frame)
 
     def _as_rows(self) -> "Sampler":
-        """Enough rows to differ, along the last axis."""
+        """Returns a sampler of rows along the last axis, with enough of them to see how they differ."""
         shape = list(self.frame.sizes.values())
         length = prod(shape[axis] for axis in row_axes(self.signature, self.keywords, len(shape)) or ())
         most = 4 * _USUAL_ELEMENTS if has_formula(self.signature) else _MOST_EXACT
@@ -209,12 +209,12 @@ class Sampler:
 
     @property
     def _probe_sizes(self) -> dict[str, int]:
-        """Short ones, in place of all that no parameter sets."""
+        """Returns a short size in place of each that no parameter sets."""
         parameters = self.signature.operator.parameters
         return {name: min(size, 8) for name, size in self.frame.sizes.items() if name not in parameters and size > 1}
 
     def _free_sizes(self) -> list[str]:
-        """Those along which the results are computed apart, such as a batch."""
+        """Returns the axes along which the results are computed apart, such as a batch."""
         signature, frame = self.signature, self.frame
         if signature.operator.kind is Kind.CONTRACTION:
             contraction = Contraction.of(signature, frame.shape_of("x"), frame.shape_of("y"), self.keywords)

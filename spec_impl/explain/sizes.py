@@ -68,7 +68,7 @@ def _contraction(signature: Signature, given: Mapping[str, Shape], axes: str | N
 
 
 def _in_a_form(signature: Signature, given: Mapping[str, Shape], settings: Mapping[str, Argument]) -> Framed:
-    """In the first of the forms that leave the least to guess. A mask is left out unless it has a shape."""
+    """Fits the shapes to the first form that leaves the least to guess. A mask is left out unless it has a shape."""
     operator, found = signature.operator, []
     masks = operator.optional.keys() & operator.own_dtypes.keys()
     names = [name for name in operator.operands if name in given or name not in masks]

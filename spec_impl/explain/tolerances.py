@@ -18,7 +18,7 @@ _MOST_FITTED = 2**12  # elements that choose between pairs. Every pair covers th
 
 @dataclass(frozen=True)
 class Tolerance:
-    """For one output in one dtype. Both numbers are None if no distance tells right from wrong."""
+    """The `atol` and `rtol` of one output in one dtype. Both are None if no distance tells right from wrong."""
 
     label: str
     atol: float | None
@@ -70,7 +70,7 @@ def fitted(label: str, bounds: Bounds) -> Tolerance:
 
 
 def _narrowest(values: Numbers, errors: Numbers) -> tuple[float, float]:
-    """Of the pairs that cover every element's bound, the one that exceeds the bounds by the least factor on average."""
+    """Returns the pair that covers every element's bound, and exceeds the bounds by the least factor on average."""
     sizes = np.abs(values)
     if not (errors.any() and sizes.any()):
         return _rounded_up(errors.max()), 0
@@ -110,7 +110,7 @@ def _share(mask: Numbers) -> str:
 
 
 def _rounded_up(number: float) -> float:
-    """To one digit."""
+    """Rounds up to one significant digit."""
     return float(Context(1, ROUND_CEILING).create_decimal(repr(float(number))))
 
 

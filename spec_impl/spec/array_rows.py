@@ -70,7 +70,7 @@ def _can_meet(signature: Signature, conditions: Sequence[Condition]) -> bool:
 
 
 def _outputs(place: Place, cell: str, clause: Clause, operator: Operator) -> list[str]:
-    """Those that the cell lists, or else all. A clause on gradients lists operands."""
+    """Returns the outputs that the cell lists, or else all. A clause on gradients lists operands."""
     if clause.is_about_gradient:
         dtypes = {name: operator.own_dtypes.get(name, operator.dtypes) for name in operator.operands}
         known = {name: name for name, own in dtypes.items() if any(isinstance(fmt, FloatFormat) for fmt in own)}

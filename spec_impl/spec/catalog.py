@@ -90,7 +90,7 @@ class Catalog:
 
     @property
     def by_name(self) -> dict[str, Operator]:
-        """Under their aliases too."""
+        """The operators, under their names and their aliases."""
         return {alias: operator for operator in self.operators.values() for alias in operator.aliases} | self.operators
 
     @property
@@ -133,7 +133,7 @@ def _declared(text: str) -> dict[str, list[str]]:
 
 
 def _subject(name: str) -> str:
-    """Of an operator's name or a clause's ID, as a user types it."""
+    """Returns the operator that a name or a clause's ID is about, however the user types it."""
     return _plain(name.strip().strip("`").partition(".")[0])
 
 

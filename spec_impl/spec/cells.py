@@ -216,7 +216,7 @@ def parse_sample(cell: str) -> Sample:
 
 
 def _plain(cell: str) -> str:
-    """One spelling for each sign, and lower case. Backticks stay only around a name, which may be a function's."""
+    """Returns the cell in lower case, with one spelling for each sign. Backticks stay only around a name."""
     # NFKC would read a superscript as a digit, so that 2⁴ would be 24.
     text = "".join(sign if unicodedata.category(sign) == "No" else unicodedata.normalize("NFKC", sign) for sign in cell)
     text = re.sub(r"`([^`]*)`", lambda code: code[0] if code[1].isidentifier() else code[1], text.lower())
@@ -265,7 +265,7 @@ def _bound(text: str) -> Bound | None:
 
 
 def _conditions(text: str, operands: Collection[str], parameters: Collection[str]) -> list[Condition]:
-    """One for a function or a comparison, and two for a chain such as `0 < x < 1`."""
+    """Returns one condition for a function or a comparison, and two for a chain such as `0 < x < 1`."""
     inverted, body = text.startswith("not "), text.removeprefix("not ")
     if named := re.fullmatch(_NAME, body):
         return [Condition(named[1], inverted)]

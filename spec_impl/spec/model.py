@@ -167,7 +167,7 @@ class Operator:
         return self.result == "widened" and fmt.name == "uint8" and "dtype" in self.driven
 
     def shape_of(self, name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """Of a row operator's operand, given that of its first."""
+        """Returns the shape of a row operator's operand, given the shape of its first."""
         return shape[-1:] if name in self.per_column else shape
 
     @property
@@ -177,7 +177,7 @@ class Operator:
 
     @property
     def forms(self) -> list[Form]:
-        """Of an array operator, from the most usual."""
+        """The ways to call an array operator, from the most usual."""
         values = {name: item.values for name, item in self.parameters.items()}
         return [Form(self.shapes, values, self.when), *self.other_forms]
 

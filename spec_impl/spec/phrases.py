@@ -38,7 +38,7 @@ class Phrase:
 
 
 class Phrases:
-    """Those of one RFC. Its reference is read when the first is asked for."""
+    """The phrases for one RFC's functions. Its reference is read when the first is asked for."""
 
     def __init__(self, reference: ReferenceName) -> None:
         self._reference = reference
@@ -97,6 +97,6 @@ def _module_file(module: str, folder: Path) -> Path | None:
 
 
 def _in_a_sentence(line: str) -> str:
-    """Without the full stop, a leading "Whether", or a capital that only begins the sentence. "NaN" keeps its own."""
+    """Drops the full stop, a leading "Whether", or a capital that only begins the sentence. "NaN" keeps its own."""
     text = line.strip().removesuffix(".").removeprefix("Whether ")
     return text[0].lower() + text[1:] if re.match(r"(A|[A-Z][a-z]+)\b", text) else text

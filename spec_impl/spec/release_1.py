@@ -65,7 +65,7 @@ def reference_of(number: int, title: str) -> str | None:
 
 
 def with_kind(operator: Operator) -> Operator:
-    """For `elementwise: false`. Release 1 knew four such operators, by their names."""
+    """Gives a kind to an operator with `elementwise: false`. Release 1 knew four of those, by their names."""
     a_sum = replace(operator, kind=Kind.ROW, result="widened", judges_parts_apart=True)
     match operator.name:
         case "sum":

@@ -73,7 +73,7 @@ def with_shapes(operator: Operator, fields: Mapping[str, Entry]) -> Operator:
 
 
 def _form(operator: Operator, entry: Entry) -> Form:
-    """It lists what differs from the first."""
+    """Reads a further form, whose entry lists only what differs from the first."""
     first, given = operator.forms[0], entry.fields([], [*operator.operands, *operator.parameters, "when"])
     shapes = {name: _axes(given[name]) if name in given else axes for name, axes in first.shapes.items()}
     values = {

@@ -48,7 +48,7 @@ class Signature:
 
     @property
     def result_dtypes(self) -> list[Format]:
-        """Those that its calls can give. An array operator may be told the dtype."""
+        """The dtypes that its calls can give. An array operator may be told the dtype."""
         if "dtype" not in self.operator.parameters:
             return [self.result]
         return [DTYPES[str(name)] for number in self.forms for name in self.operator.forms[number].values["dtype"]]
@@ -89,7 +89,7 @@ class Signature:
 
     @property
     def float_operands(self) -> list[str]:
-        """Those that can have a gradient."""
+        """The operands that can have a gradient."""
         if self.operator.example:
             return list(self.operator.example.tracked)
         names = self.operator.operands if self.operator.has_gradients else ()

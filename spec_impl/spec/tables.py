@@ -50,9 +50,9 @@ def _with_clauses(operator: Operator, clauses: list[Clause]) -> Operator:
     asks = operator.kind in (Kind.CONTRACTION, Kind.ARRAY) or any(
         row.calls_reference for clause in own for row in clause.rows
     )
-    return replace(
-        operator, clauses=own, reference=None if reference and reference.is_borrowed and not asks else reference
-    )
+    if reference and reference.is_borrowed and not asks:
+        reference = None
+    return replace(operator, clauses=own, reference=reference)
 
 
 def _from_release_1(clause: Clause, operators: dict[str, Operator], clauses: list[Clause]) -> list[Clause]:

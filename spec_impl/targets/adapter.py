@@ -211,7 +211,7 @@ class FullAdapter(ABC):
 
     @property
     def traits(self) -> frozenset[Trait]:
-        """Those of the views that it is sent."""
+        """The traits of the views that it is sent."""
         return self.view_traits if self.sends_views else frozenset()
 
     @property
@@ -264,7 +264,7 @@ def as_carrier(array: str, fmt: Format) -> str:
 
 
 def is_tanh_form(call: Call) -> bool:
-    """Of `gelu`, which most frameworks choose with a bool."""
+    """Whether `gelu` is called in its tanh form, which most frameworks choose with a bool."""
     return call.keywords.get("approximate") == "tanh"
 
 

@@ -185,7 +185,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self._registered.callback(cloudpickle.unregister_pickle_by_value, module)
 
     def _globals_of(self, module: str) -> Iterator[tuple[str, Any]]:
-        """Those that the caller may have set: plain values, and functions that it has put there."""
+        """Yields the globals that the caller may have set: plain values, and functions that it has put there."""
         for name, item in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
             is_planted = inspect.isfunction(item) and self._is_sent(_home(item))
             if not name.startswith("__") and (is_planted or _is_plain(item)):

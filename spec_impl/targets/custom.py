@@ -22,7 +22,7 @@ _HELP = "see `help(spec_impl.targets.Adapter)`"
 
 @dataclass(frozen=True)
 class Custom(FullAdapter):
-    """It keeps the class's place and not the class, which another job's process could not unpickle."""
+    """A user's adapter. It keeps the class's place and not the class, which another job could not unpickle."""
 
     path: Path = Path()
     class_name: str = ""

@@ -48,7 +48,7 @@ class Guard:
         self._leader.wait()
 
     def disown(self) -> None:
-        """For a forked child, whose copy of the pipe would keep the group alive after the parent."""
+        """A forked child calls this, since its copy of the pipe would keep the group alive after the parent."""
         with self._shell:  # neither is a child of this process, so each seems to have ended
             self._leader.poll()
 

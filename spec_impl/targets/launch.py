@@ -15,7 +15,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from spec_impl.errors import UsageError
 from spec_impl.files import real_path, with_home
@@ -67,15 +67,21 @@ def _run(python: Path, before: list[str], stdin: Any, output: int) -> subprocess
     )
 
 
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    reader, writer = os.pipe()
+    return os.fdopen(reader, "rb"), os.fdopen(writer, "wb")
+
+
 class _Forked:
     """A worker from a template. It is no child of this process, but it is used as a `Popen` is."""
 
     def __init__(self, requests: socket.socket) -> None:
         self.returncode: int | None = None
         with ExitStack() as theirs, ExitStack() as ours:
-            (stdin, self.stdin), (self.stdout, stdout), (self.stderr, stderr), (self._numbers, numbers) = (
-                (os.fdopen(reader, "rb"), os.fdopen(writer, "wb")) for reader, writer in (os.pipe() for _ in range(4))
-            )
+            stdin, self.stdin = _pipe()
+            self.stdout, stdout = _pipe()
+            self.stderr, stderr = _pipe()
+            self._numbers, numbers = _pipe()
             for pipe in (self.stdin, self.stdout, self.stderr, self._numbers):
                 ours.enter_context(pipe)
             sent = [theirs.enter_context(pipe).fileno() for pipe in (stdin, stdout, stderr, numbers)]

@@ -112,7 +112,7 @@ class Wrapped(UserFunction):
 
 
 class LostFunction(UserFunction):
-    """One that a baseline has and the library no longer does. Its clauses must show as unsupported."""
+    """A function that a baseline has and the library no longer does. Its clauses must show as unsupported."""
 
     def selection(self) -> str:
         return f"def impl(*_, **__): raise NotImplementedError('the library has no function for {self.name}')"

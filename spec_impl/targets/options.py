@@ -30,7 +30,7 @@ def make_target(
     timeout: float | None = None,
     terms: Terms = DEFAULT_TERMS,
 ) -> Target:
-    """`impl` is one function."""
+    """Returns a target that is not yet started. `impl` must name one function, and not a whole library."""
     function = named_by(impl) if isinstance(impl, str) else impl
     assert function is None or isinstance(function, UserFunction)
     device, mode = device.strip().lower(), mode.strip().lower()

@@ -7,7 +7,7 @@ _SHORTEST = 2.0  # seconds
 
 @dataclass
 class Patience:
-    """For one operator. Finding the input behind a hang takes more hangs, so those are cut short where that is safe."""
+    """How long to wait for one operator. Finding the input behind a hang takes more hangs, so those are cut short."""
 
     limit: float
     has_hung: bool = False

@@ -52,13 +52,13 @@ def compiler_of(item: Any) -> Any:
 
 
 def closure_of(function: Any) -> dict[str, Any]:
-    """Its free variables, without those that have no value yet."""
+    """Returns the function's free variables, without those that have no value yet."""
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     return {name: cell.cell_contents for name, cell in cells if cell != CellType()}
 
 
 def custom_operators() -> dict[str, Any]:
-    """Those that `torch.library.custom_op` has made, by their qualified names."""
+    """Returns the operators that `torch.library.custom_op` has made, by their qualified names."""
     return dict(getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}))
 
 

@@ -84,11 +84,11 @@ class Outcome:
 
     @property
     def answered(self) -> "Outcome":
-        """Without the call that ran into trouble, and those after it."""
+        """Returns the outcome without the call that ran into trouble, and those after it."""
         return Outcome(self.call.take(slice(len(self.replies))), self.replies) if self.trouble else self
 
     def pick(self, number: int) -> "Outcome":
-        """One of the calls that were answered."""
+        """Returns the outcome of one of the calls that were answered."""
         return Outcome(self.call.pick(number), self.replies[number : number + 1])
 
     def ranks(self, output: str) -> Ranks | None:

@@ -148,7 +148,7 @@ def _earlier_calls(adapter: FullAdapter, call: Call, lines: list[str]) -> list[s
 
 
 def sharing_tests(adapter: FullAdapter, call: Call) -> dict[tuple[str, str], str]:
-    """For an output and an operand, or the earlier outputs: source that is true if they share memory."""
+    """Returns source that tests whether an output shares memory with an operand, or with the earlier outputs."""
     if not adapter.sharing or call.destination:
         return {}
     memories = {name: memory_name(call, name) for name, item in call.operands.items() if item.passed == "array"}
@@ -158,9 +158,10 @@ def sharing_tests(adapter: FullAdapter, call: Call) -> dict[tuple[str, str], str
         for name, memory in memories.items()
         if call.is_repeated or not call.gradients  # a gradient may be `dout` itself
     }
-    for output in call.outputs if call.is_repeated else ():
-        test = adapter.sharing.format(array=variable(output), memory="kept")
-        tests[output, EARLIER] = f"any({test} for kept in {EARLIER})"
+    if call.is_repeated:
+        for output in call.outputs:
+            test = adapter.sharing.format(array=variable(output), memory="kept")
+            tests[output, EARLIER] = f"any({test} for kept in {EARLIER})"
     return tests
 
 

@@ -21,7 +21,7 @@ class StartUp:
         self._loaded: list[Library] = []
 
     def load_framework(self, adapter: FullAdapter) -> str:
-        """Gives its version."""
+        """Runs the setup and the imports, and returns the framework's version."""
         hint = "give --python an interpreter"
         self._run(["import sys", "USER_FILES, LIBRARIES = [], []"], f"{self._python} is not Python 3.9 or later", hint)
         for code in adapter.setup:
@@ -47,7 +47,7 @@ class StartUp:
         self._offer("cannot define a call that has worked before", "recall", *call)
 
     def look_into(self, library: Library) -> tuple[dict[str, str], str]:
-        """Its listing and its version."""
+        """Returns the library's public functions, as `Library.listing` gives them, and its version."""
         self._turn_to(library)
         listing, version = self._run([], f"cannot list {library}", "", f"{library.listing()}, {library.version()}")
         return {one_line(name): one_line(home) for name, home in listing.items()}, one_line(version)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 import psutil
@@ -55,22 +54,18 @@ class Target:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.stop()
 
     def stop(self) -> None:
-        """It can then be copied to another process, and the next call starts another worker."""
+        """Stops the worker. The target can then be copied to another process, and the next call starts a new one."""
         if self._process:
             self._process.stop()
             self._process = self._start_up = None
 
     def release_memory(self) -> None:
         """Stops a worker that has grown large, as by keeping all that it compiles. The next call starts another."""
-        if (
-            self._process
-            and self._process.alive
-            and self._process.resident_bytes() > self._bytes_at_start + _MOST_GROWTH
-        ):
+        if self._process and self.is_running and self._process.resident_bytes() > self._bytes_at_start + _MOST_GROWTH:
             self._process.stop()
 
     def kill(self) -> None:
@@ -84,7 +79,7 @@ class Target:
         return [self.python, *self.adapter.files(), *filter(None, (item.library.path for item in functions))]
 
     def look_into(self, library: Library) -> tuple[dict[str, str], str]:
-        """Its listing and its version."""
+        """Returns the library's public functions, as `Library.listing` gives them, and its version."""
         self.start()
         assert self._start_up
         return self._start_up.look_into(library)

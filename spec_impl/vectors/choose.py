@@ -82,8 +82,10 @@ def vectors(task: Task, count: int, seed: int) -> Iterator[Vector]:
 def _from_formula(task: Task, count: int, rng: Generator) -> Iterator[Vector]:
     """The calls for an array operator's rows, and then others. A predicate has no list of values, and so no rule."""
     signature, shared = task.signature, {clause.check: clause for clause in task.wanted}
-    for gradients in filter(None, [[RESULT], gradients_required(task.wanted, signature)]):
-        asked = () if gradients == [RESULT] else gradients
+    passes: list[Sequence[str]] = [()]  # the gradients that each pass asks for
+    if gradients := gradients_required(task.wanted, signature):
+        passes.append(gradients)
+    for asked in passes:
         calls = FormulaCalls(signature, asked, rng, partial(_has_bounds, signature))
         rows = [row for clause in task.wanted for row in clause.rows if signature.has(row) and clause.makes_calls(row)]
         own = (call for row in rows if asked or row.output in signature.operator.results for call in calls.for_row(row))

@@ -52,7 +52,7 @@ def power(base: int, exponent: int) -> str:
 
 
 def svg(figure: Figure, description: str) -> str:
-    """With each colour as a variable that the reader's theme sets."""
+    """Returns the figure's SVG, with each colour as a variable that the reader's theme sets."""
     file = io.StringIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None, "Description": description})
     text = re.sub(r"font-family: [^;\"]+", "font-family: system-ui, sans-serif", file.getvalue())

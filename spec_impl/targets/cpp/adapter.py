@@ -62,9 +62,8 @@ class Cpp(FullAdapter):
     def definitions(self) -> list[str]:
         command = [*self.cxx.command, *self.cxx.own_flags, *shlex.split("-w -O2 -shared -fPIC -x c++ - -x none -o")]
         folder = str(Path.cwd()) if self.cxx.flags else None  # the flags may hold relative paths
-        return _LOADER.format(source=self.source, command=command, flags=list(self.cxx.flags), folder=folder).split(
-            "\n"
-        )
+        loader = _LOADER.format(source=self.source, command=command, flags=list(self.cxx.flags), folder=folder)
+        return loader.split("\n")
 
     def files(self) -> list[Path]:
         return [self.cxx.path]
@@ -107,7 +106,7 @@ class Cpp(FullAdapter):
 
 
 def function_names(signature: Signature) -> dict[str, str]:
-    """For each output. A name has one dtype, so it stands for the first choice of any other."""
+    """Returns the C++ name for each output. A name holds one dtype, so any other operand has its first dtype."""
     operator = signature.operator
     is_first = all(signature.own_formats[name] == dtypes[0] for name, dtypes in operator.own_dtypes.items())
     if operator.kind not in BY_ELEMENT or not is_first:

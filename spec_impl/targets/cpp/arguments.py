@@ -75,7 +75,8 @@ def _parsed(text: str, catalog: Catalog) -> Use:
 
     names = [*operator.operands, *_numeric_parameters(operator), *(["out", "dout"] if match[2] else [])]
     arguments, attributes = [], {}
-    for item in match[5].split(",") if match[5] and match[5].strip() else []:
+    listed = match[5].split(",") if match[5] and match[5].strip() else []
+    for item in listed:
         key, has_key, value = (part.strip() for part in item.rpartition("="))
         if _CONSTANT.fullmatch(value):
             value = re.sub(r"^([-+]?)0+(?=\d)", r"\1", value.lower())  # C++ would read 010 as octal

@@ -17,7 +17,7 @@ def _attention(call: Call) -> str:
 
 
 def _batch_norm(call: Call) -> str:
-    """It needs running statistics to update, even where it does not use them."""
+    """Paddle needs running statistics to update, even where it does not use them."""
     shape = f'[{call.operands["x"].shape[1]}], "{"float64" if call.result.name == "float64" else "float32"}"'
     arguments = f"x, paddle.zeros({shape}), paddle.ones({shape}), {or_none(call, 'weight')}, {or_none(call, 'bias')}"
     return f"paddle.nn.functional.batch_norm({arguments}, training=True, epsilon={option(call, 'eps')})"

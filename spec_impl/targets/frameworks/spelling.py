@@ -47,7 +47,7 @@ def option(call: Call, name: str) -> Any:
 
 
 def passed_on(call: Call, *names: str, **renamed: str) -> str:
-    """Those of these keywords that the call passes, each after a comma. `renamed` gives a framework's own names."""
+    """Spells the named keywords that the call passes, each after a comma. `renamed` gives a framework's own names."""
     spelled = {name: name for name in names} | renamed
     return "".join(f", {spelled[name]}={value!r}" for name, value in call.keywords.items() if name in spelled)
 
@@ -95,7 +95,7 @@ def per_channel(call: Call, operand: str) -> str:
 
 
 def mask_keyword(call: Call) -> str:
-    """For JAX and Keras, which call a mask of floats a bias."""
+    """Spells the mask for JAX and Keras, which call a mask of floats a bias."""
     if not has(call, "mask"):
         return ""
     return ", mask=mask" if call.operands["mask"].fmt.name == "bool" else ", bias=mask"

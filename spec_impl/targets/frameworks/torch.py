@@ -145,7 +145,7 @@ class Torch(FullAdapter):
 
 
 class Kernel(Torch):
-    """For `compare`, in which a kernel must answer whatever its reference does."""
+    """The adapter for `compare`, in which a kernel must answer whatever its reference does."""
 
     may_decline = False
     compiler = ""  # the kernel is compiled alone, since the code that calls it cannot be

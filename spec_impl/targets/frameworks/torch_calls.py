@@ -48,7 +48,7 @@ def _quantize(call: Call) -> str:
 
 
 def _scaled_matmul(call: Call) -> str:
-    """It asks for contiguous scales and, on a GPU, for x by rows and y by columns."""
+    """torch asks for contiguous scales and, on a GPU, for x by rows and y by columns."""
     operands = "x.contiguous(), y.t().contiguous().t(), x_scale.contiguous(), y_scale.contiguous()"
     return f"torch._scaled_mm({operands}, out_dtype=torch.{call.result.name})"
 
