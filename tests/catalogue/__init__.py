@@ -17,14 +17,15 @@ class Entry:
     function: UserFunction
     operator: str
     dtype: str
-    breaks: frozenset[str]
-    variants: frozenset[str]
-    gradients: bool
-    repeats: bool
+    breaks: frozenset[str] = frozenset()
+    variants: frozenset[str] = frozenset()
+    gradients: bool = False
+    repeats: bool = True
     some: bool = False
     is_about_values: bool = False  # so that it needs no views, and none of the shared clauses
     is_ordinary: bool = False  # so that it may break no other clause in passing
     allow: str = ""  # a variant that is off by default, and that does not excuse it
+    is_gross: bool = False  # so that even `--quick` must catch it in every clause
 
     def __str__(self):
         return f"{self.function.library.path.stem}.{self.function.name}-{self.operator}-{self.dtype}"
@@ -41,30 +42,31 @@ def wrong(operator, dtype, clauses, repeats=True, some=False, gradients=False, a
     """
     breaks = _named(operator, clauses)
     gradients = gradients or any(".grad" in name for name in breaks)
-    return _enter(operator, dtype, breaks, frozenset(), gradients, repeats, some, allow=allow)
+    return _enter(operator, dtype, breaks, gradients=gradients, repeats=repeats, some=some, allow=allow)
 
 
-def wrong_values(operator, dtype, clauses, allow=""):
+def wrong_values(operator, dtype, clauses, allow="", is_gross=False):
     """As `wrong`, for a fault in a formula. It is held only to the operator's own clauses, which is quicker."""
     breaks = _named(operator, clauses)
-    return _enter(
-        operator, dtype, breaks, frozenset(), any(".grad" in name for name in breaks), True, False, True, allow=allow
-    )
+    gradients = any(".grad" in name for name in breaks)
+    return _enter(operator, dtype, breaks, gradients=gradients, is_about_values=True, allow=allow, is_gross=is_gross)
 
 
 def right(operator, dtype, variants="", gradients=False):
     """The function breaks nothing, and takes these variants and no others."""
-    return _enter(operator, dtype, frozenset(), frozenset(variants.split()), gradients, True)
+    return _enter(operator, dtype, variants=frozenset(variants.split()), gradients=gradients)
 
 
 def right_values(operator, dtype, variants="", gradients=False):
     """As `right`, for the operator's own clauses."""
-    return _enter(operator, dtype, frozenset(), frozenset(variants.split()), gradients, True, False, True)
+    return _enter(operator, dtype, variants=frozenset(variants.split()), gradients=gradients, is_about_values=True)
 
 
 def ordinary(operator, dtype, shoulds="", gradients=True):
     """A good kernel of the usual kind, on which an alarm would be false. It breaks exactly these SHOULDs."""
-    return _enter(operator, dtype, _named(operator, shoulds), frozenset(), gradients, True, False, True, True)
+    return _enter(
+        operator, dtype, _named(operator, shoulds), gradients=gradients, is_about_values=True, is_ordinary=True
+    )
 
 
 def entries():

@@ -43,7 +43,7 @@ def _with_fast_math(name):
 
 
 for _name, _clauses in _BROKEN_BY_FAST_MATH.items():
-    globals()[f"fast_{_name}"] = wrong_values(_name, "float32", _clauses)(_with_fast_math(_name))
+    globals()[f"fast_{_name}"] = wrong_values(_name, "float32", _clauses, is_gross=True)(_with_fast_math(_name))
 
 
 @wrong_values("exp", "float32", "overflow value accuracy")

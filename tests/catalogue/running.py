@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from types import MappingProxyType
 from unittest import mock
 
@@ -14,7 +14,7 @@ from checking import repro_fails, taken_as_steady, with_effort
 from catalogue import entries
 from spec_impl.budget import Effort
 from spec_impl.check import check_task, plan
-from spec_impl.results import Stage, merge
+from spec_impl.results import FAULTS, Stage, merge
 from spec_impl.spec.catalog import SPECS, Catalog
 from spec_impl.spec.model import BY_ARRAY, BY_ELEMENT, SHARED
 from spec_impl.targets.frameworks.torch import SpecImpl, Torch
@@ -100,9 +100,8 @@ def results_of(entry):
         *target.adapter.definitions(),
     ]
     assert target.evaluate("\n".join(lines), "None") is None
-    tasks = list(map(partial(_narrowed, entry), _tasks(entry)))
     with _with_enough_effort(entry), _shrinking(entry), taken_as_steady() if _is_pure(entry) else nullcontext():
-        found = Stage([result for task in tasks for result in check_task(target, task, SEED).results])
+        found = Stage(_until_caught(entry, target))
     merged = merge({}, SEED, [found], {result.key for result in found.results})
     return {result.clause: result for result in merged.results}
 
@@ -131,6 +130,17 @@ def passes_with_spec_impl(result):
     return not repro_fails(result, ("impl(", f"__import__('spec_impl').{result.op}("))
 
 
+def _until_caught(entry, target):
+    """Checks one setting of the parameters after another, and stops once a wrong entry has broken all its clauses."""
+    results = []
+    for task in _tasks(entry):
+        results += check_task(target, _narrowed(entry, task), SEED).results
+        broken = {result.clause for result in results if result.verdict in ("warn", *FAULTS)}
+        if entry.breaks and entry.breaks <= broken and not entry.is_ordinary:
+            break
+    return results
+
+
 def _is_pure(entry):
     """An entry that reads stale memory says so, and one that keeps state or races breaks a shared clause."""
     return entry.repeats and not any(name.startswith(f"{SHARED}.") for name in entry.breaks - BY_FORMULA)
@@ -141,6 +151,8 @@ def _with_enough_effort(entry):
 
     An elementwise entry gets a user's whole check, unless a light one must catch it: its fault is only in its values.
     """
+    if entry.is_gross:
+        return with_effort(Effort.QUICK, BY_ELEMENT)
     module = entry.function.library.path.stem
     is_easy = entry.breaks and _is_pure(entry) and not entry.is_about_values and module not in _ABOUT_LAYOUTS
     effort = getattr(sys.modules[f"catalogue.{module}"], "EFFORT", Effort.LIGHT)
