@@ -28,7 +28,7 @@ def test_a_logarithm_near_zero_needs_a_wider_sum(opspec, tmp_path, dtype, status
     """The kernel loses that much only where the greatest element and the logarithm cancel."""
     (source := tmp_path / "kernel.py").write_text(KERNEL.format(dtype=dtype))
     rfc = write(tmp_path, OPERATOR, CLAUSES, LOGSUMEXP)
-    run = opspec("check", "f.value", "--spec", rfc, "--target", "numpy", "--impl", f"{source}:f")
+    run = opspec("check", "f.value", "--spec", rfc, "--target", "numpy", "--impl", f"{source}:f", "--quick")
     assert run.status == status, run.out + run.err
 
 

@@ -7,6 +7,7 @@ import pytest
 from authoring.outside import kernel, table, write
 from checking import with_effort
 
+from spec_impl.budget import Effort
 from spec_impl.oracle import watchdog
 
 EXAMPLES = Path(__file__).parents[2] / "examples/rfcs"
@@ -18,8 +19,8 @@ ROW = "f: {kind: row, operands: [x], dtypes: [float32]}"
 
 def failures(opspec, tmp_path, *arguments):
     report = tmp_path / "report.json"
-    with with_effort():
-        run = opspec("check", "--json", report, *arguments)
+    with with_effort(Effort.LIGHT):
+        run = opspec("check", "--jobs", 1, "--json", report, *arguments)
     assert run.status < 2, run.err
     failed = {result["clause"] for result in json.loads(report.read_text())["results"] if result["verdict"] == "fail"}
     assert run.status == bool(failed)

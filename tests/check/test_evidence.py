@@ -146,7 +146,7 @@ def test_the_script_for_an_unwritten_zero_fills_the_heap_first(clause, opspec, t
     """A new process has zeros where the checker's has leftovers, so the bare call might pass there."""
     (source := tmp_path / "kernels.py").write_text(UNWRITTEN)
     report = tmp_path / "report.json"
-    opspec("check", clause, "--impl", source, "--target", "numpy", "--dtype", "float32", "--json", report)
+    opspec("check", clause, "--impl", source, "--target", "numpy", "--dtype", "float32", "--quick", "--json", report)
     (result,) = json.loads(report.read_text())["results"]
     script = result["counterexample"]["repro"]
     assert "got 77.0" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

@@ -63,4 +63,4 @@ def test_a_sample_starts_with_both_ends():
 
 def test_what_is_too_large_and_cannot_be_cut_is_refused():
     with pytest.raises(TooLargeError, match="134,217,728"):
-        list(enclose_in_pieces(lambda x: x[:, :1].expand(2**14, 2**14).amax(), [torch.ones(1, 200)]))
+        list(enclose_in_pieces(lambda x: x[:, :1].expand(2**14, 2**13 + 1).amax(), [torch.ones(1, 200)]))

@@ -107,21 +107,17 @@ KERNELS["quantisation"] = quantisation_kernels
 WITH_GPU_CODE = [*KERNELS, "matmul", *ROW_OPS, "broadcast gradient"]
 INTEGER_ROWS = ("max", "min", "argmax", "argmin", "prod", "cumulative_prod")
 SUMS = ("row_sum", "sum_over_no_axes", "cumulative_sum", "cumulative_sum_grad")
-PACKED = (
-    "before",
-    "inverse",
-    "mean",
-    "losses",
-    "top_and_own",
-    "rest",
-)  # the operands that one kernel leaves for another
+# The operands that one kernel leaves for another.
+PACKED = ("before", "inverse", "mean", "losses", "top_and_own", "rest")
 OWN_DTYPES = dict.fromkeys(PACKED, torch.complex128) | {"target": torch.int64, "divisor": torch.int64}
 
 
 def row_programs(name):
     """Each dtype along rows. The walk down columns changes only code that they share, so one dtype stands for all."""
     function = ROW_OPS[name].function
-    dtypes = NUMBERS if name in SUMS else FLOATS + tuple(INTEGERS) * (name in INTEGER_ROWS)
+    dtypes = NUMBERS if name in SUMS else FLOATS
+    if name in INTEGER_ROWS:
+        dtypes = (*dtypes, *INTEGERS)
     for dtype, is_along in [*product(dtypes, [True]), (dtypes[0], False)]:
         operands = tuple(Stored(OWN_DTYPES.get(each, dtype)) for each in operands_of(function))
         yield RowProgram(RowKernel(function, dtype, operands), is_along, (not is_along,) * len(operands))

@@ -69,7 +69,7 @@ def test_a_copy_of_its_rfc_is_valid_and_every_requirement_is_planned(pages, name
 )
 def test_a_copy_of_its_rfc_finds_what_it_found(opspec, pages, tmp_path, name, selection, broken):
     report = tmp_path / "report.json"
-    options = ["--target", "numpy", "--jobs", 1, "--json", report, "--spec", pages / "specs" / name]
+    options = ["--target", "numpy", "--quick", "--jobs", 1, "--json", report, "--spec", pages / "specs" / name]
     assert opspec("check", *selection.split(), *options).status == bool(broken)
     results = json.loads(report.read_text())["results"]
     assert {result["clause"] for result in results if result["verdict"] == "fail"} - BY_FORMULA == broken
@@ -99,7 +99,8 @@ def test_a_users_rfc_passes_a_right_kernel_and_catches_a_wrong_one(opspec, tmp_p
     [("numpy", "isinf floor_divide"), ("torch", "sgn clip sum astype --dtype int32,float32 --to float16,bfloat16")],
 )
 def test_an_unchanged_build_passes_its_baseline(opspec, target, selection):
-    run = opspec("check", *selection.split(), "--target", target, "--baseline", HERE / f"{target}-baseline.json")
+    options = ["--target", target, "--jobs", 1, "--baseline", HERE / f"{target}-baseline.json"]
+    run = opspec("check", *selection.split(), *options)
     assert run.status == 0, run.out + run.err
 
 

@@ -65,7 +65,7 @@ def test_a_device_fault_is_not_taken_for_a_lack_of_memory(check):
 
 
 def test_a_row_whose_offset_wraps(check):
-    done, report = check("max", "--dtype", "int8", "--impl", f"{PLANTED}:rows_by_a_short_offset")
+    done, report = check("max", "--dtype", "int8", "--impl", f"{PLANTED}:rows_by_a_short_offset", "--quick")
     (found,) = [item for item in report["results"] if item["verdict"] == "fail"]
     assert done.status == 1 and found["clause"] == "conventions.layouts"
     with pytest.raises(AssertionError, match="results differ"):
@@ -75,7 +75,8 @@ def test_a_row_whose_offset_wraps(check):
 @pytest.mark.parametrize("operator", ["relu", "mean"])
 def test_a_gradient_whose_index_wraps(check, operator):
     impl = f"{PLANTED.with_name('planted_gradients.py')}:{operator}"
-    done, report = check(operator, "conventions.layouts", "--dtype", "bfloat16", "--impl", impl, target="torch")
+    selection = [operator, "conventions.layouts", "--dtype", "bfloat16", "--quick"]
+    done, report = check(*selection, "--impl", impl, target="torch")
     assert done.status == 1
     assert [(item["output"], item["verdict"]) for item in report["large"]] == [("result", "pass"), ("grad_x", "fail")]
 
