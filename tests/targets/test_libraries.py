@@ -1,6 +1,7 @@
 """A whole library in one command: what is matched, what a kernel promises, and `--setup`."""
 
 import json
+from functools import partial
 from textwrap import dedent
 
 import pytest
@@ -129,12 +130,13 @@ def test_a_dtype_may_be_refused_whatever_is_required(check, tmp_path):
 def test_a_feature_that_is_left_out_is_never_sent(check, tmp_path, feature, is_present):
     lines = ["import numpy as np", "def subtract(x, y, out=None):", f"    assert not ({is_present})"]
     (tmp_path / "picky.py").write_text("\n".join([*lines, "    return np.subtract(x, y, out=out)"]))
-    run = check("--impl", "picky.py")
+    run = check("--impl", "picky.py", "--quick")
     assert run.status == 1 and f"check it with --without {feature}." in run.out
     assert check("--impl", "picky.py", "--without", feature).status == 0
 
 
 def test_only_the_permitted_variants_excuse(check):
+    check = partial(check, "--quick")
     assert "variant flush-subnormals" in check("floor", "--impl", "flat.py").out
     assert check("floor", "--impl", "flat.py", "--variants", "flush_subnormals").status == 0
     assert check("floor", "--impl", "flat.py", "--variants", "none").status == 1
