@@ -10,7 +10,7 @@ from spec_impl.formats import BOOL, ONE, Accepted, FloatFormat, Format, Mask, Ra
 from spec_impl.results import EDGE, EVERYDAY, RARE, REACHES
 
 _OPERANDS, _RESULTS = 14, 64  # an ordinary size lies within 2^± this
-_RARE_DTYPES = ("uint16", "uint32", "uint64", "complex64", "complex128")
+_RARE_DTYPES = ("uint16", "uint32", "uint64", "complex64", "complex128", "float8_e8m0fnu")
 
 
 def reach_of(call: Call, position: int | None = None, expected: Accepted | None = None) -> str:
@@ -59,8 +59,11 @@ def ordinary_elements(call: Call) -> Mask:
 def ordinary_results(accepted: Accepted) -> Mask:
     """Whether some end of what each input accepts is ordinary, or the range has 0 in it."""
     part, low, high = accepted.fmt.part, accepted.low, accepted.high
-    if not isinstance(part, FloatFormat):
+    if part is BOOL:
         return np.full(len(accepted), accepted.has_values)
+    if not isinstance(part, FloatFormat):  # an end of its range stands for anything beyond
+        is_end = (low == part.max_rank) | ((high == part.min_rank) & part.is_signed)
+        return np.asarray(np.any(~is_end, axis=(1, 2)))
     ordinary = is_ordinary(part, low, _RESULTS) | is_ordinary(part, high, _RESULTS) | ((low < 0) & (high >= 0))
     return np.asarray(np.any(np.all(ordinary, axis=2), axis=1))
 

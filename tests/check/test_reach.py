@@ -49,6 +49,8 @@ def test_an_extreme_result_and_an_unusual_call():
     call = call_of([89.0])
     results = (Accepted.exactly(call.result, ranks([[value]], "float32")) for value in (1e5, 2e38, math.nan))
     assert [reach_of(call, 0, result) for result in results] == ["everyday", "edge", "edge"]
+    integers = (Accepted.exactly(DTYPES["int8"], ranks([[value]], "int8")) for value in (0, -127, 127, -128))
+    assert [reach_of(call, 0, result) for result in integers] == ["everyday", "everyday", "edge", "edge"]
     assert reach_of(replace(call, destination=Destination("x")), 0) == "everyday"
     assert reach_of(replace(call, destination=Destination("x", View(offset=1))), 0) == "rare"
     assert reach_of(replace(call, keywords={"axis": ()}, is_elementwise=False)) == "rare"

@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
 import pytest
 from catalogue.running import failure
+
+from spec_impl.testing import check
 
 
 def shown(name, clause):
@@ -90,3 +93,11 @@ def test_a_row_or_a_product_keeps_only_the_shape_and_layout_that_it_needs(name, 
     found = shown(name, clause)
     assert (found.inputs["x"]["shape"], found.needs) == (shape, needs)
     assert found.off_by
+
+
+def test_a_value_that_is_cast_to_an_integer_is_not_scaled_out_of_range():
+    def casts_last(x, *, axis=None, dtype=None, keepdims=False):
+        return np.sum(x.astype(np.float64), axis=axis, keepdims=keepdims).astype(dtype or x.dtype)
+
+    (result,) = check("sum.cast", impl=casts_last, target="numpy", dtype="float16", quick=True).results
+    assert (result.verdict, result.reach) == ("fail", "everyday")

@@ -103,7 +103,10 @@ def row_dtype(signature: Signature, rng: Generator) -> Iterator[RuleCall]:
         candidates.append(Candidate((draws.in_view(call, View(order=(2, 0, 1)), whole), probe), 0, Priority.SPARE))
     for call, probe in signature.budget.select(candidates, rng):
         if len(required := np.flatnonzero(CallRows(signature, call, RESULT).needs_values())):
-            yield _judged_by_tables(signature, call.take(required), probe=probe)
+            asked = _judged_by_tables(signature, call.take(required), probe=probe)
+            # A shorter float may be beyond the integer's range, where its cast is open.
+            is_truncated = isinstance(fmt, FloatFormat) and isinstance(call.result, IntFormat)
+            yield replace(asked, can_shrink=not is_truncated)
 
 
 def calls_in_layouts(
