@@ -21,7 +21,7 @@ from spec_impl.check.reach import is_wider, reach_of
 from spec_impl.check.rules import checks
 from spec_impl.check.rules.kinds import Answered, Blame, Breach, Check, DeviceMonitor, FormBlame, Monitor
 from spec_impl.check.shrinking import Simpler, halves_by_element, plainer, shrink
-from spec_impl.check.simpler_arrays import smaller_calls
+from spec_impl.check.simpler_arrays import simpler_values, smaller_calls
 from spec_impl.check.writer import Writer
 from spec_impl.formats import Accepted, Mask
 from spec_impl.generate import effort_for
@@ -36,6 +36,7 @@ from spec_impl.targets.target import Target
 SomeCheck = TypeVar("SomeCheck", bound=Check[Any])
 
 # How frameworks say that a function has no derivative.
+_MOST_SPELLED = 2**12  # elements of a call with trouble. Each try of simpler values may cost a restart.
 _NO_DERIVATIVE = re.compile(
     r"require grad|not implemented|gradient defined|stop_gradient|unreachable|must implement", re.I
 )
@@ -187,12 +188,25 @@ class Checker:
         result.count(1, 1)
         shown = result.counterexample if result.verdict == trouble.kind else None
         if result.is_milder_than(trouble.kind) or (is_steady and shown and shown.repeats):
+            if is_steady and expected is None and writer.position is None:
+                writer = self.writer(self._with_simple_values(writer.call, trouble), clause, why=writer.why)
             example = writer.trouble(trouble, expected, may_raise)
             if how_often:
                 example = repeats.in_a_loop(self.target.adapter, repeats.without_cause(example, how_often))
             result.worsen(trouble.kind)
             result.counterexample = example
         return grade
+
+    def _with_simple_values(self, call: Call, trouble: Trouble) -> Call:
+        """Returns a call that has the same trouble. Random values of a large one would fill megabytes of its script."""
+
+        def still_fails(other: Call) -> tuple[Call, None] | None:
+            again = self.target.run(other).trouble
+            return (other, None) if again and again.headline == trouble.headline else None
+
+        if call.size <= _MOST_SPELLED:
+            return call
+        return shrink(call, None, still_fails, [partial(simpler_values, self.signature)])[0]
 
     def _how_often(self, call: Call, trouble: Trouble, is_first: bool) -> str:
         def fails() -> bool:

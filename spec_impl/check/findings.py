@@ -234,7 +234,7 @@ class Findings:
             found = None if outcome.trouble else failing_in(outcome)
             return single(found, as_wide(found)) if found else None
 
-        left = search.most_elements
+        left = 0
 
         def still_fails_within_limit(call: Call) -> tuple[Call, Finding] | None:
             nonlocal left
@@ -245,9 +245,11 @@ class Findings:
 
         # A compiler would take seconds for each new shape.
         is_reshaped = not (checker.target.adapter.is_compiled or first.outcome.trouble)
-        ways = [plainer, search.smaller, plainer] if is_reshaped else []
-        ways += [search.simpler, search.smaller] if is_reshaped else [search.simpler]
-        call, found = shrink(*single(first, wrong), still_fails_within_limit, list(filter(None, ways)))
+        stages = [[plainer, search.smaller, plainer], [search.simpler, search.smaller]]
+        call, found = single(first, wrong)
+        for ways in stages if is_reshaped else [[search.simpler]]:
+            left = search.most_elements  # for each stage, so that a call that stays large still gets simple values
+            call, found = shrink(call, found, still_fails_within_limit, list(filter(None, ways)))
 
         at = int((wrong if found is first else as_wide(found)).argmax())
         expected, (why, may_raise) = found.accepted(np.array([at]), variants), found.rule(at, variants)

@@ -101,3 +101,13 @@ def test_a_value_that_is_cast_to_an_integer_is_not_scaled_out_of_range():
 
     (result,) = check("sum.cast", impl=casts_last, target="numpy", dtype="float16", quick=True).results
     assert (result.verdict, result.reach) == ("fail", "everyday")
+
+
+def test_a_large_call_that_raises_has_a_short_script():
+    def small_max(x, *, axis=None, keepdims=False):
+        assert x.size < 20_000
+        return np.max(x, axis=axis, keepdims=keepdims)
+
+    report = check("max", impl=small_max, target="numpy", dtype="float64", without="gradients")
+    scripts = [result.counterexample.repro for result in report.results if result.verdict == "error"]
+    assert 0 < max(map(len, scripts)) < 5000
