@@ -19,7 +19,7 @@ REVISION = 7
 
 # From the widest. The last is for a result of an earlier version of opspec.
 REACHES = EVERYDAY, EDGE, RARE, UNKNOWN = "everyday", "edge", "rare", ""
-_WRONG = 0.01  # the error from which a result that breaks only a SHOULD is wrong, and not just inexact
+NOTABLE = 0.01  # the error from which a result is plainly wrong, and not just inexact
 
 SHAPE = "this shape"  # among the things that a counterexample needs
 OTHER_SIZES = "other sizes than the example's"  # the same
@@ -102,7 +102,7 @@ class Result:
     def reach(self) -> str:
         if not (example := self.counterexample):
             return UNKNOWN
-        is_wrong = self.verdict == "fail" or (self.verdict == "warn" and (example.error or 0) >= _WRONG)
+        is_wrong = self.verdict == "fail" or (self.verdict == "warn" and (example.error or 0) >= NOTABLE)
         return EDGE if example.reach == EVERYDAY and not is_wrong else example.reach
 
     def would_show(self, verdict: str, reach: str) -> bool:

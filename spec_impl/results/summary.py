@@ -11,6 +11,7 @@ from spec_impl.results.model import (
     BROKEN,
     EDGE,
     FAULTS,
+    NOTABLE,
     ON_FORMULAS,
     OTHER_SIZES,
     RARE,
@@ -84,13 +85,13 @@ class Finding:
         return max(filter(None, (result.farthest for result in self.results)), default=None)
 
     @property
-    def rank(self) -> tuple[int, int, float]:
+    def rank(self) -> tuple[int, bool, int, float]:
         """The least matters the most. A wrong dtype or a stray write is as bad as any wrong value."""
         shown = self.shown
         error = shown.counterexample.error if shown.counterexample else None
         if error is None:
             error = float(shown.verdict != "warn")
-        return REACHES.index(shown.reach), VERDICTS.index(shown.verdict), -error
+        return REACHES.index(shown.reach), error < NOTABLE, VERDICTS.index(shown.verdict), -error
 
     @property
     def standing(self) -> str:

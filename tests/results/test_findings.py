@@ -56,8 +56,8 @@ def test_the_widest_reach_is_first_and_then_the_worst():
     ]
     assert [(item.subject.removeprefix("sgn."), item.shown.reach) for item in findings(results)] == [
         ("large", "everyday"),
-        ("small", "everyday"),
         ("advised", "everyday"),
+        ("small", "everyday"),
         ("loud", "edge"),
         ("edge", "edge"),
         ("inexact", "edge"),

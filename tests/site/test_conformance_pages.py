@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from recorded import catalog_of, record, words
+from recorded import EXAMPLE, catalog_of, record, words
 
 from spec_impl.site.conformance.details import details
 from spec_impl.site.conformance.framework import framework_page
@@ -74,11 +74,25 @@ def test_a_variant_names_those_who_take_it(real):
     assert words(strip(Standings(real, records), variant)) == "Taken by JAX 1 (float16)."
 
 
-def test_faults_go_from_the_worst(catalog):
-    value, zero, nan, sign = catalog.clauses.values()
-    records = [record(sign, "warn"), record(value, "fail"), record(zero, "fail", failed=9), record(nan, "crash")]
-    page = framework_page(Standings(catalog, records), "paddle")
-    assert re.findall(r'id="negative\.(.*?)"', page) == ["nan", "zero", "value", "zero-sign"]
+def test_faults_go_from_the_one_that_matters_most(real):
+    in_order = [
+        ("log_softmax.value", "fail", "everyday", 0.2),
+        ("acosh.grad", "fail", "everyday", 1.0),
+        ("floor_divide.floor", "fail", "everyday", 0.5),
+        ("hypot.grad-origin", "warn", "everyday", 1.0),
+        ("sqrt.rounding", "fail", "everyday", 1e-7),
+        ("trunc_divide.integer-overflow", "crash", "everyday", None),
+        ("sgn.nan", "fail", "edge", 1.0),
+        ("gelu.accuracy", "warn", "everyday", 1e-3),
+        ("sgn.complex-finite", "fail", "rare", 1.0),
+    ]
+    records = [
+        record(real.clauses[name], verdict, counterexample=replace(EXAMPLE, call=name, reach=reach, error=error))
+        for name, verdict, reach, error in reversed(in_order)
+    ]
+    page = framework_page(Standings(real, records), "paddle")
+    assert re.findall(r'<li class="fault [^>]*id="(.*?)"', page) == [name for name, *_ in in_order]
+    assert re.findall(r"## (\w+)", page) == ["Everyday", "Edge", "Rare"]
 
 
 def test_a_clause_shows_the_source_of_its_own_output(real):

@@ -1,8 +1,9 @@
 """A list of faults, as a framework's page and an operator's page show it."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from spec_impl.results import BROKEN, REACHES, Finding, Record, grouped, summary
+from spec_impl.results import BROKEN, NOTABLE, REACHES, Build, Finding, Record, grouped, summary
 from spec_impl.site.conformance.markup import (
     badge,
     build_title,
@@ -14,11 +15,11 @@ from spec_impl.site.conformance.markup import (
     text,
 )
 from spec_impl.site.conformance.standings import STATES, Standings
+from spec_impl.spec.model import BY_ARRAY
 
 Fault = list[Record]  # one clause of one operator, in the dtypes and modes in which a build breaks it
 
 _LONGEST_VALUE = 120  # characters. The dialog has the rest.
-_NOTABLE = 0.01  # an error, as a fraction of the true result
 
 
 def by_clause(records: Iterable[Record]) -> list[list[Record]]:
@@ -31,10 +32,18 @@ def faults(records: Iterable[Record]) -> list[Fault]:
     return sorted(broken, key=lambda fault: Finding([clearest(fault)]).rank)
 
 
-def causes(records: Iterable[Record]) -> list[list[Fault]]:
-    """The faults of one build, in groups that each have one cause."""
-    by_key = {(fault[0].op, fault[0].clause): fault for fault in faults(records)}
-    groups = summary.by_cause(map(clearest, by_key.values()))
+def causes(standings: Standings, build: Build) -> list[list[Fault]]:
+    """Returns a build's faults, in groups that each have one cause.
+
+    Among faults that are as grave, those of a model's layers come first. They seldom need one particular value.
+    """
+
+    def rank(group: list[Finding]) -> tuple[Any, ...]:
+        *gravity, error = group[0].rank
+        return *gravity, standings.catalog.operators[group[0].shown.op].kind not in BY_ARRAY, error
+
+    by_key = {(fault[0].op, fault[0].clause): fault for fault in faults(standings.all_of(build))}
+    groups = sorted(summary.by_cause(map(clearest, by_key.values())), key=rank)
     return [[by_key[finding.shown.op, finding.shown.clause] for finding in group] for group in groups]
 
 
@@ -88,7 +97,10 @@ def _example(record: Record) -> str:
     if not (example := record.counterexample):
         return ""
     call, got, expected = map(_short, (example.call, example.got["text"], example.expected["text"]))
-    worst = f" <i>error up to</i> {example.error:.0%}" if example.error and _NOTABLE <= example.error < 1 else ""
+    # The example is the simplest that fails, and may only just do so.
+    error, is_number = example.error or 0, "from the true result" in example.off_by
+    size = f"{error:.0%}{' or more' if error == 1 else ''}"
+    worst = f" <i>worst error seen</i> {size}" if is_number and error >= NOTABLE else ""
     return f"<p>{call} <small>{text(example.where)}</small> <i>got</i> {got} <i>expected</i> {expected}{worst}</p>"
 
 

@@ -22,7 +22,7 @@ def framework_page(standings: Standings, name: str) -> str:
     runs = grouped(records, setting)
     facts = " · ".join([f"Release {build.release}", *(f"{key}: {dtypes_of(group)}" for key, group in runs.items())])
     blocks = [f"# {title(name)}", f"{facts}\n{{.facts}}", *_opening(standings, name, records)]
-    by_reach = grouped(causes(records), lambda group: clearest(group[0]).reach)
+    by_reach = grouped(causes(standings, build), lambda group: clearest(group[0]).reach)
     if by_reach:
         blocks.append(_filters(by_reach, records))
     for reach, groups in by_reach.items():
