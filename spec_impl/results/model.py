@@ -62,6 +62,13 @@ class Counterexample:
     repeats: str = ""  # how often the same call failed again, unless it did every time
     fits: str = ""  # another reading of the formula, of which the wrong values are right results
 
+    @property
+    def worst_error(self) -> str:
+        """Returns `error` in words, if it adds to `off_by`. The example is the simplest, and may only just fail."""
+        if not (self.error and self.error >= NOTABLE and "from the true result" in self.off_by):
+            return ""
+        return f"{self.error:.0%}{' or more' if self.error == 1 else ''}"
+
 
 @dataclass
 class Result:

@@ -103,11 +103,12 @@ def test_a_value_that_is_cast_to_an_integer_is_not_scaled_out_of_range():
     assert (result.verdict, result.reach) == ("fail", "everyday")
 
 
-def test_a_large_call_that_raises_has_a_short_script():
+def test_a_large_call_that_raises_gets_simple_values(monkeypatch):
     def small_max(x, *, axis=None, keepdims=False):
-        assert x.size < 20_000
+        assert x.size < 100
         return np.max(x, axis=axis, keepdims=keepdims)
 
-    report = check("max", impl=small_max, target="numpy", dtype="float64", without="gradients")
-    scripts = [result.counterexample.repro for result in report.results if result.verdict == "error"]
-    assert 0 < max(map(len, scripts)) < 5000
+    monkeypatch.setattr("spec_impl.check.checker._MOST_SPELLED", 99)
+    report = check("max", impl=small_max, target="numpy", dtype="float64", without="gradients", quick=True)
+    calls = [result.counterexample.call for result in report.results if result.verdict == "error"]
+    assert {call.partition("((")[0] for call in calls} == {"max(full"}

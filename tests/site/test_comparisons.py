@@ -192,4 +192,6 @@ def test_an_exception_in_eager_mode_does_not_hide_a_fault_when_compiled(catalog,
 
 
 def test_a_mode_that_never_ran_says_so(catalog, value):
-    assert "Nothing is recorded in both modes." in words(modes(Standings(catalog, [record(value, "pass")])))
+    assert not modes(Standings(catalog, [record(value, "pass")]))
+    apart = [record(value, "pass"), record(value, "fail", mode="compiled", revision=1)]
+    assert "not recorded on the same inputs" in words(modes(Standings(catalog, apart)))

@@ -95,6 +95,24 @@ def test_faults_go_from_the_one_that_matters_most(real):
     assert re.findall(r"## (\w+)", page) == ["Everyday", "Edge", "Rare"]
 
 
+@pytest.mark.parametrize(
+    ("off_by", "error", "worst"),
+    [
+        ("2 steps of float16 from the true result, about 3", 0.2, ["20%"]),
+        ("2 steps of float16 from the true result, about 3", 1.0, ["100%"]),
+        ("2 steps of float16 from the true result, about 3", 0.002, []),
+        ("NaN, where the result is a number", 1.0, []),
+    ],
+)
+def test_the_worst_error_stands_beside_an_example_that_only_just_fails(catalog, off_by, error, worst):
+    clause = catalog.clauses["negative.value"]
+    standings = Standings(
+        catalog, [record(clause, "fail", counterexample=replace(EXAMPLE, off_by=off_by, error=error))]
+    )
+    for html in (framework_page(standings, "paddle"), details(standings, standings.builds[0], clause, "negative")):
+        assert re.findall(r"seen (\d+%)", words(html)) == worst
+
+
 def test_a_clause_shows_the_source_of_its_own_output(real):
     def shown(name):
         html = sources(real.clauses[name], real.operators[name.partition(".")[0]])

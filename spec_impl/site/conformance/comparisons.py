@@ -19,9 +19,11 @@ from spec_impl.site.conformance.standings import STATES, Standings, title
 def modes(standings: Standings) -> str:
     blocks = []
     for name, build in standings.current.items():
+        if all(record.run.mode == "eager" for record in standings.all_of(build)):
+            continue
         blocks.append(f"### {build_title(build)} {{#{name}-modes}}")
         if not (both := [eager for eager, _ in in_both_modes(standings, build)]):
-            blocks.append("Nothing is recorded in both modes.")
+            blocks.append("The two modes were not recorded on the same inputs.")
             continue
         pairs = between_modes(standings, build)
         scope = f"Both modes ran {count(len({record.op for record in both}), 'operator')}, in {dtypes_of(both)}."

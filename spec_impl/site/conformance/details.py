@@ -78,6 +78,7 @@ def _counterexample(record: Record) -> str:
         "Got": _value(example.got),
         "Expected": _value(example.expected),
         "Error": text(example.off_by),
+        "Worst seen": example.worst_error,
         "Reach": record.reach,
         "Rule": text(example.why),
     }

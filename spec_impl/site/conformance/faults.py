@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from spec_impl.results import BROKEN, NOTABLE, REACHES, Build, Finding, Record, grouped, summary
+from spec_impl.results import BROKEN, REACHES, Build, Finding, Record, grouped, summary
 from spec_impl.site.conformance.markup import (
     badge,
     build_title,
@@ -97,10 +97,7 @@ def _example(record: Record) -> str:
     if not (example := record.counterexample):
         return ""
     call, got, expected = map(_short, (example.call, example.got["text"], example.expected["text"]))
-    # The example is the simplest that fails, and may only just do so.
-    error, is_number = example.error or 0, "from the true result" in example.off_by
-    size = f"{error:.0%}{' or more' if error == 1 else ''}"
-    worst = f" <i>worst error seen</i> {size}" if is_number and error >= NOTABLE else ""
+    worst = f" <i>worst error seen</i> {example.worst_error}" if example.worst_error else ""
     return f"<p>{call} <small>{text(example.where)}</small> <i>got</i> {got} <i>expected</i> {expected}{worst}</p>"
 
 
