@@ -17,6 +17,7 @@ from recorded import EXAMPLE, record
 from spec_impl.results import BROKEN, grouped
 from spec_impl.site.conformance.details import details
 from spec_impl.site.conformance.differences import between_modes, between_releases
+from spec_impl.site.conformance.faults import causes, clearest
 from spec_impl.site.conformance.framework import framework_page
 from spec_impl.site.conformance.markup import address
 from spec_impl.site.conformance.matrix import matrix_data
@@ -272,6 +273,29 @@ def test_the_matrix_filters_and_keeps_its_view_in_the_address(page, standings, f
     assert parse_qs(urlparse(page.url).query) == {name: [value] for name, value in filters.items()}
     page.reload()
     assert cells(page) == expected
+
+
+def test_a_framework_s_page_opens_with_its_everyday_faults_and_filters_the_rest(page, standings):
+    def anchors():
+        return page.locator(".fault:visible").evaluate_all("faults => faults.map(fault => fault.id)")
+
+    groups = causes(standings, standings.current["torch"])
+    page.goto("conformance/torch/")
+    expect(page.locator("article h2").first).to_contain_text("Everyday")
+    assert len(anchors()) == len(groups)
+    page.locator("select[name=reach]").select_option("edge")
+    page.locator("select[name=dtype]").select_option("uint8")
+    expected = [
+        clearest(group[0]).clause
+        for group in groups
+        if clearest(group[0]).reach == "edge" and any(record.dtype == "uint8" for fault in group for record in fault)
+    ]
+    assert [anchor.split("-", 1)[1] if "-conventions." in anchor else anchor for anchor in anchors()] == expected != []
+    expect(page.locator("article h2:visible")).to_contain_text(["Edge"])
+    shown = anchors()
+    page.reload()
+    expect(page.locator(".fault-filters output")).to_contain_text(f"{len(shown)} fault")
+    assert anchors() == shown
 
 
 def test_the_matrix_says_what_was_never_run(page):

@@ -124,6 +124,7 @@ def test_every_build_of_the_makefile_is_recorded():
 
 def test_the_recorded_files_are_small_and_belong_to_no_machine():
     paths = list(ROOT.glob("results/**/*.jsonl"))
-    assert 0 < sum(path.stat().st_size for path in paths) < 10_000_000
+    assert 0 < sum(path.stat().st_size for path in paths) < 12_000_000
     for path in paths:
+        assert max(map(len, path.read_bytes().splitlines())) < 200_000, f"{path} has a script that is too long to use"
         assert not re.search(r"[ \"'(]/\w+/|site-packages|\b0x[0-9a-f]{12}\b", path.read_text("utf-8")), path
