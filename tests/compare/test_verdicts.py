@@ -39,7 +39,7 @@ def test_a_fault_at_other_sizes_is_shrunk_explained_and_can_be_assumed_away():
     (result,) = failures(report).values()
     assert result.counterexample.needs == ["x.shape[1] = 65 (and not 64)", OTHER_SIZES]
     assert "a missing tail" in result.counterexample.fits
-    assert "--without sizes" in str(report).splitlines()[1] and repr(report) == str(report)
+    assert "--without sizes" in str(report).partition("\n\n")[0] and repr(report) == str(report)
     assert "spec_impl" not in result.counterexample.repro and repro_fails(result)
     assert quickly(whole_blocks, assume="x.shape[1] % 64 == 0").ok
     assert quickly(whole_blocks, without="sizes").ok

@@ -19,8 +19,11 @@ OBEYED = re.compile("[\0\x1b\x9b\r\u202e\ud800\uffff]")
 
 
 def report_of(text, names=("sgn.nan",)):
-    example = Counterexample({}, {"text": text}, {"text": text}, text, text, text, text)
-    results = [Result(name, "sgn", "float32", "error", 2, 1, counterexample=example) for name in names]
+    # Each has its own input, or all would be shown as one cause.
+    examples = {
+        name: Counterexample({}, {"text": text}, {"text": text}, text, text + name, text, text) for name in names
+    }
+    results = [Result(name, "sgn", "float32", "error", 2, 1, counterexample=examples[name]) for name in names]
     results.append(Result("sgn.grad-real", "sgn", "float32", "unsupported", reason=text))
     return Report({"name": "numpy", "version": text, "impl": text}, results)
 
