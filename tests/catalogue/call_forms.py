@@ -225,7 +225,7 @@ def scalar_clamped_to_the_dtype(x, y):
     return spec_impl.multiply(x, y)
 
 
-@wrong("sgn", "int32", "conventions.out")
+@wrong("sgn", "int32", "conventions.out conventions.out-overlap")
 def out_taken_to_be_contiguous(x, out=None):
     if out is None:
         return x.sign()
@@ -233,12 +233,12 @@ def out_taken_to_be_contiguous(x, out=None):
     return out
 
 
-@wrong("sgn", "int32", "conventions.out")
+@wrong("sgn", "int32", "conventions.out conventions.out-overlap")
 def out_is_accepted_and_ignored(x, out=None):
     return x.sign()
 
 
-@wrong("subtract", "int32", "conventions.out")
+@wrong("subtract", "int32", "conventions.out conventions.out-overlap")
 def out_filled_with_x_first(x, y, out=None):
     x, y = arrays(x, y)
     return x - y if out is None else out.copy_(x).sub_(y)

@@ -151,7 +151,7 @@ def result_left_in_a_workspace(x, y):
 # Destinations
 
 
-@wrong("matmul", "float32", "conventions.out")
+@wrong("matmul", "float32", "conventions.out conventions.out-overlap")
 def out_written_while_x_is_read(x, y, out=None):
     """As in torch's `bmm(x, y, out=x)`."""
     if out is None:
