@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from spec_impl.results.model import (
     BROKEN,
     EDGE,
+    EVERYDAY,
     FAULTS,
     NOTABLE,
     ON_FORMULAS,
@@ -147,7 +148,12 @@ def by_cause(results: Iterable[Result]) -> list[list[Finding]]:
         return (op, shared[0]) if shared else _cause(finding) or id(finding)
 
     causes = list(grouped(ordered, cause).values())
-    return _joined(_joined(causes, _same_example), _shared_cause)
+    wrong_gradients = {
+        result.op
+        for result in broken
+        if result.verdict in FAULTS and result.reach == EVERYDAY and result.clause.startswith(f"{result.op}.grad")
+    }
+    return _joined(_joined(causes, _same_example), lambda group: _shared_cause(group, wrong_gradients))
 
 
 def _joined(groups: list[list[Finding]], likeness: Callable[[list[Finding]], Hashable]) -> list[list[Finding]]:
@@ -165,11 +171,15 @@ def _same_example(group: list[Finding]) -> Hashable:
     )
 
 
-def _shared_cause(group: list[Finding]) -> Hashable:
-    """Operators that break one shared clause for the same unusual call or value have their fault in shared code."""
+def _shared_cause(group: list[Finding], wrong_gradients: set[str]) -> Hashable:
+    """Operators that break one shared clause in the same way have their fault in shared code."""
     result, example = group[0].shown, group[0].example
     if len(group) > 1 or not example or result.clause.startswith(f"{result.op}.") or result.clause in ON_FORMULAS:
         return None
+    if result.reach == EVERYDAY and result.clause == "conventions.dtype":
+        return result.clause, result.dtype, example.got["text"]
+    if result.reach == EVERYDAY and result.clause == "conventions.grad-broadcast" and result.op not in wrong_gradients:
+        return result.clause, result.dtype  # the terms are right, so their sum is at fault
     is_unusual = result.reach == RARE or (result.reach == EDGE and example.needs and result.verdict not in TROUBLES)
     return (result.clause, result.verdict, result.reach, tuple(example.needs)) if is_unusual else None
 

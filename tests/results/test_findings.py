@@ -73,6 +73,20 @@ def test_one_unusual_call_that_fails_in_several_operators_is_one_finding():
     assert [(item.shown.op, item.elsewhere) for item in findings(results)] == [("c", ()), ("d", ()), ("a", ("b",))]
 
 
+def test_operators_that_give_one_wrong_dtype_for_another_are_one_finding():
+    results = [
+        replace(broken("conventions.dtype"), op=op, dtype=dtype)
+        for op, dtype in [("a", "int8"), ("b", "int8"), ("c", "bfloat16")]
+    ]
+    assert [(item.shown.op, item.elsewhere) for item in findings(results)] == [("a", ("b",)), ("c", ())]
+
+
+def test_wrong_sums_of_right_gradients_are_one_finding():
+    results = [replace(broken("conventions.grad-broadcast"), op=op) for op in ("a", "b", "sgn")]
+    found = findings([*results, broken("sgn.grad")])
+    assert [(item.shown.op, item.elsewhere) for item in found] == [("a", ("b",)), ("sgn", ()), ("sgn", ())]
+
+
 def test_failures_with_the_same_needs_are_one_finding():
     strided = [broken(clause, needs=["permuted axes"]) for clause in ("sgn.positive", "sgn.negative")]
     found = findings([*strided, broken("sgn.nan"), broken("sgn.zero")])
