@@ -24,6 +24,7 @@ KNOWN = {
         "floor_divide.floor": "variant",
         "floor_divide.by-zero": "fail",
         "copysign.value": "pass",
+        "copysign.from-zero": "fail",
         "fmax.zeros": "warn",
         "fmin.zeros": "warn",
     },

@@ -83,11 +83,13 @@ class TensorFlow(FullAdapter):
     def preparation(self, call: Call) -> list[str]:
         # TensorFlow caches scalars by `==`, so the first zero that it sees stands for both until the cache fills and is
         # emptied. Showing it +0 before each, as any program would have, keeps a result from depending on earlier calls.
+        # A conversion that names no dtype has an entry of its own.
         zeros = {1: "0.0", 2: "{} + 0j"}  # for a complex scalar, itself with +0 for each zero part
         return [
-            f"tf.constant({zeros[item.fmt.parts].format(name)}, {self.dtype(item.fmt)})"
+            f"tf.constant({zeros[item.fmt.parts].format(name)}{dtype})"
             for name, item in call.operands.items()
             if item.is_scalar and isinstance(item.fmt.part, FloatFormat)
+            for dtype in (f", {self.dtype(item.fmt)}", "")
         ]
 
     def version(self) -> str:
