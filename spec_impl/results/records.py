@@ -189,7 +189,7 @@ def _outcome(result: Result) -> Line:
             **{
                 name: value
                 for name in ("off_by", "error", "reach", "needs", "repeats")
-                if (value := getattr(example, name))
+                if (value := getattr(example, name)) or value == 0  # an error of 0, as of a sign, is not an unknown one
             },
             "got": example.got | {"text": tidy(example.got["text"])},
         }

@@ -33,6 +33,13 @@ def test_results_come_back_and_like_ones_share_a_line(tmp_path):
         assert vars(result).items() <= vars(read).items()
 
 
+def test_a_wrong_sign_comes_back_as_no_error_and_not_as_an_unknown_one(tmp_path):
+    written(
+        tmp_path, Result("negative.zero", "negative", "float16", "fail", counterexample=replace(EXAMPLE, error=0.0))
+    )
+    assert [item.counterexample.error for item in read_records(tmp_path)] == [0]
+
+
 def test_an_error_comes_back_with_the_worst_of_its_curve(tmp_path):
     curve = [(1.0, 0.1), (1.001, 7.26), (sys.float_info.max, 0.5)]
     errors = [
