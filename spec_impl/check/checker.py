@@ -238,9 +238,7 @@ class Checker:
             example = writer.wrong_property(breach.output, breach.got, breach.expected, breach.assertion, breach.before)
             result.worsen(result.broken, self.confirmed(example, call, fails) if fails else example)
 
-    def watch(
-        self, clause: Clause, monitor: Callable[[Answered], Iterator[Breach]], outcome: Outcome, is_shrunk: bool = True
-    ) -> None:
+    def watch(self, clause: Clause, monitor: Callable[[Answered], Iterator[Breach]], outcome: Outcome) -> None:
         """Counts each breach against the clause, and shows the first in the plainest call that has one."""
 
         def breach_in(outcome: Outcome, number: int = 0) -> Breach | None:
@@ -258,6 +256,9 @@ class Checker:
             breach = None if is_wider(reach, reach_of(call)) else breach_in(self.target.run(call))
             return (call, breach) if breach else None
 
+        def clear_breach_of(call: Call) -> tuple[Call, Breach] | None:
+            return found if (found := breach_of(call)) and found[1].is_clear else None
+
         result, ledger = self.results[clause], self.ledgers[clause]
         breaches = {number: found for number in range(len(outcome.replies)) if (found := breach_in(outcome, number))}
         if not breaches:
@@ -271,8 +272,8 @@ class Checker:
         reach = reach_of(call)
         if result.would_show(result.broken, reach):
             smaller = self._smaller_for(outcome)
-            if smaller and is_shrunk and not self.target.adapter.is_compiled:  # each new call would take seconds
-                call, breach = shrink(call, breach, breach_of, [plainer, smaller, plainer])
+            if smaller and not self.target.adapter.is_compiled:  # each new call would take seconds
+                call, breach = shrink(call, breach, clear_breach_of, [plainer, smaller, plainer])
             self.report_breach(clause, call, breach, fails=(lambda: bool(breach_of(call))) if smaller else None)
 
     def _smaller_for(self, outcome: Outcome) -> Simpler | None:

@@ -53,4 +53,5 @@ def test_a_common_factor_fails_and_a_store_that_truncates_warns(target, operator
     assert verdicts(nearest, "pass") == {"conventions.bias", "conventions.fair-rounding"}
     for result in (large["conventions.bias"], truncated["conventions.fair-rounding"]):
         assert repro_fails(result)
+    assert len(large["conventions.bias"].counterexample.repro) < 100_000
     assert not repro_fails(large["conventions.bias"], ("1.015", "1.0"))

@@ -25,6 +25,8 @@ TRUNCATING = frozenset([TF32, FP8_ACCUMULATOR])  # the allowances whose errors m
 _STANDARD_ERRORS = 6
 _TYPICAL = 0.4  # the standard deviation of a rounding error, in units of the roundoff
 _FEWEST = 16  # places along an axis, from which its share of chance can be estimated
+# A call is shrunk only while it has so many elements and errs by so many rooms, or chance might decide its script.
+_LEAST_SHOWN, _CLEAR = 2**12, 1.25
 
 
 def watch_bias(checker: Checker, outcome: Outcome, expected: Expected) -> None:
@@ -38,7 +40,7 @@ def watch_bias(checker: Checker, outcome: Outcome, expected: Expected) -> None:
         elif clause:
             failed = checker.results[clause].failed
             checker.results[clause].count(1)
-            checker.watch(clause, partial(_leanings, checker, clause, expected, limit), outcome, is_shrunk=False)
+            checker.watch(clause, partial(_leanings, checker, clause, expected, limit), outcome)
             if checker.results[clause].failed > failed:  # a gross bias is not a matter of rounding too
                 return
 
@@ -63,7 +65,9 @@ def _leanings(
             array = f'{values_of(answered.adapter, output, fmt)}.astype("float64")'
             source = f"np.abs({array}).sum()" if found.what == "sizes" else f"{array}.sum()"
             test = f"abs({source} - {found.wanted!r}) <= {found.room:.6g}, {source}"
-            breach = Breach(output, found.description, f"a sum within {found.room / found.total:.2%}", test)
+            is_clear = call.size >= _LEAST_SHOWN and abs(found.error) >= _CLEAR * found.room
+            wanted = f"a sum within {found.room / found.total:.2%}"
+            breach = Breach(output, found.description, wanted, test, is_clear=is_clear)
             explains = partial(_explains, expected, call, output, found)
             if names := next(filter(explains, choices(checker.allowed & TRUNCATING)), None):
                 yield from (replace(breach, variant=name) for name in names)

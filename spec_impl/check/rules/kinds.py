@@ -43,6 +43,7 @@ class Breach:
     assertion: str  # source that is true once the fault is fixed
     before: str = ""  # a line that must run before the call
     variant: str = ""  # under which it is no fault
+    is_clear: bool = True  # if not, a smaller call with this breach is no counterexample
 
 
 class Answered(NamedTuple):
