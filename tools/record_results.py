@@ -26,8 +26,8 @@ from spec_impl.sweep.share import Limits
 from spec_impl.targets.target import Target
 
 ROOT = Path(__file__).resolve().parents[1]
-# Each operator, dtype and shape costs a compilation, so compiled mode gets one dtype unless it is given others.
-DTYPES = {"eager": [], "compiled": ["float32"]}
+# Each operator, dtype and shape costs a compilation, so compiled mode gets the first of these that the operator has.
+DTYPES = {"eager": [], "compiled": ["float32", "int32", "bool", "complex64", "float8_e4m3fn"]}
 # The dtypes in which every input is tried. Those of float32 take two minutes for each operator.
 SWEPT = ("float16", "bfloat16")
 SWEPT_IN_FLOAT32 = ("torch", "spec_impl")
@@ -44,6 +44,12 @@ def is_swept(task: Task, target: Target) -> bool:
     if not (rounds and is_unary) or operator.name in WITHOUT_ERROR or target.adapter.is_compiled:
         return False
     return dtype in SWEPT or (dtype == "float32" and target.adapter.name in SWEPT_IN_FLOAT32)
+
+
+def in_first_dtype(tasks: Sequence[Task], dtypes: Sequence[str]) -> list[Task]:
+    by_preference = sorted(tasks, key=lambda task: dtypes.index(task.signature.fmt.name))
+    first = {task.signature.operator.name: task.signature.fmt for task in reversed(by_preference)}
+    return [task for task in tasks if task.signature.fmt == first[task.signature.operator.name]]
 
 
 def check(target: Target, tasks: Sequence[Task], jobs: int, swept: Sequence[Task]) -> Report:
@@ -148,6 +154,8 @@ def main() -> None:
         )
         prepared = prepare(catalog, request)
         target, tasks = prepared.target, prepared.tasks
+        if options.mode == "compiled" and not options.dtype:
+            tasks = in_first_dtype(tasks, DTYPES["compiled"])
         if options.short:
             report = check_shortly(target, tasks, options.jobs, options.into)
         else:

@@ -363,7 +363,8 @@ def test_a_comparison_opens_to_a_bug_report(page, standings, kind):
     page.locator(f"[data-result='{address(broken)}']").first.click()
     report = copied(page, page.locator("dialog .case[open] [data-copy=report]"))
     assert report.startswith(f"### {broken.op} breaks {broken.clause} in {broken.dtype}\n")
-    assert f"{broken.run.build.release} (CPU, {broken.run.mode})" in report
+    assert f"{broken.run.build.release} (CPU, {broken.run.mode}" in report
+    assert broken.processor in report
     assert broken.counterexample.repro in report
 
 

@@ -11,9 +11,11 @@ from building import ROOT
 from recorded import EXAMPLE, catalog_of
 from spec.example import RFC, edited
 
+from spec_impl.check import plan
 from spec_impl.errors import UsageError
 from spec_impl.results import Accuracy, Report, Result, fingerprint, read_measurements, read_records, write_records
 from spec_impl.spec.catalog import Catalog
+from tools.record_results import DTYPES, in_first_dtype
 
 TARGET = {"name": "torch", "version": "2.13.0+cpu", "device": "cuda:1", "mode": "eager"}
 
@@ -122,6 +124,14 @@ def test_the_recorder_replaces_only_what_it_checks(tmp_path):
     assert {record.fingerprint for record in new} <= set(map(fingerprint, Catalog.load().clauses.values()))
 
 
+def test_compiled_mode_is_recorded_in_one_dtype_of_every_operator():
+    catalog, dtypes = Catalog.load(), DTYPES["compiled"]
+    tasks = in_first_dtype(plan(catalog, list(catalog.operators), dtypes), dtypes)
+    chosen = {(task.signature.operator.name, task.signature.fmt.name) for task in tasks}
+    assert sorted(op for op, _ in chosen) == sorted(catalog.operators)
+    assert {("add", "float32"), ("bitwise_and", "int32"), ("logical_not", "bool")} <= chosen
+
+
 def test_every_build_of_the_makefile_is_recorded():
     builds = re.search(r"(?m)^BUILDS := (.*)", (ROOT / "Makefile").read_text())[1].split()
     recorded = {record.run.build for record in read_records(ROOT / "results")}
@@ -133,5 +143,8 @@ def test_the_recorded_files_are_small_and_belong_to_no_machine():
     paths = list(ROOT.glob("results/**/*.jsonl"))
     assert 0 < sum(path.stat().st_size for path in paths) < 12_000_000
     for path in paths:
-        assert max(map(len, path.read_bytes().splitlines())) < 200_000, f"{path} has a script that is too long to use"
+        for line in path.read_bytes().splitlines():
+            # A faint bias shows only in all of a call's random values, and a gradient has two arrays of them.
+            is_bias = re.match(rb'{"clauses":{"conventions\.(bias|fair-rounding)"', line)
+            assert len(line) < (350_000 if is_bias else 50_000), f"{path} has a script that is too long to use"
         assert not re.search(r"[ \"'(]/\w+/|site-packages|\b0x[0-9a-f]{12}\b", path.read_text("utf-8")), path
