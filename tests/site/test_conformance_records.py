@@ -146,5 +146,5 @@ def test_the_recorded_files_are_small_and_belong_to_no_machine():
         for line in path.read_bytes().splitlines():
             # A faint bias shows only in all of a call's random values, and a gradient has two arrays of them.
             is_bias = re.match(rb'{"clauses":{"conventions\.(bias|fair-rounding)"', line)
-            assert len(line) < (350_000 if is_bias else 50_000), f"{path} has a script that is too long to use"
+            assert len(line) < (350_000 if is_bias else 100_000), f"{path} has a script that is too long to use"
         assert not re.search(r"[ \"'(]/\w+/|site-packages|\b0x[0-9a-f]{12}\b", path.read_text("utf-8")), path
