@@ -311,3 +311,14 @@ def test_compiled_mode_compiles_a_module_that_changes_a_buffer():
     for step in (1, 2):
         report = compare(Counting(step), Counting(1), (X,), mode="compiled", quick=True, without="sizes")
         assert set(failures(report)) == (set() if step == 1 else {"formula"}), report
+
+
+def test_a_compiled_part_may_refuse_to_keep_its_graph():
+    def reference(x):
+        return x.exp().sin()
+
+    def kernel(x):
+        return torch.compile(reference, backend="aot_eager", dynamic=False)(x)
+
+    report = compare(kernel, reference, (X.clone().requires_grad_(),), without="sizes,strides")
+    assert report.ok, report

@@ -132,10 +132,16 @@ class Torch(FullAdapter):
 
     def differentiate(self, expression: str, call: Call) -> list[str]:
         backward = f"torch.autograd.grad(out, [{', '.join(call.gradients)}]"
-        earlier = f"{backward}, dout.clone(), materialize_grads=True, retain_graph=True)"  # which may use its `dout` up
+        earlier = [
+            "try:",
+            f"    {backward}, dout.clone(), materialize_grads=True, retain_graph=True)",  # which may use its `dout` up
+            "except RuntimeError as refusal:  # torch.compile may not keep its graph",
+            '    if "donated buffers" not in str(refusal):',
+            "        raise",
+        ]
         return [
             *self.track(expression, call.gradients),
-            *([self._second_forward(expression, call), earlier] if call.is_repeated else []),
+            *([self._second_forward(expression, call), *earlier] if call.is_repeated else []),
             f"{gradient_names(call)} = {backward}, dout, materialize_grads=True)",
         ]
 
